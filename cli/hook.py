@@ -128,6 +128,7 @@ class _Hook:
     def _record_in(self, context: Context, event: Event, paths: list[str]) -> None:
         from ..journal.operation import Runner
         from ..journal.record.calls import Recorder
+        from ..journal.upkeep import trigger
 
         def work(context: Context) -> bool:
             session = os.environ.get("BET_SESSION") or context.activity.enclosing_run() or event.session or event.client
@@ -155,6 +156,8 @@ class _Hook:
             if Runner(context).run(work, "write"):
                 self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
         finally:
+            if trigger.due(context.store):
+                trigger.start("betools.journal.engine", context.store)
             context.store.close()
 
 

@@ -1,9 +1,10 @@
 import os
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from betools.journal import Workspace
+from betools.journal import Workspace, commit
 from support import Project
 
 settings.register_profile(
@@ -34,3 +35,13 @@ def project(tmp_path):
 def ws(project):
     with Workspace(project.root, session="agent") as workspace:
         yield workspace
+
+
+@pytest.fixture
+def ago(monkeypatch):
+    """`ago(days=3)` dates the entries that this process makes from then on."""
+
+    def set_clock(**span):
+        monkeypatch.setattr(commit, "now", lambda: datetime.now(UTC) - timedelta(**span))
+
+    return set_clock

@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,22 @@ def fsck(store):
 
 def numbered(count, word="line"):
     return "".join(f"{word} {n}\n" for n in range(1, count + 1)).encode()
+
+
+def eventually(condition):
+    """Wait for what another process is doing."""
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def send_hook(project, event, tool=None, arguments=None, *flags, env=None, **fields):
+    """Send the real `bet hook` an event in Claude Code's form, and hold it to exiting with 0 in silence."""
+    payload = {"session_id": "run-1", "cwd": str(project.root), "hook_event_name": event}
+    payload |= {"tool_name": tool, "tool_input": arguments, "tool_use_id": "t1"} if tool else {}
+    done = project.run("hook", *flags, stdin=json.dumps(payload | fields).encode(), cwd="..", env=env)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
 
 class Project:

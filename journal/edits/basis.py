@@ -118,7 +118,7 @@ class Basis:
     def is_own(self, entry: int) -> bool:
         """Whether this session made an entry."""
         index = self.context.store.index
-        return entry <= index.head() and index.record(entry, changes=False).session == self.context.session
+        return entry <= index.head() and index.record(entry, changes=False).session == self.context.current_session()
 
     def label(self, entry: int) -> str:
         return label(self.context, entry)

@@ -17,6 +17,7 @@ from ..errors import BetError, InvalidError, ReadError
 from ..model import plural
 from ..results import Chip, ChipList
 from ..store.index import Query
+from ..store.reader import DamagedStore
 from .counters import next_number
 
 LIFETIME = 14 * 86_400
@@ -25,7 +26,7 @@ MOST_BYTES = 64 << 20
 LARGEST = 16 << 20
 _LISTED = 100
 _SWEEP_EVERY = 25
-FAILURES = (OSError, BetError, pygit2.GitError, sqlite3.Error)
+FAILURES = (OSError, BetError, pygit2.GitError, sqlite3.Error, DamagedStore)
 """What keeping a chip may run into. None of it may hide the outcome of the call itself."""
 
 

@@ -11,6 +11,7 @@ from ..context import Context
 from ..errors import BetError, InvalidError
 from ..model import File
 from ..store import masked
+from ..store.reader import DamagedStore
 
 
 class Secrecy:
@@ -59,7 +60,7 @@ class Secrecy:
             if path not in known and not secrets.is_sample(path):
                 try:
                     file = self._store.file(version)
-                except BetError:  # damaged, which must not stop `forget` from removing it
+                except DamagedStore:  # which must not stop `forget` from removing it
                     file = None
                 if file is None or secrets.is_telling(file):
                     yield path

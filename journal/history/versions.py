@@ -47,13 +47,15 @@ def pairs(context: Context, start: str | None, end: str | None, session: str | N
             for change in index.record(number).changes:
                 numbers.setdefault(change.path, []).append(number)
         for path in sorted(numbers):
-            yield _net(context, path, numbers[path])
+            yield _net(context, path, numbers[path], last)
 
 
-def _net(context: Context, path: str, numbers: list[int]) -> Pair:
+def _net(context: Context, path: str, numbers: list[int], last: int) -> Pair:
     """The file as these entries left it, and as it would have been then without them."""
     store, chosen = context.store, set(numbers)
-    steps = steps_since(store, path, numbers[0], numbers[-1])
+    later = store.index.steps(path, numbers[-1], last)
+    end = max(entry for entry, change in later if entry in chosen or any(s.entry in chosen for s in change.switches))
+    steps = steps_since(store, path, numbers[0], end)
     timeline = Timeline(store, steps, store.file(steps[-1].change.after))
     wishes: dict[Part, Force] = {(n, part): "off" for n, change in steps if n in chosen for part in change.parts}
     for step in reversed(steps):

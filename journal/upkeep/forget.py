@@ -30,7 +30,7 @@ from .trace import Trace
 if TYPE_CHECKING:
     from ..engine import Engine
 
-_SHELVES = ("views", "chips", "marks", "accepted", "counters")
+_SHELVES = ("views", "chips", "marks", "accepted", "counters", "leftovers")
 
 
 @dataclass(frozen=True, kw_only=True)

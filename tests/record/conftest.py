@@ -1,12 +1,13 @@
 import contextlib
 import itertools
-import json
 import subprocess
+from functools import partial
 
 import pytest
 
 from betools.journal.engine import Engine
 from betools.journal.record.calls import Recorder, Request
+from support import send_hook
 
 
 class Agent:
@@ -74,12 +75,4 @@ def story(ws):
 
 @pytest.fixture
 def hook(project):
-    """Send the real `bet hook` an event in Claude Code's form, and hold it to exiting with 0 in silence."""
-
-    def send(event, tool=None, arguments=None, *flags, env=None, **fields):
-        payload = {"session_id": "run-1", "cwd": str(project.root), "hook_event_name": event}
-        payload |= {"tool_name": tool, "tool_input": arguments, "tool_use_id": "t1"} if tool else {}
-        done = project.run("hook", *flags, stdin=json.dumps(payload | fields).encode(), cwd="..", env=env)
-        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
-
-    return send
+    return partial(send_hook, project)

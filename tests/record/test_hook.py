@@ -230,7 +230,7 @@ def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
     libraries = {name[0] for name in loaded} - set(sys.stdlib_module_names)
     assert libraries == {"betools"} | ({"pygit2", "platformdirs"} if allowed is None else allowed)
     own = {".".join(name[1:3]) for name in loaded if name[0] == "betools" and len(name) > 2}
-    journal = (
-        "commit context disk errors lineage model operation plan record recovery secrets settings store text units"
-    )
+    journal = """
+        commit context disk errors lineage model operation plan record recovery secrets settings store text units upkeep
+    """
     assert own <= {"cli.hook", "cli.clients", *(f"journal.{name}" for name in journal.split())}

@@ -1,5 +1,4 @@
 import contextlib
-from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -12,16 +11,6 @@ def engine(project):
     """Another user of the store than `ws`, with handles of its own."""
     with contextlib.closing(Engine(project.root, session="person", agent="test")) as opened:
         yield opened
-
-
-@pytest.fixture
-def ago(monkeypatch):
-    """`ago(days=3)` dates the entries that this process makes from then on."""
-
-    def set_clock(**span):
-        monkeypatch.setattr(commit, "now", lambda: datetime.now(UTC) - timedelta(**span))
-
-    return set_clock
 
 
 @pytest.fixture

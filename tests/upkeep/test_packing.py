@@ -14,7 +14,7 @@ from betools.journal.store import pack
 from betools.journal.store.reader import BLOB, Raw
 from betools.journal.upkeep import automatic, trigger
 from betools.journal.upkeep.gc import gc
-from support import fsck, git
+from support import eventually, fsck, git
 
 
 def loose(store):
@@ -23,13 +23,6 @@ def loose(store):
 
 def packs(store):
     return len(list(Path(store).glob("objects/pack/*.pack")))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def edit(ws, count):
