@@ -41,7 +41,8 @@ def test_an_edit_its_log_and_its_undo_read_well(project):
     assert "would reverse e3" in text(project.run("status"))
     assert [s["undone"] for s in project.json("sessions")["sessions"]] == [0, 1]
     assert "+two" in project.json("show", "e2")["entries"][0]["diff"]
-    assert b"-2\n+two\n" in project.run("diff").stdout
+    assert b"-2\n+two\n" in project.run("diff", "e0", "e2", "--session", "s1").stdout
+    assert project.run("diff").stdout == b""  # all of that session is undone by now
     project.json("redo")
     project.json("restore", "a.txt", "--at", "e1")
     assert project["a.txt"] == b"1\n2\n"
