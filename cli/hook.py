@@ -17,8 +17,8 @@ from .clients import payloads
 from .clients.payloads import Event
 
 if TYPE_CHECKING:
-    from ..journal.context import Context
-    from ..journal.record.calls import Request
+    from ..journal.context import Operation
+    from ..journal.record.recorder import CallEvent
 
 _INPUT_SECONDS = 5.0
 _SCAN_SECONDS = 12.0
@@ -116,27 +116,29 @@ class _Hook:
             with self.logged():
                 self._record_in(main if self._root == top else _open(self._root, event.client), event, paths)
 
-    def _denies(self, event: Event, context: Context) -> bool:
-        if not (self._typed or context.settings.typed):
+    def _denies(self, event: Event, operation: Operation) -> bool:
+        if not (self._typed or operation.settings.typed):
             return False
         from .guards import answer
 
-        if denial := answer(event, context.tree.root):
+        if denial := answer(event, operation.tree.root):
             print(denial, flush=True)
         return bool(denial)
 
-    def _record_in(self, context: Context, event: Event, paths: list[str]) -> None:
+    def _record_in(self, operation: Operation, event: Event, paths: list[str]) -> None:
+        from ..journal.maintenance import trigger
         from ..journal.operation import Runner
-        from ..journal.record.calls import Recorder
-        from ..journal.upkeep import trigger
+        from ..journal.record.recorder import Recorder
 
-        def work(context: Context) -> bool:
-            session = os.environ.get("BET_SESSION") or context.activity.enclosing_run() or event.session or event.client
-            began = (c for c in context.activity.calls if c.session == session and c.kind == "shell")
+        def work(operation: Operation) -> bool:
+            session = (
+                os.environ.get("BET_SESSION") or operation.activity.enclosing_run() or event.session or event.client
+            )
+            began = (c for c in operation.activity.calls if c.session == session and c.kind == "shell")
             ends_call = event.phase in ("after", "stop") and any(c.id == event.call or not c.overtaken for c in began)
             if is_gone and not ends_call:  # only a command that began while it was there can have removed it
                 raise missing
-            recorder = Recorder(context, min(time.monotonic() + _SCAN_SECONDS, self._latest))
+            recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
             if event.phase == "before":
                 recorder.begin(_request(event, session, paths))
             elif event.phase == "after":
@@ -147,36 +149,36 @@ class _Hook:
                 recorder.stop(session)
             return recorder.out_of_time
 
-        is_gone = not context.tree.is_folder("")
+        is_gone = not operation.tree.is_folder("")
         hint = "If the project has moved, run `bet install` again there."
-        missing = BetError("not_found", f"The root {context.tree.root} is not a folder.", hint)
-        if is_gone and not os.path.isdir(context.store.path):
+        missing = BetError("not_found", f"The root {operation.tree.root} is not a folder.", hint)
+        if is_gone and not os.path.isdir(operation.store.path):
             raise missing
         try:
-            if Runner(context).run(work, "write"):
+            if Runner(operation).run(work, "write"):
                 self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
         finally:
-            if trigger.due(context.store):
-                trigger.start("betools.journal.engine", context.store)
-            context.store.close()
+            if trigger.due(operation.store):
+                trigger.start("betools.journal.engine", operation.store)
+            operation.store.close()
 
 
-def _request(event: Event, session: str, paths: list[str]) -> Request:
-    from ..journal.record.calls import Request
+def _request(event: Event, session: str, paths: list[str]) -> CallEvent:
+    from ..journal.record.recorder import CallEvent
 
     kind = event.kind or "shell"
-    return Request(event.call, session, event.client, kind, event.tool, event.command, paths, event.arguments)
+    return CallEvent(event.call, session, event.client, kind, event.tool, event.command, paths, event.arguments)
 
 
-def _open(root: str, agent: str) -> Context:
+def _open(root: str, agent: str) -> Operation:
     """As an `Engine` would, without loading the modules that show results."""
-    from ..journal.context import Context
-    from ..journal.disk.checkout import Checkout
-    from ..journal.disk.real import RealFileSystem
-    from ..journal.disk.tree import WorkTree
-    from ..journal.store import location
+    from ..journal import location
+    from ..journal.context import Operation
     from ..journal.store.store import Store
+    from ..journal.worktree.checkout import Checkout
+    from ..journal.worktree.real import RealFileSystem
+    from ..journal.worktree.tree import WorkTree
 
     fs, stores = RealFileSystem(), location.home()
     store = Store(fs, location.store_path(root, stores), root)
-    return Context(WorkTree(fs, root), store, Checkout(root), stores, None, agent)
+    return Operation(WorkTree(fs, root), store, Checkout(root), stores, None, agent)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from ..journal.errors import BetError
-from ..journal.store.location import home
+from ..journal.location import home
 
 _LARGEST = 256 << 10
 SHOWN_FOR = timedelta(days=7)

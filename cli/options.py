@@ -130,7 +130,7 @@ def open_engine(root: str | None, author: str | None = None) -> Engine:
     engine = Engine(root or None, session=author or os.environ.get("BET_SESSION") or None, agent="cli")
     click.get_current_context().call_on_close(engine.close)
     with contextlib.suppress(OSError):  # the current folder may be the very thing that was deleted
-        engine.context.base = os.getcwd()
+        engine.operation.folder = os.getcwd()
     return engine
 
 
@@ -139,7 +139,7 @@ def call(
 ) -> Any:
     """Run one tool."""
     if tool == "replay":  # which may be of a typed edit
-        from ..journal.kinds.calls import Calls as Tools
+        from ..journal.edits.typed.calls import Calls as Tools
     else:
         from ..journal.edits.tools import Tools
 

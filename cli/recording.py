@@ -6,14 +6,14 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..journal.context import Context
-from ..journal.disk.scan import Reason
+from ..journal.context import Operation
 from ..journal.engine import Engine
 from ..journal.errors import BetError
 from ..journal.history import log
 from ..journal.model import plural
 from ..journal.record.coverage import Coverage, coverage
 from ..journal.results import Status
+from ..journal.worktree.scan import Reason
 from . import hooklog
 from .clients.installed import InstalledHook, hook_warnings, installed_hooks
 from .hooklog import Failure
@@ -63,16 +63,16 @@ def status(engine: Engine) -> tuple[Status, Recording]:
     if hooks and (place := _unwritable(result.store)):
         warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
     recording = Recording(hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), coverage=covered)
-    return replace(result, warnings=(*result.warnings, *engine.context.take_notices(), *warnings)), recording
+    return replace(result, warnings=(*result.warnings, *engine.operation.take_notices(), *warnings)), recording
 
 
-def _look(context: Context) -> tuple[Status, Coverage | None]:
+def _look(operation: Operation) -> tuple[Status, Coverage | None]:
     try:
-        covered, suspects = coverage(context)
+        covered, suspects = coverage(operation)
     except BetError as error:
-        context.notices.append(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
+        operation.notices.append(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
         covered = suspects = None
-    return log.status(context, suspects), covered
+    return log.status(operation, suspects), covered
 
 
 def _unwritable(place: str) -> str | None:

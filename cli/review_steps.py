@@ -12,7 +12,7 @@ from ..journal.errors import BetError
 from ..journal.model import listing, plural
 from ..journal.review import undo
 from ..journal.review.model import NetDiff, Section
-from ..journal.review.session import Survey
+from ..journal.review.session import ReviewData
 from . import review_text
 from .terminal import coloured_diff, echo, note, one_line, safe, show_error, style
 
@@ -27,7 +27,7 @@ _OVERWRITE = {"y": "undo it, and overwrite the other work; `bet redo` reverses t
 
 
 class Stepper:
-    def __init__(self, engine: Engine, survey: Survey) -> None:
+    def __init__(self, engine: Engine, survey: ReviewData) -> None:
         self._engine, self._survey = engine, survey
         self._made: list[str] = []
         self._blocked: list[tuple[NetDiff, Section]] = []
@@ -64,9 +64,9 @@ class Stepper:
                 echo(f"\n{self._outcome(len(steps))}")
 
     def _undo(self, diff: NetDiff, section: Section, *, may_wait: bool) -> None:
-        target = undo.Target(self._survey.review.session, "hunk", diff.file.path, section.hunk.id)
+        target = undo.UndoTarget(self._survey.review.session, "hunk", diff.file.path, section.hunk.id)
         try:
-            proposal = self._engine.run(lambda context: undo.propose(context, target))
+            proposal = self._engine.run(lambda operation: undo.propose(operation, target))
             if force := proposal.conflict is not None:
                 echo(style(safe(proposal.conflict), fg="red"))
                 echo("Undoing it anyway would do this:")

@@ -16,7 +16,7 @@ import anyio
 from mcp import Client, StdioServerParameters, types
 
 from ..journal.errors import InvalidError, WriteError, io_error
-from ..journal.store.location import home
+from ..journal.location import home
 from ..journal.workspace import Workspace
 from . import render
 from .terminal import coloured_diff, one_line, style

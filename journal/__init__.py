@@ -6,9 +6,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from .disk.filesystem import FileStat, FileSystem
-    from .disk.memory import MemoryFileSystem
-    from .disk.real import RealFileSystem
     from .errors import BetError, InvalidError, ReadError, WriteError
     from .library.transaction import Transaction
     from .model import Declaration
@@ -35,6 +32,9 @@ if TYPE_CHECKING:
         View,
     )
     from .workspace import Workspace
+    from .worktree.filesystem import FileStat, FileSystem
+    from .worktree.memory import MemoryFileSystem
+    from .worktree.real import RealFileSystem
 
 __all__ = [
     "BalanceResult",
@@ -70,7 +70,7 @@ __all__ = [
     "WriteError",
 ]
 
-_HOMES = ("errors", "results", "disk.filesystem", "disk.memory", "disk.real", "workspace")
+_HOMES = ("errors", "results", "worktree.filesystem", "worktree.memory", "worktree.real", "workspace")
 
 if not TYPE_CHECKING:
 

@@ -9,15 +9,15 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
 from . import settings
-from .disk.checkout import Checkout
-from .disk.filesystem import FileSystem
-from .disk.paths import real_path
-from .disk.real import RealFileSystem
-from .disk.tree import WorkTree
 from .errors import InvalidError
+from .log.open_calls import OpenCalls
 from .model import Details
-from .store.activity import Activity
 from .store.store import Store
+from .worktree.checkout import Checkout
+from .worktree.filesystem import FileSystem
+from .worktree.paths import real_path
+from .worktree.real import RealFileSystem
+from .worktree.tree import WorkTree
 
 _TYPED_PREFIX = "cli-"
 _LONG_DIFF = 1 << 20
@@ -33,7 +33,7 @@ def new_session(prefix: str = "") -> str:
 
 
 @dataclass
-class Context:
+class Operation:
     tree: WorkTree
     store: Store
     checkout: Checkout
@@ -42,7 +42,7 @@ class Context:
     session: str | None
     """None for commands typed without one, which share a session until they pause."""
     agent: str | None
-    base: str | None = None
+    folder: str | None = None
     """Where relative paths start, if not at the root."""
     reply_limit: int | None = None
     """About how many characters of source one reply may hold."""
@@ -57,7 +57,7 @@ class Context:
     entries_made: int = 0
     _settings: settings.Settings | None = None
     _user_settings: str | None = None
-    _activity: Activity | None = None
+    _activity: OpenCalls | None = None
 
     def begin(self) -> None:
         """Start an operation. Settings may have been edited since the last, and a client may be in a new session."""
@@ -66,9 +66,9 @@ class Context:
             self.session = self.activity.caller(*self.client_call) or self.activity.enclosing_run() or self.session
 
     @property
-    def activity(self) -> Activity:
+    def activity(self) -> OpenCalls:
         if self._activity is None:
-            self._activity = Activity(self.store.path)
+            self._activity = OpenCalls(self.store.path)
         return self._activity
 
     @property

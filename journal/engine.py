@@ -9,19 +9,20 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .context import Context
-from .disk.checkout import Checkout
-from .disk.filesystem import FileSystem
-from .disk.paths import real_path
-from .disk.real import RealFileSystem
-from .disk.tree import WorkTree
+from . import location
+from .context import Operation
 from .errors import InvalidError, ReadError, io_error
 from .history import log
+from .maintenance import trigger
 from .operation import Access, Runner
 from .results import BatchResult, LogResult, UndoResult
-from .store import location, marker
+from .store import marker
 from .store.store import Store
-from .upkeep import trigger
+from .worktree.checkout import Checkout
+from .worktree.filesystem import FileSystem
+from .worktree.paths import real_path
+from .worktree.real import RealFileSystem
+from .worktree.tree import WorkTree
 
 if TYPE_CHECKING:
     from threading import Thread
@@ -65,8 +66,8 @@ class Engine:
                 "not_found", f"The root {folder} is not a folder.", "Give the project's folder as the root."
             )
         opened = Store(store_fs or RealFileSystem(), place, folder, read_only=read_only)
-        self.context = Context(tree, opened, Checkout(folder if fs.persistent else None), stores, session, agent)
-        self._runner = Runner(self.context)
+        self.operation = Operation(tree, opened, Checkout(folder if fs.persistent else None), stores, session, agent)
+        self._runner = Runner(self.operation)
         # Another process would not go through the file systems that were given.
         self._alone = store_fs is not None or type(fs) is not RealFileSystem
         self._given_store = store is not None
@@ -76,15 +77,15 @@ class Engine:
         for helper in self._helpers if self._given_store else ():  # its owner may be about to remove it
             helper.join()
         with self._runner.lock:
-            self.context.store.close()
+            self.operation.store.close()
             if self._cleanup:
                 self._cleanup()
 
-    def run(self, work: Callable[[Context], T], access: Access = "look") -> T:
+    def run(self, work: Callable[[Operation], T], access: Access = "look") -> T:
         try:
             return self._runner.run(work, access)
         finally:
-            if due := trigger.due(self.context.store):
+            if due := trigger.due(self.operation.store):
                 self._tend(due)
 
     def explained(self) -> AbstractContextManager[None]:
@@ -92,39 +93,39 @@ class Engine:
         return self._runner.explained()
 
     def _tend(self, due: trigger.Due) -> None:
-        helper = None if self._alone or due == "now" else trigger.start(__name__, self.context.store)
+        helper = None if self._alone or due == "now" else trigger.start(__name__, self.operation.store)
         if helper:
             self._helpers = [*(earlier for earlier in self._helpers if earlier.is_alive()), helper]
         else:
-            from .upkeep import automatic
+            from .maintenance import auto
 
-            automatic.tend(self, in_passing=due == "now")
+            auto.run_auto(self, in_passing=due == "now")
 
     def log(self, **options: Any) -> LogResult:
-        return self.run(lambda context: log.log(context, **options))
+        return self.run(lambda operation: log.log(operation, **options))
 
     def rollback(self, selection: Selection, options: UndoOptions) -> UndoResult:
         from .history import undo
 
-        return self.run(lambda context: undo.rollback(context, selection, options), _undoing(options.preview))
+        return self.run(lambda operation: undo.rollback(operation, selection, options), _undoing(options.preview))
 
     def redo(self, session: str | None, options: UndoOptions) -> UndoResult:
         from .history import undo
 
-        return self.run(lambda context: undo.redo(context, session, options), _undoing(options.preview))
+        return self.run(lambda operation: undo.redo(operation, session, options), _undoing(options.preview))
 
     def restore(self, file: str, at: str, *, preview: bool, message: str | None) -> BatchResult:
         from .edits.restore import restore
 
-        return self.run(lambda context: restore(context, file, at, preview, message), _undoing(preview))
+        return self.run(lambda operation: restore(operation, file, at, preview, message), _undoing(preview))
 
 
-def tend(root: str, store: str) -> None:
+def run_auto(root: str, store: str) -> None:
     """What the process that `trigger` starts does."""
-    from .upkeep import automatic
+    from .maintenance import auto
 
     engine = Engine(root, session=None, agent=None, store=store)
-    automatic.tend(engine)
+    auto.run_auto(engine)
     engine.close()
 
 

@@ -88,7 +88,7 @@ FORM_PART = -2
 Part = tuple[int, int]
 """An entry's number, and one part of its change to the path in question."""
 
-Force = Literal["on", "off", "moot"]
+PartState = Literal["on", "off", "moot"]
 """`moot` counts as undone, but takes nothing out of the file: someone had already done that by hand."""
 
 
@@ -97,8 +97,8 @@ class Switch(NamedTuple):
 
     entry: int
     part: int
-    was: Force
-    now: Force
+    was: PartState
+    now: PartState
 
 
 @dataclass(frozen=True)
@@ -181,7 +181,7 @@ NO_DETAILS = Details()
 
 
 @dataclass(frozen=True)
-class Record:
+class StoredEntry:
     """An entry as the store keeps it."""
 
     number: int

@@ -12,9 +12,9 @@ from typing import Any, Literal, TypeVar
 import pygit2
 
 from .commit import PlanOutdated
-from .context import Context
+from .context import Operation
 from .errors import BetError, InvalidError, ReadError, WriteError, io_error
-from .recovery import recover
+from .log.recovery import recover
 from .store.reader import DamagedStore
 
 T = TypeVar("T")
@@ -25,12 +25,12 @@ _TRIES = 5
 
 
 class Runner:
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
         self.lock = threading.RLock()
 
-    def run(self, work: Callable[[Context], T], access: Access) -> T:
-        store = self.context.store
+    def run(self, work: Callable[[Operation], T], access: Access) -> T:
+        store = self.operation.store
         if store.read_only and access in ("undo", "write"):
             raise InvalidError("protected", "This workspace is open read-only.", "Start bet without --read-only.")
         with self.lock, self.explained():
@@ -52,34 +52,34 @@ class Runner:
         except DamagedStore as error:
             raise ReadError(
                 "io",
-                f"The store {self.context.store.path} is damaged: {error}.",
+                f"The store {self.operation.store.path} is damaged: {error}.",
                 "`bet doctor` tells what is affected, and how to mend it.",
             ) from error
 
-    def _attempt(self, work: Callable[[Context], T], access: Access) -> T:
-        context = self.context
-        made = context.entries_made
-        with context.store.opened(create=access in ("view", "write")):
+    def _attempt(self, work: Callable[[Operation], T], access: Access) -> T:
+        operation = self.operation
+        made = operation.entries_made
+        with operation.store.opened(create=access in ("view", "write")):
             for _ in range(_TRIES):
-                context.begin()
+                operation.begin()
                 try:
-                    if context.store.writable:
-                        recover(context)
-                    return work(context)
+                    if operation.store.writable:
+                        recover(operation)
+                    return work(operation)
                 except PlanOutdated:
                     continue
                 except sqlite3.DatabaseError:
-                    context.store.discard_index()
-                    if context.entries_made != made:
+                    operation.store.discard_index()
+                    if operation.entries_made != made:
                         raise
         raise WriteError("busy", "Another program keeps changing these files.", "Try again once it has finished.")
 
-    def _without_writing(self, work: Callable[[Context], T], access: Access, cause: Exception) -> T:
+    def _without_writing(self, work: Callable[[Operation], T], access: Access, cause: Exception) -> T:
         """A store that cannot be written does not stop anyone from reading."""
-        store = self.context.store
+        store = self.operation.store
         store.read_only = True
         if access == "view":
-            self.context.notices.append(f"{self._io_error(cause).message} Edits are refused until that is mended.")
+            self.operation.notices.append(f"{self._io_error(cause).message} Edits are refused until that is mended.")
         try:
             return self.run(work, access)
         finally:
@@ -88,11 +88,11 @@ class Runner:
 
     def _io_error(self, error: Exception) -> BetError:
         cause = error if isinstance(error, OSError) else OSError(str(error))
-        in_store = not cause.filename or not str(cause.filename).startswith(self.context.tree.root + "/")
-        return io_error(f"use the store {self.context.store.path}" if in_store else f"use {cause.filename}", cause)
+        in_store = not cause.filename or not str(cause.filename).startswith(self.operation.tree.root + "/")
+        return io_error(f"use the store {self.operation.store.path}" if in_store else f"use {cause.filename}", cause)
 
     def _with_notices(self, result: T) -> T:
         found: Any = result
-        if self.context.notices and hasattr(found, "warnings"):
-            return replace(found, warnings=(*found.warnings, *self.context.take_notices()))
+        if self.operation.notices and hasattr(found, "warnings"):
+            return replace(found, warnings=(*found.warnings, *self.operation.take_notices()))
         return result

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from .disk.paths import parents
-from .disk.tree import Snapshot, WorkTree
 from .model import Change, File
 from .text.compare import describe
+from .worktree.paths import parents
+from .worktree.tree import FileState, WorkTree
 
 
 @dataclass(frozen=True)
 class Write:
-    before: Snapshot
+    before: FileState
     after: File | None
     change: Change
 

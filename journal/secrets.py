@@ -48,7 +48,7 @@ def is_sample(path: str) -> bool:
     return bool(re.search(r"example|sample|template|\.dist$", path, re.IGNORECASE))
 
 
-def is_telling(file: File) -> bool:
+def is_distinctive(file: File) -> bool:
     """Whether another file with the same bytes can be taken for a copy."""
     return not file.is_link and len(file.data) >= SHORTEST
 

@@ -7,13 +7,12 @@ from datetime import datetime
 from typing import Self
 
 from .context import new_session
-from .disk.filesystem import FileSystem
+from .edits.typed.calls import Calls
 from .engine import Engine
 from .errors import ReadError
 from .history import log, versions
 from .history.select import Selection
 from .history.undo import UndoOptions
-from .kinds.calls import Calls
 from .library.editor import Editor
 from .library.shelves import Chips, Views
 from .library.transaction import Transaction
@@ -27,6 +26,7 @@ from .results import (
     UndoResult,
 )
 from .text.gitpatch import git_patch
+from .worktree.filesystem import FileSystem
 
 
 class Workspace(Editor):
@@ -61,12 +61,12 @@ class Workspace(Editor):
 
     @property
     def root(self) -> str:
-        return self._engine.context.tree.root
+        return self._engine.operation.tree.root
 
     @property
     def store(self) -> str:
         """The store's git folder, which exists from the first read or edit on."""
-        return self._engine.context.store.path
+        return self._engine.operation.store.path
 
     @property
     def session(self) -> str:

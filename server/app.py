@@ -22,11 +22,11 @@ from mcp.server import Server, ServerRequestContext
 
 from ..journal.context import new_session
 from ..journal.edits.arguments import Schema, with_aliases
+from ..journal.edits.typed.calls import GENERAL_EDITING, Calls, signature
+from ..journal.edits.typed.kinds import BY_TOOL
 from ..journal.engine import Engine
 from ..journal.errors import BetError, InvalidError
-from ..journal.kinds.calls import GENERAL_EDITING, Calls, signature
-from ..journal.kinds.table import BY_TOOL
-from ..journal.store.location import find_root
+from ..journal.location import find_root
 from . import replies, tools, typed
 from .logs import logger, unexpected
 from .transport import Incoming, Outgoing, Stdio
@@ -57,7 +57,7 @@ def _typed_by_setting(options: Options) -> bool:
             root = options.root or find_root()
         except BetError:
             root = find_root(named) if named else os.path.expanduser("~")
-        return Engine(root, session=None, agent=None).context.settings.typed
+        return Engine(root, session=None, agent=None).operation.settings.typed
     return False
 
 
@@ -144,7 +144,7 @@ class _App:
             names = [known if known in BY_TOOL else self._options.prefix + known for known in close]
             raise InvalidError("invalid", f"There is no tool {name[:80]!r}.", f"Use {' or '.join(names)}.")
         if not self._options.session:
-            engine.context.client_call = name, arguments
+            engine.operation.client_call = name, arguments
         return caller.call(tool, arguments, degraded=degraded)
 
     def _schemas(self) -> dict[str, Schema]:
@@ -174,8 +174,8 @@ class _App:
             engine = self._new_engine(
                 self._options.root or await _root(request), client.client_info.name if client else "mcp"
             )
-            engine.context.reply_limit = replies.SOURCE_BYTES
-            engine.context.last_read = {}
+            engine.operation.reply_limit = replies.SOURCE_BYTES
+            engine.operation.last_read = {}
             self._engine, self._tools = engine, Calls(engine, server=True, typed=self._options.typed)
         return self._engine, self._tools
 

@@ -8,7 +8,7 @@ import traceback
 from typing import Any, TextIO
 
 from ..journal.errors import BetError
-from ..journal.store.location import home
+from ..journal.location import home
 
 
 def logger(file: TextIO) -> Any:

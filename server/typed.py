@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..journal.edits.arguments import Schema
-from ..journal.kinds.calls import GENERAL_EDITING, signature
-from ..journal.kinds.table import KINDS, Kind
+from ..journal.edits.typed.calls import GENERAL_EDITING, signature
+from ..journal.edits.typed.kinds import KINDS, Kind
 from ..journal.model import DECLARABLE
 from .tools import PREFIX, TABLE, Tool, describe
 

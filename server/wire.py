@@ -9,7 +9,7 @@ from typing import Any
 
 from ..journal.edits.arguments import Schema
 from ..journal.edits.chips import LARGEST
-from ..journal.edits.rescue import request_id, rescue, rescue_call
+from ..journal.edits.json_repair import request_id, rescue, rescue_call
 from ..journal.errors import BetError, InvalidError
 from ..journal.model import MAX_REQUEST_BYTES, MAX_REQUEST_DEPTH
 

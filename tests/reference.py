@@ -6,7 +6,7 @@ import click
 
 from betools.cli.main import GROUPS, bet
 from betools.journal.edits.arguments import ALIASES
-from betools.journal.kinds.table import KINDS
+from betools.journal.edits.typed.kinds import KINDS
 from betools.server import tools, typed
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -66,10 +66,10 @@ def tools_page():
 
 
 def _help(command, parent):
-    context = click.Context(command, parent, command.name, terminal_width=100, help_option_names=["-h", "--help"])
-    yield from ["", f"### {context.command_path}", "", "```text", command.get_help(context), "```"]
+    operation = click.Context(command, parent, command.name, terminal_width=100, help_option_names=["-h", "--help"])
+    yield from ["", f"### {operation.command_path}", "", "```text", command.get_help(operation), "```"]
     for inner in getattr(command, "commands", {}).values():
-        yield from _help(inner, context)
+        yield from _help(inner, operation)
 
 
 def commands_page():

@@ -40,16 +40,16 @@ class Agent:
     def change(self, files, message=None, *, kind="native", moved=(), mode=None, **details):
         """`files` maps paths to text or bytes, or to None to remove them. `moved` maps new paths to old."""
 
-        def work(context):
+        def work(operation):
             writes = []
             for path, data in files.items():
-                was = context.tree.snapshot(path)
+                was = operation.tree.file_state(path)
                 data = data.encode() if isinstance(data, str) else data
                 file = None if data is None else File(data, mode or (was.file.mode if was.file else 0o100644))
                 change = replace(compare(path, was.file, file), moved_from=dict(moved).get(path))
                 writes.append(Write(was, file, change))
             tool = "Bash" if kind == "shell" else "Edit"
-            return commit(context, Plan(tuple(writes)), kind, tool, message, details=Details(**self._turn | details))
+            return commit(operation, Plan(tuple(writes)), kind, tool, message, details=Details(**self._turn | details))
 
         return f"e{self.engine.run(work, 'write')}"
 
@@ -68,7 +68,7 @@ class Agent:
         return self.engine.rollback(Selection(ids), UndoOptions("rollback", force)).event_id
 
     def survey(self):
-        return self.engine.run(lambda context: survey(context, self.session))
+        return self.engine.run(lambda operation: survey(operation, self.session))
 
 
 @pytest.fixture(name="agent")

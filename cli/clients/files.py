@@ -8,10 +8,10 @@ import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...journal.disk.filesystem import FileStat, discard
-from ...journal.disk.real import RealFileSystem
 from ...journal.errors import InvalidError, ReadError, WriteError, io_error
 from ...journal.text import encoding
+from ...journal.worktree.filesystem import FileStat, discard
+from ...journal.worktree.real import RealFileSystem
 
 _LARGEST = 64 << 20
 

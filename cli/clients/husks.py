@@ -13,7 +13,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 
-from ...journal.store.location import home
+from ...journal.location import home
 from .values import Keys, is_mapping, mapping, sequence, strings
 
 

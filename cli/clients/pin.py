@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...journal.errors import InvalidError
-from ...journal.store.location import home
+from ...journal.location import home
 
 _MODULE = "betools.cli"
 _PROGRAM = re.compile(r"(?i)(?:.*[/\\])?bet(?:\.exe)?", re.DOTALL)

@@ -76,7 +76,7 @@ def bisect(root: str | None, output: str | None, verbose: bool, **request: Any) 
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        result = bisecting.bisect(open_engine(root).run, bisecting.Request(**request), progress)
+        result = bisecting.bisect(open_engine(root).run, bisecting.BisectOptions(**request), progress)
     finally:
         progress.show()
     if root and result.rollback:

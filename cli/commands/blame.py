@@ -34,7 +34,7 @@ def blame(root: str | None, output: str | None, path: str, lines: tuple[int, int
 
     A line that a rollback or redo brought back belongs to the entry that wrote it. Moves are followed.
     """
-    result = open_engine(root).run(lambda context: blaming.blame(context, path, *lines))
+    result = open_engine(root).run(lambda operation: blaming.blame(operation, path, *lines))
     report(result, output, lambda: _render(result))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ...journal.edits.arguments import Reader, signature
+from ...journal.edits.arguments import ArgumentReader, signature
 from ...journal.library.shelves import Chips
 from ...journal.results import as_json
 from .. import inputs, options, render
@@ -45,7 +45,9 @@ def list_chips(root: str | None, output: str | None) -> None:
 @click.argument("number", metavar="CHIP")
 def show(root: str | None, output: str | None, number: str) -> None:
     """Print a chip's text."""
-    found = Chips(open_engine(root)).get(Reader().fields("show", signature("replay"), {"chip": number or "?"})["chip"])
+    found = Chips(open_engine(root)).get(
+        ArgumentReader().fields("show", signature("replay"), {"chip": number or "?"})["chip"]
+    )
     if output != "json" and sys.stdout.isatty():
         note(f"chip {found.id}", one_line(found.summary), "cyan")
     report(found, output, lambda: safe((found.text or "").removesuffix("\n")).split("\n"))

@@ -28,14 +28,14 @@ def diff(root: str | None, output: str | None, start: str | None, end: str | Non
     patch that `git apply` takes.
     """
     engine = open_engine(root)
-    found = engine.run(lambda context: [pair for pair in pairs(context, start, end, session) if pair[1] != pair[2]])
+    found = engine.run(lambda operation: [pair for pair in pairs(operation, start, end, session) if pair[1] != pair[2]])
     if output == "json":
         patch = b"".join(git_patch(*pair) for pair in found).decode("utf-8", "surrogateescape")
         report({"files": [path for path, _, _ in found], "diff": patch}, output, tuple)
     elif not sys.stdout.isatty():
         click.echo(b"".join(git_patch(*pair) for pair in found), nl=False)
     elif found:
-        encoding = engine.context.encoding
+        encoding = engine.operation.encoding
         page(coloured_diff(line for pair in found for line in describe(compare(*pair), *pair[1:], preferred=encoding)))
     else:
         note("note", "No file differs.", "cyan")

@@ -12,11 +12,11 @@ from typing import Literal
 
 import click
 
+from ...journal import location
 from ...journal.errors import BetError
+from ...journal.maintenance.checks import Check
 from ...journal.model import plural
 from ...journal.results import as_json
-from ...journal.store import location
-from ...journal.upkeep.checks import Check
 from ..clients import entries, files, plugin
 from ..clients.installed import InstalledHook, detected_clients, installed_hooks
 from ..clients.pin import flag_value
@@ -41,10 +41,10 @@ def doctor(mend: bool, root: str | None, output: str | None) -> None:
 
     It reads every stored version, and says how to mend what it finds. It exits with 1 if there is a problem.
     """
-    from ...journal.upkeep.doctor import examine
+    from ...journal.maintenance.doctor import examine
 
     engine = open_engine(root)
-    checks = (*examine(engine, mend=mend), *_clients(engine.context.tree.root))
+    checks = (*examine(engine, mend=mend), *_clients(engine.operation.tree.root))
     problems = [check for check in checks if check.result == "problem"]
     if output == "json":
         first = as_json(BetError("io", problems[0].message, problems[0].hint or "")) if problems else {"status": "ok"}

@@ -44,10 +44,10 @@ def export(
         raise click.UsageError("--force goes with --branch.")
     engine, name = open_engine(root), "last" if session is None else session
     if branch is not None:
-        made = engine.run(lambda context: exporting.export_branch(context, name, branch, exclude, force=force))
+        made = engine.run(lambda operation: exporting.export_branch(operation, name, branch, exclude, force=force))
         report(made, output, lambda: _branch(made))
         return
-    result = engine.run(lambda context: exporting.export(context, name, form or "patch", exclude))
+    result = engine.run(lambda operation: exporting.export(operation, name, form or "patch", exclude))
     content = result.content or ""
     if output != "json" and not sys.stdout.isatty():
         click.echo(content.encode("utf-8", "surrogateescape"), nl=False)

@@ -14,7 +14,7 @@ from ..options import PATH, command, open_engine
 from ..terminal import one_line, report, style
 
 if TYPE_CHECKING:
-    from ...journal.upkeep.forget import ForgetResult
+    from ...journal.maintenance.forget import ForgetResult
 
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 
@@ -47,13 +47,13 @@ def forget(path: str, yes: bool, preview: bool, resume: bool, root: str | None, 
 
     Scans then leave it out. An edit made through bet stores it again, as it must to be undone.
     """
-    from ...journal.upkeep import forget as forgetting
+    from ...journal.maintenance import forget as forgetting
 
     if resume and preview:
         raise click.UsageError("--resume has no preview.")
     engine = open_engine(root)
     if resume:
-        resumed = engine.run(lambda context: forgetting.resume(context, path), "undo")
+        resumed = engine.run(lambda operation: forgetting.resume(operation, path), "undo")
         report({"path": resumed}, output, lambda: [f"Scans may record {one_line(resumed)} again."])
         return
     if not (yes or preview):

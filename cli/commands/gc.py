@@ -14,7 +14,7 @@ from ..options import command, open_engine
 from ..terminal import report, style
 
 if TYPE_CHECKING:
-    from ...journal.upkeep.gc import GcResult
+    from ...journal.maintenance.gc import GcResult
 
 
 def _read_as(read: Callable[[str], object], wanted: str) -> Callable[[click.Context, object, str | None], object]:
@@ -51,7 +51,7 @@ def gc(keep: timedelta | None, max_size: int | None, preview: bool, root: str | 
     bet does this by itself; run it to get room back at once. The entries that are kept keep their ids and can
     still be undone, and open transactions survive. Agents can go on editing meanwhile.
     """
-    from ...journal.upkeep.gc import gc
+    from ...journal.maintenance.gc import gc
 
     result = gc(open_engine(root), keep=keep, max_size=max_size, preview=preview)
     report(result, output, lambda: _lines(result))

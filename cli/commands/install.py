@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import click
 
 from ...journal.errors import BetError, InvalidError
+from ...journal.location import current_folder, find_root
 from ...journal.results import as_json
-from ...journal.store.location import current_folder, find_root
 from .. import render
 from ..clients import setup
 from ..clients.installed import DetectedClient, detected_clients

@@ -38,7 +38,7 @@ def log(root: str | None, output: str | None, **query: Any) -> None:
     report(result, output, lambda: (line for entry in result.entries for line in render.entry(entry)))
     if not result.entries and output != "json" and query["limit"] != 0:
         matching = "matching " if declared or any(query[name] for name in ("file", "session", "since", "tool")) else ""
-        note("note", f"There are no {matching}entries in {engine.context.tree.root}.", "cyan")
+        note("note", f"There are no {matching}entries in {engine.operation.tree.root}.", "cyan")
 
 
 @command("""

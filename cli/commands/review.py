@@ -11,9 +11,9 @@ import click
 
 from ...journal.engine import Engine
 from ...journal.errors import io_error
-from ...journal.history.points import session_id
+from ...journal.history.revisions import session_id
 from ...journal.model import plural
-from ...journal.review.session import Survey, survey
+from ...journal.review.session import ReviewData, survey
 from .. import review_text
 from ..options import PATH, command, complete_session, open_engine
 from ..terminal import coloured_diff, note, one_line, report, style
@@ -56,9 +56,9 @@ def review(
         raise click.UsageError("-i asks questions, so it has no JSON form.")
     engine = open_engine(root)
     if web:
-        _serve(engine, engine.run(lambda context: session_id(context, session)), port or 0, output, not no_open)
+        _serve(engine, engine.run(lambda operation: session_id(operation, session)), port or 0, output, not no_open)
         return
-    found = engine.run(lambda context: survey(context, session))
+    found = engine.run(lambda operation: survey(operation, session))
     if html is not None:
         _write(engine, found, html, output)
     elif interactive:
@@ -66,14 +66,14 @@ def review(
 
         Stepper(engine, found).run()
     else:
-        result = replace(found.review, warnings=(*found.review.warnings, *engine.context.take_notices()))
+        result = replace(found.review, warnings=(*found.review.warnings, *engine.operation.take_notices()))
         if patch and output == "json":
             diffs = ("".join(f"{line}\n" for line in review_text.plain_diff(diff)) for diff in found.diffs.values())
             result = replace(result, files=tuple(replace(f, diff=d) for f, d in zip(result.files, diffs, strict=True)))
         report(result, output, lambda: _lines(found, "" if session == "last" else f" {one_line(session)}", patch))
 
 
-def _lines(found: Survey, named: str, patch: bool) -> Iterator[str]:
+def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
     yield from review_text.summary(found.review)
     if patch:
         entries = review_text.by_id(found.review)
@@ -86,7 +86,7 @@ def _lines(found: Survey, named: str, patch: bool) -> Iterator[str]:
         )
 
 
-def _write(engine: Engine, found: Survey, name: str, output: str | None) -> None:
+def _write(engine: Engine, found: ReviewData, name: str, output: str | None) -> None:
     from ...server.web.page import report_page
 
     page = report_page(engine, found).encode()

@@ -21,7 +21,7 @@ from ..terminal import note, report, show_error
 
 if TYPE_CHECKING:
     from ...journal.engine import Engine
-    from ...journal.record.calls import Recorder
+    from ...journal.record.recorder import Recorder
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.3
@@ -41,15 +41,17 @@ def run(root: str | None, output: str | None, author: str | None, words: tuple[s
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
     from ...journal.context import new_session
-    from ...journal.record.calls import Request
-    from ...journal.store.activity import this_process
+    from ...journal.log.open_calls import this_process
+    from ...journal.record.recorder import CallEvent
     from .. import child
 
     engine = open_engine(root, author)
-    session = engine.context.session or engine.run(lambda context: context.joined_session()) or new_session("run-")
+    session = (
+        engine.operation.session or engine.run(lambda operation: operation.joined_session()) or new_session("run-")
+    )
     text = shlex.join(words).encode("utf-8", "replace").decode()
     agent = os.path.basename(words[0])
-    request = Request(new_session(), session, agent, "shell", "run", text, process=this_process())
+    request = CallEvent(new_session(), session, agent, "shell", "run", text, process=this_process())
     begun = _recording(engine, lambda recorder: recorder.begin(request))
     with contextlib.ExitStack() as stack:
         try:
@@ -89,11 +91,11 @@ def _cannot_start(program: str, error: OSError, output: str | None) -> None:
 
 def _summarise(engine: Engine, session: str, since: int, status: int, output: str | None) -> None:
     from ...journal.history.log import entry
+    from ...journal.log.index import Query
     from ...journal.model import listing, plural
-    from ...journal.store.index import Query
 
     query = Query(session=session, after=since)
-    entries = engine.run(lambda context: [entry(context, n) for n in reversed(context.store.index.find(query))])
+    entries = engine.run(lambda operation: [entry(operation, n) for n in reversed(operation.store.index.find(query))])
     ids, files = [item.id for item in entries], {file.path for item in entries for file in item.files}
     if output == "json":
         code = 128 - status if status < 0 else status
@@ -127,18 +129,18 @@ def snapshot(root: str | None, output: str | None, author: str | None, message: 
         f"`bet rollback --to {name}` undoes what hooks, `bet run` and bet's own edits record from here on.",
         f"`bet restore . --at {name}` gives these files back as they are now, whoever changes them.",
     ]
-    warnings = engine.context.take_notices()
+    warnings = engine.operation.take_notices()
     report({"event_id": name, "files": files, "warnings": list(warnings)}, output, lambda: lines)
     for warning in warnings if output != "json" else ():
         note("warning", warning, "yellow")
 
 
 def _recording(engine: Engine, work: Callable[[Recorder], T]) -> T:
-    from ...journal.record.calls import Recorder
+    from ...journal.record.recorder import Recorder
 
     gc.disable()  # a scan makes many objects and no cycles
     with _progress() as progress:
-        return engine.run(lambda context: work(Recorder(context, progress=progress)), "write")
+        return engine.run(lambda operation: work(Recorder(operation, progress=progress)), "write")
 
 
 @contextlib.contextmanager

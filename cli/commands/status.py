@@ -69,15 +69,15 @@ def sessions(root: str | None, output: str | None) -> None:
     ]
     report({"sessions": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
     if not found and output != "json":
-        note("note", f"There are no sessions in {engine.context.tree.root}.", "cyan")
+        note("note", f"There are no sessions in {engine.operation.tree.root}.", "cyan")
 
 
 @command('git --git-dir "$(bet path)" log -p')
 def path(root: str | None, output: str | None) -> None:
     """Print the store's git folder."""
-    context = open_engine(root).context
+    operation = open_engine(root).operation
     report(
-        {"path": context.store.path, "root": context.tree.root},
+        {"path": operation.store.path, "root": operation.tree.root},
         output,
-        lambda: [one_line(context.store.path)],
+        lambda: [one_line(operation.store.path)],
     )

@@ -6,9 +6,9 @@ import os
 
 import click
 
+from ...journal import location
 from ...journal.errors import InvalidError
 from ...journal.results import as_json
-from ...journal.store import location
 from ...journal.units import show_size
 from .. import render
 from ..options import PATH, command, open_engine
@@ -41,7 +41,7 @@ def stores(action: str, other: str | None, yes: bool, root: str | None, output: 
 
 
 def _list(output: str | None) -> None:
-    from ...journal.upkeep.stores import every
+    from ...journal.maintenance.stores import every
 
     found = every(home := location.home())
     rows = [
@@ -63,7 +63,7 @@ def _list(output: str | None) -> None:
 
 
 def _remove(name: str, confirmed: bool, output: str | None) -> None:
-    from ...journal.upkeep import stores
+    from ...journal.maintenance import stores
 
     info = stores.describe(stores.find(location.home(), name))
     what = f"all the history of {one_line(info.root or info.path)} ({show_size(info.size)})"
@@ -74,10 +74,10 @@ def _remove(name: str, confirmed: bool, output: str | None) -> None:
 
 
 def _adopt(name: str, root: str | None, output: str | None) -> None:
-    from ...journal.upkeep import stores
+    from ...journal.maintenance import stores
 
     old = stores.describe(stores.find(location.home(), name))
-    here = open_engine(root).context.tree.root
+    here = open_engine(root).operation.tree.root
     if not os.path.isdir(here):
         raise InvalidError("not_found", f"There is no folder {here}.", "Name the project's new place with --root.")
     info = stores.adopt(old.path, here)

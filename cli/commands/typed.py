@@ -10,12 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import click
 
 from ...journal.edits.arguments import invalid, nearest
-from ...journal.kinds import ledger
-from ...journal.kinds.ledger import Check, Undeclared
-from ...journal.kinds.summary import Summary, summarise
-from ...journal.kinds.table import KINDS, PREFIX, Kind
+from ...journal.edits.typed import obligations
+from ...journal.edits.typed.kinds import KINDS, PREFIX, Kind
+from ...journal.edits.typed.obligations import Check, Undeclared
 from ...journal.model import DECLARABLE, listing, plural
 from ...journal.results import Obligation, as_json
+from ...journal.review.summary import Summary, summarise
 from ...server.replies import owed_line
 from .. import render
 from ..options import command, open_engine, session_filter
@@ -35,7 +35,7 @@ def check(root: str | None, output: str | None, session: str | None) -> None:
 
     The exit status is 1 if a typed session has either, so this can gate a commit or a CI run.
     """
-    found = open_engine(root).run(lambda context: ledger.check(context, session))
+    found = open_engine(root).run(lambda operation: obligations.check(operation, session))
     if not (found.owed or found.undeclared):
         return report(found, output, lambda: [one_line(_passed(found))])
     faults = [plural(len(found.owed), "owed test"), plural(len(found.undeclared), "undeclared change")]
@@ -79,7 +79,7 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
 @click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
 def summary(root: str | None, output: str | None, session: str | None, since: str | None) -> None:
     """Count what agents did: by kind, provenance, risk and file."""
-    found = open_engine(root).run(lambda context: summarise(context, session, since))
+    found = open_engine(root).run(lambda operation: summarise(operation, session, since))
     report(found, output, lambda: _summary(found))
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from typing import NamedTuple
 
-from ...journal.disk.paths import inside, parents, real_path
-from ...journal.disk.real import RealFileSystem
-from ...journal.store.location import has_journal, home
+from ...journal.location import has_journal, home
+from ...journal.worktree.paths import inside, parents, real_path
+from ...journal.worktree.real import RealFileSystem
 
 UNKNOWN = "\0"
 """Stands for text that only running the command would tell. No real argument can hold it."""

@@ -115,7 +115,7 @@ def nearest(name: str, known: Collection[str]) -> str | None:
 
 
 @dataclass
-class Reader:
+class ArgumentReader:
     """Gives arguments their own names and types, and leaves out those that mean "absent"."""
 
     salvaging: bool = False
@@ -182,7 +182,7 @@ class Reader:
         except RecursionError:
             raise InvalidError("too_large", f"`{name}` is nested too deeply.", "Send flat arguments.") from None
         except ValueError:
-            from .rescue import rescue
+            from .json_repair import rescue
 
             rescued = rescue(text, with_aliases(shape))
             self.degraded = True

@@ -9,8 +9,8 @@ from ..errors import Code, WriteError
 from ..model import listing
 from ..text.document import Document
 from ..text.nearest import nearest
-from . import hindsight
-from .basis import Basis, Lost, Range, Text
+from . import pickaxe
+from .base import Conflicted, EditBase, Range, Text
 
 _MOST_LINES = 30
 _WIDTH = 240
@@ -29,7 +29,7 @@ def numbered(document: Document, start: int, end: int) -> str:
 
 
 def refusal(
-    basis: Basis,
+    base: EditBase,
     text: Text,
     code: Code,
     message: str,
@@ -40,7 +40,7 @@ def refusal(
     """`{view}` in the hint stands for the argument that names the file as it is now."""
     view = None
     with contextlib.suppress(OSError):  # the refusal's own cause matters more
-        view = basis.view(text.path, text.file)
+        view = base.view(text.path, text.file)
     total = text.document.total
     lines = numbered(text.document, min(near[0], total - 1) - 2, near[1] + 2)
     shown = f"{heading}:\n{lines}" if lines else "The file is empty."
@@ -55,46 +55,46 @@ def span(lines: Range) -> str:
     return f"line {end}" if end == start + 1 else f"lines {start + 1}-{end}"
 
 
-def names(basis: Basis, entries: Sequence[int]) -> str:
-    return listing(list(dict.fromkeys(basis.label(entry) for entry in entries)), 3)
+def names(base: EditBase, entries: Sequence[int]) -> str:
+    return listing(list(dict.fromkeys(base.label(entry) for entry in entries)), 3)
 
 
-def stale(basis: Basis, text: Text, lines: Range, lost: Lost, content: str) -> WriteError:
-    who, document = names(basis, lost.entries), text.document
+def stale(base: EditBase, text: Text, lines: Range, lost: Conflicted, content: str) -> WriteError:
+    who, document = names(base, lost.entries), text.document
     near = lost.near if lost.near[0] < min(lost.near[1], document.total) else lines
     if content and document.texts(*(min(line, document.total) for line in lost.near)) == document.split(content):
-        return refusal(basis, text, "stale", f"This edit was already applied in {who}.", _AFTER_DONE, near)
+        return refusal(base, text, "stale", f"This edit was already applied in {who}.", _AFTER_DONE, near)
     message = f"{text.path} was changed by {who} at {span(lines)} of that view, or so near that the place is uncertain."
-    return refusal(basis, text, "stale", message, "Find the place in these lines and send the edit with {view}.", near)
+    return refusal(base, text, "stale", message, "Find the place in these lines and send the edit with {view}.", near)
 
 
-def mismatch(basis: Basis, text: Text, old: str, content: str, lines: Range | None) -> WriteError:
+def mismatch(base: EditBase, text: Text, old: str, content: str, lines: Range | None) -> WriteError:
     if lines is None:
         hint = "Copy `old` exactly from the file, or give line numbers with {view}."
-        return missing(basis, text, old, content, f"`old` does not occur in {text.path}.", hint)
+        return missing(base, text, old, content, f"`old` does not occur in {text.path}.", hint)
     message = f"`old` is not what {text.path} has at {span(lines)}."
     hint = "Correct the range or `old`, and send it with {view}."
-    if found := hindsight.lines_with(text.document, old):
+    if found := pickaxe.lines_with(text.document, old):
         message += f" It is at line{'s' * (len(found) > 1)} {listing([str(line + 1) for line in found], 5)}."
-        return refusal(basis, text, "mismatch", message, hint, lines)
-    return missing(basis, text, old, content, message, hint, lines)
+        return refusal(base, text, "mismatch", message, hint, lines)
+    return missing(base, text, old, content, message, hint, lines)
 
 
 def missing(
-    basis: Basis, text: Text, old: str, new: str, message: str, hint: str, lines: Range | None = None
+    base: EditBase, text: Text, old: str, new: str, message: str, hint: str, lines: Range | None = None
 ) -> WriteError:
     """A refusal for text that is not in a file, with what became of it and what is most like it."""
     document = text.document
-    fate = hindsight.fate(basis, text, old, new)
-    if fate and fate.applied:
-        message, hint = f"{message} This edit was already applied in {basis.label(fate.entry)}.", _AFTER_DONE
-    elif fate:
-        message += f" This text was changed by {basis.label(fate.entry)}."
+    removal = pickaxe.removal(base, text, old, new)
+    if removal and removal.applied:
+        message, hint = f"{message} This edit was already applied in {base.label(removal.entry)}.", _AFTER_DONE
+    elif removal:
+        message += f" This text was changed by {base.label(removal.entry)}."
     if lines:
-        return refusal(basis, text, "mismatch", message, hint, lines)
-    like = nearest(document, document.split(new if fate and fate.applied and new.strip() else old))
+        return refusal(base, text, "mismatch", message, hint, lines)
+    like = nearest(document, document.split(new if removal and removal.applied and new.strip() else old))
     return refusal(
-        basis, text, "mismatch", message, hint, like or (0, 8), "The nearest text is" if like else "The file starts"
+        base, text, "mismatch", message, hint, like or (0, 8), "The nearest text is" if like else "The file starts"
     )
 
 

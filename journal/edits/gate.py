@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .. import syntax
-from ..context import Context
+from ..context import Operation
 from ..errors import WriteError
 from ..plan import Plan
 from ..results import Unbalanced
@@ -20,15 +20,15 @@ WAYS_THROUGH = (
 
 
 @dataclass
-class Findings:
+class GateReport:
     warnings: list[str] = field(default_factory=list[str])
     unbalanced: dict[str, tuple[Unbalanced, ...]] = field(default_factory=dict[str, tuple[Unbalanced, ...]])
     forced: bool = False
 
 
-def check(context: Context, plan: Plan, forced: Collection[str], hint: str = WAYS_THROUGH) -> Findings:
+def check(operation: Operation, plan: Plan, forced: Collection[str], hint: str = WAYS_THROUGH) -> GateReport:
     """`forced` are the paths that may break."""
-    findings, settings = Findings(), context.settings
+    findings, settings = GateReport(), operation.settings
     sources = {write.path: write.before.file for write in plan.writes}
     for write in plan.writes if settings.syntax != "off" else ():
         path, before = write.path, sources.get(write.change.moved_from or write.path)

@@ -4,34 +4,34 @@ from __future__ import annotations
 
 import stat
 
-from ..context import Context
-from ..disk.paths import inside, parents
-from ..disk.tree import Snapshot
+from ..context import Operation
 from ..errors import InvalidError
+from ..location import has_journal
 from ..settings import PROJECT_FILE
-from ..store.location import has_journal
-from .basis import Basis
+from ..worktree.paths import inside, parents
+from ..worktree.tree import FileState
+from .base import EditBase
 
 
-def check_writable(context: Context, snapshot: Snapshot) -> None:
-    _check_settings(context, snapshot.path)
-    _check_place(context, snapshot)
+def check_writable(operation: Operation, state: FileState) -> None:
+    _check_settings(operation, state.path)
+    _check_place(operation, state)
 
 
-def check_restorable(context: Context, snapshot: Snapshot) -> None:
+def check_restorable(operation: Operation, state: FileState) -> None:
     """Restoring is undo, so broken settings do not stop it, and it may be what mends them."""
     try:
-        _ = context.settings
+        _ = operation.settings
     except InvalidError:
-        _check_place(context, snapshot)
+        _check_place(operation, state)
     else:
-        check_writable(context, snapshot)
+        check_writable(operation, state)
 
 
-def _check_settings(context: Context, path: str) -> None:
+def _check_settings(operation: Operation, path: str) -> None:
     if path.casefold() == PROJECT_FILE:
         raise InvalidError("protected", f"{path} holds bet's own settings.", "Ask the user to change it by hand.")
-    if pattern := context.settings.protects(path):
+    if pattern := operation.settings.protects(path):
         raise InvalidError(
             "protected",
             f"The `protect` setting lists {path} (as {pattern!r}).",
@@ -39,17 +39,19 @@ def _check_settings(context: Context, path: str) -> None:
         )
 
 
-def _check_place(context: Context, snapshot: Snapshot) -> None:
-    path, tree = snapshot.path, context.tree
+def _check_place(operation: Operation, state: FileState) -> None:
+    path, tree = state.path, operation.tree
     in_stores = (
-        context.stores and inside(context.stores, tree.root) is None and inside(context.stores, tree.absolute(path))
+        operation.stores
+        and inside(operation.stores, tree.root) is None
+        and inside(operation.stores, tree.absolute(path))
     )
-    if in_stores or inside(context.store.path, tree.absolute(path)) is not None:
+    if in_stores or inside(operation.store.path, tree.absolute(path)) is not None:
         raise InvalidError("protected", f"{path} is inside bet's store.", "Leave the store to bet.")
-    if snapshot.file and not snapshot.file.mode & stat.S_IWUSR:
+    if state.file and not state.file.mode & stat.S_IWUSR:
         raise InvalidError("protected", f"{path} is read-only.", "If it is meant to change, make it writable first.")
     for folder in parents(path):
-        if context.stores and has_journal(tree.absolute(folder), context.stores):
+        if operation.stores and has_journal(tree.absolute(folder), operation.stores):
             raise InvalidError(
                 "outside_root",
                 f"{path} belongs to the workspace {tree.absolute(folder)}, which has a journal of its own.",
@@ -57,8 +59,8 @@ def _check_place(context: Context, snapshot: Snapshot) -> None:
             )
 
 
-def writable(basis: Basis, name: str, *, follow: bool = True) -> str:
+def writable(base: EditBase, name: str, *, follow: bool = True) -> str:
     """The path that a name means, if an edit may change it."""
-    path = basis.resolve(name, follow=follow)
-    check_writable(basis.context, basis.snapshot(path))
+    path = base.resolve(name, follow=follow)
+    check_writable(base.operation, base.file_state(path))
     return path

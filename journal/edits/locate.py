@@ -11,17 +11,17 @@ from ..text.document import Document
 from ..text.loose import EXACTLY, LooseMatch, find_loosely
 from ..text.matching import occurrences
 from ..text.splice import Splice, line_offset, line_splice
-from . import explain, freshness, targets
+from . import explain, staleness, targets
 from .address import Address
 from .arguments import invalid
-from .basis import Basis, Range, Text
+from .base import EditBase, Range, Text
 from .request import Edit
 from .views import Viewed
 
 
 @dataclass
 class Locator:
-    basis: Basis
+    base: EditBase
     text: Text
     loose: list[str] = field(default_factory=list[str])
     """A warning for each match that was not exact."""
@@ -32,7 +32,7 @@ class Locator:
             found = self._by_text(edit)
             if view_id and edit.old and not edit.all:
                 line = self.text.document.line_at(found[0].start)
-                freshness.check_same_text(self.basis, self.text, view_id, edit.old, line)
+                staleness.check_same_text(self.base, self.text, view_id, edit.old, line)
             return found
         if edit.within and (found := self._by_text(edit, lines)):
             return found
@@ -48,10 +48,10 @@ class Locator:
             lines = targets.find_target(self.text, edit.target)
             targets.check_whole_lines(self.text, edit.target)
             if view_id:
-                freshness.check_seen(self.basis, self.text, view_id, edit.target, lines)
+                staleness.check_seen(self.base, self.text, view_id, edit.target, lines)
             return lines
         if where.whole:
-            freshness.check_whole(self.basis, self.text.path, view_id, by_memory=edit.old is None)
+            staleness.check_whole(self.base, self.text.path, view_id, by_memory=edit.old is None)
             return 0, self.text.document.total
         if start is None:
             if end is not None:
@@ -59,12 +59,12 @@ class Locator:
             return None
         if edit.all and not edit.within:
             raise invalid("`all` goes with `old` alone, not with line numbers.", "Drop one or the other.")
-        view = freshness.required_view(self.basis, self.text.path, view_id, (start - 1, start)) if view_id else None
+        view = staleness.required_view(self.base, self.text.path, view_id, (start - 1, start)) if view_id else None
         lines = self._within(edit, start, start if end is None else end, view)
         if view:
-            return freshness.follow(self.basis, self.text, view, lines, edit.content)
+            return staleness.follow(self.base, self.text, view, lines, edit.content)
         if edit.old is None:
-            freshness.check_numbers(self.basis, self.text, lines)
+            staleness.check_numbers(self.base, self.text, lines)
         return lines
 
     def _within(self, edit: Edit, start: int, end: int, view: Viewed | None) -> Range:
@@ -102,7 +102,7 @@ class Locator:
             return new
         matches = find_loosely(wanted, present) if len(wanted) == len(present) else []
         if not matches:
-            raise explain.mismatch(self.basis, self.text, old, content, lines)
+            raise explain.mismatch(self.base, self.text, old, content, lines)
         return self._adapted(matches[0], new, lines[0])
 
     def _adapted(self, match: LooseMatch, new: list[str], line: int) -> list[str]:
@@ -110,7 +110,7 @@ class Locator:
         if adapted is None:
             message = f"`old` matches {self.text.path} only {match.how}, which cannot be done to `content`."
             hint = "Indent `old` and `content` as the file does, and send them with {view}."
-            raise explain.refusal(self.basis, self.text, "mismatch", message, hint, (line, line + 1))
+            raise explain.refusal(self.base, self.text, "mismatch", message, hint, (line, line + 1))
         if match.how != EXACTLY:
             same = "; `content` got the same" if adapted != new else ""
             self.loose.append(f"`old` matched at line {line + 1} only {match.how}{same}.")
@@ -138,7 +138,7 @@ class Locator:
         document, wanted = self.text.document, self.text.document.split(old)
         matches = find_loosely(wanted, document.texts()) if old.strip() else []
         if not matches:
-            raise explain.mismatch(self.basis, self.text, old, edit.content, None)
+            raise explain.mismatch(self.base, self.text, old, edit.content, None)
         if len(matches) > 1:
             hint = "It matches only loosely. Copy it exactly from the file, with enough around it to be unique."
             raise explain.ambiguous(self.text.path, "`old`", [match.start for match in matches], hint)

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..model import plural
-from . import address, chips, freshness, refused
+from . import address, chips, refused, staleness
 from .arguments import ALIASES, EDITING, NESTED, invalid, require
-from .basis import Basis
+from .base import EditBase
 from .chips import Kept
 from .request import Edit, Request
 from .whole import decode_escapes
@@ -32,24 +32,24 @@ def text_of(kept: Kept) -> str:
     return found[0] if len(found) == 1 else "".join(text.removesuffix("\n") + "\n" for text in found if text)
 
 
-def request(basis: Basis, arguments: Mapping[str, Any]) -> tuple[Request, Kept | None]:
+def request(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Request, Kept | None]:
     source: str = require(arguments, "from", "Give chip://N or file://PATH:RANGE. With no arguments, chips are listed.")
     to: str = require(arguments, "to", "Give PATH:LINE, the line to insert after. 0 is the top.")
     kept = None
-    if (named := _CHIP.fullmatch(source.strip())) and not basis.exists(source):
-        kept = chips.get(basis.context, int(named[1]))
-        text = _chip_text(basis, kept, int(named[2]) if named[2] else None)
+    if (named := _CHIP.fullmatch(source.strip())) and not base.exists(source):
+        kept = chips.get(base.operation, int(named[1]))
+        text = _chip_text(base, kept, int(named[2]) if named[2] else None)
     elif source.startswith("chip://"):
         raise invalid(f"{source[:60]!r} does not name a chip.", "Give its number, as in chip://7.")
     else:
-        text = _file_text(basis, source.removeprefix("file://"))
+        text = _file_text(base, source.removeprefix("file://"))
     to = to.removeprefix("file://")
-    where = address.split(to, basis.exists)
+    where = address.split(to, base.exists)
     if where.start is None:
         raise invalid(
             "`to` does not say after which line.", f"Write {where.name}:10 for after line 10, or :0 for the top."
         )
-    if where.end == 0 and not basis.exists(where.name):
+    if where.end == 0 and not base.exists(where.name):
         edit = Edit(op="write", file=f"{where.name}:ALL", content=text, raw=True)
     else:
         edit = Edit(op="insert", file=to, content=text)
@@ -57,11 +57,11 @@ def request(basis: Basis, arguments: Mapping[str, Any]) -> tuple[Request, Kept |
     return Request("be-insert-chip", (edit,), **options), kept
 
 
-def _chip_text(basis: Basis, kept: Kept, edit: int | None) -> str:
+def _chip_text(base: EditBase, kept: Kept, edit: int | None) -> str:
     number = kept.chip.id
     found = refused.texts(json.loads(kept.content)) if kept.chip.kind == "refused" else [kept.content]
     if kept.chip.kind == "malformed":
-        basis.context.notices.append(
+        base.operation.notices.append(
             f"Chip {number} is from a broken request: its text is a guess, and may be cut short."
         )
         found = list(_guessed_texts(kept.content)) or found
@@ -88,13 +88,13 @@ def _guessed_texts(broken: str) -> Iterator[str]:
             yield decode_escapes(text)
 
 
-def _file_text(basis: Basis, name: str) -> str:
-    where = address.split(name, basis.exists)
-    text = basis.text(basis.resolve(where.name))
+def _file_text(base: EditBase, name: str) -> str:
+    where = address.split(name, base.exists)
+    text = base.text(base.resolve(where.name))
     if where.start is None or where.end is None:
         return text.document.text()
     if not 1 <= where.start <= where.end <= text.document.total:
         has = f"{text.path} has {plural(text.document.total, 'line')}"
         raise invalid(f"There are no lines {where.start}-{where.end}: {has}.", "Correct the range in `from`.")
-    freshness.check_numbers(basis, text, (where.start - 1, where.end))
+    staleness.check_numbers(base, text, (where.start - 1, where.end))
     return "".join(f"{line}\n" for line in text.document.texts(where.start - 1, where.end))

@@ -11,19 +11,19 @@ from ..errors import WriteError
 from ..model import LINK_MODE, File
 from ..text.document import Document
 from ..text.splice import line_splice
-from . import explain, freshness, whole
+from . import explain, staleness, whole
 from .arguments import invalid
-from .basis import Basis, Lost, Text
-from .drafts import Draft, Drafts
+from .base import Conflicted, EditBase, Text
 from .guard import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
+from .plan_builder import Draft, PlanBuilder
 from .request import check_file_count
 
 
 @dataclass(frozen=True)
 class Patcher:
-    basis: Basis
-    drafts: Drafts
+    base: EditBase
+    drafts: PlanBuilder
     warnings: list[str]
     loose: list[str]
     views: Mapping[str, str]
@@ -40,35 +40,35 @@ class Patcher:
                 self._update(part)
 
     def _create(self, part: FilePatch) -> None:
-        path = writable(self.basis, part.file, follow=False)
+        path = writable(self.base, part.file, follow=False)
         if part.replaces:
             self._removable(part.replaces)
         if part.mode and stat.S_ISLNK(part.mode):
             file = File(_link_target(part.content, path), LINK_MODE)
         else:
             data = whole.as_given(part.content, raw=True)
-            file = self.basis.context.tree.new_file(data, executable=bool((part.mode or 0) & stat.S_IXUSR))
+            file = self.base.operation.tree.new_file(data, executable=bool((part.mode or 0) & stat.S_IXUSR))
         self.warnings.extend(part.warnings)
         self.drafts.make(path, file, overwrite=part.replaces is not None)
 
     def _removable(self, part: FilePatch) -> str:
-        path = writable(self.basis, part.file, follow=False)
-        file = self.basis.file(path)
+        path = writable(self.base, part.file, follow=False)
+        file = self.base.file(path)
         if not part.quotes_file:
-            freshness.check_whole(self.basis, path, self.views.get(path))
+            staleness.check_whole(self.base, path, self.views.get(path))
         elif file.is_link:
             place(part, [os.fsdecode(file.data)])
         else:
-            self._place(part, self.basis.text(path))
+            self._place(part, self.base.text(path))
         return path
 
     def _update(self, part: FilePatch) -> None:
         as_link = any(mode and stat.S_ISLNK(mode) for mode in (part.mode, part.old_mode))
         follow = not (as_link or part.to)
         path = (
-            self.basis.resolve(part.file, follow=False) if part.copy else writable(self.basis, part.file, follow=follow)
+            self.base.resolve(part.file, follow=False) if part.copy else writable(self.base, part.file, follow=follow)
         )
-        file = self.basis.file(path)
+        file = self.base.file(path)
         if as_link and not file.is_link:
             raise WriteError("mismatch", f"The patch takes {path} for a symlink, which it is not.", "Check the patch.")
         draft = Draft() if part.copy else self.drafts.of(path)
@@ -78,7 +78,7 @@ class Patcher:
                 lines[item.start : item.end] = item.lines
             draft.link = _link_target("\n".join(lines), path)
         elif part.chunks:
-            draft.text = draft.text or self.basis.text(path)
+            draft.text = draft.text or self.base.text(path)
             placement, document = self._place(part, draft.text), draft.text.document
             for item in placement.splices:
                 draft.splices.append(line_splice(document, item.start, item.end, [*map(document.encode, item.lines)]))
@@ -87,9 +87,9 @@ class Patcher:
             readers = (file.mode & 0o444) >> 2
             draft.mode = file.mode | readers | stat.S_IXUSR if part.mode & stat.S_IXUSR else file.mode & ~0o111
         if part.to and part.copy and (copy := self.drafts.edited(path, draft).after):
-            self.drafts.make(writable(self.basis, part.to, follow=False), replace(copy, owner=None), overwrite=False)
+            self.drafts.make(writable(self.base, part.to, follow=False), replace(copy, owner=None), overwrite=False)
         elif part.to:
-            self.drafts.move(path, writable(self.basis, part.to, follow=False))
+            self.drafts.move(path, writable(self.base, part.to, follow=False))
 
     def _place(self, part: FilePatch, text: Text) -> Placement:
         document = text.document
@@ -99,7 +99,7 @@ class Patcher:
             placement = self._by_view(part, text) or place(part, document.texts())
         except ChunkNotFound as error:
             old, new = "\n".join(error.old), "\n".join(error.new)
-            refusal = explain.missing(self.basis, text, old, new, error.message, error.hint)
+            refusal = explain.missing(self.base, text, old, new, error.message, error.hint)
             if refusal.hint.startswith(explain.DONE):
                 refusal.hint = "If the patch has other parts, they were not applied. Send those without this one."
             raise refusal from None
@@ -111,7 +111,7 @@ class Patcher:
         """Place a part in the version that it was written for, and follow those lines from there."""
         if part.action != "update" or text.path not in self.views:
             return None
-        view = freshness.required_view(self.basis, text.path, self.views[text.path])
+        view = staleness.required_view(self.base, text.path, self.views[text.path])
         then = Document.of(view.file, text.document.preferred)
         if then is None or view.file.data == text.file.data:
             return None
@@ -122,10 +122,10 @@ class Patcher:
                 replace(part, chunks=tuple(replace(c, start=None) for c in part.chunks)), text.document.texts()
             )
         splices: list[LineSplice] = []
-        found = self.basis.carry(view, text.file, [(item.start, item.end) for item in placement.splices])
+        found = self.base.carry(view, text.file, [(item.start, item.end) for item in placement.splices])
         for item, lines in zip(placement.splices, found, strict=True):
-            if isinstance(lines, Lost):
-                raise explain.stale(self.basis, text, (item.start, item.end), lines, "")
+            if isinstance(lines, Conflicted):
+                raise explain.stale(self.base, text, (item.start, item.end), lines, "")
             splices.append(LineSplice(*lines, item.lines))
         return replace(placement, splices=tuple(splices))
 

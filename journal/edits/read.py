@@ -11,26 +11,26 @@ from ..model import plural
 from ..results import ReadResult, Scope
 from . import address, targets
 from .arguments import invalid
-from .basis import Basis, Range, Text
+from .base import EditBase, Range, Text
 from .request import Place, to_place
 
 
-def read(basis: Basis, arguments: Mapping[str, Any]) -> ReadResult:
-    context, place = basis.context, to_place(arguments)
-    where = address.split(place.file, basis.exists)
-    text = basis.text(basis.resolve(where.name))
+def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
+    operation, place = base.operation, to_place(arguments)
+    where = address.split(place.file, base.exists)
+    text = base.text(base.resolve(where.name))
     start, end = _range(text, place, where)
     warnings: list[str] = []
     column = max(arguments.get("col", 1), 1)
     outline = _outline(text, (start, end), warnings) if arguments.get("outline") else None
     unread = arguments.get("brief") or outline is not None
-    lines = [] if unread else list(_page(text, (start, end), column, context.reply_limit, warnings))
+    lines = [] if unread else list(_page(text, (start, end), column, operation.reply_limit, warnings))
     stop = start + len(lines) if lines else end
     if text.document.codec_is_guessed:
         warnings.append(f"{text.path} is not valid UTF-8. It was read as {text.document.codec}.")
-    view = basis.view(text.path, text.file)
-    if context.last_read is not None and not unread:
-        context.last_read[text.path] = context.last_known[text.path] = view
+    view = base.view(text.path, text.file)
+    if operation.last_read is not None and not unread:
+        operation.last_read[text.path] = operation.last_known[text.path] = view
     return ReadResult(
         file=text.path,
         start=min(start + 1, stop),

@@ -8,12 +8,12 @@ import os
 from collections.abc import Mapping
 from typing import Any, cast
 
-from ..context import Context
-from ..disk.paths import inside
+from ..context import Operation
 from ..errors import BetError
 from ..model import listing
-from . import chips, freshness, targets
-from .basis import Basis
+from ..worktree.paths import inside
+from . import chips, staleness, targets
+from .base import EditBase
 from .explain import DONE
 from .planner import place_of
 from .request import Edit, items_of, to_edit
@@ -43,7 +43,7 @@ def _text(item: object) -> str:
 
 
 def keep(
-    basis: Basis,
+    base: EditBase,
     tool: str,
     arguments: Mapping[str, Any],
     as_apply: tuple[str, Mapping[str, Any]],
@@ -51,20 +51,20 @@ def keep(
     degraded: bool,
 ) -> int:
     """`as_apply` is the general tool and arguments that the call comes to."""
-    context, found = basis.context, texts(arguments)
+    operation, found = base.operation, texts(arguments)
     paths, pins = list[str](), list[str | None]()
     with contextlib.suppress(BetError, TypeError, AttributeError):  # the arguments may have any shape
         for item in items_of(*as_apply):
-            path, pin = _pin(basis, item, len(pins) < _MOST_PINS)
+            path, pin = _pin(base, item, len(pins) < _MOST_PINS)
             pins.append(pin)
             paths += filter(None, [path])
     if "patch" in arguments:
-        patched = _patched(basis, arguments)
+        patched = _patched(base, arguments)
         paths, pins = list(patched), list(patched.values())
     paths = list(dict.fromkeys(paths))
     text = found[error.edit - 1] if error.edit and error.edit <= len(found) else ""
     return chips.save(
-        context,
+        operation,
         "refused",
         json.dumps({name: value for name, value in arguments.items() if name != "preview"}, default=str),
         f"{error.code}{' in ' * bool(paths)}{listing(paths, 2)}: {chips.gist(text or max(found, key=len))}",
@@ -73,7 +73,7 @@ def keep(
         code=error.code,
         edit=error.edit,
         pins=pins,
-        base=_relative_base(context),
+        base=_relative_base(operation),
         degraded=degraded,
         done=is_done(error),
     )
@@ -84,13 +84,13 @@ def is_done(error: BetError) -> bool:
     return error.hint.startswith(DONE)
 
 
-def _relative_base(context: Context) -> str:
-    base = os.path.realpath(context.base) if context.base else context.tree.root
-    relative = inside(context.tree.root, base)
-    return base if relative is None else relative
+def _relative_base(operation: Operation) -> str:
+    folder = os.path.realpath(operation.folder) if operation.folder else operation.tree.root
+    relative = inside(operation.tree.root, folder)
+    return folder if relative is None else relative
 
 
-def _patched(basis: Basis, arguments: Mapping[str, Any]) -> dict[str, str | None]:
+def _patched(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str | None]:
     """A patch's paths, each with the view that it was written for."""
     pins: dict[str, str | None] = {}
     with contextlib.suppress(BetError):
@@ -99,36 +99,36 @@ def _patched(basis: Basis, arguments: Mapping[str, Any]) -> dict[str, str | None
 
             for part in parse_patch(patch, str(arguments.get("file", "")) or None):
                 with contextlib.suppress(BetError):
-                    path = basis.resolve(part.file, follow=part.action != "remove")
-                    file = basis.snapshot(path).file
-                    known = basis.context.last_known.get(path) if part.action == "remove" else None
-                    pins[path] = known or (basis.view(path, file) if file else None)
+                    path = base.resolve(part.file, follow=part.action != "remove")
+                    file = base.file_state(path).file
+                    known = base.operation.last_known.get(path) if part.action == "remove" else None
+                    pins[path] = known or (base.view(path, file) if file else None)
     return pins
 
 
-def _pin(basis: Basis, item: Mapping[str, Any], wanted: bool) -> tuple[str | None, str | None]:
+def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | None, str | None]:
     """An edit's path, and the view that its numbers meant. There is none if that was in doubt already."""
     path = None
     with contextlib.suppress(BetError, TypeError, KeyError, AttributeError):
-        path = basis.resolve(place_of(basis, Edit(op=item["op"], file=item["file"])).name)
-        edit, file = to_edit(item), basis.snapshot(path).file
-        where = place_of(basis, edit)
-        if file is None or not wanted or not needs_view(basis, edit):
+        path = base.resolve(place_of(base, Edit(op=item["op"], file=item["file"])).name)
+        edit, file = to_edit(item), base.file_state(path).file
+        where = place_of(base, edit)
+        if file is None or not wanted or not needs_view(base, edit):
             return path, ABSENT if file is None else None
         if edit.op in ("write", "remove") or where.whole:
-            freshness.check_whole(basis, path, None)
+            staleness.check_whole(base, path, None)
         elif edit.old is None:
             start, end = targets.numbers(edit, where)
             first = edit.after_line or start or 0
             lines = (first, first) if edit.op == "insert" else (first - 1, end or first)
-            freshness.check_numbers(basis, basis.text(path), lines)
-        return path, basis.view(path, file)
+            staleness.check_numbers(base, base.text(path), lines)
+        return path, base.view(path, file)
     return path, None
 
 
-def needs_view(basis: Basis, edit: Edit) -> bool:
+def needs_view(base: EditBase, edit: Edit) -> bool:
     """Whether an edit rests on line numbers, or on the whole file being as it was."""
-    where = place_of(basis, edit)
+    where = place_of(base, edit)
     by_line = edit.target is not None and edit.target.kind == "line"
     numbered = by_line or any(number is not None for number in (edit.start, edit.after_line, where.start))
     return edit.op in ("write", "remove") or where.whole or numbered

@@ -7,13 +7,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..context import Context
+from ..context import Operation
 from ..errors import BetError, InvalidError, WriteError
+from ..log.index import Query
 from ..model import plural
-from ..store.index import Query
 from . import address, explain
-from .arguments import OPS, Reader, Schema, invalid
-from .basis import Basis
+from .arguments import OPS, ArgumentReader, Schema, invalid
+from .base import EditBase
 from .chips import Kept
 from .planner import place_of
 from .refused import ABSENT, needs_view
@@ -24,8 +24,8 @@ OF_AN_EDIT = ("file", *_RANGE, "old", "all", "content", "to")
 """The corrections that are for one edit of the call."""
 
 
-def check_replayable(basis: Basis, kept: Kept, fixes: Mapping[str, Any]) -> None:
-    chip, index = kept.chip, basis.context.store.index
+def check_replayable(base: EditBase, kept: Kept, fixes: Mapping[str, Any]) -> None:
+    chip, index = kept.chip, base.operation.store.index
     if chip.kind != "refused":
         what = "a request that could not be read" if chip.kind == "malformed" else f"{chip.kind} text"
         raise invalid(f"Chip {chip.id} holds {what}, not a call.", f"Insert its text: from=chip://{chip.id}.")
@@ -51,16 +51,16 @@ def which_edit(kept: Kept, count: int, fixes: Mapping[str, Any]) -> int | None:
 
 
 def usable(
-    context: Context, signature: Mapping[str, Schema], stored: Mapping[str, Any], fixes: Mapping[str, Any]
+    operation: Operation, signature: Mapping[str, Schema], stored: Mapping[str, Any], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The stored arguments, less those that the tool does not know and those of a wrong type that are corrected."""
     kept: dict[str, Any] = {}
     for name, value in stored.items():
         if name not in signature:
-            context.notices.append(f"The chip's unknown argument {name[:80]!r} was left out.")
+            operation.notices.append(f"The chip's unknown argument {name[:80]!r} was left out.")
             continue
         try:
-            kept |= Reader().fields("The chip", signature, {name: value})
+            kept |= ArgumentReader().fields("The chip", signature, {name: value})
         except InvalidError:
             if name not in fixes:
                 raise
@@ -68,23 +68,23 @@ def usable(
 
 
 def with_corrections(
-    basis: Basis, kept: Kept, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
+    base: EditBase, kept: Kept, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments of the call as it is to run now."""
     general = {name: value for name, value in fixes.items() if name not in (*OF_AN_EDIT, "chip", "edit", "skip")}
     if "patch" in stored and {name for name in (*OF_AN_EDIT, "skip") if fixes.get(name) not in (None, [])} - {"file"}:
         raise invalid("A patch says where by its own lines, which cannot be corrected.", "Send the part at fault anew.")
     if "patch" in stored:
-        return {**stored, **general} | ({"file": _from_here(basis, fixes["file"])} if "file" in fixes else {})
+        return {**stored, **general} | ({"file": _from_here(base, fixes["file"])} if "file" in fixes else {})
     which = which_edit(kept, len(items), fixes)
     listed = next((name for name in ("edits", "files") if name in stored), None)
     if which is None or listed is None:
-        return ({**stored} if which is None else _corrected(basis, stored, fixes)) | general
+        return ({**stored} if which is None else _corrected(base, stored, fixes)) | general
     # The call's view id goes on serving the other edits, even if a correction brings another.
     shared = stored.get("viewed_code_id")
-    viewed = basis.path_of(shared)
-    edits = [{"viewed_code_id": shared} | item if viewed and viewed == _path(basis, item) else item for item in items]
-    edits[which] = _corrected(basis, edits[which], fixes)
+    viewed = base.path_of(shared)
+    edits = [{"viewed_code_id": shared} | item if viewed and viewed == _path(base, item) else item for item in items]
+    edits[which] = _corrected(base, edits[which], fixes)
     if "viewed_code_id" in general:
         edits[which]["viewed_code_id"] = general.pop("viewed_code_id")
     if listed == "files":
@@ -92,49 +92,49 @@ def with_corrections(
     return {**stored, listed: edits, "viewed_code_id": None if viewed else shared} | general
 
 
-def _path(basis: Basis, item: Mapping[str, Any]) -> str | None:
+def _path(base: EditBase, item: Mapping[str, Any]) -> str | None:
     try:
-        return basis.resolve(address.split(to_place(item).file, basis.exists).name)
+        return base.resolve(address.split(to_place(item).file, base.exists).name)
     except BetError:
         return None
 
 
-def _corrected(basis: Basis, item: Mapping[str, Any], fixes: Mapping[str, Any]) -> dict[str, Any]:
+def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]) -> dict[str, Any]:
     """One edit with its corrections. A new place replaces the old one whole, and "" removes `old`."""
     new = {name: fixes[name] for name in OF_AN_EDIT if name in fixes}
     for name in new.keys() & {"file", "to"}:
-        new[name] = _from_here(basis, new[name])
+        new[name] = _from_here(base, new[name])
     item = dict(item)
     if new.keys() & {"file", *_RANGE}:
-        had_lines = _has_lines(basis, item)
-        if had_lines and "file" in new and "old" not in item and not _has_lines(basis, new):  # only the name was wrong
+        had_lines = _has_lines(base, item)
+        if had_lines and "file" in new and "old" not in item and not _has_lines(base, new):  # only the name was wrong
             named = str(item.get("file", ""))
-            return item | new | {"file": new["file"] + named.removeprefix(address.split(named, basis.exists).name)}
-        name = address.split(item["file"], basis.exists).name if had_lines and "file" in item else item.get("file")
+            return item | new | {"file": new["file"] + named.removeprefix(address.split(named, base.exists).name)}
+        name = address.split(item["file"], base.exists).name if had_lines and "file" in item else item.get("file")
         item = {key: value for key, value in item.items() if key not in (*_RANGE, "viewed_code_id", "file")}
         item |= {"file": name} if name else {}
-        if had_lines and "viewed_code_id" in fixes and _has_lines(basis, item | new):
+        if had_lines and "viewed_code_id" in fixes and _has_lines(base, item | new):
             item.pop("old", None)  # the view now vouches for the lines
     item |= new
     return item
 
 
-def _from_here(basis: Basis, name: str) -> str:
+def _from_here(base: EditBase, name: str) -> str:
     """A chip's own paths start where it was made, and a correction's where the caller is."""
     name = name.removeprefix("file://")
-    return name if name.startswith("~/") else os.path.join(basis.context.base or basis.context.tree.root, name)
+    return name if name.startswith("~/") else os.path.join(base.operation.folder or base.operation.tree.root, name)
 
 
-def _has_lines(basis: Basis, item: Mapping[str, Any]) -> bool:
+def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
     try:
-        where = address.split(str(item.get("file", "")), basis.exists)
+        where = address.split(str(item.get("file", "")), base.exists)
     except BetError:
         return True
     return bool(item.keys() & _RANGE) or where.start is not None or where.whole
 
 
 def pinned(
-    basis: Basis, kept: Kept, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
+    base: EditBase, kept: Kept, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> Request:
     """Make each edit's numbers mean what they meant when the call was refused."""
     if request.patch is not None:
@@ -145,34 +145,34 @@ def pinned(
     if not skipped < set(range(1, len(before) + 1)):
         raise invalid(f"Chip {kept.chip.id} has {plural(len(before), 'edit')}.", "`skip` takes some of them, from 1.")
     pins: list[str | None] = kept.fields["pins"]
-    shared = basis.path_of(request.viewed_code_id)
+    shared = base.path_of(request.viewed_code_id)
     edits: list[Edit] = []
     for n, edit in enumerate(request.edits):
         if n + 1 in skipped:
             continue
         with numbered(n + 1, len(request.edits)):
-            path = basis.resolve(place_of(basis, edit).name)
-            if n == which and "old" in before[n] and not _has_lines(basis, before[n]) and "old" in OPS[edit.op]:
+            path = base.resolve(place_of(base, edit).name)
+            if n == which and "old" in before[n] and not _has_lines(base, before[n]) and "old" in OPS[edit.op]:
                 edit = replace(edit, within=edit.old is not None)
             pin = pins[n] if n < len(pins) else None
-            fits = basis.path_of(pin) == path
-            moved = "file" in fixes and (_has_lines(basis, fixes) or (not fits and kept.chip.code != "stale"))
+            fits = base.path_of(pin) == path
+            moved = "file" in fixes and (_has_lines(base, fixes) or (not fits and kept.chip.code != "stale"))
             renumbered = n == which and (moved or bool(fixes.keys() & _RANGE)) and edit.op not in ("write", "remove")
             if path == shared and "viewed_code_id" in fixes:
                 edit = replace(edit, viewed_code_id=request.viewed_code_id)
-            elif not (renumbered or edit.viewed_code_id or path == shared) and needs_view(basis, edit):
-                edit = _with_pin(basis, edit, path, pin if fits else None, pin == ABSENT)
+            elif not (renumbered or edit.viewed_code_id or path == shared) and needs_view(base, edit):
+                edit = _with_pin(base, edit, path, pin if fits else None, pin == ABSENT)
             edits.append(edit)
     return replace(request, edits=tuple(edits))
 
 
-def _with_pin(basis: Basis, edit: Edit, path: str, pin: str | None, was_absent: bool) -> Edit:
-    if pin or edit.old is not None or basis.snapshot(path).file is None:
+def _with_pin(base: EditBase, edit: Edit, path: str, pin: str | None, was_absent: bool) -> Edit:
+    if pin or edit.old is not None or base.file_state(path).file is None:
         return replace(edit, viewed_code_id=pin)
     if was_absent:
         message = f"{path} was not there when this call was refused."
     else:
         message = f"It is not certain which version of {path} this call was written for."
-    start = edit.start or edit.after_line or place_of(basis, edit).start or 1
+    start = edit.start or edit.after_line or place_of(base, edit).start or 1
     hint = "If it fits the file as it is now, replay it with {view}."
-    raise explain.refusal(basis, basis.text(path), "stale", message, hint, (start - 1, start))
+    raise explain.refusal(base, base.text(path), "stale", message, hint, (start - 1, start))

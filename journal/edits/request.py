@@ -11,7 +11,7 @@ from ..errors import BetError, InvalidError
 from ..model import MAX_ENTRY_FILES, Declaration
 from ..plan import Plan
 from .arguments import OPS, invalid, require
-from .basis import Basis
+from .base import EditBase
 from .explain import DONE
 
 Op = Literal["replace", "insert", "delete", "write", "move", "remove"]
@@ -48,7 +48,7 @@ class Edit(Place):
 
 
 @dataclass(frozen=True)
-class Vetted:
+class Checked:
     declarations: tuple[Declaration, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -69,7 +69,7 @@ class Request:
     views: Mapping[str, str] = field(default_factory=dict[str, str])
     """For a patch: the version of each path that it was written for."""
     degraded: bool = False
-    vet: Callable[[Basis, Plan], Vetted] | None = None
+    vet: Callable[[EditBase, Plan], Checked] | None = None
     """A further check of the plan, which raises to refuse it."""
 
 

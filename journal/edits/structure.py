@@ -11,16 +11,16 @@ from ..model import plural
 from ..results import BalanceResult, Matched, RangeResult, Unbalanced
 from . import address, targets
 from .arguments import invalid, require
-from .basis import Basis, Text
+from .base import EditBase, Text
 
 
-def _text(basis: Basis, arguments: Mapping[str, Any]) -> tuple[Text, address.Address]:
-    where = address.split(require(arguments, "file", "Give the file's path."), basis.exists)
-    return basis.text(basis.resolve(where.name)), where
+def _text(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Text, address.Address]:
+    where = address.split(require(arguments, "file", "Give the file's path."), base.exists)
+    return base.text(base.resolve(where.name)), where
 
 
-def scope_at(basis: Basis, arguments: Mapping[str, Any], *, tag: bool) -> RangeResult:
-    text, where = _text(basis, arguments)
+def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> RangeResult:
+    text, where = _text(base, arguments)
     line = arguments.get("line", where.start)
     if line is None:
         raise invalid("`line` is missing.", "Give the number of any line inside it.")
@@ -41,13 +41,13 @@ def scope_at(basis: Basis, arguments: Mapping[str, Any], *, tag: bool) -> RangeR
         end=scope.end,
         name=None if tag else scope.name,
         tag=scope.name if tag else None,
-        viewed_code_id=basis.view(text.path, text.file),
+        viewed_code_id=base.view(text.path, text.file),
         warnings=(found.note,) if found.note else (),
     )
 
 
-def balance(basis: Basis, arguments: Mapping[str, Any]) -> BalanceResult:
-    text, verbose = _text(basis, arguments)[0], arguments.get("verbose", False)
+def balance(base: EditBase, arguments: Mapping[str, Any]) -> BalanceResult:
+    text, verbose = _text(base, arguments)[0], arguments.get("verbose", False)
     found = syntax.balance(text.path, targets.source(text), verbose)
     if not found.checked:
         raise ReadError("too_large", f"{text.path}: {found.note}", "Check it with its own language's tools.")

@@ -10,7 +10,7 @@ from ..model import listing
 from ..text.matching import occurrences
 from .address import Address
 from .arguments import invalid
-from .basis import Range, Text
+from .base import Range, Text
 from .explain import ambiguous, numbered, span
 from .request import Place, Target
 

@@ -10,13 +10,13 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..context import Context
+from ..context import Operation
 from ..errors import BetError
 from ..results import EditResult
 from . import arguments, chips, structure
-from .arguments import Reader, Schema
-from .basis import Basis
-from .perform import perform
+from .arguments import ArgumentReader, Schema
+from .base import EditBase
+from .execute import execute
 from .read import read
 from .request import Request, items_of, to_request
 from .trx import chain
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Arguments = Mapping[str, Any]
 _LOG_LIMIT = 20
-_READERS: dict[str, Callable[[Basis, Arguments], object]] = {
+_READERS: dict[str, Callable[[EditBase, Arguments], object]] = {
     "read": read,
     "func-range": partial(structure.scope_at, tag=False),
     "tag-range": partial(structure.scope_at, tag=True),
@@ -47,7 +47,7 @@ class Tools:
         self.transactions = Transactions(server=server, fixed=trx)
 
     def call(self, tool: str, given: Mapping[str, object], *, degraded: bool = False) -> Any:
-        reader = Reader(degraded=degraded)
+        reader = ArgumentReader(degraded=degraded)
         try:
             parsed = reader.fields(tool, self.signature(tool), given)
             if tool == "replay" and parsed.get("content") == "":  # some clients fill in every field
@@ -71,64 +71,66 @@ class Tools:
         return to_request(tool, parsed)
 
     def run(self, tool: str, parsed: Arguments, degraded: bool) -> object:
-        run, basis = self._engine.run, self.transactions.basis
+        run, base = self._engine.run, self.transactions.base
         if tool in _READERS:
-            return run(lambda context: _READERS[tool](basis(context), parsed), "look" if tool == "balance" else "view")
+            return run(
+                lambda operation: _READERS[tool](base(operation), parsed), "look" if tool == "balance" else "view"
+            )
         if tool == "log":
             return self._engine.log(**{"limit": _LOG_LIMIT, **parsed})
         if tool == "trx":
             from . import control
 
-            return run(lambda context: control.control(context, self.transactions, parsed), control.access(parsed))
+            return run(lambda operation: control.control(operation, self.transactions, parsed), control.access(parsed))
         if tool == "insert-chip" and not parsed.keys() & {"from", "to"}:
             return run(chips.listing)
         access = "view" if parsed.get("preview") else "write"
         if tool == "insert-chip":
-            return run(lambda context: self._paste(basis(context), parsed), access)
+            return run(lambda operation: self._paste(base(operation), parsed), access)
         if tool == "replay":
             number = arguments.require(parsed, "chip", "Give the number that the refusal named.")
-            return run(lambda context: self.replay(basis(context), chips.get(context, number), parsed), access)
+            return run(lambda operation: self.replay(base(operation), chips.get(operation, number), parsed), access)
         request = replace(self.request(tool, parsed), degraded=degraded)
-        return run(lambda context: self.perform(basis(context), request), access)
+        return run(lambda operation: self.execute(base(operation), request), access)
 
-    def perform(self, basis: Basis, request: Request) -> EditResult:
-        return perform(basis, request, partial(self.transactions.guard, basis.context))
+    def execute(self, base: EditBase, request: Request) -> EditResult:
+        return execute(base, request, partial(self.transactions.guard, base.operation))
 
-    def _paste(self, basis: Basis, parsed: Arguments) -> EditResult:
+    def _paste(self, base: EditBase, parsed: Arguments) -> EditResult:
         from . import paste
 
-        request, kept = paste.request(basis, parsed)
-        result = self.perform(basis, request)
+        request, kept = paste.request(base, parsed)
+        result = self.execute(base, request)
         if kept and (by := _made(result)):
-            chips.mark_used(basis.context, kept, by, replayed=False)
+            chips.mark_used(base.operation, kept, by, replayed=False)
         return result
 
-    def replay(self, basis: Basis, kept: chips.Kept, fixes: Arguments) -> EditResult:
+    def replay(self, base: EditBase, kept: chips.Kept, fixes: Arguments) -> EditResult:
         from . import replay
 
-        replay.check_replayable(basis, kept, fixes)
+        replay.check_replayable(base, kept, fixes)
         tool = kept.fields["tool"].removeprefix("be-")
-        basis.base = os.path.normpath(os.path.join(basis.context.tree.root, kept.fields["base"]))
+        base.folder = os.path.normpath(os.path.join(base.operation.tree.root, kept.fields["base"]))
         try:
             signature = self.signature(tool)
-            stored = replay.usable(basis.context, signature, json.loads(kept.content), fixes)
+            stored = replay.usable(base.operation, signature, json.loads(kept.content), fixes)
             before = items_of(*self.general(tool, stored))
-            given = replay.with_corrections(basis, kept, stored, before, fixes)
-            request = self.request(tool, Reader().fields(tool, signature, given))
-            request = replace(replay.pinned(basis, kept, request, before, fixes), degraded=kept.fields["degraded"])
-            result = self.perform(basis, request)
+            given = replay.with_corrections(base, kept, stored, before, fixes)
+            request = self.request(tool, ArgumentReader().fields(tool, signature, given))
+            request = replace(replay.pinned(base, kept, request, before, fixes), degraded=kept.fields["degraded"])
+            result = self.execute(base, request)
         except BetError as error:
             error.chip = kept.chip.id
             raise
         if by := _made(result):
-            chips.mark_used(basis.context, kept, by, replayed=True)
+            chips.mark_used(base.operation, kept, by, replayed=True)
         return result
 
     def _keep(self, tool: str, given: Mapping[str, object], error: BetError, degraded: bool) -> None:
         from . import refused
 
         try:
-            salvaged = Reader(salvaging=True).fields(tool, self.signature(tool), given)
+            salvaged = ArgumentReader(salvaging=True).fields(tool, self.signature(tool), given)
         except BetError:
             salvaged = dict(given)
         listed = salvaged.get("edits", salvaged.get("files"))
@@ -139,10 +141,10 @@ class Tools:
             return
         name = tool if tool not in arguments.TOOLS else f"be-{tool}"
 
-        def work(context: Context) -> int:
-            is_open = chain.find(context, self.transactions.current or "")
-            basis = self.transactions.basis(context) if is_open else Basis(context)
-            return refused.keep(basis, name, salvaged, self.general(tool, salvaged), error, degraded)
+        def work(operation: Operation) -> int:
+            is_open = chain.find(operation, self.transactions.current or "")
+            base = self.transactions.base(operation) if is_open else EditBase(operation)
+            return refused.keep(base, name, salvaged, self.general(tool, salvaged), error, degraded)
 
         with contextlib.suppress(*chips.FAILURES):
             error.chip = self._engine.run(work, "write")

@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..context import Context
+from ..context import Operation
 from ..model import Change, File
 
 LIFETIME = 3 * 86_400
@@ -39,9 +39,9 @@ def view_id(path: str, file: File, entry: int) -> str:
     return f"v{entry}-{_digest(path, file.version.blob)}"
 
 
-def create(context: Context, path: str, file: File, trx: str | None = None, fork: int | None = None) -> str:
+def create(operation: Operation, path: str, file: File, trx: str | None = None, fork: int | None = None) -> str:
     """A version staged in `trx` knows nothing of the entries after `fork`."""
-    store = context.store
+    store = operation.store
     last = store.index.last_step(path, fork)
     name = view_id(path, file, last.entry if last else 0)
     if not store.writable:
@@ -58,8 +58,8 @@ def create(context: Context, path: str, file: File, trx: str | None = None, fork
     return name
 
 
-def find(context: Context, name: str, likely_path: str = "") -> Viewed | None:
-    store = context.store
+def find(operation: Operation, name: str, likely_path: str = "") -> Viewed | None:
+    store = operation.store
     parts = _ID.fullmatch(name)
     if not parts or not store.exists:
         return None
@@ -67,22 +67,22 @@ def find(context: Context, name: str, likely_path: str = "") -> Viewed | None:
     if kept := store.shelf("views").get(name):
         file = kept.content and File(store.objects.read(kept.content), 0o100644)
         return Viewed(kept.fields["path"], entry, file, kept.fields.get("trx")) if file else None
-    for change in _changes(context, entry, likely_path):
+    for change in _changes(operation, entry, likely_path):
         if change.after and _digest(change.path, change.after.blob) == parts[2]:
             return Viewed(change.path, entry, store.objects.file(change.after))
     return None
 
 
-def _changes(context: Context, entry: int, likely_path: str) -> Iterator[Change]:
-    index = context.store.index
+def _changes(operation: Operation, entry: int, likely_path: str) -> Iterator[Change]:
+    index = operation.store.index
     yield from (step.change for step in index.steps(likely_path, entry, entry))
     if 0 < entry <= index.head():
         yield from index.record(entry).changes
 
 
-def drop(context: Context, name: str) -> bool:
+def drop(operation: Operation, name: str) -> bool:
     """Leaves a marker, since the journal would otherwise still answer to the id."""
-    found = find(context, name)
+    found = find(operation, name)
     if found:
-        context.store.shelf("views").put(name, {"path": found.path, "time": int(time.time())})
+        operation.store.shelf("views").put(name, {"path": found.path, "time": int(time.time())})
     return found is not None

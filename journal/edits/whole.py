@@ -11,7 +11,7 @@ from ..errors import WriteError
 from ..model import File
 from ..text.document import Document
 from ..text.form import with_endings_of
-from .basis import Basis
+from .base import EditBase
 
 _ESCAPES = {"n": "\n", "t": "\t", "r": "\r", '"': '"', "\\": "\\"}
 
@@ -34,16 +34,16 @@ def _parsable(text: str) -> str:
     return text.removeprefix("\ufeff").encode("utf-8", "replace").decode()
 
 
-def written(basis: Basis, path: str, content: str, *, raw: bool, warnings: list[str]) -> File:
-    before = basis.snapshot(path).file
+def written(base: EditBase, path: str, content: str, *, raw: bool, warnings: list[str]) -> File:
+    before = base.file_state(path).file
     if not raw and has_doubled_escapes(path, content):
         content = decode_escapes(content)
         warnings.append(
             f"The text for {path} had no real newline, so its \\n escapes were decoded. `raw` prevents that."
         )
-    model = None if raw else Document.of(before, basis.context.settings.encoding)
+    model = None if raw else Document.of(before, base.operation.settings.encoding)
     data = as_given(content, raw) if model is None else _in_form(content, model)
-    return replace(before, data=data) if before else basis.context.tree.new_file(data)
+    return replace(before, data=data) if before else base.operation.tree.new_file(data)
 
 
 def as_given(content: str, raw: bool) -> bytes:

@@ -7,26 +7,26 @@ from dataclasses import replace
 from datetime import datetime
 from typing import get_args
 
-from ..context import Context
-from ..disk.paths import is_under
+from ..context import Operation
 from ..errors import BetError, InvalidError
-from ..model import Change, Kind, Record, entry_id, version_of
+from ..log.index import Query
+from ..model import Change, Kind, StoredEntry, entry_id, version_of
 from ..results import Entry, FileChange, LogResult, Session, Status
-from ..store.index import Query
 from ..text.compare import describe, join_within
-from . import points
+from ..worktree.paths import is_under
+from . import revisions
 from .select import STEP_KINDS, newest_to_redo
 
 _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "baseline")
 
 
-def label(context: Context, number: int) -> str:
+def label(operation: Operation, number: int) -> str:
     """An entry's id, and who is behind it."""
-    if number > context.store.index.head():
+    if number > operation.store.index.head():
         return "someone outside bet"
-    if number <= context.store.index.pruned:
+    if number <= operation.store.index.pruned:
         return f"{entry_id(number)} (pruned)"
-    record = context.store.index.record(number, changes=False)
+    record = operation.store.index.record(number, changes=False)
     if record.session is None:
         return f"{entry_id(number)} (made outside bet)"
     return f"{entry_id(number)} ({record.tool or record.kind}, session {record.session})"
@@ -57,9 +57,9 @@ def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
     )
 
 
-def entry(context: Context, number: int, *, diff: bool = False, path: str = "") -> Entry:
-    record = context.store.index.record(number)
-    undone, parts = context.store.index.force(number)
+def entry(operation: Operation, number: int, *, diff: bool = False, path: str = "") -> Entry:
+    record = operation.store.index.record(number)
+    undone, parts = operation.store.index.force(number)
     rest = f"Ask for one `file` of it, or see `bet show {entry_id(number)}`."
     return Entry(
         id=entry_id(number),
@@ -75,21 +75,21 @@ def entry(context: Context, number: int, *, diff: bool = False, path: str = "") 
         targets=tuple(map(entry_id, record.targets)),
         declaration=next(iter(record.details.declarations), None),
         **vars(record.details),
-        diff=join_within(_diff(context, record, path), context.reply_limit, rest) if diff else None,
+        diff=join_within(_diff(operation, record, path), operation.reply_limit, rest) if diff else None,
     )
 
 
-def _diff(context: Context, record: Record, path: str) -> Iterator[str]:
+def _diff(operation: Operation, record: StoredEntry, path: str) -> Iterator[str]:
     by_path = {change.path: change for change in record.changes}
     for change in _visible(record.changes):
         if is_under(change.path, path) or is_under(change.moved_from or change.path, path):
             before = by_path.get(change.moved_from or change.path, change).before
-            files = context.store.file(before), context.store.file(change.after)
-            yield from describe(change, *files, preferred=context.encoding)
+            files = operation.store.file(before), operation.store.file(change.after)
+            yield from describe(change, *files, preferred=operation.encoding)
 
 
 def log(
-    context: Context,
+    operation: Operation,
     *,
     id: str | None = None,
     file: str | None = None,
@@ -102,9 +102,9 @@ def log(
     tool: str | None = None,
     declared: Sequence[tuple[str, str]] = (),
 ) -> LogResult:
-    path = "" if file is None else history_path(context, file)
+    path = "" if file is None else history_path(operation, file)
     if id is not None:
-        return LogResult(entries=(entry(context, points.entry_number(context, id), diff=True, path=path),))
+        return LogResult(entries=(entry(operation, revisions.entry_number(operation, id), diff=True, path=path),))
     if limit is not None and limit < 0:
         raise InvalidError("invalid", f"limit cannot be {limit}.", "Give the number of entries to show.")
     query = Query(
@@ -112,23 +112,23 @@ def log(
         paths=[path],
         tool=tool,
         declared=declared,
-        before=None if before is None else points.entry_number(context, before),
-        since=None if since is None else points.moment(since),
+        before=None if before is None else revisions.entry_number(operation, before),
+        since=None if since is None else revisions.moment(since),
     )
     if session is not None:
-        query = replace(query, session=points.session_id(context, session))
-    numbers = context.store.index.find(query, limit)
-    return LogResult(entries=tuple(entry(context, number, diff=diff, path=path) for number in numbers))
+        query = replace(query, session=revisions.session_id(operation, session))
+    numbers = operation.store.index.find(query, limit)
+    return LogResult(entries=tuple(entry(operation, number, diff=diff, path=path) for number in numbers))
 
 
-def history_path(context: Context, name: str) -> str:
+def history_path(operation: Operation, name: str) -> str:
     """A link stands for itself if the journal knows it, and otherwise for the file that edits went to."""
-    path = context.tree.resolve(name, context.base, follow=False)
-    return path if not path or context.store.index.last_step(path) else context.tree.resolve(name, context.base)
+    path = operation.tree.resolve(name, operation.folder, follow=False)
+    return path if not path or operation.store.index.last_step(path) else operation.tree.resolve(name, operation.folder)
 
 
-def sessions(context: Context) -> tuple[Session, ...]:
-    index = context.store.index
+def sessions(operation: Operation) -> tuple[Session, ...]:
+    index = operation.store.index
     found: list[Session] = []
     for name, first, last, entries, undone, files in index.sessions():
         start, end = index.record(first, changes=False), index.record(last, changes=False)
@@ -146,22 +146,22 @@ def sessions(context: Context) -> tuple[Session, ...]:
     return tuple(found)
 
 
-def status(context: Context, suspects: Collection[str] | None = None) -> Status:
+def status(operation: Operation, suspects: Collection[str] | None = None) -> Status:
     """`suspects` are the only paths that can have changed, if the caller knows."""
-    index = context.store.index
+    index = operation.store.index
     latest = index.find(Query(kinds=_SHOWN), 1)
     undoable = index.find(Query(kinds=STEP_KINDS, in_force=True, without_flag="git"), 1)
-    redoable = newest_to_redo(context)
+    redoable = newest_to_redo(operation)
     return Status(
-        root=context.tree.root,
-        store=context.store.path,
+        root=operation.tree.root,
+        store=operation.store.path,
         entries=index.count(Query(kinds=_SHOWN)),
-        latest=entry(context, latest[0]) if latest else None,
-        last_session=points.last_session(context),
+        latest=entry(operation, latest[0]) if latest else None,
+        last_session=revisions.last_session(operation),
         can_undo=entry_id(undoable[0]) if undoable else None,
         can_redo=entry_id(redoable[0].number) if redoable else None,
         changed_outside=tuple(
-            path for path in index.paths() if (suspects is None or path in suspects) and _has_changed(context, path)
+            path for path in index.paths() if (suspects is None or path in suspects) and _has_changed(operation, path)
         ),
         warnings=tuple(
             f"{entry_id(number)} was cut short and changed only some of its files. `bet show` says which."
@@ -170,9 +170,9 @@ def status(context: Context, suspects: Collection[str] | None = None) -> Status:
     )
 
 
-def _has_changed(context: Context, path: str) -> bool:
-    last = context.store.index.last_step(path)
+def _has_changed(operation: Operation, path: str) -> bool:
+    last = operation.store.index.last_step(path)
     try:
-        return last is None or last.change.after != version_of(context.tree.snapshot(path).file)
+        return last is None or last.change.after != version_of(operation.tree.file_state(path).file)
     except BetError:
         return True

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from .. import secrets
-from ..context import Context
+from ..context import Operation
 from ..errors import BetError, InvalidError
 from ..model import File
 from ..store import masked
@@ -20,9 +20,9 @@ class Secrecy:
     Use it within one operation.
     """
 
-    def __init__(self, context: Context, patterns: tuple[str, ...] | None = None) -> None:
-        self._store, self._tree = context.store, context.tree
-        self._patterns = context.settings.secrets if patterns is None else patterns
+    def __init__(self, operation: Operation, patterns: tuple[str, ...] | None = None) -> None:
+        self._store, self._tree = operation.store, operation.tree
+        self._patterns = operation.settings.secrets if patterns is None else patterns
         self._moves = cache(self._moves_in)
 
     def is_named(self, path: str) -> bool:
@@ -38,8 +38,8 @@ class Secrecy:
         with contextlib.suppress(OSError):
             for name in filter(self.is_named, self._tree.fs.names(self._tree.root)):
                 with contextlib.suppress(BetError):
-                    files.append(self._tree.snapshot(name).file)
-        return [file for file in files if file and secrets.is_telling(file)]
+                    files.append(self._tree.file_state(name).file)
+        return [file for file in files if file and secrets.is_distinctive(file)]
 
     @cached_property
     def paths(self) -> set[str]:
@@ -62,7 +62,7 @@ class Secrecy:
                     file = self._store.file(version)
                 except DamagedStore:  # which must not stop `forget` from removing it
                     file = None
-                if file is None or secrets.is_telling(file):
+                if file is None or secrets.is_distinctive(file):
                     yield path
 
     def _moves_in(self, number: int) -> dict[str, set[str]]:
@@ -80,10 +80,10 @@ class Secrecy:
         return ends
 
 
-def remember(context: Context) -> None:
+def remember(operation: Operation) -> None:
     """Write down the paths that only the history shows to be secret. Needs the lock."""
     try:
-        secrecy = Secrecy(context)
+        secrecy = Secrecy(operation)
     except InvalidError:  # the settings are broken
-        secrecy = Secrecy(context, ())
-    masked.add(context.store, (path for path in secrecy.paths if not secrecy.is_named(path)))
+        secrecy = Secrecy(operation, ())
+    masked.add(operation.store, (path for path in secrecy.paths if not secrecy.is_named(path)))

@@ -7,17 +7,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ..context import Context
-from ..disk.paths import is_under
+from ..context import Operation
 from ..errors import InvalidError
-from ..model import Force, Kind, Part, Record, entry_id
-from ..store.index import Query
-from . import points
+from ..log.index import Query
+from ..model import Kind, Part, PartState, StoredEntry, entry_id
+from ..worktree.paths import is_under
+from . import revisions
 
 STEP_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted")
 """What a rollback undoes without being given its id."""
 
-Wishes = dict[str, dict[Part, Force]]
+TargetStates = dict[str, dict[Part, PartState]]
 """For each path, the parts to switch, and to what."""
 
 
@@ -33,9 +33,9 @@ class Selection:
     """Steps stop at this entry."""
 
 
-def select(context: Context, selection: Selection) -> tuple[list[Record], Wishes]:
+def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry], TargetStates]:
     """The entries meant, oldest first, and what undoing them takes."""
-    index = context.store.index
+    index = operation.store.index
     ranged = selection.to is not None or selection.since is not None
     if sum(
         (
@@ -54,25 +54,28 @@ def select(context: Context, selection: Selection) -> tuple[list[Record], Wishes
         )
     query = Query(
         kinds=(*STEP_KINDS, "rollback", "redo"),
-        session=None if selection.session is None else points.session_id(context, selection.session),
+        session=None if selection.session is None else revisions.session_id(operation, selection.session),
         paths=selection.paths,
-        after=selection.floor if selection.to is None else points.entry_number(context, selection.to, or_start=True),
-        since=None if selection.since is None else points.moment(selection.since),
+        after=selection.floor
+        if selection.to is None
+        else revisions.entry_number(operation, selection.to, or_start=True),
+        since=None if selection.since is None else revisions.moment(selection.since),
         without_flag="git",
     )
     if selection.ids:
         records = [
-            _by_id(context, number) for number in sorted({points.entry_number(context, i) for i in selection.ids})
+            _by_id(operation, number)
+            for number in sorted({revisions.entry_number(operation, i) for i in selection.ids})
         ]
     elif selection.step is None and (ranged or selection.session is not None):
         records = [index.record(number) for number in reversed(index.find(query))]
     else:
-        records = _steps(context, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
-    return records, wishes_to_undo(context, records, selection.paths)
+        records = _steps(operation, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
+    return records, targets_to_undo(operation, records, selection.paths)
 
 
-def _by_id(context: Context, number: int) -> Record:
-    record = context.store.index.record(number)
+def _by_id(operation: Operation, number: int) -> StoredEntry:
+    record = operation.store.index.record(number)
     if record.kind == "baseline":
         raise InvalidError(
             "invalid",
@@ -88,22 +91,24 @@ def _by_id(context: Context, number: int) -> Record:
     return record
 
 
-def _steps(context: Context, query: Query, count: int) -> list[Record]:
-    records: list[Record] = []
-    for number in context.store.index.find(query, None if query.paths else count):
-        record = context.store.index.record(number)
-        wishes = wishes_to_undo(context, [record], query.paths) if query.paths else {}
-        if not query.paths or any(parts.keys() - context.store.index.undone(path) for path, parts in wishes.items()):
+def _steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
+    records: list[StoredEntry] = []
+    for number in operation.store.index.find(query, None if query.paths else count):
+        record = operation.store.index.record(number)
+        target_states = targets_to_undo(operation, [record], query.paths) if query.paths else {}
+        if not query.paths or any(
+            parts.keys() - operation.store.index.undone(path) for path, parts in target_states.items()
+        ):
             records.append(record)
         if len(records) == count:
             break
     return records[::-1]
 
 
-def wishes_to_undo(context: Context, records: Sequence[Record], paths: Sequence[str] = ()) -> Wishes:
+def targets_to_undo(operation: Operation, records: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
     """The entries' own parts go off. What they switched in other entries goes back to how it was."""
     chosen = {record.number for record in records}
-    wishes: Wishes = defaultdict(dict)
+    target_states: TargetStates = defaultdict(dict)
     for record in reversed(records):
         wanted = {c.path for c in record.changes if not paths or any(is_under(c.path, path) for path in paths)}
         for change in record.changes:  # the two halves of a move go together
@@ -111,22 +116,22 @@ def wishes_to_undo(context: Context, records: Sequence[Record], paths: Sequence[
                 wanted |= {change.path, change.moved_from}
         for change in (change for change in record.changes if change.path in wanted):
             for part in change.parts:
-                wishes[change.path][record.number, part] = "off"
-            wishes[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
-    due: Wishes = {}
-    for path, parts in wishes.items():
-        undone = context.store.index.undone(path)
-        unmet: dict[Part, Force] = {part: force for part, force in parts.items() if force != undone.get(part, "on")}
+                target_states[change.path][record.number, part] = "off"
+            target_states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
+    due: TargetStates = {}
+    for path, parts in target_states.items():
+        undone = operation.store.index.undone(path)
+        unmet: dict[Part, PartState] = {part: force for part, force in parts.items() if force != undone.get(part, "on")}
         if unmet:
             due[path] = unmet
     return due
 
 
-def newest_to_redo(context: Context, session: str | None = None) -> tuple[Record, Wishes] | None:
+def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
     """The newest rollback that has not been redone, and still has an effect."""
-    index = context.store.index
+    index = operation.store.index
     for number in index.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
         record = index.record(number)
-        if wishes := wishes_to_undo(context, [record]):
-            return record, wishes
+        if target_states := targets_to_undo(operation, [record]):
+            return record, target_states
     return None

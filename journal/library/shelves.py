@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..context import Context
+from ..context import Operation
 from ..edits import chips, paste, views
 from ..edits.tools import Tools
 from ..engine import Engine
@@ -26,8 +26,8 @@ class Views:
         return View(id=found.viewed_code_id, file=found.file, total=found.total)
 
     def get(self, id: str) -> View:
-        def work(context: Context) -> View:
-            found = _view(context, id)
+        def work(operation: Operation) -> View:
+            found = _view(operation, id)
             document = Document.of(found.file)
             return View(id=id, file=found.path, total=document.total if document else 0)
 
@@ -36,20 +36,20 @@ class Views:
     def check(self, id: str) -> bool:
         """Whether the file still has the bytes that the view names."""
 
-        def work(context: Context) -> bool:
-            found = _view(context, id)
-            file = context.tree.snapshot(found.path).file
+        def work(operation: Operation) -> bool:
+            found = _view(operation, id)
+            file = operation.tree.file_state(found.path).file
             return file is not None and file.data == found.file.data
 
         return self._engine.run(work)
 
     def drop(self, id: str) -> bool:
         """Forget a view. False if there was none."""
-        return self._engine.run(lambda context: views.drop(context, id), "undo")
+        return self._engine.run(lambda operation: views.drop(operation, id), "undo")
 
 
-def _view(context: Context, name: str) -> views.Viewed:
-    if found := views.find(context, name):
+def _view(operation: Operation, name: str) -> views.Viewed:
+    if found := views.find(operation, name):
         return found
     raise ReadError("not_found", f"The view {name[:40]!r} is unknown or has expired.", "Create a new one.")
 
@@ -66,7 +66,7 @@ class Chips:
 
     def get(self, id: int) -> Chip:
         """A chip with its `text`."""
-        kept = self._engine.run(lambda context: chips.get(context, id))
+        kept = self._engine.run(lambda operation: chips.get(operation, id))
         return replace(kept.chip, text=paste.text_of(kept))
 
     def list(self) -> tuple[Chip, ...]:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import get_args
 
-from ..context import Context
-from ..disk import scan
-from ..disk.scan import Reason
-from .survey import Survey
+from ..context import Operation
+from ..worktree import scan
+from ..worktree.scan import Reason
+from .tree_scan import TreeScan
 
 _SECONDS = 5.0
 _LISTED = 20
@@ -34,9 +34,9 @@ class Coverage:
     last_hook: datetime | None
 
 
-def coverage(context: Context) -> tuple[Coverage, set[str]]:
+def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
     """Also gives every path that may differ from the journal. It writes nothing."""
-    survey = Survey(context, time.monotonic() + _SECONDS)
+    survey = TreeScan(operation, time.monotonic() + _SECONDS)
     gaps: dict[Reason, list[str]] = defaultdict(list)
     files = survey.files
     for path, folder in survey.listing.items():
@@ -45,7 +45,7 @@ def coverage(context: Context) -> tuple[Coverage, set[str]]:
         for name, reason in folder.skipped.items():
             gaps[reason].append(path + name)
     for path in {*survey.suspects, *survey.followed}:
-        if scan.in_view(survey.listing, path) and (reason := _obstacle(context, path, survey.scope.largest)):
+        if scan.in_view(survey.listing, path) and (reason := _obstacle(operation, path, survey.policy.largest)):
             gaps[reason].append(path)
             files -= 1
     listed = tuple(
@@ -53,7 +53,7 @@ def coverage(context: Context) -> tuple[Coverage, set[str]]:
         for reason in get_args(Reason)
         if reason != "own" and (paths := gaps[reason])
     )
-    last = max((turn.time for turn in context.activity.turns.values()), default=None)
+    last = max((turn.time for turn in operation.activity.turns.values()), default=None)
     found = Coverage(files=files, not_covered=listed, last_hook=datetime.fromtimestamp(last, UTC) if last else None)
     return found, survey.suspects
 
@@ -62,10 +62,10 @@ def _shallow_first(path: str) -> tuple[int, str]:
     return path.rstrip("/").count("/"), path
 
 
-def _obstacle(context: Context, path: str, largest: int) -> Reason | None:
-    place = context.tree.absolute(path)
+def _obstacle(operation: Operation, path: str, largest: int) -> Reason | None:
+    place = operation.tree.absolute(path)
     try:
-        found = context.tree.fs.stat(place)
+        found = operation.tree.fs.stat(place)
     except OSError:
         return "unreadable"
     if found and found.size > largest:

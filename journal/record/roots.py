@@ -7,10 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 
-from ..disk.paths import inside, real_path
-from ..disk.real import RealFileSystem
+from .. import location
 from ..secrets import is_secret
-from ..store import location
+from ..worktree.paths import inside, real_path
+from ..worktree.real import RealFileSystem
 
 
 def top(pinned: str | None, folder: str | None) -> str:

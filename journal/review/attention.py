@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .. import syntax
-from ..context import Context
+from ..context import Operation
 from ..edits.chips import unrecovered
-from ..kinds.ledger import owed
-from ..kinds.table import KINDS
+from ..edits.typed.kinds import KINDS
+from ..edits.typed.obligations import owed
 from ..model import plural
 from ..results import Chip, Entry, Obligation
 from .model import TOPICS, Concern, NetDiff, Topic
@@ -22,7 +22,7 @@ _checked: dict[str, syntax.Problem | None] = {}
 
 
 def concerns(
-    context: Context, session: str, entries: Sequence[Entry], diffs: Mapping[str, NetDiff]
+    operation: Operation, session: str, entries: Sequence[Entry], diffs: Mapping[str, NetDiff]
 ) -> tuple[Concern, ...]:
     """Most urgent first."""
     standing: dict[str, dict[str, None]] = {}
@@ -37,8 +37,8 @@ def concerns(
             if entry.id in standing
             for concern in _of_entry(entry, tuple(standing[entry.id]))
         ),
-        *map(_of_debt, owed(context, session) if any(entry.declarations for entry in entries) else ()),
-        *map(_of_refusal, unrecovered(context, session)),
+        *map(_of_debt, owed(operation, session) if any(entry.declarations for entry in entries) else ()),
+        *map(_of_refusal, unrecovered(operation, session)),
     ]
     order = list(TOPICS)
     return tuple(sorted(found, key=lambda concern: order.index(concern.kind)))

@@ -7,21 +7,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from ..context import Context
-from ..disk.paths import is_under
+from ..context import Operation
 from ..history.log import file_changes
-from ..history.select import Wishes
-from ..lineage import UNRECORDED
-from ..model import Change, File, Hunk, Record, entry_id, version_of
+from ..history.net_change import HunkGroup, NetChange
+from ..history.select import TargetStates
+from ..log.steps import UNRECORDED
+from ..model import Change, File, Hunk, StoredEntry, entry_id, version_of
 from ..secrets import is_secret
 from ..store import forgotten
 from ..text.compare import EMPTY, describe, readable
 from ..text.diff import shortest
 from ..text.document import Document
 from ..text.form import form_changed
+from ..worktree.paths import is_under
 from .masking import Masker
 from .model import Block, Diff, NetDiff, ReviewedHunk, Section
-from .net import Knot, Net
 
 NOT_RECORDED = "unrecorded"
 """Stands among entry ids for a change on disk that the journal has not seen yet."""
@@ -29,16 +29,16 @@ NOT_SCANNED = "unscanned"
 """The same, in a file that scans leave out. The session's own commands may have made the change."""
 
 
-def is_scanned(context: Context, path: str) -> bool:
+def is_scanned(operation: Operation, path: str) -> bool:
     """Of a file in the journal, which stays watched even if it is ignored."""
-    is_forgotten = any(is_under(path, other) for other in forgotten.paths(context.store))
-    return not (is_forgotten or is_secret(path, context.settings.secrets))
+    is_forgotten = any(is_under(path, other) for other in forgotten.paths(operation.store))
+    return not (is_forgotten or is_secret(path, operation.settings.secrets))
 
 
 class Differ:
-    def __init__(self, context: Context, masker: Masker) -> None:
-        self._context = context
-        self._store, self._encoding, self._masker = context.store, context.encoding, masker
+    def __init__(self, operation: Operation, masker: Masker) -> None:
+        self._operation = operation
+        self._store, self._encoding, self._masker = operation.store, operation.encoding, masker
 
     def between(
         self, path: str, before: File | None, after: File | None, source: str | None = None, spans: Sequence[Block] = ()
@@ -59,32 +59,34 @@ class Differ:
             return Diff(file=file, old=EMPTY, new=EMPTY, blocks=(), notes=notes, masked=True)
         return Diff(file=file, old=old, new=new, blocks=tuple(blocks), notes=notes, masked=False)
 
-    def of_entry(self, record: Record) -> Iterator[Diff]:
+    def of_entry(self, record: StoredEntry) -> Iterator[Diff]:
         changes = {change.path: change for change in record.changes}
         for shown in file_changes(record.changes):
             before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
             yield self.between(shown.path, self._store.file(before), self._store.file(after), shown.moved_from)
 
-    def of_net(self, net: Net, trail: Sequence[Net] = ()) -> NetDiff:
+    def of_net(self, net: NetChange, trail: Sequence[NetChange] = ()) -> NetDiff:
         """`trail` is the paths that the file was moved through, from the first."""
         nets, before = [*trail, net], (trail[0] if trail else net).before
         spans = [] if trail else [knot.span for knot in net.knots if knot.span]
         diff = self.between(net.path, before, net.after, trail[0].path if trail else None, spans)
-        wishes: Wishes = {each.path: dict(each.wishes) for each in nets}
+        target_states: TargetStates = {each.path: dict(each.target_states) for each in nets}
         # A secret must not be open to guessing through a hash of it.
         content = () if diff.masked else (version_of(before), version_of(net.after))
         if spans and not diff.masked:
             sections = _sections(net, diff)
         else:
-            hunk = _hunk([(each, knot) for each in nets for knot in each.knots], wishes, diff.blocks, content)
-            sections = [Section(replace(hunk, added=diff.file.added, removed=diff.file.removed), diff.blocks, wishes)]
-        if any(NOT_RECORDED in s.hunk.changed_since for s in sections) and not is_scanned(self._context, net.path):
+            hunk = _hunk([(each, knot) for each in nets for knot in each.knots], target_states, diff.blocks, content)
+            sections = [
+                Section(replace(hunk, added=diff.file.added, removed=diff.file.removed), diff.blocks, target_states)
+            ]
+        if any(NOT_RECORDED in s.hunk.changed_since for s in sections) and not is_scanned(self._operation, net.path):
             sections = [replace(section, hunk=_unscanned(section.hunk)) for section in sections]
         return NetDiff(
             **vars(diff),
             sections=tuple(section for section in sections if section.hunk.entries),
-            wishes=wishes,
-            fingerprint=digest(_sorted(wishes), content, net.state if diff.masked else version_of(net.current)),
+            target_states=target_states,
+            fingerprint=digest(_sorted(target_states), content, net.state if diff.masked else version_of(net.current)),
             rewrites=_ids(entry for entry, _ in net.rewrites),
             rewritten_line=None if diff.masked else net.rewritten_line,
         )
@@ -94,26 +96,32 @@ def _unscanned(hunk: ReviewedHunk) -> ReviewedHunk:
     return replace(hunk, changed_since=tuple(NOT_SCANNED if n == NOT_RECORDED else n for n in hunk.changed_since))
 
 
-def _sections(net: Net, diff: Diff) -> list[Section]:
+def _sections(net: NetChange, diff: Diff) -> list[Section]:
     sections: list[Section] = []
     for knot in net.knots:
-        wishes: Wishes = {net.path: {part: net.wishes[part] for part in knot.parts if part in net.wishes}}
+        target_states: TargetStates = {
+            net.path: {part: net.target_states[part] for part in knot.parts if part in net.target_states}
+        }
         blocks = _narrow(diff.old, diff.new, knot.span) if knot.span else []
         lines = [(diff.old.keys(b.old, b.old + b.removed), diff.new.keys(b.new, b.new + b.added)) for b in blocks]
         if blocks if knot.span else diff.notes:
-            sections.append(Section(_hunk([(net, knot)], wishes, blocks, lines or diff.notes), tuple(blocks), wishes))
+            sections.append(
+                Section(_hunk([(net, knot)], target_states, blocks, lines or diff.notes), tuple(blocks), target_states)
+            )
     return sections
 
 
-def _hunk(knots: Sequence[tuple[Net, Knot]], wishes: Wishes, blocks: Sequence[Block], content: object) -> ReviewedHunk:
+def _hunk(
+    knots: Sequence[tuple[NetChange, HunkGroup]], target_states: TargetStates, blocks: Sequence[Block], content: object
+) -> ReviewedHunk:
     return ReviewedHunk(
-        id=digest(_sorted(wishes), content),
+        id=digest(_sorted(target_states), content),
         line=blocks[0].new + 1 if blocks else None,
         added=sum(block.added for block in blocks),
         removed=sum(block.removed for block in blocks),
-        entries=_ids(net.authors[part] for net, knot in knots for part in knot.parts & net.wishes.keys()),
+        entries=_ids(net.authors[part] for net, knot in knots for part in knot.parts & net.target_states.keys()),
         changed_since=_ids(entry for _, knot in knots for entry, _ in knot.later),
-        includes=_ids(entry for net, knot in knots for entry, _ in knot.parts - net.wishes.keys()),
+        includes=_ids(entry for net, knot in knots for entry, _ in knot.parts - net.target_states.keys()),
     )
 
 
@@ -134,8 +142,8 @@ def _ids(numbers: Iterable[int]) -> tuple[str, ...]:
     return tuple(NOT_RECORDED if number == UNRECORDED else entry_id(number) for number in sorted(set(numbers)))
 
 
-def _sorted(wishes: Wishes) -> object:
-    return sorted((path, sorted(parts.items())) for path, parts in wishes.items())
+def _sorted(target_states: TargetStates) -> object:
+    return sorted((path, sorted(parts.items())) for path, parts in target_states.items())
 
 
 def digest(*values: object) -> str:

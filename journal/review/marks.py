@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ..context import Context
+from ..context import Operation
 from ..store.shelf import safe_name
 
 _FOLDER = "marks"
@@ -24,9 +24,9 @@ class Comment:
     text: str
 
 
-def read(context: Context, session: str) -> tuple[dict[str, str], tuple[Comment, ...]]:
+def read(operation: Operation, session: str) -> tuple[dict[str, str], tuple[Comment, ...]]:
     """The fingerprint that each file had when it was ticked, and the comments."""
-    shelf, prefix = context.store.shelf(_FOLDER), safe_name(session)
+    shelf, prefix = operation.store.shelf(_FOLDER), safe_name(session)
     found = [item.fields for name in shelf.names() if name.startswith(prefix) and (item := shelf.get(name))]
     comments = [
         Comment(id=id, path=mark["path"], side=kept["side"], line=kept["line"], quote=kept["quote"], text=kept["text"])
@@ -36,11 +36,11 @@ def read(context: Context, session: str) -> tuple[dict[str, str], tuple[Comment,
     return {mark["path"]: mark["viewed"] for mark in found}, tuple(sorted(comments, key=lambda c: (c.path, c.line)))
 
 
-def set_viewed(context: Context, session: str, path: str, fingerprint: str | None) -> None:
-    _update(context, session, path, lambda mark: mark.update(viewed=fingerprint))
+def set_viewed(operation: Operation, session: str, path: str, fingerprint: str | None) -> None:
+    _update(operation, session, path, lambda mark: mark.update(viewed=fingerprint))
 
 
-def set_comment(context: Context, session: str, comment: Comment) -> None:
+def set_comment(operation: Operation, session: str, comment: Comment) -> None:
     """A comment without text is removed."""
 
     def change(mark: dict[str, Any]) -> None:
@@ -48,11 +48,11 @@ def set_comment(context: Context, session: str, comment: Comment) -> None:
         if comment.text:
             mark["comments"][comment.id] = {key: getattr(comment, key) for key in ("side", "line", "quote", "text")}
 
-    _update(context, session, comment.path, change)
+    _update(operation, session, comment.path, change)
 
 
-def _update(context: Context, session: str, path: str, change: Callable[[dict[str, Any]], None]) -> None:
-    shelf, name = context.store.shelf(_FOLDER), f"{safe_name(session)}-{safe_name(path)}"
+def _update(operation: Operation, session: str, path: str, change: Callable[[dict[str, Any]], None]) -> None:
+    shelf, name = operation.store.shelf(_FOLDER), f"{safe_name(session)}-{safe_name(path)}"
     item = shelf.get(name)
     mark: dict[str, Any] = item.fields if item else {"session": session, "path": path, "viewed": None, "comments": {}}
     change(mark)

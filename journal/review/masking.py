@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from .. import secrets
-from ..context import Context
+from ..context import Operation
 from ..history.secrecy import Secrecy
-from ..model import Declaration, Record
+from ..model import Declaration, StoredEntry
 from ..results import Entry
 
 _ASSIGNED = re.compile(r"""[=:]\s*["']?([^\s"',]+)""")
@@ -27,8 +27,8 @@ _LARGEST_QUOTED = 1 << 16
 class Masker:
     """Use it within one operation."""
 
-    def __init__(self, context: Context) -> None:
-        self._store, self._secrecy = context.store, Secrecy(context)
+    def __init__(self, operation: Operation) -> None:
+        self._store, self._secrecy = operation.store, Secrecy(operation)
 
     def hides(self, path: str) -> bool:
         return self._secrecy.holds(path)
@@ -58,7 +58,7 @@ class Masker:
             declarations=declarations,
         )
 
-    def record(self, record: Record) -> Record:
+    def record(self, record: StoredEntry) -> StoredEntry:
         details = record.details
         details = replace(
             details,

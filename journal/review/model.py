@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from ..history.select import Wishes
+from ..history.select import TargetStates
 from ..results import Entry, FileChange
 from ..text.document import Document
 
@@ -125,7 +125,7 @@ class Section:
 
     hunk: ReviewedHunk
     blocks: tuple[Block, ...]
-    wishes: Wishes
+    target_states: TargetStates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -145,7 +145,7 @@ class NetDiff(Diff):
     """What is in force of a session's work on one file."""
 
     sections: tuple[Section, ...]
-    wishes: Wishes
+    target_states: TargetStates
     fingerprint: str
     """Changes when the file does."""
     rewrites: tuple[str, ...]

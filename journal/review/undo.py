@@ -7,31 +7,31 @@ import os
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..context import Context
+from ..context import Operation
 from ..errors import BetError, InvalidError, ReadError, WriteError
-from ..history import points
-from ..history.select import Wishes, wishes_to_undo
-from ..history.settle import Blocked, settle
-from ..history.timeline import Timeline
+from ..history import revisions
+from ..history.file_history import FileHistory
+from ..history.revert import Conflict, revert
+from ..history.select import TargetStates, targets_to_undo
 from ..history.undo import UndoOptions, switch
-from ..lineage import steps_since
-from ..model import File, Record, entry_id, version_of
+from ..log.steps import steps_since
+from ..model import File, StoredEntry, entry_id, version_of
 from ..results import UndoResult
 from .diffs import Differ
 from .masking import Masker
 from .model import Diff
 from .session import is_own_work, net_diffs, records_of
 
-Scope = Literal["hunk", "file", "entry", "session", "redo"]
+Extent = Literal["hunk", "file", "entry", "session", "redo"]
 
 _KEY = os.urandom(32)  # so that a seal tells nothing about a secret file
 _TOOL = "review"
 
 
 @dataclass(frozen=True)
-class Target:
+class UndoTarget:
     session: str
-    scope: Scope
+    scope: Extent
     path: str = ""
     id: str = ""
     """A hunk's id, a file's fingerprint, or the entry to undo or the rollback to redo."""
@@ -53,75 +53,75 @@ class Proposal:
 @dataclass(frozen=True)
 class _Undo:
     kind: Literal["rollback", "redo"]
-    records: list[Record]
-    wishes: Wishes
+    records: list[StoredEntry]
+    target_states: TargetStates
 
-    def run(self, context: Context, *, force: bool, preview: bool) -> UndoResult:
-        result = switch(context, self.kind, self.records, self.wishes, UndoOptions(_TOOL, force, preview))
+    def run(self, operation: Operation, *, force: bool, preview: bool) -> UndoResult:
+        result = switch(operation, self.kind, self.records, self.target_states, UndoOptions(_TOOL, force, preview))
         return replace(result, diff="")  # it is not masked
 
-    def outcomes(self, context: Context) -> list[tuple[str, File | None, File | None]]:
+    def outcomes(self, operation: Operation) -> list[tuple[str, File | None, File | None]]:
         found: list[tuple[str, File | None, File | None]] = []
-        for path, wishes in sorted(self.wishes.items()):
-            current = context.tree.snapshot(path).file
-            timeline = Timeline(context.store, steps_since(context.store, path, min(wishes)[0]), current)
+        for path, target_states in sorted(self.target_states.items()):
+            current = operation.tree.file_state(path).file
+            history = FileHistory(operation.store, steps_since(operation.store, path, min(target_states)[0]), current)
             try:
-                found.append((path, current, settle(timeline, wishes, force=True).file))
-            except Blocked:
+                found.append((path, current, revert(history, target_states, force=True).file))
+            except Conflict:
                 raise _stale(f"{path} has changed") from None
         return found
 
 
-def propose(context: Context, target: Target) -> Proposal:
+def propose(operation: Operation, target: UndoTarget) -> Proposal:
     """Changes nothing. If other work is in the way, the proposal says so, and shows it overwritten."""
-    undo, conflict = _resolve(context, target), None
+    undo, conflict = _resolve(operation, target), None
     try:
-        result = undo.run(context, force=False, preview=True)
+        result = undo.run(operation, force=False, preview=True)
     except BetError as error:
         if error.code != "conflict":
             raise
-        conflict, result = error.message, undo.run(context, force=True, preview=True)
-    outcomes, differ = undo.outcomes(context), Differ(context, Masker(context))
+        conflict, result = error.message, undo.run(operation, force=True, preview=True)
+    outcomes, differ = undo.outcomes(operation), Differ(operation, Masker(operation))
     diffs = tuple(differ.between(*outcome) for outcome in outcomes if outcome[1] != outcome[2])
     return Proposal(result.entries, diffs, result.warnings, conflict, _seal(outcomes))
 
 
-def carry_out(context: Context, target: Target, seal: str, *, force: bool) -> UndoResult:
+def carry_out(operation: Operation, target: UndoTarget, seal: str, *, force: bool) -> UndoResult:
     """Make exactly the change that was proposed, or none."""
-    undo = _resolve(context, target)
-    if seal != _seal(undo.outcomes(context)):
+    undo = _resolve(operation, target)
+    if seal != _seal(undo.outcomes(operation)):
         raise _stale("The files have changed")
-    return undo.run(context, force=force, preview=False)
+    return undo.run(operation, force=force, preview=False)
 
 
-def _resolve(context: Context, target: Target) -> _Undo:
+def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
     if target.scope == "redo":
-        record = context.store.index.record(points.entry_number(context, target.id))
+        record = operation.store.index.record(revisions.entry_number(operation, target.id))
         if record.kind != "rollback":
             raise InvalidError("invalid", f"{target.id} is not a rollback.", "Choose a rollback to redo.")
-        return _due("redo", [record], wishes_to_undo(context, [record]))
-    work = list(filter(is_own_work, records_of(context, target.session)))
+        return _due("redo", [record], targets_to_undo(operation, [record]))
+    work = list(filter(is_own_work, records_of(operation, target.session)))
     if target.scope == "entry":
-        number = points.entry_number(context, target.id)
+        number = revisions.entry_number(operation, target.id)
         work = [record for record in work if record.number == number]
         if not work:
             raise InvalidError("invalid", f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
     if target.scope in ("entry", "session"):
-        return _due("rollback", work, wishes_to_undo(context, work))
-    for diff in net_diffs(context, work, Masker(context), only=target.path):
+        return _due("rollback", work, targets_to_undo(operation, work))
+    for diff in net_diffs(operation, work, Masker(operation), only=target.path):
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
             behind = {name for section in chosen for name in section.hunk.entries}
             records = [record for record in work if entry_id(record.number) in behind]
-            return _Undo("rollback", records, diff.wishes if whole else chosen[0].wishes)
+            return _Undo("rollback", records, diff.target_states if whole else chosen[0].target_states)
     raise _stale(f"That {target.scope} has changed, or been undone,")
 
 
-def _due(kind: Literal["rollback", "redo"], records: list[Record], wishes: Wishes) -> _Undo:
-    if not wishes:
+def _due(kind: Literal["rollback", "redo"], records: list[StoredEntry], target_states: TargetStates) -> _Undo:
+    if not target_states:
         done = "undone" if kind == "rollback" else "redone"
         raise ReadError("not_found", f"All of that has been {done} already.", "Load the review again.")
-    return _Undo(kind, records, wishes)
+    return _Undo(kind, records, target_states)
 
 
 def _seal(outcomes: list[tuple[str, File | None, File | None]]) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from ..model import File, Record
+from ..model import File, StoredEntry
 from .store import Store
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ class Batch:
         while self._pack and self._files:
             self._pack.add(self._files.pop())
 
-    def commit(self, records: Sequence[Record]) -> None:
+    def commit(self, records: Sequence[StoredEntry]) -> None:
         """Append the entries durably. Every version that they bring must have been added."""
         if self._pack and records:
             self._store.advance(self._pack.publish(records))

@@ -15,11 +15,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import pygit2
 
-from ..disk import platform
-from ..model import File, Record, Version
+from ..log.codec import to_message
+from ..model import File, StoredEntry, Version
 from ..text.gitpatch import git_mode
+from ..worktree import platform
 from . import pack
-from .message import to_message
 from .objects import Edits, nested
 from .store import Store
 
@@ -52,7 +52,7 @@ class Pack:
         if self._present is None or file.version.blob not in self._present:
             self._append(b"blob", file.data, bytes.fromhex(file.version.blob))
 
-    def publish(self, records: Sequence[Record]) -> str:
+    def publish(self, records: Sequence[StoredEntry]) -> str:
         """Add the entries' commits on top of the tip, and make it all durable. Gives the last commit."""
         commit = self._store.tip
         tree = bytes.fromhex(self._store.objects.read(commit)[5:45].decode()) if commit else None

@@ -6,8 +6,8 @@ import json
 import os
 from collections.abc import Iterable
 
-from ..disk.filesystem import write_durably
-from .message import dumps
+from ..log.codec import dumps
+from ..worktree.filesystem import write_durably
 from .reader import DamagedStore
 from .store import Store
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from .message import Fields, named_blobs, to_fields
+from ..log.codec import Fields, named_blobs, to_fields
 from .names import escape, unescape
 from .reader import BLOB, COMMIT, TAG, TREE, DamagedStore, Raw
 

@@ -7,8 +7,8 @@ import os
 import time
 from collections.abc import Generator
 
-from ..disk import platform
 from ..errors import WriteError
+from ..worktree import platform
 
 _COURTESY = 0.05
 

@@ -6,9 +6,9 @@ import json
 import os
 from typing import Any, Literal, get_args
 
-from ..disk.filesystem import FileSystem, write_durably
 from ..errors import ReadError
-from .message import dumps
+from ..log.codec import dumps
+from ..worktree.filesystem import FileSystem, write_durably
 
 FILE = "bet.json"
 FORMAT = 1

@@ -6,9 +6,9 @@ import json
 import os
 from collections.abc import Iterable
 
-from ..disk.filesystem import write_durably
 from ..errors import ReadError
-from .message import dumps
+from ..log.codec import dumps
+from ..worktree.filesystem import write_durably
 from .store import Store
 
 FILE = "masked.json"

@@ -18,9 +18,9 @@ from typing import TypeAlias
 
 import pygit2
 
-from ..disk.filesystem import FileSystem, make_folders
 from ..model import File, Version
 from ..text.gitpatch import git_mode
+from ..worktree.filesystem import FileSystem, make_folders
 from .graph import Commit
 from .names import escape, unescape
 from .reader import BLOB, COMMIT, LIBGIT2_ERRORS, DamagedObject, Reader, loose_path

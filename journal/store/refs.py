@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 
-from ..disk.filesystem import FileSystem, discard, write_durably
+from ..worktree.filesystem import FileSystem, discard, write_durably
 from .reader import DamagedStore
 
 JOURNAL = "refs/heads/journal"

@@ -7,7 +7,7 @@ import os
 import zlib
 from typing import Any
 
-from .message import dumps
+from ..log.codec import dumps
 
 
 def load(store: str, name: str) -> Any:

@@ -9,9 +9,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ..log.codec import dumps
 from ..model import Version
 from .graph import Read, items
-from .message import dumps
 from .objects import Objects
 from .reader import BLOB, TREE, DamagedStore
 from .refs import Refs

@@ -9,12 +9,13 @@ import time
 from collections.abc import Generator, Iterable
 from pathlib import PurePath
 
-from ..disk.filesystem import FileStat, FileSystem, discard, make_folders, write_durably
 from ..errors import WriteError
-from ..model import LOCK_SECONDS, File, Record, Version
-from . import index, lock, marker
-from .intent import IntentFile
-from .message import from_message, to_message
+from ..log import index
+from ..log.codec import from_message, to_message
+from ..log.intent import IntentFile
+from ..model import LOCK_SECONDS, File, StoredEntry, Version
+from ..worktree.filesystem import FileStat, FileSystem, discard, make_folders, write_durably
+from . import lock, marker
 from .objects import BLOCK, Objects
 from .refs import JOURNAL, Refs
 from .shelf import Shelf
@@ -182,7 +183,7 @@ class Store:
         self.close_index()
         self._drop_objects()
 
-    def write_commit(self, parent: str | None, record: Record, files: Iterable[File | None]) -> str:
+    def write_commit(self, parent: str | None, record: StoredEntry, files: Iterable[File | None]) -> str:
         """Put an entry and its files in the store durably. No ref points to it yet."""
         for file in files:
             if file:
@@ -195,7 +196,7 @@ class Store:
         self.objects.publish()
         return commit
 
-    def read_commit(self, commit: str) -> Record:
+    def read_commit(self, commit: str) -> StoredEntry:
         return from_message(self.objects.message(commit)[0])
 
     def advance(self, commit: str) -> None:

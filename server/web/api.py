@@ -6,15 +6,15 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TypeVar, get_args
 
-from ...journal.context import Context
+from ...journal.context import Operation
 from ...journal.engine import Engine
 from ...journal.errors import InvalidError, WriteError
 from ...journal.history import log
-from ...journal.history.points import session_id
+from ...journal.history.revisions import session_id
 from ...journal.results import as_json
 from ...journal.review import marks, undo
 from ...journal.review.model import NetDiff
-from ...journal.review.session import Survey, first_prompts, stamp, survey
+from ...journal.review.session import ReviewData, first_prompts, stamp, survey
 from . import payloads
 from .payloads import Json
 
@@ -29,17 +29,17 @@ def _field(given: Json, name: str, kind: type[T], choices: Sequence[T] = ()) -> 
     return value
 
 
-def _target(given: Json) -> undo.Target:
-    scopes: Sequence[undo.Scope] = get_args(undo.Scope)
+def _target(given: Json) -> undo.UndoTarget:
+    scopes: Sequence[undo.Extent] = get_args(undo.Extent)
     scope = scopes[scopes.index(_field(given, "scope", str, scopes))]
     given = {"path": "", "id": ""} | given
-    return undo.Target(_field(given, "session", str), scope, _field(given, "path", str), _field(given, "id", str))
+    return undo.UndoTarget(_field(given, "session", str), scope, _field(given, "path", str), _field(given, "id", str))
 
 
 class Api:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._latest: Survey | None = None
+        self._latest: ReviewData | None = None
         self._stamp: object = None
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
@@ -54,11 +54,11 @@ class Api:
         }
 
     def _sessions(self, _: Json) -> Json:
-        sessions, prompts = self._engine.run(lambda context: (log.sessions(context), first_prompts(context)))
+        sessions, prompts = self._engine.run(lambda operation: (log.sessions(operation), first_prompts(operation)))
         return {"sessions": [as_json(session) | {"prompt": prompts.get(session.id)} for session in sessions]}
 
     def _head(self, _: Json) -> Json:
-        return {"head": self._engine.run(lambda context: context.store.index.head())}
+        return {"head": self._engine.run(lambda operation: operation.store.index.head())}
 
     def warm(self, session: str) -> None:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
@@ -66,19 +66,19 @@ class Api:
             diffs = self._survey({"session": session})[0].diffs
             payloads.whole(next(iter(diffs.values())))  # which loads a lexer
 
-    def _survey(self, given: Json) -> tuple[Survey, list[str]]:
-        def work(context: Context) -> tuple[Survey, list[str]]:
-            session = session_id(context, _field(given, "session", str))
-            now = stamp(context, session)
+    def _survey(self, given: Json) -> tuple[ReviewData, list[str]]:
+        def work(operation: Operation) -> tuple[ReviewData, list[str]]:
+            session = session_id(operation, _field(given, "session", str))
+            now = stamp(operation, session)
             if self._latest is None or now != self._stamp:
-                self._latest, self._stamp = survey(context, session), now
-            return self._latest, payloads.redoable(context, self._latest)
+                self._latest, self._stamp = survey(operation, session), now
+            return self._latest, payloads.redoable(operation, self._latest)
 
         return self._engine.run(work)
 
     def _review(self, given: Json) -> Json:
         found, redoable = self._survey(given)
-        warnings = (*found.review.warnings, *self._engine.context.take_notices())
+        warnings = (*found.review.warnings, *self._engine.operation.take_notices())
         extra = {"comments": as_json(found.comments), "warnings": warnings}
         return payloads.review(found) | extra | {"redoable": redoable}
 
@@ -86,7 +86,7 @@ class Api:
         """The file as the page's review has it, which is usually the last one made."""
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
 
-        def find(found: Survey | None) -> NetDiff | None:
+        def find(found: ReviewData | None) -> NetDiff | None:
             diff = found.diffs.get(path) if found and found.review.session == session else None
             return diff if diff and diff.fingerprint == fingerprint else None
 
@@ -99,21 +99,21 @@ class Api:
 
     def _entry(self, given: Json) -> Json:
         name = _field(given, "id", str)
-        diffs = self._engine.run(lambda context: payloads.entry_diffs(context, [name]))[name]
+        diffs = self._engine.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
         return {"diffs": list(map(payloads.brief, diffs))}
 
     def _propose(self, given: Json) -> Json:
-        found = self._engine.run(lambda context: undo.propose(context, _target(given)))
+        found = self._engine.run(lambda operation: undo.propose(operation, _target(given)))
         return vars(found) | {"diffs": list(map(payloads.brief, found.diffs))}
 
     def _undo(self, given: Json) -> Json:
         target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        return as_json(self._engine.run(lambda context: undo.carry_out(context, target, seal, force=force), "undo"))
+        return as_json(self._engine.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo"))
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
         seen = fingerprint if _field(given, "viewed", bool) else None
-        self._engine.run(lambda context: marks.set_viewed(context, session, path, seen), "write")
+        self._engine.run(lambda operation: marks.set_viewed(operation, session, path, seen), "write")
         return {}
 
     def _comment(self, given: Json) -> Json:
@@ -122,5 +122,7 @@ class Api:
             side="old" if _field(given, "side", str, ("old", "new")) == "old" else "new",
             line=_field(given, "line", int),
         )
-        self._engine.run(lambda context: marks.set_comment(context, _field(given, "session", str), comment), "write")
+        self._engine.run(
+            lambda operation: marks.set_comment(operation, _field(given, "session", str), comment), "write"
+        )
         return {}

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from ...journal.engine import Engine
-from ...journal.review.session import Survey
+from ...journal.review.session import ReviewData
 from ...journal.secrets import mask
 from . import payloads
 
@@ -43,13 +43,13 @@ def document(data: payloads.Json, *, live: bool) -> str:
     )
 
 
-def report_page(engine: Engine, survey: Survey) -> str:
+def report_page(engine: Engine, survey: ReviewData) -> str:
     """Read-only, and without the reviewer's own marks or anything about other sessions' files."""
     review = payloads.review(survey)
     for file in review["files"]:
         file["viewed"] = False
     own = [entry.id for entry in survey.review.entries if "git" not in entry.flags]
-    entries = engine.run(lambda context: payloads.entry_diffs(context, own))
+    entries = engine.run(lambda operation: payloads.entry_diffs(operation, own))
     data = {
         "review": review,
         "files": [payloads.whole(diff) for diff in survey.diffs.values()],

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ...journal.context import Context
-from ...journal.history import points
-from ...journal.history.select import wishes_to_undo
+from ...journal.context import Operation
+from ...journal.history import revisions
+from ...journal.history.select import targets_to_undo
 from ...journal.results import as_json
 from ...journal.review.diffs import Differ
 from ...journal.review.masking import Masker
 from ...journal.review.model import TOPICS, Block, Diff, NetDiff
-from ...journal.review.session import Survey
+from ...journal.review.session import ReviewData
 from ...journal.text.document import Document
 from . import paint
 
@@ -25,24 +25,24 @@ _MOST_LINES = 50_000
 _LONGEST_LINE = 10_000
 
 
-def review(survey: Survey) -> Json:
+def review(survey: ReviewData) -> Json:
     found: Json = as_json(survey.review)
     for file, diff in zip(found["files"], survey.diffs.values(), strict=True):
         file |= {"fingerprint": diff.fingerprint, "blocks": len(diff.blocks)}
     return found | {"topics": dict(TOPICS), "head": survey.head}
 
 
-def redoable(context: Context, survey: Survey) -> list[str]:
+def redoable(operation: Operation, survey: ReviewData) -> list[str]:
     """The rollbacks in a review that still have an effect, oldest first."""
     rollbacks = [entry.id for entry in (*survey.review.entries, *survey.review.others) if entry.kind == "rollback"]
-    record = context.store.index.record
-    numbers = sorted((points.entry_number(context, name), name) for name in rollbacks)
-    return [name for number, name in numbers if wishes_to_undo(context, [record(number)])]
+    record = operation.store.index.record
+    numbers = sorted((revisions.entry_number(operation, name), name) for name in rollbacks)
+    return [name for number, name in numbers if targets_to_undo(operation, [record(number)])]
 
 
-def entry_diffs(context: Context, names: Iterable[str]) -> dict[str, list[Diff]]:
-    differ, record = Differ(context, Masker(context)), context.store.index.record
-    return {name: list(differ.of_entry(record(points.entry_number(context, name)))) for name in names}
+def entry_diffs(operation: Operation, names: Iterable[str]) -> dict[str, list[Diff]]:
+    differ, record = Differ(operation, Masker(operation)), operation.store.index.record
+    return {name: list(differ.of_entry(record(revisions.entry_number(operation, name)))) for name in names}
 
 
 def whole(diff: NetDiff) -> Json:

@@ -14,8 +14,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from betools.journal import Workspace
-from betools.journal.model import Change, File, Hunk, Record, Switch
-from betools.journal.store.message import to_message
+from betools.journal.log.codec import to_message
+from betools.journal.model import Change, File, Hunk, StoredEntry, Switch
 
 ENTRIES, EVERY, LINES = 100_000, 20, 2_000
 
@@ -31,7 +31,7 @@ def history():
     texts["hot.txt"] = [b"value_%d = compute(%d)\n" % (n, n) for n in range(LINES)]
     files, last = {path: as_file(lines) for path, lines in texts.items()}, None
     for number, (path, file) in enumerate(files.items(), 1):
-        yield Record(number, now, "baseline", changes=(Change(path, None, file.version),)), file
+        yield StoredEntry(number, now, "baseline", changes=(Change(path, None, file.version),)), file
     for number in range(len(files) + 1, ENTRIES + 1):
         path = f"{rng.randrange(50)}.txt" if number % EVERY else "hot.txt"
         lines, before = texts[path], files[path]
@@ -42,7 +42,9 @@ def history():
         lines[at] = line
         files[path] = as_file(lines)
         change = Change(path, before.version, files[path].version, (Hunk(at, 1, 1),), False, 1, 1, switches=switches)
-        record = Record(number, now, "edit", "be-replace", f"s{number // 500}", "bench", "A reason", changes=(change,))
+        record = StoredEntry(
+            number, now, "edit", "be-replace", f"s{number // 500}", "bench", "A reason", changes=(change,)
+        )
         yield replace(record, kind="rollback") if undoing else record, files[path]
 
 

@@ -11,7 +11,7 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from betools.journal.edits.rescue import rescue_call
+from betools.journal.edits.json_repair import rescue_call
 from betools.journal.errors import InvalidError
 
 KEYS = ("file", "path", "old", "content", "message")

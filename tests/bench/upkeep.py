@@ -27,11 +27,11 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from betools.cli import main as bet
 from betools.journal import Workspace
 from betools.journal.engine import Engine
-from betools.journal.model import Change, File, Hunk, Record
-from betools.journal.store import workshop
+from betools.journal.location import disk_usage, store_path
+from betools.journal.log.codec import to_message
+from betools.journal.model import Change, File, Hunk, StoredEntry
+from betools.journal.store import repack
 from betools.journal.store.graph import Commit, Walk
-from betools.journal.store.location import disk_usage, store_path
-from betools.journal.store.message import to_message
 from betools.journal.store.reader import BLOB, TREE, Raw
 from betools.journal.store.refs import JOURNAL
 from support import BET, Server
@@ -58,7 +58,7 @@ def fresh(root):
 def settle(root):
     """Wait until no helper is at work."""
     time.sleep(1.5)
-    with workshop.opened(Engine(root, session=None, agent=None).context.store, 600):
+    with repack.opened(Engine(root, session=None, agent=None).operation.store, 600):
         pass
 
 
@@ -131,7 +131,7 @@ def build(root, entries, files):
     lines = {f"d{n // 100:03}/f{n % 100:02}.txt": source(rng, 40) for n in range(files)}
     paths, folders, top, now = list(lines), defaultdict(dict), {}, datetime.now(UTC)
     versions, tip = {}, None
-    with workshop.opened(engine.context.store, 0) as shop:
+    with repack.opened(engine.operation.store, 0) as shop:
 
         def put(path):
             file = File(b"".join(lines[path]), MODE)
@@ -144,7 +144,7 @@ def build(root, entries, files):
             for folder in changed:
                 tree = shop.add(Raw(TREE, b"".join(folders[folder].values())))
                 top[folder] = b"40000 %b\0%b" % (folder.encode(), bytes.fromhex(tree))
-            record = Record(number, now - timedelta(days=60) * (1 - number / entries), **fields)
+            record = StoredEntry(number, now - timedelta(days=60) * (1 - number / entries), **fields)
             who = b"bet <bet@localhost> %d +0000" % record.time.timestamp()
             tree, message = shop.add(Raw(TREE, b"".join(top.values()))), to_message(record).encode()
             return shop.add(Commit(tree, (tip,) if tip else (), b"author %b\ncommitter %b" % (who, who), message).raw())

@@ -7,7 +7,7 @@ import pytest
 
 from betools.journal import MemoryFileSystem, RealFileSystem, Workspace
 from betools.journal.edits import views
-from betools.journal.store.location import find_root
+from betools.journal.location import find_root
 from support import fsck, git, numbered, refused
 
 ODD_NAMES = ["git~1", ".git ", ".g\u200cit", ".gitmodules", "a\\.git", "%41", "new\nline", "-rf", os.fsdecode(b"\xff")]

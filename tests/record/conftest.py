@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from betools.journal.engine import Engine
-from betools.journal.record.calls import Recorder, Request
+from betools.journal.record.recorder import CallEvent, Recorder
 from support import send_hook
 
 
@@ -19,12 +19,14 @@ class Agent:
 
     def recorder(self, work, **options):
         with contextlib.closing(Engine(self.root, session=None, agent="test")) as engine:
-            return engine.run(lambda context: work(Recorder(context, **options)), "write")
+            return engine.run(lambda operation: work(Recorder(operation, **options)), "write")
 
     def begin(self, command="make", paths=(), **arguments):
         kind, tool = ("native", "Edit") if paths else ("shell", "Bash")
         name = f"call-{next(self._ids)}"
-        return self.again(Request(name, self.session, "test", kind, tool, None if paths else command, paths, arguments))
+        return self.again(
+            CallEvent(name, self.session, "test", kind, tool, None if paths else command, paths, arguments)
+        )
 
     def again(self, request):
         self.recorder(lambda recorder: recorder.begin(request))

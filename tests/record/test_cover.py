@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from betools.journal.record.arrivals import birth
+from betools.journal.record.moved_in import birth
 from support import refused
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from betools.journal import Workspace
-from betools.journal.disk import scan
 from betools.journal.record.ignore import Rules
+from betools.journal.worktree import scan
 from support import fsck, git, refused
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from betools.journal import BetError
 from betools.journal.engine import Engine
+from betools.journal.maintenance.forget import forget, resume
+from betools.journal.maintenance.gc import gc
 from betools.journal.review.export import export
 from betools.journal.review.session import survey
-from betools.journal.upkeep.forget import forget, resume
-from betools.journal.upkeep.gc import gc
 from support import BET, fsck, git, refused
 
 KEY = b"K=Abc123secret\n"
@@ -26,11 +26,11 @@ def engine(project):
 
 
 def review(engine, session="run-1"):
-    return engine.run(lambda context: survey(context, session)).review
+    return engine.run(lambda operation: survey(operation, session)).review
 
 
 def exported(engine, session="run-1"):
-    return engine.run(lambda context: export(context, session, "mbox"))
+    return engine.run(lambda operation: export(operation, session, "mbox"))
 
 
 def masked(engine, session="run-1"):
@@ -98,7 +98,7 @@ def test_a_resumed_file_is_a_baseline_and_others_keep_their_author(project, ws, 
     with agent.call():
         ws.write("new/c.txt", content=KEY.decode())
         forget(engine, "new/c.txt")
-        engine.run(lambda context: resume(context, "new/c.txt"), "undo")
+        engine.run(lambda operation: resume(operation, "new/c.txt"), "undo")
         project["new/a"] = b"a\n"
     assert story()[-1] == ("shell", "new/a")
     assert ("baseline", "new/c.txt") in story(all=True)
@@ -115,7 +115,7 @@ def test_what_is_kept_out_of_the_store_stays_out_when_it_moves(project, ws, agen
     agent.snapshot()
     assert not is_stored(ws)
     assert "was moved to d.txt" in " ".join(ws.rollback(session="run-1").warnings)
-    engine.run(lambda context: resume(context, "e.txt"), "undo")
+    engine.run(lambda operation: resume(operation, "e.txt"), "undo")
     agent.snapshot()
     assert is_stored(ws)
 

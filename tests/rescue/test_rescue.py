@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from betools.journal.edits.rescue import request_id, rescue, rescue_call
+from betools.journal.edits.json_repair import request_id, rescue, rescue_call
 from betools.journal.errors import InvalidError
 
 TEXT = {"type": "string"}

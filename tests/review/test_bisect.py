@@ -15,7 +15,7 @@ import pytest
 
 from betools.journal import Workspace
 from betools.journal.engine import Engine
-from betools.journal.review.bisect import Request, bisect
+from betools.journal.review.bisect import BisectOptions, bisect
 from support import BET, numbered, refused
 
 NO_BUG = "! grep -q bug a"
@@ -39,7 +39,7 @@ def scratch(tmp_path, monkeypatch):
 def search(project, script, **options):
     command = ["sh", "-c", script] if isinstance(script, str) else list(map(str, script))
     with contextlib.closing(Engine(project.root, session=None, agent=None)) as engine:
-        return bisect(engine.run, Request(command, **options), Quiet())
+        return bisect(engine.run, BisectOptions(command, **options), Quiet())
 
 
 def session(project, ws, *texts):

@@ -17,7 +17,7 @@ ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 
 def blamed(project, name="a"):
     with contextlib.closing(Engine(project.root, session=None, agent=None)) as engine:
-        return engine.run(lambda context: blame(context, name))
+        return engine.run(lambda operation: blame(operation, name))
 
 
 def entries(project, name="a"):
@@ -103,8 +103,8 @@ def test_lines_whose_entries_were_pruned_count_as_older_than_the_journal(project
     ws.write("b", content="pruned too\n")
     undone = ws.rollback(pruned).event_id
 
-    def prune(context):
-        store, tip = context.store, None
+    def prune(operation):
+        store, tip = operation.store, None
         for number in (3, 5):
             tip = store.write_commit(tip, store.index.record(number), [])
         store.advance(tip)

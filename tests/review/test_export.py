@@ -34,10 +34,10 @@ def within(project, work, access="look"):
 def shell(project, files, message=None, **details):
     """An entry of the session, as a recorded command would make it."""
 
-    def work(context):
-        found = [(context.tree.snapshot(path), file) for path, file in files.items()]
+    def work(operation):
+        found = [(operation.tree.file_state(path), file) for path, file in files.items()]
         plan = Plan(tuple(Write(old, new, compare(old.path, old.file, new)) for old, new in found))
-        return commit(context, plan, "shell", "Bash", message, details=Details(**details))
+        return commit(operation, plan, "shell", "Bash", message, details=Details(**details))
 
     within(project, work, "write")
 
@@ -58,8 +58,8 @@ def committed(project, **files):
 
 def exported(project, form, name="out", force=False, exclude=()):
     if form == "branch":
-        return within(project, lambda context: export_branch(context, "agent", name, exclude, force=force))
-    return within(project, lambda context: export(context, "agent", form, exclude))
+        return within(project, lambda operation: export_branch(operation, "agent", name, exclude, force=force))
+    return within(project, lambda operation: export(operation, "agent", form, exclude))
 
 
 def received(project, form, top=None, **options):

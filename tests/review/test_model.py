@@ -33,18 +33,18 @@ def shown(agent, path):
 
 
 def hunk(agent, path, number=0):
-    return undo.Target(agent.session, "hunk", path, agent.survey().diffs[path].sections[number].hunk.id)
+    return undo.UndoTarget(agent.session, "hunk", path, agent.survey().diffs[path].sections[number].hunk.id)
 
 
 def propose(agent, target):
-    return agent.engine.run(lambda context: undo.propose(context, target))
+    return agent.engine.run(lambda operation: undo.propose(operation, target))
 
 
 def carry_out(agent, target, proposal=None, force=False):
     """As the reviewer, who has a session of their own."""
     seal = (proposal or propose(agent, target)).seal
     with contextlib.closing(Agent(agent.project, "reviewer", "cli")) as reviewer:
-        return reviewer.engine.run(lambda context: undo.carry_out(context, target, seal, force=force), "undo")
+        return reviewer.engine.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
 
 
 def by_hand(project, path, old, new):
@@ -118,8 +118,8 @@ def test_what_git_did_is_listed_but_neither_shown_nor_undone(project, agent):
     review = agent.survey().review
     assert (review.entries[-1].id, [file.path for file in review.files], review.attention) == (by_git, ["a"], ())
     with refused("invalid"):
-        propose(agent, undo.Target("agent", "entry", id=by_git))
-    carry_out(agent, undo.Target("agent", "session"))
+        propose(agent, undo.UndoTarget("agent", "entry", id=by_git))
+    carry_out(agent, undo.UndoTarget("agent", "session"))
     assert project.files() == {"a": numbered(8) + b"pulled\n", "b": b"new\n"}
 
 
@@ -172,7 +172,7 @@ def test_what_needs_attention_comes_most_urgent_first(project, agent):
         ("shell", "gone", None, (shell,)),
         ("rewritten", "spin", 2, spun),
     ]
-    carry_out(agent, undo.Target("agent", "session"))
+    carry_out(agent, undo.UndoTarget("agent", "session"))
     assert attention(agent) == []
 
 
@@ -223,10 +223,10 @@ def test_secret_files_keep_their_lines_to_themselves(project, agent, secret):
     if secret == "moved over":
         agent.change({path: None, "plain": project[path]})
     found = agent.survey()
-    diffs = [*found.diffs.values(), *propose(agent, undo.Target("agent", "session")).diffs]
+    diffs = [*found.diffs.values(), *propose(agent, undo.UndoTarget("agent", "session")).diffs]
     assert found.diffs and all(diff.masked and not diff.old.body and not diff.new.body for diff in diffs)
     assert "plum" not in json.dumps(as_json(found.review))
-    assert "plum" not in json.dumps(as_json(carry_out(agent, undo.Target("agent", "session"))))
+    assert "plum" not in json.dumps(as_json(carry_out(agent, undo.UndoTarget("agent", "session"))))
     assert project[path] == b"OLD=plum-41\nKEPT=plum-40\n"
 
 
@@ -251,7 +251,7 @@ def test_a_tick_lasts_until_the_file_changes(project, agent):
     project["a"] = numbered(9)
     agent.edit("a", "line 1\n", "one\n")
     fingerprint = agent.survey().diffs["a"].fingerprint
-    agent.engine.run(lambda context: marks.set_viewed(context, "agent", "a", fingerprint), "write")
+    agent.engine.run(lambda operation: marks.set_viewed(operation, "agent", "a", fingerprint), "write")
     agent.change({"b": "other\n"})
     assert [file.viewed for file in agent.survey().review.files] == [True, False]
     by_hand(project, "a", "line 9", "mine")
@@ -269,7 +269,7 @@ def test_one_hunk_of_an_entry_is_undone_alone_and_redone(project, agent):
         propose(agent, first)
     rollback = carry_out(agent, second).event_id
     assert project["a"] == numbered(9)
-    carry_out(agent, undo.Target("agent", "redo", id=rollback))
+    carry_out(agent, undo.UndoTarget("agent", "redo", id=rollback))
     project.json("redo")
     assert project["a"] == edited
 
@@ -277,7 +277,7 @@ def test_one_hunk_of_an_entry_is_undone_alone_and_redone(project, agent):
 def test_a_hunk_or_file_that_the_agent_has_changed_since_it_was_shown_is_not_undone(project, agent):
     project["a"] = numbered(9)
     agent.edit("a", "line 2\n", "two\n")
-    targets = hunk(agent, "a"), undo.Target("agent", "file", "a", agent.survey().diffs["a"].fingerprint)
+    targets = hunk(agent, "a"), undo.UndoTarget("agent", "file", "a", agent.survey().diffs["a"].fingerprint)
     proposals = [propose(agent, target) for target in targets]
     agent.edit("a", "two\n", "TWO\n")
     for target, proposal in zip(targets, proposals, strict=True):
@@ -342,7 +342,7 @@ def test_whatever_happened_a_hunk_undoes_exactly_the_lines_that_it_shows(project
             removed, added = lines(diff, section.blocks)
             if not section.hunk.includes and rollbacks.isdisjoint(section.hunk.entries):
                 assert all(line.startswith("agent") for line in added)
-            target = undo.Target("agent", "hunk", "a", section.hunk.id)
+            target = undo.UndoTarget("agent", "hunk", "a", section.hunk.id)
             try:
                 proposal = propose(agent, target)
             except BetError as error:  # what a rollback of others' work comes to can depend on the other hunks

@@ -3,8 +3,8 @@
 import pytest
 
 from betools.journal import BetError
-from betools.journal.kinds.rules import is_test_path
-from betools.journal.kinds.table import KINDS
+from betools.journal.edits.typed.kinds import KINDS
+from betools.journal.edits.typed.rules import is_test_path
 from support import refused
 
 PROVENANCES = "user_confirmed accepted_artifact direct_observation inference speculation".split()

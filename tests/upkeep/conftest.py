@@ -42,7 +42,7 @@ def meddle(project):
                     ws.insert(name, after_line=0, content=text)
                 case 11:  # the file goes, the journal learns of it, and it comes back
                     project[name] = None
-                    ws._engine.run(lambda c: commit.catch_up(c, [c.tree.snapshot(name)]), "write")
+                    ws._engine.run(lambda c: commit.catch_up(c, [c.tree.file_state(name)]), "write")
                     project[name] = b"".join(lines)
                     ws.insert(name, after_line=0, content=text)
 

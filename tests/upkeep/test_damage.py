@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from betools.journal import BetError, Workspace
+from betools.journal.maintenance import auto
+from betools.journal.maintenance.doctor import examine
+from betools.journal.maintenance.forget import forget
+from betools.journal.maintenance.gc import gc
 from betools.journal.model import File
-from betools.journal.upkeep import automatic
-from betools.journal.upkeep.doctor import examine
-from betools.journal.upkeep.forget import forget
-from betools.journal.upkeep.gc import gc
 from support import fsck, numbered, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
@@ -58,7 +58,7 @@ def use(root, view):
             lambda: ws.write("d/b", content="b\n"),
             lambda: ws.transaction(id="t1").commit(),
             lambda: ws.status(),
-            lambda: automatic.tend(ws._engine),
+            lambda: auto.run_auto(ws._engine),
             lambda: gc(ws._engine),
             lambda: forget(ws._engine, "d/a"),
             lambda: problems(ws._engine, mend=True),

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from betools.journal import commit
+from betools.journal.maintenance.forget import forget
+from betools.journal.maintenance.gc import gc
 from betools.journal.model import Details
-from betools.journal.upkeep.forget import forget
-from betools.journal.upkeep.gc import gc
 from support import BET, fsck, git, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
@@ -97,7 +97,7 @@ def test_it_leaves_open_transactions_with_their_other_edits(project, ws, engine)
 def test_a_command_that_names_the_file_goes_though_its_entry_did_not_touch_it(project, ws, engine, monkeypatch):
     project[".env"] = b"PASSWORD=hunter\n"
     for name, command in (("a", "echo PASSWORD=hunter > .env; touch a"), ("b", "cp x.env b")):
-        monkeypatch.setattr(commit.Context, "in_turn", lambda *_, command=command: Details(command=command))
+        monkeypatch.setattr(commit.Operation, "in_turn", lambda *_, command=command: Details(command=command))
         ws.write(name, content="")
     forget(engine, ".env")
     assert [entry.command for entry in ws.log().entries] == ["cp x.env b", None]

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from betools.journal import BetError, Workspace
-from betools.journal.store.location import disk_usage
-from betools.journal.upkeep import rewrite
-from betools.journal.upkeep.gc import gc
+from betools.journal.location import disk_usage
+from betools.journal.maintenance import rewrite
+from betools.journal.maintenance.gc import gc
 from support import fsck, git, numbered, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
@@ -197,8 +197,8 @@ def test_what_has_expired_or_was_left_behind_is_swept(project, ws, engine):
     aborted.write("b", content="")
     aborted.abort()
 
-    def age(context):
-        context.store.shelf("views").put(view, {"path": "a", "time": time.time() - 4 * 86_400}, project["a"])
+    def age(operation):
+        operation.store.shelf("views").put(view, {"path": "a", "time": time.time() - 4 * 86_400}, project["a"])
 
     engine.run(age, "write")
     litter = [Path(ws.store, name) for name in ("repack/pack/new", "objects/pack/pack-1.idx", "trx-t9.lock")]

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from betools.journal import MemoryFileSystem, Workspace
-from betools.journal.model import Record
+from betools.journal.maintenance import auto, trigger
+from betools.journal.maintenance.gc import gc
+from betools.journal.model import StoredEntry
 from betools.journal.store import pack
 from betools.journal.store.reader import BLOB, Raw
-from betools.journal.upkeep import automatic, trigger
-from betools.journal.upkeep.gc import gc
 from support import eventually, fsck, git
 
 
@@ -101,7 +101,7 @@ def test_a_store_for_files_in_memory_is_packed_too():
 def test_packs_stay_few(ws, engine):
     for _ in range(50):
         edit(ws, 1)
-        automatic.tend(engine)
+        auto.run_auto(engine)
     assert packs(ws.store) < 12
     assert json.loads(Path(ws.store, "bet.json").read_text())["generation"] == 0  # or scans would drop their cache
     assert ws.rollback(step=50).rolled_back == 50
@@ -125,7 +125,7 @@ def test_broken_settings_prune_nothing_and_the_failure_is_told(project, ws, engi
     edit(ws, 2)
     os.utime(Path(ws.store, "HEAD"), (0, 0))
     project[".bet.toml"] = b'keep = "for ever"\n'
-    automatic.tend(engine)
+    auto.run_auto(engine)
     assert (len(ws.log().entries), loose(ws.store)) == (2, 0)
     project[".bet.toml"] = b'keep = "99y"\n'
     assert project.json("doctor")["message"].startswith("Automatic upkeep failed: The settings")
@@ -155,7 +155,7 @@ def test_a_claimed_entry_counts_for_the_session_that_claims_it(project, ws, engi
     ws.write("a", content="1\n")
     project["a"] = b"2\n"
     ws.write("a", content="3\n")
-    claim = Record(4, datetime.now(UTC), "shell", "Bash", "run", targets=(2,))
+    claim = StoredEntry(4, datetime.now(UTC), "shell", "Bash", "run", targets=(2,))
     engine.run(lambda c: c.store.advance(c.store.write_commit(c.store.tip, claim, ())), "write")
     assert [(e.id, e.kind, e.tool, e.targets) for e in ws.log(session="run").entries][1] == ("e2", "shell", "Bash", ())
     assert [(s.id, s.entries, s.files) for s in ws.sessions()] == [("run", 2, 1), ("agent", 2, 1)]
@@ -168,7 +168,7 @@ def test_a_read_only_workspace_follows_packing_and_pruning(project, ws, engine, 
         assert len(reader.log(diff=True).entries) == 2
         ago(days=0)
         edit(ws, 1)
-        automatic.tend(engine)
+        auto.run_auto(engine)
         assert len(reader.log(diff=True).entries) == 3
         gc(engine)
         assert [entry.id for entry in reader.log(diff=True).entries] == ["e3"]

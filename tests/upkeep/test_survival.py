@@ -12,16 +12,16 @@ import pytest
 
 from betools.journal import RealFileSystem, Workspace
 from betools.journal.engine import Engine
-from betools.journal.upkeep import automatic
-from betools.journal.upkeep.doctor import examine
-from betools.journal.upkeep.forget import forget
-from betools.journal.upkeep.gc import gc
+from betools.journal.maintenance import auto
+from betools.journal.maintenance.doctor import examine
+from betools.journal.maintenance.forget import forget
+from betools.journal.maintenance.gc import gc
 from support import fsck, git
 
 CHORES = {
     "gc": lambda engine: gc(engine, keep=timedelta(days=7)),
     "forget": lambda engine: forget(engine, ".env"),
-    "pack": automatic.tend,
+    "pack": auto.run_auto,
 }
 
 
@@ -44,7 +44,7 @@ def dying(steps):
 def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
     ago(days=30)
     ws.write("a", content="0\n")
-    automatic.tend(ws._engine)
+    auto.run_auto(ws._engine)
     ws.write("a", content="1\n")
     ago(days=0)
     ws.write(files=[{"file": "a", "content": "2\n"}, {"file": ".env", "content": "plum-42"}])

@@ -6,21 +6,21 @@ import contextlib
 import os
 from dataclasses import dataclass
 
-from ...context import Context
-from ...disk.checkout import Head
-from ...disk.paths import is_under
+from ...context import Operation
 from ...errors import ReadError, WriteError
 from ...model import Details, Flag, listing, plural
 from ...plan import Plan
 from ...results import OpenTransaction, TrxResult
 from ...text.compare import join_within
+from ...worktree.checkout import Head
+from ...worktree.paths import is_under
 from .. import chips, gate
 from ..arguments import invalid
-from ..basis import Basis
-from ..perform import file_results
+from ..base import EditBase
+from ..execute import file_results
 from . import chain, claims, dropped, merge
 from .chain import Chain
-from .staged import Staged
+from .staged import StagedBase
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,14 @@ class Transactions:
             os.close(self._claim)
         self.current, self._claim = self._fixed, None
 
-    def basis(self, context: Context) -> Basis:
-        return Staged(context, self.chain(context)) if self.current else Basis(context)
+    def base(self, operation: Operation) -> EditBase:
+        return StagedBase(operation, self.chain(operation)) if self.current else EditBase(operation)
 
-    def chain(self, context: Context, name: str | None = None) -> Chain:
+    def chain(self, operation: Operation, name: str | None = None) -> Chain:
         """The transaction named, or else the current one."""
         name = name or self.current or ""
         try:
-            found = chain.get(context, name)
+            found = chain.get(operation, name)
         except ReadError as error:
             if name == self.current and not self._fixed:
                 self.leave()
@@ -60,50 +60,50 @@ class Transactions:
                     "It was closed elsewhere, so edits reach the disk again. Read the files, or begin a new one."
                 )
             raise
-        if self._server and name != self.current and claims.state(context.store, name) == "held":
+        if self._server and name != self.current and claims.state(operation.store, name) == "held":
             raise WriteError("conflict", f"Another running server is working in {name}.", "Begin one of your own.")
         return found
 
-    def orphans(self, context: Context) -> list[Chain]:
-        names = (name for name in chain.names(context) if claims.state(context.store, name) == "orphaned")
-        return [found for name in names if (found := chain.find(context, name))]
+    def orphans(self, operation: Operation) -> list[Chain]:
+        names = (name for name in chain.names(operation) if claims.state(operation.store, name) == "orphaned")
+        return [found for name in names if (found := chain.find(operation, name))]
 
-    def guard(self, context: Context, plan: Plan) -> None:
+    def guard(self, operation: Operation, plan: Plan) -> None:
         """An agent whose server restarted still takes its edits to be staged."""
-        for orphan in self.orphans(context) if self._server else ():
+        for orphan in self.orphans(operation) if self._server else ():
             if shared := [write.path for write in plan.writes if write.path in orphan.steps]:
                 raise orphaned(orphan, f" It has staged changes to {listing(shared, 3)}.")
 
-    def begin(self, context: Context, name: str | None, message: str | None) -> TrxResult:
-        if self.current and name != self.current and chain.find(context, self.current):
+    def begin(self, operation: Operation, name: str | None, message: str | None) -> TrxResult:
+        if self.current and name != self.current and chain.find(operation, self.current):
             raise WriteError(
                 "conflict", f"{self.current} is open already.", "Go on editing in it, or commit or abort it."
             )
-        found = self.chain(context, name) if name else chain.begin(context, message)
+        found = self.chain(operation, name) if name else chain.begin(operation, message)
         if found.id != self.current:
             self.leave()
-            self._claim = claims.take(context.store, found.id) if self._server else None
+            self._claim = claims.take(operation.store, found.id) if self._server else None
             self.current = found.id
         return TrxResult(action="begin", trx=found.id, pending=len(found.edits))
 
-    def commit(self, context: Context, found: Chain, options: CommitOptions) -> TrxResult:
-        basis = Basis(context)
-        _check_branch(context, found)
-        plan = merge.plan(basis, found)
+    def commit(self, operation: Operation, found: Chain, options: CommitOptions) -> TrxResult:
+        base = EditBase(operation)
+        _check_branch(operation, found)
+        plan = merge.plan(base, found)
         if found.id == self.current:
-            self.guard(context, plan)
+            self.guard(operation, plan)
         forced = {c.path for r in found.edits if options.force or "forced" in r.details.flags for c in r.changes}
         hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
-        findings = gate.check(context, plan, forced, hint)
-        lines = () if options.brief else plan.diff(2, context.settings.encoding)
-        diff = join_within(lines, context.diff_limit(options.preview), "The log will have all of it.")
+        findings = gate.check(operation, plan, forced, hint)
+        lines = () if options.brief else plan.diff(2, operation.settings.encoding)
+        diff = join_within(lines, operation.diff_limit(options.preview), "The log will have all of it.")
         event_id, views = None, dict[str, str]()
         if not options.preview:
             if plan.writes:
                 message = options.message or found.start.message or _messages(found)
-                event_id, views = basis.land(plan, "be-trx", message, _details(found, findings.forced))
+                event_id, views = base.apply(plan, "be-trx", message, _details(found, findings.forced))
             with contextlib.suppress(*chips.FAILURES if plan.writes else ()):  # its entry shows that it is closed
-                self._close(context, found.id)
+                self._close(operation, found.id)
         return TrxResult(
             action="commit",
             trx=found.id,
@@ -116,19 +116,21 @@ class Transactions:
             preview=options.preview,
         )
 
-    def abort(self, context: Context, found: Chain, *, preview: bool) -> TrxResult:
+    def abort(self, operation: Operation, found: Chain, *, preview: bool) -> TrxResult:
         count, chip = len(found.edits), None
         if not preview:
-            chip = dropped.keep(context, found, found.steps)
-            self._close(context, found.id)
+            chip = dropped.keep(operation, found, found.steps)
+            self._close(operation, found.id)
         return TrxResult(
             action="abort", trx=found.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
         )
 
-    def unstage(self, context: Context, found: Chain, name: str, *, preview: bool) -> TrxResult:
+    def unstage(self, operation: Operation, found: Chain, name: str, *, preview: bool) -> TrxResult:
         """Drop what is staged in a file or folder. The two halves of a move go together."""
-        named = context.tree.resolve(name, context.base, follow=False)
-        paths = {path for path in found.steps if is_under(path, named)} or {context.tree.resolve(name, context.base)}
+        named = operation.tree.resolve(name, operation.folder, follow=False)
+        paths = {path for path in found.steps if is_under(path, named)} or {
+            operation.tree.resolve(name, operation.folder)
+        }
         moves = [{c.path, c.moved_from} for record in found.edits for c in record.changes if c.moved_from]
         while more := {path for move in moves if move & paths for path in move} - paths:
             paths |= more
@@ -137,15 +139,15 @@ class Transactions:
             raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
         chip, left = None, sum(any(c.path not in paths for c in record.changes) for record in found.edits)
         if not preview:
-            chip = dropped.keep(context, found, steps)
-            chain.without(context, found, paths)
+            chip = dropped.keep(operation, found, steps)
+            chain.without(operation, found, paths)
         count = len({step.entry for own in steps.values() for step in own})
         pending = len(found.edits) if preview else left
         return TrxResult(
             action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview
         )
 
-    def rollback(self, context: Context, found: Chain, step: int, *, preview: bool) -> TrxResult:
+    def rollback(self, operation: Operation, found: Chain, step: int, *, preview: bool) -> TrxResult:
         if step < 1:
             raise invalid(f"step must be 1 or more, not {step}.", "Give the number of staged edits to drop.")
         if not found.edits:
@@ -155,21 +157,21 @@ class Transactions:
         count = min(step, len(found.edits))
         chip = None
         if not preview:
-            chip = dropped.keep(context, found, Chain(found.id, (), found.records[-1 - count :]).steps)
-            chain.shorten(context, found, count)
+            chip = dropped.keep(operation, found, Chain(found.id, (), found.records[-1 - count :]).steps)
+            chain.shorten(operation, found, count)
         pending = len(found.edits) - count * (not preview)
         return TrxResult(
             action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview
         )
 
-    def _close(self, context: Context, name: str) -> None:
+    def _close(self, operation: Operation, name: str) -> None:
         if name == self.current:
             self.leave()
-        chain.close(context, name)
-        claims.remove(context.store, name)
+        chain.close(operation, name)
+        claims.remove(operation.store, name)
 
 
-def describe(context: Context) -> tuple[OpenTransaction, ...]:
+def describe(operation: Operation) -> tuple[OpenTransaction, ...]:
     return tuple(
         OpenTransaction(
             id=found.id,
@@ -179,9 +181,9 @@ def describe(context: Context) -> tuple[OpenTransaction, ...]:
             message=found.start.message,
             edits=len(found.edits),
             files=tuple(sorted(found.steps)),
-            orphaned=claims.state(context.store, found.id) == "orphaned",
+            orphaned=claims.state(operation.store, found.id) == "orphaned",
         )
-        for found in chain.every(context)
+        for found in chain.every(operation)
     )
 
 
@@ -194,9 +196,9 @@ def orphaned(orphan: Chain, more: str = "") -> WriteError:
     )
 
 
-def _check_branch(context: Context, found: Chain) -> None:
+def _check_branch(operation: Operation, found: Chain) -> None:
     for head in dict.fromkeys(Head(record.branch, record.commit) for record in found.edits):
-        if context.checkout.has_left(head):
+        if operation.checkout.has_left(head):
             then = head.branch or (head.commit or "")[:10]
             raise WriteError(
                 "conflict",

@@ -7,17 +7,17 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...context import Context, now
+from ...context import Operation, now
 from ...errors import ReadError
-from ...model import NO_DETAILS, Change, Details, File, Record, Step, entry_id, listing
-from ...store.index import Query
+from ...log.index import Query
+from ...model import NO_DETAILS, Change, Details, File, Step, StoredEntry, entry_id, listing
 from ..counters import next_number
 
 STAGED = 1 << 40
 """Staged edits are numbered from here, so that they come after every entry."""
 _NAME = re.compile(r"t[0-9]{1,15}")
 _MOST_CACHED = 20_000
-_parsed: dict[str, tuple[Record, str | None]] = {}
+_parsed: dict[str, tuple[StoredEntry, str | None]] = {}
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,14 @@ class Chain:
 
     id: str
     commits: tuple[str, ...]
-    records: tuple[Record, ...]
+    records: tuple[StoredEntry, ...]
 
     @property
-    def start(self) -> Record:
+    def start(self) -> StoredEntry:
         return self.records[0]
 
     @property
-    def edits(self) -> tuple[Record, ...]:
+    def edits(self) -> tuple[StoredEntry, ...]:
         return self.records[1:]
 
     @cached_property
@@ -63,18 +63,18 @@ def _ref(name: str) -> str:
     return f"refs/trx/{name}"
 
 
-def names(context: Context) -> list[str]:
-    found = context.store.refs.names("trx") if context.store.exists else []
+def names(operation: Operation) -> list[str]:
+    found = operation.store.refs.names("trx") if operation.store.exists else []
     return sorted(filter(is_name, found), key=lambda name: int(name[1:]))
 
 
-def begin(context: Context, message: str | None) -> Chain:
-    name = f"t{next_number(context.store, 'trx')}"
-    return append(context, Chain(name, (), ()), "be-trx", message)
+def begin(operation: Operation, message: str | None) -> Chain:
+    name = f"t{next_number(operation.store, 'trx')}"
+    return append(operation, Chain(name, (), ()), "be-trx", message)
 
 
 def append(
-    context: Context,
+    operation: Operation,
     chain: Chain,
     tool: str,
     message: str | None,
@@ -82,16 +82,16 @@ def append(
     files: Iterable[File | None] = (),
     details: Details = NO_DETAILS,
 ) -> Chain:
-    store = context.store
-    record = Record(
+    store = operation.store
+    record = StoredEntry(
         chain.records[-1].number + 1 if chain.records else 0,
         now(),
         "edit",
         tool,
-        context.current_session(),
-        context.agent,
+        operation.current_session(),
+        operation.agent,
         message,
-        *context.checkout.head(),
+        *operation.checkout.head(),
         targets=(store.index.head(),),
         changes=changes,
         details=details,
@@ -102,32 +102,32 @@ def append(
     except OSError:
         if store.refs.get(_ref(chain.id)) != commit:
             raise
-        context.notices.append(f"{chain.id} has this, but could not be synced, so a power cut may lose it.")
+        operation.notices.append(f"{chain.id} has this, but could not be synced, so a power cut may lose it.")
     return Chain(chain.id, (*chain.commits, commit), (*chain.records, record))
 
 
-def shorten(context: Context, chain: Chain, count: int) -> None:
+def shorten(operation: Operation, chain: Chain, count: int) -> None:
     """Drop the last `count` staged edits."""
-    context.store.refs.set(_ref(chain.id), chain.commits[-1 - count])
+    operation.store.refs.set(_ref(chain.id), chain.commits[-1 - count])
 
 
-def without(context: Context, chain: Chain, paths: Set[str]) -> None:
+def without(operation: Operation, chain: Chain, paths: Set[str]) -> None:
     """Drop all that was staged in some paths."""
     commit = chain.commits[0]
     for record in chain.edits:
         if changes := tuple(change for change in record.changes if change.path not in paths):
-            commit = context.store.write_commit(commit, replace(record, changes=changes), ())
-    context.store.refs.set(_ref(chain.id), commit)
+            commit = operation.store.write_commit(commit, replace(record, changes=changes), ())
+    operation.store.refs.set(_ref(chain.id), commit)
 
 
-def close(context: Context, name: str) -> None:
-    context.store.refs.delete(_ref(name))
+def close(operation: Operation, name: str) -> None:
+    operation.store.refs.delete(_ref(name))
 
 
-def find(context: Context, name: str) -> Chain | None:
-    store = context.store
+def find(operation: Operation, name: str) -> Chain | None:
+    store = operation.store
     commit = store.refs.get(_ref(name)) if store.exists and is_name(name) else None
-    commits, records = list[str](), list[Record]()
+    commits, records = list[str](), list[StoredEntry]()
     if len(_parsed) > _MOST_CACHED:
         _parsed.clear()
     while commit:
@@ -138,25 +138,25 @@ def find(context: Context, name: str) -> Chain | None:
         commit = link[1]
     if not commits:
         return None
-    if _landed(context, name, records[0].targets[0]):  # its committer died before closing it
+    if _landed(operation, name, records[0].targets[0]):  # its committer died before closing it
         if store.writable:
-            close(context, name)
+            close(operation, name)
         return None
     return Chain(name, tuple(reversed(commits)), tuple(reversed(records)))
 
 
-def _landed(context: Context, name: str, after: int = 0) -> list[int]:
-    return context.store.index.find(Query(kinds=("edit",), trx=name, after=after), 1)
+def _landed(operation: Operation, name: str, after: int = 0) -> list[int]:
+    return operation.store.index.find(Query(kinds=("edit",), trx=name, after=after), 1)
 
 
-def every(context: Context) -> list[Chain]:
-    return [chain for name in names(context) if (chain := find(context, name))]
+def every(operation: Operation) -> list[Chain]:
+    return [chain for name in names(operation) if (chain := find(operation, name))]
 
 
-def get(context: Context, name: str) -> Chain:
-    if chain := find(context, name):
+def get(operation: Operation, name: str) -> Chain:
+    if chain := find(operation, name):
         return chain
-    landed, others = _landed(context, name[:40].encode("ascii", "replace").decode()), names(context)
+    landed, others = _landed(operation, name[:40].encode("ascii", "replace").decode()), names(operation)
     message = (
         f"{name} was committed as {entry_id(landed[0])}." if landed else f"There is no open transaction {name[:40]!r}."
     )

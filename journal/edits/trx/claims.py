@@ -6,8 +6,8 @@ import contextlib
 import os
 from typing import Literal
 
-from ...disk import platform
 from ...store.store import Store
+from ...worktree import platform
 
 State = Literal["free", "held", "orphaned"]
 """free: no server has had it. orphaned: its server has gone."""

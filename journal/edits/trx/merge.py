@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import WriteError
-from ...lineage import UNRECORDED, weave_in
+from ...log.steps import UNRECORDED, weave_in
 from ...model import File, Hunk, Step
 from ...plan import Plan, Write
 from ...text.compare import compare
@@ -15,9 +15,9 @@ from ...text.form import carry_form, form_changed, transplant
 from ...text.splice import Splice, exact_hunks, line_offset, refine, splice
 from ...text.weave import Weave
 from .. import explain
-from ..basis import Basis, Lost
-from ..drafts import moved
+from ..base import Conflicted, EditBase
 from ..guard import check_writable
+from ..plan_builder import moved
 from ..views import Viewed
 from .chain import Chain
 
@@ -29,16 +29,16 @@ class _Clash(Exception):
     """Its text says where, and who is in the way."""
 
 
-def plan(basis: Basis, chain: Chain) -> Plan:
-    merger, origins = _Merger(basis, chain), _moves(chain)
+def plan(base: EditBase, chain: Chain) -> Plan:
+    merger, origins = _Merger(base, chain), _moves(chain)
     writes, clashes = list[Write](), list[str]()
     for path in sorted(chain.steps.keys() - set(origins.values())):
         try:
             writes += merger.moved(origins[path], path) if path in origins else [merger.changed(path)]
         except _Clash as clash:
             clashes.append(str(clash))
-    merged = Plan.pruning([write for write in writes if write.changes_file], basis.context.store.index.made_folder)
-    if not clashes and (found := basis.obstacle(merged)):
+    merged = Plan.pruning([write for write in writes if write.changes_file], base.operation.store.index.made_folder)
+    if not clashes and (found := base.obstacle(merged)):
         clashes.append(f"{found[0]}: {found[1]} is in its way")
     if clashes:
         rest = [f"and {len(clashes) - _MOST_SHOWN:,} more files"] if len(clashes) > _MOST_SHOWN else []
@@ -50,7 +50,7 @@ def plan(basis: Basis, chain: Chain) -> Plan:
             "stage that again on the file as it is now; and commit. Or abort it.",
         )
     for write in merged.writes:
-        check_writable(basis.context, write.before)
+        check_writable(base.operation, write.before)
     return merged
 
 
@@ -73,54 +73,56 @@ def _moves(chain: Chain) -> dict[str, str]:
 
 
 class _Merger:
-    def __init__(self, basis: Basis, chain: Chain) -> None:
-        self._basis, self._chain, self._store = basis, chain, basis.context.store
+    def __init__(self, base: EditBase, chain: Chain) -> None:
+        self._base, self._chain, self._store = base, chain, base.operation.store
 
     def _ends(self, path: str) -> tuple[File | None, File | None]:
         steps = self._chain.steps[path]
         return self._store.file(steps[0].change.before), self._store.file(steps[-1].change.after)
 
     def changed(self, path: str) -> Write:
-        (base, staged), snapshot = self._ends(path), self._basis.snapshot(path)
-        present = snapshot.file
-        if staged in (base, present):
-            return Write(snapshot, present, compare(path, present, present))
-        after, hunks = self._rebased(path, base, staged, net_hunks(self._chain.steps[path], base, staged))
-        return Write(snapshot, after, compare(path, present, after, hunks))
+        (original, staged), state = self._ends(path), self._base.file_state(path)
+        present = state.file
+        if staged in (original, present):
+            return Write(state, present, compare(path, present, present))
+        after, hunks = self._rebased(path, original, staged, net_hunks(self._chain.steps[path], original, staged))
+        return Write(state, after, compare(path, present, after, hunks))
 
     def moved(self, origin: str, path: str) -> list[Write]:
         """A file takes along what others did to it meanwhile."""
-        source, target = self._basis.snapshot(origin), self._basis.snapshot(path)
+        source, target = self._base.file_state(origin), self._base.file_state(path)
         if target.file or not source.file:
             return [self.changed(origin), self.changed(path)]
         after, _ = self._rebased(origin, self._ends(origin)[0], self._ends(path)[1], None)
         arrival = moved(compare(path, None, after), compare(origin, source.file, after))
         return [Write(source, None, compare(origin, source.file, None)), Write(target, after, arrival)]
 
-    def _rebased(self, path: str, base: File | None, staged: File | None, hunks: Hunks) -> tuple[File | None, Hunks]:
-        present = self._basis.snapshot(path).file
-        if present == base and not (staged and present):
+    def _rebased(
+        self, path: str, original: File | None, staged: File | None, hunks: Hunks
+    ) -> tuple[File | None, Hunks]:
+        present = self._base.file_state(path).file
+        if present == original and not (staged and present):
             return staged, None
-        if not (base and staged and present) or (
-            present != base and len({f.is_link for f in (base, staged, present)}) > 1
+        if not (original and staged and present) or (
+            present != original and len({f.is_link for f in (original, staged, present)}) > 1
         ):
-            done = "removed" if not present else "created" if not base else "changed"
+            done = "removed" if not present else "created" if not original else "changed"
             raise _Clash(f"{path}: {self._who(path)} {done} it")
-        file = replace(present, mode=present.mode if staged.mode == base.mode else staged.mode)
-        if staged.data == base.data:
+        file = replace(present, mode=present.mode if staged.mode == original.mode else staged.mode)
+        if staged.data == original.data:
             return file, None
-        if present.data == base.data:
+        if present.data == original.data:
             return replace(file, data=staged.data), hunks
-        old, new, now = (Document.of(f, self._basis.context.settings.encoding) for f in (base, staged, present))
+        old, new, now = (Document.of(f, self._base.operation.settings.encoding) for f in (original, staged, present))
         if not (old and new and now):
             raise _Clash(f"{path}: {self._who(path)} changed it")
-        hunks = (compare(path, base, staged).hunks or ()) if hunks is None else hunks
-        view = Viewed(path, self._chain.forked_at(path), base)
+        hunks = (compare(path, original, staged).hunks or ()) if hunks is None else hunks
+        view = Viewed(path, self._chain.forked_at(path), original)
         splices, shift = list[Splice](), 0
-        for hunk, place in zip(hunks, self._basis.carry(view, present, [(h.start, h.end) for h in hunks]), strict=True):
-            if isinstance(place, Lost):
+        for hunk, place in zip(hunks, self._base.carry(view, present, [(h.start, h.end) for h in hunks]), strict=True):
+            if isinstance(place, Conflicted):
                 lines = explain.span((hunk.start, hunk.end))
-                raise _Clash(f"{path}: {explain.names(self._basis, place.entries)} changed {lines}, or too near it")
+                raise _Clash(f"{path}: {explain.names(self._base, place.entries)} changed {lines}, or too near it")
             data = transplant(new, hunk.start + shift, hunk.added, now, place[0]) if hunk.added else b""
             if (
                 not data.isascii()
@@ -139,12 +141,12 @@ class _Merger:
 
     def _who(self, path: str) -> str:
         later = self._store.index.steps(path, self._chain.forked_at(path) + 1)
-        return explain.names(self._basis, [step.entry for step in later] or [UNRECORDED])
+        return explain.names(self._base, [step.entry for step in later] or [UNRECORDED])
 
 
-def net_hunks(steps: Sequence[Step], base: File | None, staged: File | None) -> Hunks:
+def net_hunks(steps: Sequence[Step], original: File | None, staged: File | None) -> Hunks:
     """The exact line ranges of several edits taken together. None if any of them changed the file whole."""
-    old, new = Document.of(base), Document.of(staged)
+    old, new = Document.of(original), Document.of(staged)
     if old is None or new is None or any(step.change.hunks is None for step in steps):
         return None
     weave = weave_in(Weave(), steps)

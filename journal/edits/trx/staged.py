@@ -6,15 +6,15 @@ import contextlib
 import os
 
 from ...commit import catch_up
-from ...context import Context
-from ...disk.paths import inside, is_under, parents
-from ...disk.tree import Snapshot
+from ...context import Operation
 from ...errors import BetError, InvalidError
-from ...lineage import UNRECORDED, steps_since
+from ...log.steps import UNRECORDED, steps_since
 from ...model import Change, Details, File, Step
 from ...plan import Plan, Write
+from ...worktree.paths import inside, is_under, parents
+from ...worktree.tree import FileState
 from .. import views
-from ..basis import Basis
+from ..base import EditBase
 from ..request import check_file_count
 from ..views import Viewed
 from . import chain
@@ -23,9 +23,9 @@ from .chain import STAGED, Chain
 _MOST_LINKS = 40
 
 
-class Staged(Basis):
-    def __init__(self, context: Context, open_chain: Chain) -> None:
-        super().__init__(context)
+class StagedBase(EditBase):
+    def __init__(self, operation: Operation, open_chain: Chain) -> None:
+        super().__init__(operation)
         self.trx, self._chain = open_chain.id, open_chain
 
     def exists(self, name: str) -> bool:
@@ -38,31 +38,31 @@ class Staged(Basis):
         """A link on disk that the transaction has replaced leads nowhere, even as a folder."""
         path = super().resolve(name, follow=False)
         typed = inside(
-            self.context.tree.root, os.path.normpath(os.path.join(self.base or self.context.tree.root, name))
+            self.operation.tree.root, os.path.normpath(os.path.join(self.folder or self.operation.tree.root, name))
         )
         return typed if typed and any(folder in self._chain.steps for folder in parents(typed)) else path
 
     def resolve(self, name: str, *, follow: bool = True) -> str:
         for _ in range(_MOST_LINKS):
             path = self._unfollowed(name)
-            file = self.snapshot(path).file if follow else None
+            file = self.file_state(path).file if follow else None
             if not (file and file.is_link):
                 return path
-            name = os.path.join(os.path.dirname(self.context.tree.absolute(path)), os.fsdecode(file.data))
+            name = os.path.join(os.path.dirname(self.operation.tree.absolute(path)), os.fsdecode(file.data))
         raise InvalidError("invalid", f"{name[:200]!r} is a loop of symlinks.", "Check `file`.")
 
-    def snapshot(self, path: str) -> Snapshot:
+    def file_state(self, path: str) -> FileState:
         steps = self._chain.steps.get(path)
-        if steps and path not in self._snapshots:
-            self._snapshots[path] = Snapshot(path, self.context.store.file(steps[-1].change.after), None)
-        return super().snapshot(path)
+        if steps and path not in self._states:
+            self._states[path] = FileState(path, self.operation.store.file(steps[-1].change.after), None)
+        return super().file_state(path)
 
     def view(self, path: str, file: File) -> str:
         return self._staged_view(path, file) if path in self._chain.steps else super().view(path, file)
 
     def _staged_view(self, path: str, file: File) -> str:
         fork = self._chain.forked_at(path) if path in self._chain.steps else None
-        return views.create(self.context, path, file, self.trx, fork)
+        return views.create(self.operation, path, file, self.trx, fork)
 
     def recent(self, path: str, count: int) -> list[Step]:
         if path not in self._chain.steps:
@@ -80,7 +80,7 @@ class Staged(Basis):
             if step.change.after and step.change.after.blob == view.file.version.blob:
                 return steps, step.entry
         fork = self._chain.forked_at(path)
-        return [*steps_since(self.context.store, path, view.entry + 1, fork), *steps], view.entry
+        return [*steps_since(self.operation.store, path, view.entry + 1, fork), *steps], view.entry
 
     def is_own(self, entry: int) -> bool:
         return STAGED <= entry < UNRECORDED or super().is_own(entry)
@@ -92,19 +92,19 @@ class Staged(Basis):
         """Judged on the disk, with the staged files above and below the new ones as they will be."""
         new = [write.path for write in plan.writes if write.after and not write.before.file]
         near = [path for path in self._chain.steps if any(is_under(path, n) or is_under(n, path) for n in new)]
-        writes = {path: self._on_disk(path, self.snapshot(path).file) for path in near}
+        writes = {path: self._on_disk(path, self.file_state(path).file) for path in near}
         writes |= {write.path: self._on_disk(write.path, write.after) for write in plan.writes if new}
-        return Plan(tuple(writes.values())).obstacle(self.context.tree)
+        return Plan(tuple(writes.values())).obstacle(self.operation.tree)
 
     def _on_disk(self, path: str, after: File | None) -> Write:
-        return Write(self.context.tree.snapshot(path), after, Change(path, None, None))
+        return Write(self.operation.tree.file_state(path), after, Change(path, None, None))
 
-    def land(self, plan: Plan, tool: str, message: str | None, details: Details) -> tuple[str | None, dict[str, str]]:
+    def apply(self, plan: Plan, tool: str, message: str | None, details: Details) -> tuple[str | None, dict[str, str]]:
         first = [write.before for write in plan.writes if write.path not in self._chain.steps]
         check_file_count(len(self._chain.steps) + len(first))
-        catch_up(self.context, first)  # so that the commit can follow whatever happens to them from here
+        catch_up(self.operation, first)  # so that the commit can follow whatever happens to them from here
         named = {w.path: self._staged_view(w.path, w.after) for w in plan.writes if w.after}
         changes = tuple(write.change for write in plan.writes)
         files = (write.after for write in plan.writes)
-        self._chain = chain.append(self.context, self._chain, tool, message, changes, files, details)
+        self._chain = chain.append(self.operation, self._chain, tool, message, changes, files, details)
         return None, named

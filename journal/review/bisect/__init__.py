@@ -9,9 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from ...context import Context
-from ...disk.paths import inside
-from ...disk.scratch import Scratch, remove
+from ...context import Operation
 from ...errors import BetError, InvalidError, ReadError, io_error
 from ...history import log
 from ...history.select import Selection
@@ -19,15 +17,17 @@ from ...history.undo import UndoOptions, rollback
 from ...model import File, entry_id, listing
 from ...results import Entry
 from ...settings import matches
+from ...worktree.paths import inside
+from ...worktree.temp_checkout import TempCheckout, remove
 from .history import History, Versions, history
 from .trial import SKIP, Outcome, Trial, Verdict
 
-Run = Callable[[Callable[[Context], Any]], Any]
+Run = Callable[[Callable[[Operation], Any]], Any]
 """Does some work with the store, and holds its lock only for that long."""
 
 
 @dataclass(frozen=True)
-class Request:
+class BisectOptions:
     command: Sequence[str]
     session: str | None = None
     good: str | None = None
@@ -66,27 +66,29 @@ class Progress(Protocol):
     def finished(self, probe: Probe) -> None: ...
 
 
-def bisect(run: Run, request: Request, progress: Progress) -> Bisection:
+def bisect(run: Run, request: BisectOptions, progress: Progress) -> Bisection:
     """The scratch copy is removed however this ends."""
-    found: tuple[Context, History] = run(
+    found: tuple[Operation, History] = run(
         lambda c: (c, history(c, request.session, request.good, request.bad, request.keep))
     )
-    context, whole = found
-    root = context.tree.root
+    operation, whole = found
+    root = operation.tree.root
     progress.copying(len(whole.entries), whole.session)
     try:
         private = os.path.realpath(tempfile.mkdtemp(prefix="bet-bisect-"))
         try:
-            own = {inside(root, path) for path in (private, context.stores or "", context.store.path)}
+            own = {inside(root, path) for path in (private, operation.stores or "", operation.store.path)}
 
             def skip(path: str) -> bool:
                 return path in whole.start or path in own or any(matches(one, path) for one in request.exclude)
 
             # Tests may depend on the folder's name.
             os.mkdir(above := os.path.join(private, "tree"))
-            scratch = Scratch(root, os.path.join(above, os.path.basename(root) or "root"), skip)
+            scratch = TempCheckout(root, os.path.join(above, os.path.basename(root) or "root"), skip)
             scratch.fill()
-            trial = Trial(scratch, private, request.command, inside(root, os.path.realpath(context.base or root)) or "")
+            trial = Trial(
+                scratch, private, request.command, inside(root, os.path.realpath(operation.folder or root)) or ""
+            )
             search = _Search(run, scratch, trial, request, progress)
             number, output = search.find(whole)
         finally:
@@ -94,8 +96,8 @@ def bisect(run: Run, request: Request, progress: Progress) -> Bisection:
     except OSError as error:
         failure = io_error(f"keep a scratch copy in {tempfile.gettempdir()}", error)
         raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
-    entry: Entry = run(lambda context: log.entry(context, number))
-    warnings: list[str] = [] if entry.undone else run(lambda context: _obstacles(context, entry.id))
+    entry: Entry = run(lambda operation: log.entry(operation, number))
+    warnings: list[str] = [] if entry.undone else run(lambda operation: _obstacles(operation, entry.id))
     if scratch.unreadable:
         warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
     return Bisection(
@@ -107,9 +109,9 @@ def bisect(run: Run, request: Request, progress: Progress) -> Bisection:
     )
 
 
-def _obstacles(context: Context, entry: str) -> list[str]:
+def _obstacles(operation: Operation, entry: str) -> list[str]:
     try:
-        rollback(context, Selection([entry]), UndoOptions("rollback", preview=True))
+        rollback(operation, Selection([entry]), UndoOptions("rollback", preview=True))
     except BetError as error:
         if error.code == "conflict":
             return [f"Later work is in the way of that rollback. `bet rollback {entry} --preview` names it."]
@@ -117,7 +119,9 @@ def _obstacles(context: Context, entry: str) -> list[str]:
 
 
 class _Search:
-    def __init__(self, run: Run, scratch: Scratch, trial: Trial, request: Request, progress: Progress) -> None:
+    def __init__(
+        self, run: Run, scratch: TempCheckout, trial: Trial, request: BisectOptions, progress: Progress
+    ) -> None:
         self.probes: list[Probe] = []
         self._run, self._scratch, self._trial = run, scratch, trial
         self._command, self._progress = request.command, progress

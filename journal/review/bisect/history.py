@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-from ...context import Context
+from ...context import Operation
 from ...errors import InvalidError, ReadError
-from ...history import points
-from ...model import Record, Version, entry_id
+from ...history import revisions
+from ...log.index import Query
+from ...model import StoredEntry, Version, entry_id
 from ...settings import matches
-from ...store.index import Query
 
 Versions = Mapping[str, Version | None]
 
@@ -24,7 +24,7 @@ class History:
     session: str | None
     start: Versions
     """Every path that is to come from the journal. The others stay as they are now."""
-    entries: Sequence[Record]
+    entries: Sequence[StoredEntry]
 
     def at(self, point: int) -> Versions:
         changes = {change.path: change.after for record in self.entries[:point] for change in record.changes}
@@ -44,7 +44,7 @@ class History:
         weeks later. The version before it then never stood next to the other files at the start.
         """
         start, seen = dict(self.start), set[str]()
-        entries: list[Record] = []
+        entries: list[StoredEntry] = []
         for record, following in pairwise(self.entries):
             edited = {change.path for change in following.changes} if following.session else set[str]()
             early = {c.path: c.after for c in record.changes if record.kind == "outside" and c.path in edited - seen}
@@ -63,16 +63,18 @@ class History:
         return None
 
 
-def history(context: Context, session: str | None, good: str | None, bad: str | None, keep: Sequence[str]) -> History:
+def history(
+    operation: Operation, session: str | None, good: str | None, bad: str | None, keep: Sequence[str]
+) -> History:
     """By default from just before the last session's first entry to its last, with all that others did between.
 
     The files that match `keep` have no history here.
     """
-    index = context.store.index
-    name = points.session_id(context, session or "last") if session is not None or good is None else None
+    index = operation.store.index
+    name = revisions.session_id(operation, session or "last") if session is not None or good is None else None
     own = index.find(Query(session=name)) if name else []
-    after = points.entry_number(context, good, or_start=True) if good is not None else min(own, default=1) - 1
-    last = points.entry_number(context, bad) if bad is not None else max(own, default=index.head())
+    after = revisions.entry_number(operation, good, or_start=True) if good is not None else min(own, default=1) - 1
+    last = revisions.entry_number(operation, bad) if bad is not None else max(own, default=index.head())
     if last <= after and (good is not None or bad is not None):
         raise InvalidError(
             "invalid",
@@ -85,7 +87,7 @@ def history(context: Context, session: str | None, good: str | None, bad: str | 
         return any(matches(pattern, path) for pattern in keep)
 
     start: dict[str, Version | None] = {}
-    entries: list[Record] = []
+    entries: list[StoredEntry] = []
     rewound: set[str] = set()
     for number in reversed(index.find(Query(after=after))):
         record = index.record(number)

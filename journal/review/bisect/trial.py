@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from ...disk.scratch import Scratch
+from ...worktree.temp_checkout import TempCheckout
 
 Verdict = Literal["good", "bad", "skip"]
 SKIP = 125
@@ -33,7 +33,7 @@ class Outcome:
 
 
 class Trial:
-    def __init__(self, scratch: Scratch, private: str, command: Sequence[str], folder: str) -> None:
+    def __init__(self, scratch: TempCheckout, private: str, command: Sequence[str], folder: str) -> None:
         """`private` is a folder for files that are not the project's. `folder` is where to run, from the root."""
         self._command = [scratch.redirect(word) for word in command]
         self._folder = os.path.normpath(os.path.join(scratch.copy, folder))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ...context import Context
+from ...context import Operation
 from ...errors import InvalidError, ReadError
-from ...lineage import UNRECORDED
-from ...model import File, Kind, Record, entry_id
+from ...log.steps import UNRECORDED
+from ...model import File, Kind, StoredEntry, entry_id
 from ...secrets import mask
 from ...text.document import Document
 from .walk import writers
@@ -44,18 +44,18 @@ class Blame:
     warnings: tuple[str, ...] = ()
 
 
-def blame(context: Context, name: str, start: int = 1, end: int | None = None) -> Blame:
+def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> Blame:
     """The file as it is now. No entry is made for what the journal has yet to record."""
-    path = context.tree.resolve(name, context.base)
-    file = _file(context, name, path)
-    document = Document.of(file, context.encoding)
+    path = operation.tree.resolve(name, operation.folder)
+    file = _file(operation, name, path)
+    document = Document.of(file, operation.encoding)
     if document is None:
         raise ReadError("binary", f"{name} is binary, so it has no lines.", f"`bet log {name}` lists its entries.")
     if start > max(document.total, 1):
         raise InvalidError("invalid", f"{name} ends at line {document.total}.", "Give lines that it has.")
     texts = document.texts(start - 1, end)
-    numbers = writers(context.store, path, file, range(start, start + len(texts)))
-    found = (context.store.index.record(n, changes=False) for n in sorted({*numbers.values()} - {UNRECORDED}))
+    numbers = writers(operation.store, path, file, range(start, start + len(texts)))
+    found = (operation.store.index.record(n, changes=False) for n in sorted({*numbers.values()} - {UNRECORDED}))
     authors = {record.number: author(record) for record in found if record.kind != "baseline"}
     lines: list[Line] = []
     for line, text in enumerate(texts, start):
@@ -65,7 +65,7 @@ def blame(context: Context, name: str, start: int = 1, end: int | None = None) -
     return Blame(file=path, lines=tuple(lines), entries=tuple(reversed(authors.values())))
 
 
-def author(record: Record) -> Author:
+def author(record: StoredEntry) -> Author:
     details = record.details
     reasons = [record.message, *(item.rationale for item in details.declarations), details.command, details.prompt]
     return Author(
@@ -78,12 +78,12 @@ def author(record: Record) -> Author:
     )
 
 
-def _file(context: Context, name: str, path: str) -> File:
-    snapshot = context.tree.snapshot(path)
-    if snapshot.file:
-        return snapshot.file
-    if snapshot.stat:
+def _file(operation: Operation, name: str, path: str) -> File:
+    state = operation.tree.file_state(path)
+    if state.file:
+        return state.file
+    if state.stat:
         raise InvalidError("invalid", f"{name} is not a regular file.", "Give one file.")
-    if last := context.store.index.last_step(path):
+    if last := operation.store.index.last_step(path):
         raise ReadError("not_found", f"{name} is gone.", f"`bet show {entry_id(last.entry)}` has its last change.")
     raise ReadError("not_found", f"There is no file {name}.", "Paths start at the current folder.")

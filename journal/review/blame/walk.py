@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...lineage import UNRECORDED, flips, up_to, weave_in
+from ...log.steps import UNRECORDED, flips, up_to, weave_in
 from ...model import Change, File, Hunk, Step, Version
 from ...store.store import Store
 from ...text.compare import compare

@@ -8,18 +8,18 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
-from ...context import Context
-from ...disk.repository import ANONYMOUS, Repository
+from ...context import Operation
 from ...errors import InvalidError, ReadError, WriteError
-from ...history import points
+from ...history import revisions
 from ...history.log import label
-from ...model import Record, listing
+from ...model import StoredEntry, listing
 from ...settings import matches
 from ...text.gitpatch import git_patch
+from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker
 from . import branch, mail
+from .projection import ORIGIN
 from .series import Delta, Series, own_records, without
-from .strand import ORIGIN
 
 Format = Literal["patch", "mbox", "trace"]
 _OPTIONAL = {"optional": True}
@@ -43,14 +43,14 @@ class Export:
 class _Work:
     """A session's entries, less the paths that are not to be exported."""
 
-    def __init__(self, context: Context, session: str, exclude: Sequence[str]) -> None:
-        self.context = context
-        self.session = points.session_id(context, session)
-        self.repository = Repository.around(context.tree.root) if context.tree.fs.persistent else None
-        masker = Masker(context)
-        self.records: list[Record] = list(map(masker.record, own_records(context, self.session)))
+    def __init__(self, operation: Operation, session: str, exclude: Sequence[str]) -> None:
+        self.operation = operation
+        self.session = revisions.session_id(operation, session)
+        self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
+        masker = Masker(operation)
+        self.records: list[StoredEntry] = list(map(masker.record, own_records(operation, self.session)))
         self.left_out: list[str] = []
-        self.warnings: list[str] = points.pruning_of(context, self.session)
+        self.warnings: list[str] = revisions.pruning_of(operation, self.session)
         self.records = without(self.records, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(masker.hides, "as secret")
 
@@ -74,7 +74,7 @@ class _Work:
         return (
             "changes that were in the file when the session came to it"
             if entry == ORIGIN
-            else label(self.context, entry)
+            else label(self.operation, entry)
         )
 
     def result(self, files: Iterable[str], series: Series | None = None) -> Export:
@@ -105,14 +105,14 @@ class _Work:
         )
 
 
-def export(context: Context, session: str, form: Format, exclude: Sequence[str] = ()) -> Export:
+def export(operation: Operation, session: str, form: Format, exclude: Sequence[str] = ()) -> Export:
     """Patches apply to each file as the session first found it."""
-    work = _Work(context, session, exclude)
-    series = Series(context.store, work.records, lambda _, found: found)
+    work = _Work(operation, session, exclude)
+    series = Series(operation.store, work.records, lambda _, found: found)
     if form == "trace":
-        from .trace import trace
+        from .agent_trace import trace
 
-        record, files = trace(context, work.records, work.repository) if work.records else ({}, [])
+        record, files = trace(operation, work.records, work.repository) if work.records else ({}, [])
         return replace(work.result(files), content=json.dumps(record, indent=2) + "\n")
     if form == "patch":
         patches = {delta.path: patch for delta in series.net() if (patch := work.patch([delta]))}
@@ -127,20 +127,20 @@ def export(context: Context, session: str, form: Format, exclude: Sequence[str] 
     return replace(work.result(files, series), content=_text(mails), commits=len(commits))
 
 
-def export_branch(context: Context, session: str, name: str, exclude: Sequence[str] = (), *, force: bool) -> Export:
+def export_branch(operation: Operation, session: str, name: str, exclude: Sequence[str] = (), *, force: bool) -> Export:
     """The branch starts at the commit that was checked out when the session made its first change."""
-    work = _Work(context, session, exclude)
+    work = _Work(operation, session, exclude)
     repository = work.repository
     if repository is None:
         raise InvalidError(
             "invalid",
-            f"{context.tree.root} is not in a git repository that bet can read, or is ignored there.",
+            f"{operation.tree.root} is not in a git repository that bet can read, or is ignored there.",
             "Export a patch or an mbox instead.",
         )
     repository.check_new_branch(name)
     base = repository.commit_or_head(next((record.commit for record in work.records if record.changes), None))
     work.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
-    series = Series(context.store, work.records, partial(branch.committed, repository, base))
+    series = Series(operation.store, work.records, partial(branch.committed, repository, base))
     commits = branch.new_commits(repository, base, series.commits())
     if not force and (lines := work.foreign(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"

@@ -6,12 +6,12 @@ import stat
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...disk.repository import NewCommit, Repository
 from ...errors import InvalidError
 from ...model import File
 from ...text.gitpatch import git_mode
+from ...worktree.repository import NewCommit, Repository
 from .mail import message
-from .series import Commit
+from .series import SeriesCommit
 
 
 def committed(repository: Repository, base: str | None, path: str, found: File | None) -> File | None:
@@ -30,7 +30,7 @@ def committed(repository: Repository, base: str | None, path: str, found: File |
     return File(working.data, found.mode if same_mode else file.mode)
 
 
-def new_commits(repository: Repository, base: str | None, commits: Sequence[Commit]) -> list[NewCommit]:
+def new_commits(repository: Repository, base: str | None, commits: Sequence[SeriesCommit]) -> list[NewCommit]:
     """Without those in which git sees no change."""
     made: list[NewCommit] = []
     tree: dict[str, File | None] = {}

@@ -8,9 +8,9 @@ from datetime import datetime
 from email.header import Header
 from email.utils import format_datetime, formataddr
 
-from ...model import Record, entry_id, listing
+from ...model import StoredEntry, entry_id, listing
 from ...secrets import mask
-from .series import Commit
+from .series import SeriesCommit
 
 _SUBJECT = 100
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -27,7 +27,7 @@ def _line(text: str) -> str:
     return " ".join(_printable(text).split())
 
 
-def message(commit: Commit, previous: Record | None) -> str:
+def message(commit: SeriesCommit, previous: StoredEntry | None) -> str:
     """The reason, the command, the prompt if it is a new one, and trailers."""
     record, details = commit.record, commit.record.details
     reasons = [record.message, *(declaration.rationale for declaration in details.declarations)]
@@ -46,7 +46,7 @@ def message(commit: Commit, previous: Record | None) -> str:
     return "\n\n".join(filter(None, [subject, *paragraphs])) + "\n"
 
 
-def _summary(commit: Commit) -> str:
+def _summary(commit: SeriesCommit) -> str:
     verbs = {
         "Move" if d.source else "Edit" if d.before and d.after else "Add" if d.after else "Remove"
         for d in commit.deltas

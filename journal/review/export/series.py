@@ -6,11 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 
-from ...context import Context
-from ...model import Change, File, Record
-from ...store.index import Query
+from ...context import Operation
+from ...log.index import Query
+from ...model import Change, File, StoredEntry
 from ...store.store import Store
-from .strand import Strand
+from .projection import SessionProjection
 
 Origin = Callable[[str, File | None], File | None]
 """From a path, and the file that the session found there, to the file that the series starts from."""
@@ -26,21 +26,21 @@ class Delta:
 
 
 @dataclass(frozen=True)
-class Commit:
-    record: Record
+class SeriesCommit:
+    record: StoredEntry
     deltas: tuple[Delta, ...]
 
 
-def own_records(context: Context, session: str) -> list[Record]:
+def own_records(operation: Operation, session: str) -> list[StoredEntry]:
     """Oldest first. What git did when HEAD moved is not the session's work."""
-    index = context.store.index
+    index = operation.store.index
     return [index.record(number) for number in reversed(index.find(Query(session=session, without_flag="git")))]
 
 
-def without(records: Iterable[Record], paths: Set[str]) -> list[Record]:
+def without(records: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
     """The entries as if they had not touched these paths."""
 
-    def changes(record: Record) -> Iterable[Change]:
+    def changes(record: StoredEntry) -> Iterable[Change]:
         for change in (change for change in record.changes if change.path not in paths):
             yield replace(change, moved_from=None) if change.moved_from in paths else change
 
@@ -50,26 +50,26 @@ def without(records: Iterable[Record], paths: Set[str]) -> list[Record]:
 class Series:
     """Use `commits` or `net`, once."""
 
-    def __init__(self, store: Store, records: Sequence[Record], origin: Origin) -> None:
+    def __init__(self, store: Store, records: Sequence[StoredEntry], origin: Origin) -> None:
         self._store, self._records, self._origin = store, records, origin
         self._entries: dict[str, list[int]] = defaultdict(list)
         for record in records:
             for change in record.changes:
                 self._entries[change.path].append(record.number)
-        self._strands: dict[str, Strand] = {}
-        self._all: list[tuple[str, Strand]] = []
+        self._projections: dict[str, SessionProjection] = {}
+        self._all: list[tuple[str, SessionProjection]] = []
         self._first: dict[str, File | None] = {}
 
-    def commits(self) -> list[Commit]:
+    def commits(self) -> list[SeriesCommit]:
         """One for each entry that is in force."""
-        commits: list[Commit] = []
+        commits: list[SeriesCommit] = []
         files: dict[str, File | None] = {}
         for record in self._records:
             paths, moves = self._take(record)
-            deltas = [Delta(p, files.get(p, self._first[p]), self._strands[p].file()) for p in paths]
+            deltas = [Delta(p, files.get(p, self._first[p]), self._projections[p].file()) for p in paths]
             files |= {delta.path: delta.after for delta in deltas}
             if shown := _paired(deltas, moves):
-                commits.append(Commit(record, shown))
+                commits.append(SeriesCommit(record, shown))
         return commits
 
     def net(self) -> tuple[Delta, ...]:
@@ -77,7 +77,9 @@ class Series:
         for record in self._records:
             moves = self._take(record)[1]
             sources |= {path: sources.pop(source, source) for path, source in moves.items()}
-        return _paired([Delta(p, self._first[p], self._strands[p].file()) for p in sorted(self._strands)], sources)
+        return _paired(
+            [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)], sources
+        )
 
     def carried(self) -> dict[str, set[int]]:
         """For each path, the other entries that the files given so far could not do without."""
@@ -87,12 +89,12 @@ class Series:
                 found[path] |= strand.carried
         return found
 
-    def _take(self, record: Record) -> tuple[list[str], dict[str, str]]:
+    def _take(self, record: StoredEntry) -> tuple[list[str], dict[str, str]]:
         """The paths in which an entry is in force, and where those that it moved came from."""
         store, number = self._store, record.number
         changes = {change.path: change for change in record.changes}
         for path, change in changes.items():
-            if path not in self._strands:
+            if path not in self._projections:
                 found = store.file(change.before)
                 self._first[path] = self._origin(path, found)
                 self._start(path, number, self._first[path], found)
@@ -102,10 +104,10 @@ class Series:
             if change.moved_from and change.moved_from in changes and self._stands(number, change.moved_from, path)
         }
         # A file takes its strand along, so that what was kept out of it stays out under its new name.
-        moving = {path: self._strands[source].file() for path, source in moves.items()}
+        moving = {path: self._projections[source].file() for path, source in moves.items()}
         for path, source in moves.items():
             self._start(path, number, moving[path], store.file(changes[source].before))
-        return [path for path in changes if self._strands[path].take(number)], moves
+        return [path for path in changes if self._projections[path].take(number)], moves
 
     def _stands(self, move: int, source: str, target: str) -> bool:
         """Whether neither half of a move was rolled back. A like file made under the old name does not count."""
@@ -115,8 +117,8 @@ class Series:
 
     def _start(self, path: str, number: int, origin: File | None, found: File | None) -> None:
         entries = [entry for entry in self._entries[path] if entry >= number]
-        self._strands[path] = Strand(self._store, path, entries, origin, found)
-        self._all.append((path, self._strands[path]))
+        self._projections[path] = SessionProjection(self._store, path, entries, origin, found)
+        self._all.append((path, self._projections[path]))
 
 
 def _paired(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ...]:

@@ -1,0 +1,206 @@
+"""What edits are planned against, and carrying line numbers from a view to it."""
+
+from __future__ import annotations
+
+import stat
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .. import syntax
+from ..commit import commit
+from ..context import Operation
+from ..errors import InvalidError, ReadError
+from ..history.log import label
+from ..log.index import Query
+from ..log.steps import UNRECORDED, steps_since, up_to, weave_in
+from ..model import Details, File, Step, entry_id, listing
+from ..plan import Plan
+from ..text.compare import compare
+from ..text.document import Document
+from ..text.weave import Weave
+from ..worktree.tree import FileState
+from . import views
+from .views import Viewed
+
+Range = tuple[int, int]
+"""Lines from 0, the end excluded. An empty range is the gap above that line."""
+
+
+@dataclass(frozen=True)
+class Conflicted:
+    """A range that could not be carried, and the entries that changed it."""
+
+    entries: tuple[int, ...]
+    near: Range
+
+
+@dataclass(frozen=True)
+class Text:
+    """A text file as it is now."""
+
+    path: str
+    file: File
+    document: Document
+
+
+class EditBase:
+    """The working tree."""
+
+    trx: str | None = None
+    """The transaction in which edits are staged, if they are."""
+
+    def __init__(self, operation: Operation) -> None:
+        self.operation = operation
+        self.folder = operation.folder
+        self._states: dict[str, FileState] = {}
+
+    def exists(self, name: str) -> bool:
+        return self.operation.tree.exists(name, self.folder)
+
+    def resolve(self, name: str, *, follow: bool = True) -> str:
+        path = self.operation.tree.resolve(name, self.folder, follow=follow)
+        if not path or name.endswith(("/", "/.")):
+            raise InvalidError("invalid", f"{name} names a folder.", "Give the path of a file.")
+        return path
+
+    def file_state(self, path: str) -> FileState:
+        if path not in self._states:
+            self._states[path] = self.operation.tree.file_state(path)
+        return self._states[path]
+
+    def file(self, path: str) -> File:
+        state = self.file_state(path)
+        if state.file:
+            return state.file
+        self.refuse_special(state)
+        raise ReadError("not_found", f"{path} does not exist in {self.operation.tree.root}.", self._suggestion(path))
+
+    def refuse_special(self, state: FileState) -> None:
+        if state.stat and not state.file:
+            what = "a folder" if stat.S_ISDIR(state.stat.mode) else "a pipe, socket or device"
+            raise InvalidError("invalid", f"{state.path} is {what}.", "Give the path of a regular file.")
+
+    def _suggestion(self, path: str) -> str:
+        from difflib import get_close_matches
+
+        folder, _, name = path.rpartition("/")
+        tree = self.operation.tree
+        close = (
+            get_close_matches(name, tree.fs.names(tree.absolute(folder))[:5000], 3) if tree.is_folder(folder) else []
+        )
+        if close := [f"{folder}/{found}" if folder else found for found in close if found != name]:
+            return f"Did you mean {listing(close)}? To create the file, write it."
+        return "Check the path. To create the file, write it."
+
+    def text(self, path: str) -> Text:
+        file = self.file(path)
+        document = Document.of(file, self.operation.settings.encoding)
+        if document is None:
+            raise ReadError(
+                "binary", f"{path} is a binary file, so it has no lines.", "Use a tool made for its format."
+            )
+        return Text(path, file, document)
+
+    def view(self, path: str, file: File) -> str:
+        return views.create(self.operation, path, file)
+
+    def path_of(self, view_id: str | None) -> str | None:
+        view = views.find(self.operation, view_id) if view_id else None
+        return view.path if view else None
+
+    def history(self, path: str, view: Viewed) -> tuple[list[Step], int]:
+        """The steps that matter for a view, and the entry among them at which it was taken."""
+        store = self.operation.store
+        landed = view.trx and store.index.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
+        position = landed[0] - 1 if landed else view.entry  # staged lines were in no version before that
+        return steps_since(store, path, position + 1), position
+
+    def is_own(self, entry: int) -> bool:
+        """Whether this session made an entry."""
+        index = self.operation.store.index
+        return entry <= index.head() and index.record(entry, changes=False).session == self.operation.current_session()
+
+    def label(self, entry: int) -> str:
+        return label(self.operation, entry)
+
+    def recent(self, path: str, count: int) -> list[Step]:
+        """A path's last steps, oldest first."""
+        index = self.operation.store.index
+        return index.steps(path, index.nth_newest(path, count))
+
+    def obstacle(self, plan: Plan) -> tuple[str, str] | None:
+        return plan.obstacle(self.operation.tree)
+
+    def carry(self, view: Viewed, file: File, ranges: Sequence[Range]) -> list[Range | Conflicted]:
+        """Where the lines that a view had in these ranges are in `file`."""
+        steps, position = self.history(view.path, view)
+        earlier = [step for step in steps if step.entry <= position]
+        later = [step for step in steps if step.entry > position]
+        if not later:
+            found = _across([], [_leap(view, UNRECORDED, file)], ranges)
+        elif later[0].change.before and later[0].change.before.blob == view.file.version.blob:
+            found = _across(earlier, up_to(self.operation.store, later, file), ranges)
+        else:  # the journal never saw the viewed version, so first get to one that it did see
+            entry, change = later[0]
+            found = _across([], [_leap(view, entry, self.operation.store.file(change.after))], ranges)
+            kept = [item for item in found if not isinstance(item, Conflicted)]
+            onward = iter(_across([*earlier, later[0]], up_to(self.operation.store, later, file)[1:], kept))
+            found = [item if isinstance(item, Conflicted) else next(onward) for item in found]
+        if view.file.data == file.data:  # whatever happened in between, it is what the agent saw
+            return [old if isinstance(new, Conflicted) else new for old, new in zip(ranges, found, strict=True)]
+        inferred = [step.entry for step in later if self._is_inferred(step.entry)]
+        if not later or later[-1].change.after != file.version:
+            inferred.append(UNRECORDED)
+        return _in_same_function(view, file, ranges, found, tuple(inferred)) if inferred else found
+
+    def _is_inferred(self, entry: int) -> bool:
+        index = self.operation.store.index
+        return entry <= index.head() and index.record(entry, changes=False).kind in ("outside", "native", "shell")
+
+    def apply(self, plan: Plan, tool: str, message: str | None, details: Details) -> tuple[str | None, dict[str, str]]:
+        """Carry out a plan. Gives its entry's id, and a view of each file."""
+        number = commit(self.operation, plan, "edit", tool, message, details=details)
+        return entry_id(number), {w.path: views.view_id(w.path, w.after, number) for w in plan.writes if w.after}
+
+
+def _in_same_function(
+    view: Viewed, file: File, ranges: Sequence[Range], found: Sequence[Range | Conflicted], entries: tuple[int, ...]
+) -> list[Range | Conflicted]:
+    """Lines that a diff takes as kept may be look-alikes in another function."""
+
+    def functions(version: File, spans: Iterable[Range]) -> list[str | None] | None:
+        document = Document.of(version) if len(version.data) <= syntax.MAX_BYTES else None
+        lines = [min(start + 1, end) for start, end in spans]
+        return syntax.enclosing_names(view.path, document.text(), lines) if document else None
+
+    then = functions(view.file, ranges)
+    now = then and functions(file, (item.near if isinstance(item, Conflicted) else item for item in found))
+    if not (then and now):
+        return list(found)
+    moved = zip(found, then, now, strict=True)
+    return [
+        item if old == new or isinstance(item, Conflicted) else Conflicted(entries, item) for item, old, new in moved
+    ]
+
+
+def _leap(view: Viewed, entry: int, file: File | None) -> Step:
+    return Step(entry, compare(view.path, view.file, file))
+
+
+def _across(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Range]) -> list[Range | Conflicted]:
+    weave = weave_in(Weave(), earlier)
+    pins = weave.pin(ranges)
+    pinned = set(pins)
+    blockers: dict[tuple[int, int], set[int]] = {}
+    for step in later:
+        # Lines that count as kept only for the sake of undo are not certain enough to edit.
+        if doubts := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:
+            for pin, (start, end) in weave.spans(pinned, weave.active).items():
+                if any(a <= start <= b if start == end else start < b and a < end for a, b in doubts):
+                    blockers.setdefault(pin, set()).add(step.entry)
+        weave_in(weave, [step])
+    for pair in weave.clashes(pinned):
+        pin, other = pair if pair[0] in pinned else pair[::-1]
+        blockers.setdefault(pin, set()).add(other[0])
+    spans = weave.spans(pinned, weave.active)
+    return [Conflicted(tuple(sorted(blockers[pin])), spans[pin]) if pin in blockers else spans[pin] for pin in pins]

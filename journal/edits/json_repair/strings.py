@@ -1,0 +1,143 @@
+"""Find where a string ends when its quotes may not be escaped.
+
+It ends at the first quote after which the JSON around it could go on: with a key of the schema, with the
+next item of an array, or with the brackets that close the whole text. That reading is then refused if
+the same characters also make sense as part of the string:
+
+    "content":"say "hi"","message":"why"}        the quotes before it pair up: the string ends
+    "content":"d = {"a":"b","message":"c"}"}     it would also close "b: two readings
+    "content":"d = {"a":"b","c":"d"}"}           "c" is no key, and the text's own braces hold it: text
+    "content":"say "hi"","mesage":"why"}         "mesage" is no key, but nothing holds it: refused
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from ...errors import InvalidError
+from .errors import doubt
+
+_MARK = re.compile(r"""'"'|\\\\"|\\.|["{}\n]""", re.DOTALL)
+_SPACE = r"[ \t\r\n]*+"
+_CLOSER = re.compile(_SPACE + r"([}\]])")
+_END = re.compile(_SPACE + r"\Z")
+_VALUE = rf'{_SPACE}(?:["\[{{\d-]|true|false|null)'
+_KEY = rf'{_SPACE}"(?P<key>(?![,.)])[^"]*+)"{_SPACE}:'
+_NEXT_KEY = re.compile(rf'{_SPACE}(?:,|(?="\w++")){_KEY}')
+_NEXT_OBJECT = re.compile(rf"{_SPACE},{_SPACE}\{{{_KEY}")
+_NEXT_ITEM = re.compile(rf"{_SPACE},{_VALUE}")
+_MISPLACED_KEY = re.compile(rf""""(?:{_SPACE},{_SPACE}'?|(?=\w++"))(\w++)(?:['"]?{_SPACE}:{_VALUE}|" ?")""")
+_BEFORE_LITERAL = re.compile(r"""(?:[ \t(\[=+'`]|[ \t(\[=,][rbfuRBFUL]{1,2})\Z""")
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """An open object with its keys, or an open array with the keys of its items if they are objects."""
+
+    closer: str
+    keys: Collection[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """The inside of a string."""
+
+    start: int
+    end: int
+    has_bare_quotes: bool
+    open_braces: int
+
+
+class _After(Enum):
+    """What comes after a quote."""
+
+    TEXT = auto()
+    UNKNOWN_KEY = auto()
+    MORE = auto()
+    END = auto()
+
+
+def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
+    """The string whose first character is at `start`, inside `frames` (outermost first)."""
+    quotes = on_line = depth = 0
+    line = start
+    # The earliest key-like text that is still waiting for a brace to close around it, and its depth.
+    suspect: tuple[int, int] | None = None
+    pending: int | None = None
+    for mark in _MARK.finditer(text, start):
+        found, at = mark[0], mark.start()
+        if pending is not None and at >= pending:
+            if depth <= 0:
+                raise _swallows(text, pending)
+            if suspect is None or depth < suspect[1]:
+                suspect = (pending, depth)
+            pending = None
+        if found in ("\n", "\\n"):
+            on_line, line = 0, mark.end()
+        elif found in ("{", "}"):
+            depth += 1 if found == "{" else -1
+            if suspect and depth < suspect[1]:
+                suspect = None
+        elif '"' in found and found != '\\"':
+            at += found.index('"')
+            after, key = _after(text, at + 1, frames)
+            if after in (_After.MORE, _After.END):
+                if suspect:
+                    raise _swallows(text, suspect[0])
+                if on_line % 2 and not text.endswith('"""', start, at):
+                    raise doubt("a quote may end the string or belong to its text", text, at)
+                if after is _After.END and _may_be_cut(text, start, line, at, quotes):
+                    raise doubt("it may be cut off inside a string that holds JSON's closing marks", text, at)
+                return Span(start, at, quotes > 0, depth)
+            if after is _After.UNKNOWN_KEY:
+                if not on_line % 2:
+                    raise _swallows(text, key)
+                pending = key
+            elif pending is None and _names_key(text, at, frames):
+                pending = at
+            quotes += 1
+            on_line += found == '"'  # A quote that the text itself escapes or quotes pairs with none.
+    raise doubt("a string never ends, as if it were cut off", text, start - 1)
+
+
+def _after(text: str, at: int, frames: Sequence[Frame]) -> tuple[_After, int]:
+    """Whether the JSON could go on from `at`, and where the key that says so begins."""
+    for frame in reversed(frames):
+        if closer := _CLOSER.match(text, at):
+            if closer[1] != frame.closer:
+                return _After.TEXT, at
+            at = closer.end()
+        elif frame.closer == "]" and not frame.keys:
+            return (_After.MORE if _NEXT_ITEM.match(text, at) else _After.TEXT), at
+        elif member := (_NEXT_KEY if frame.closer == "}" else _NEXT_OBJECT).match(text, at):
+            return (_After.MORE if member["key"] in frame.keys else _After.UNKNOWN_KEY), member.start("key")
+        else:
+            return _After.TEXT, at
+    return (_After.END if _END.match(text, at) else _After.TEXT), at
+
+
+def _names_key(text: str, at: int, frames: Sequence[Frame]) -> bool:
+    """Whether one of the schema's keys is here with its punctuation wrong, as after a lost comma."""
+    key = _MISPLACED_KEY.match(text, at)
+    return key is not None and any(key[1] in frame.keys for frame in frames)
+
+
+def _may_be_cut(text: str, start: int, line: int, end: int, quotes: int) -> bool:
+    """Whether the last string's closing quote could as well open or close a literal in its text."""
+    if not quotes and '\\"' in text:
+        return False  # This sender escapes quotes, so a bare one is JSON's own.
+    last = text[line:end]
+    if quotes % 2 and (last or text.count("{", start, end) > text.count("}", start, end)):
+        return True
+    if last.endswith('"""'):
+        return text.count('"""', start, end) % 2 == 1
+    if last.endswith((",", ":", '""')) and sum(map(last.count, "([{")) > sum(map(last.count, ")]}")):
+        return True
+    return _BEFORE_LITERAL.search(last, max(len(last) - 3, 0)) is not None
+
+
+def _swallows(text: str, at: int) -> InvalidError:
+    return doubt("a key is unknown or misplaced, or else part of the string before it", text, at)

@@ -1,0 +1,152 @@
+"""What a call does to each path, gathered in any order and then turned into writes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+
+from ..errors import InvalidError, WriteError
+from ..log.steps import observed
+from ..model import MAX_FILE_BYTES, Change, File
+from ..plan import Write
+from ..text.compare import compare, compare_documents
+from ..text.document import Document
+from ..text.splice import Splice, exact_hunks, splice, with_final_newline
+from ..worktree.paths import parents
+from .arguments import invalid
+from .base import EditBase, Text
+
+
+@dataclass
+class Draft:
+    """What becomes of a file that is there before the call."""
+
+    text: Text | None = None
+    splices: list[Splice] = field(default_factory=list[Splice])
+    final_newline: bool | None = None
+    mode: int | None = None
+    link: bytes | None = None
+    """A link's new target."""
+    to: str | None = None
+    removed: bool = False
+
+
+class PlanBuilder:
+    def __init__(self, base: EditBase, warnings: list[str]) -> None:
+        self._base, self._warnings = base, warnings
+        self._kept: dict[str, Draft] = {}
+        self._made: dict[str, File] = {}
+        self._must_be_free: list[str] = []
+        self.paths: dict[str, None] = {}
+        """Every path named, in order."""
+
+    def of(self, path: str) -> Draft:
+        self.paths[path] = None
+        return self._kept.setdefault(path, Draft())
+
+    def make(self, path: str, file: File, *, overwrite: bool = True) -> None:
+        """Say what a path is to hold, whatever becomes of the file that is there."""
+        if path in self._made:
+            raise _twice(path)
+        self.paths[path], self._made[path] = None, file
+        if not overwrite:
+            self._must_be_free.append(path)
+
+    def move(self, path: str, to: str) -> None:
+        if self.of(path).to or path == to:
+            raise invalid(f"{path} is moved twice, or onto itself.", "Give it one new path.")
+        self.of(path).to, self.paths[to] = to, None
+        self._must_be_free.append(to)
+
+    def writes(self) -> tuple[Write, ...]:
+        """One for every path named, even if it stays as it is."""
+        self._check_free()
+        writes = {path: self._whole(path, file) for path, file in self._made.items()}
+        leaving: dict[str, Write] = {}
+        for path, draft in self._kept.items():
+            if draft.removed and (draft.to or draft.text):
+                raise _twice(path)
+            if (place := draft.to or path) in writes:
+                raise _twice(place)
+            if draft.to is None:
+                writes[path] = self._whole(path, None) if draft.removed else self.edited(path, draft)
+            else:
+                leaving[path] = self.edited(path, draft)
+                writes[place] = self._whole(place, leaving[path].after)
+        for path, edited in leaving.items():
+            if path not in writes:
+                writes[path], place = self._whole(path, None), self._kept[path].to or path
+                if writes[place].before.file is None:
+                    writes[place] = replace(writes[place], change=moved(writes[place].change, edited.change))
+        emptied = {folder for path, write in writes.items() if not write.after for folder in parents(path)}
+        for path in writes.keys() - emptied:  # a file may take a folder's place only if the call takes its files away
+            self._base.refuse_special(writes[path].before)
+        return tuple(writes[path] for path in self.paths)
+
+    def _check_free(self) -> None:
+        for path in self._must_be_free:
+            draft = self._kept.get(path, Draft())
+            if self._base.file_state(path).file and not (draft.to or draft.removed):
+                raise WriteError(
+                    "exists", f"{path} already exists.", "Choose another path, or remove it in the same call."
+                )
+            if draft.removed and not draft.text:
+                del self._kept[path]  # what arrives takes its place
+
+    def _whole(self, path: str, file: File | None) -> Write:
+        before = self._base.file_state(path)
+        _check_size(path, len(file.data) if file else 0)
+        if before.file is None or file is None:
+            return Write(before, file, compare(path, before.file, file))
+        return Write(before, file, observed(self._base.operation.store, path, before.file, file))
+
+    def edited(self, path: str, draft: Draft) -> Write:
+        before, file = self._base.file_state(path), self._base.file(path)
+        after = replace(file, mode=draft.mode or file.mode, data=file.data if draft.link is None else draft.link)
+        if draft.text is None:
+            return Write(before, after, compare(path, file, after))
+        old = draft.text.document
+        splices = _in_order(draft.text, draft.splices)
+        _check_size(path, len(old.body) + sum(len(s.data) - (s.end - s.start) for s in splices))
+        new = splice(old, splices)
+        if draft.final_newline is not None:
+            new = with_final_newline(new, draft.final_newline)
+        after = replace(after, data=new.to_bytes())
+        _check_size(path, len(after.data))
+        reread = Document.of(after)
+        if reread is None:
+            raise WriteError("binary", f"That would make {path} a binary file.", "Write control characters as escapes.")
+        if not all(item.data.isascii() for item in splices) and old.codec_is_guessed:
+            self._warnings.append(
+                f"{path} is not valid UTF-8. The new text was written as {old.codec}, which is a guess."
+            )
+        hunks = exact_hunks(old, new, splices) if reread.bom == new.bom else None
+        return Write(before, after, compare_documents(path, file, after, old, new if hunks else reread, hunks))
+
+
+def moved(arrival: Change, on_the_way: Change) -> Change:
+    """A creation as the second half of a move, counting only the lines that changed."""
+    return replace(arrival, moved_from=on_the_way.path, added=on_the_way.added, removed=on_the_way.removed)
+
+
+def _in_order(text: Text, splices: list[Splice]) -> list[Splice]:
+    """Insertions at one place keep the order in which they were given."""
+    ordered = sorted(splices, key=lambda item: (item.start, item.end))
+    for first, second in pairwise(ordered):
+        if second.start < first.end:
+            line = text.document.line_at(min(second.start, len(text.document.body))) + 1
+            raise invalid(f"Two edits overlap at line {line} of {text.path}.", "Merge them into one edit.")
+    return ordered
+
+
+def _twice(path: str) -> InvalidError:
+    return invalid(f"This call changes {path} as a whole, and in another way too.", "Merge those into one edit.")
+
+
+def _check_size(path: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise WriteError(
+            "too_large",
+            f"{path} would be {size:,} bytes, and bet handles files up to {MAX_FILE_BYTES >> 20} MiB.",
+            "Split it into smaller files.",
+        )

@@ -1,0 +1,103 @@
+"""The tests that a session has promised, and the changes that it has not declared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from ...context import Operation
+from ...history import revisions
+from ...log.index import Query
+from ...model import Change, Declaration, StoredEntry, entry_id
+from ...results import Obligation
+
+_Claim = tuple[str, Declaration, Sequence[Change]]
+"""Where a declaration was made, the declaration, and those of its changes that are in force."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Undeclared:
+    entry: str
+    kind: str
+    files: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    session: str | None
+    typed: bool
+    owed: tuple[Obligation, ...] = ()
+    undeclared: tuple[Undeclared, ...] = ()
+
+
+def _records(operation: Operation, session: str, *, declared: bool) -> list[StoredEntry]:
+    query = Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, without_flag="git")
+    index = operation.store.index
+    heads = (index.record(number, changes=False) for number in reversed(index.find(query)))
+    return [index.record(head.number) for head in heads if head.details.declarations or not declared]
+
+
+def _in_force(operation: Operation, record: StoredEntry) -> list[Change]:
+    if operation.store.index.force(record.number)[0] == 0:
+        return list(record.changes)
+    undone = operation.store.index.undone
+    return [c for c in record.changes if {(record.number, part) for part in c.parts} - undone(c.path).keys()]
+
+
+def _claims(where: str, declarations: Iterable[Declaration], changes: Sequence[Change]) -> Iterator[_Claim]:
+    for declaration in declarations:
+        if own := [change for change in changes if change.path in declaration.files]:
+            yield where, declaration, own
+
+
+def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (), trx: str = "") -> list[Obligation]:
+    """Oldest first. `staged` are the edits of the open transaction `trx`, which count as if they had landed."""
+    claims: list[_Claim] = []
+    for record in _records(operation, session, declared=True):
+        claims += _claims(entry_id(record.number), record.details.declarations, _in_force(operation, record))
+    for record in staged:
+        claims += _claims(trx, record.details.declarations, record.changes)
+    latest = {change.path: change for record in staged for change in record.changes}
+
+    def is_there(path: str) -> bool:
+        step = operation.store.index.last_step(path)
+        return bool(latest[path].after if path in latest else step and step.change.after)
+
+    tested = ((d.kind, change.path) for _, d, changes in claims if d.target == "test" for change in changes)
+    met = {(kind, path) for kind, path in set(tested) if is_there(path)}
+    found = (
+        Obligation(entry=where, kind=d.kind, test_file=test, target_file=d.target_file)
+        for where, d, _ in claims
+        for test in d.test_files
+        if (d.kind, test) not in met
+    )
+    return list(dict.fromkeys(found))
+
+
+def undeclared(operation: Operation, session: str) -> list[Undeclared]:
+    found: list[Undeclared] = []
+    for record in _records(operation, session, declared=False):
+        covered = {path for declaration in record.details.declarations for path in declaration.files}
+        if files := tuple(c.path for c in _in_force(operation, record) if c.path not in covered):
+            found.append(Undeclared(entry=entry_id(record.number), kind=record.kind, files=files))
+    return found
+
+
+def is_typed(operation: Operation, session: str) -> bool:
+    """Whether it made a typed edit, even one since undone, or the settings ask that it should have."""
+    index = operation.store.index
+    records = (index.record(number, changes=False) for number in index.find(Query(kinds=("edit",), session=session)))
+    return operation.settings.typed or any(record.details.declarations for record in records)
+
+
+def check(operation: Operation, name: str | None) -> Check:
+    """By default, of the last session, if there is one."""
+    session = revisions.last_session(operation) if name is None else revisions.session_id(operation, name)
+    if session is None or not is_typed(operation, session):
+        return Check(session=session, typed=False)
+    return Check(
+        session=session,
+        typed=True,
+        owed=tuple(owed(operation, session)),
+        undeclared=tuple(undeclared(operation, session)),
+    )

@@ -1,0 +1,116 @@
+"""A stretch of one path's history, and the file that any choice of its changes would give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence, Set
+from dataclasses import replace
+from functools import cached_property
+
+from ..log.steps import flips, up_to, weave_in
+from ..model import FORM_PART, MODE_PART, Change, File, Part, PartState, Step, Version
+from ..store.store import Store
+from ..text.document import Document
+from ..text.form import carry_form, transplant
+from ..text.splice import Splice, line_offset, splice
+from ..text.weave import BASE, Weave
+
+
+class Unrepresentable(Exception):
+    """Putting those lines together would change what counts as a line."""
+
+
+class FileHistory:
+    def __init__(self, store: Store, steps: Sequence[Step], current: File | None, preferred: str | None = None) -> None:
+        self._store, self._preferred = store, preferred
+        self.current = current
+        self.steps = up_to(store, steps, current)
+        self.changes: dict[int, Change] = dict(self.steps)
+        self.force: dict[Part, PartState] = {}
+        for entry, change in self.steps:
+            self.force |= {(entry, part): "on" for part in change.parts}
+            self.force |= {(switch.entry, switch.part): switch.now for switch in change.switches}
+        self._wholes = {(entry, 0) for entry, change in self.steps if change.parts and change.hunks is None}
+
+    @cached_property
+    def weave(self) -> Weave:
+        return weave_in(Weave(), self.steps)
+
+    def clashes(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
+        if not self._nearest(flipped)[1]:
+            return set()  # the file has been just so before
+        return self.weave.clashes({part for part in flipped if part in self.weave})
+
+    def file_with(self, flipped: Set[Part]) -> File | None:
+        """The file as it would be with these parts flipped, which must not clash."""
+        version, rest = self._nearest(flipped)
+        file = self._file(version)
+        lines = {part for part in rest if part[1] >= 0}
+        if lines & self._wholes or (lines and file is None):
+            raise Unrepresentable
+        if file is None:
+            return None
+        if lines:
+            file = replace(file, data=self._rewoven(file, flipped, lines).to_bytes())
+        # The parts that go, newest first, then those that come. Each yields to a later change of the same thing.
+        coming = {part for part in rest if (self.force[part] == "off") == (part in flipped)}
+        for part in [*sorted(rest - coming, reverse=True), *sorted(coming)]:
+            change = self.changes[part[0]]
+            before = change.base or change.before
+            source, target = (before, change.after) if part in coming else (change.after, before)
+            if part[1] == MODE_PART and source and target and file.mode == source.mode:
+                file = replace(file, mode=target.mode)
+            if part[1] == FORM_PART and (document := Document.of(file, self._preferred)):
+                reformed = carry_form(document, self.document(source), self.document(target))
+                file = replace(file, data=reformed.to_bytes()) if reformed.total == document.total else file
+        return replace(file, owner=self.current.owner) if self.current else file
+
+    def _nearest(self, flipped: Set[Part]) -> tuple[Version | None, set[Part]]:
+        """A version to start from, and the parts that would still have to be flipped in it.
+
+        If the file once had exactly the wanted parts in force, that is the version, and no parts remain.
+        Otherwise it is the newest that differs only in lines, mode and form.
+        """
+        differing = set(flipped)
+        version = self.steps[-1].change.after
+        best: tuple[Version | None, set[Part]] | None = None
+        for step in [*reversed(self.steps), None]:
+            if not differing:
+                return version, differing
+            if best is None and differing.isdisjoint(self._wholes):
+                best = version, set(differing)
+            if step:
+                differing ^= flips(step)
+                version = step.change.before
+        return best or (version, differing)
+
+    def _rewoven(self, file: File, flipped: Set[Part], lines: Set[Part]) -> Document:
+        document = Document.of(file, self._preferred)
+        if document is None:
+            raise Unrepresentable
+        target = self.weave.active ^ {part for part in flipped if part in self.weave}
+        patches = self.weave.patches(target ^ lines, target)
+        sources = {
+            entry: self.document(self.steps[0].change.before if entry == BASE else self.changes[entry].after)
+            for entry in sorted({piece.entry for patch in patches for piece in patch.pieces})
+        }
+        if not document.endings:
+            document.usual_ending = next((s.ending(0) for s in sources.values() if s.endings), b"\n")
+        splices: list[Splice] = []
+        total = document.total
+        for start, end, pieces in patches:
+            data = b"".join(transplant(sources[p.entry], p.start, p.size, document, max(start - 1, 0)) for p in pieces)
+            splices.append(Splice(line_offset(document, start), line_offset(document, end), data))
+            total += sum(piece.size for piece in pieces) - (end - start)
+        result = splice(document, splices)
+        reread = Document.of(replace(file, data=result.to_bytes()))
+        if reread is None or reread.total != total:
+            raise Unrepresentable
+        return result
+
+    def _file(self, version: Version | None) -> File | None:
+        if version and self.current and version.blob == self.current.version.blob:
+            return self.current if version.mode == self.current.mode else replace(self.current, mode=version.mode)
+        return self._store.file(version)
+
+    def document(self, version: Version | None) -> Document:
+        return Document.of(self._file(version), self._preferred) or Document(b"", b"")

@@ -1,0 +1,130 @@
+"""A session's net change to one path, with other people's edits kept out, cut where it can be undone in pieces.
+
+`before` is the file as it is now with the session undone. That takes out whatever others wrote over
+the session's lines, so `after` leaves that out too. Their other edits are in both, as context.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from dataclasses import dataclass, field
+
+from ..context import Operation
+from ..errors import BetError
+from ..log.steps import steps_since, weave_in
+from ..model import File, Part, PartState
+from ..review.model import Block
+from ..text.weave import Weave
+from .file_history import FileHistory, Unrepresentable
+from .revert import Conflict, revert
+
+
+@dataclass
+class HunkGroup:
+    """Parts that overlap, and so can only be undone together."""
+
+    span: Block | None
+    """None for parts that are not tied to some lines."""
+    parts: set[Part] = field(default_factory=set[Part])
+    later: set[Part] = field(default_factory=set[Part])
+    """The parts on top of them that were left out."""
+
+
+@dataclass(frozen=True)
+class NetChange:
+    path: str
+    before: File | None
+    after: File | None
+    target_states: Mapping[Part, PartState]
+    authors: Mapping[Part, int]
+    """The session's entry behind each wish. For another session's part, that is the one that switched it."""
+    knots: list[HunkGroup]
+    state: object
+    """Differs whenever the file does, and tells nothing of its content."""
+    current: File | None
+    rewrites: tuple[Part, ...] = ()
+    rewritten_line: int | None = None
+
+
+class _Layout(Weave):
+    def knots(self, shown: Set[Part], hidden: Set[Part]) -> list[HunkGroup]:
+        """Cut the change from the text with both sets flipped to the text with only `hidden` flipped."""
+        target = self.active ^ hidden
+        source = target ^ shown
+        knots: list[HunkGroup] = []
+        around: set[Part] = set()
+        old = new = depth = 0
+        for node in self._nodes:
+            if node.depth and node.part and node.part in hidden:
+                around ^= {node.part}
+                if depth:
+                    knots[-1].later.add(node.part)
+            elif node.depth and node.part and node.part in shown:
+                if not depth:
+                    knots.append(HunkGroup(Block(old, 0, new, 0), later=set(around)))
+                depth += node.depth
+                knot = knots[-1]
+                knot.parts.add(node.part)
+                knot.span = knot.span and knot.span._replace(removed=old - knot.span.old, added=new - knot.span.new)
+            elif node.count:
+                old, new = old + node.size(source), new + node.size(target)
+        return knots
+
+    def longest_chain(self, parts: Set[Part]) -> tuple[Part, ...]:
+        """The most of these parts such that each removed a line of the one before."""
+        wrote: dict[Part, set[Part]] = defaultdict(set)
+        for node in self._nodes:
+            for remover in node.removers:
+                if node.part and node.part in parts and remover in parts:
+                    wrote[remover].add(node.part)
+        chains: dict[Part, tuple[Part, ...]] = {}
+        for part in sorted(wrote):
+            chains[part] = (*max((chains.get(earlier, (earlier,)) for earlier in sorted(wrote[part])), key=len), part)
+        return max(chains.values(), key=len, default=())
+
+
+def net_change(operation: Operation, path: str, target_states: Mapping[Part, PartState], own: Set[int]) -> NetChange:
+    """What granting these wishes, to undo the entries `own`, would take out of a file."""
+    store = operation.store
+    steps = steps_since(store, path, min(target_states)[0])
+    try:
+        snapshot = operation.tree.file_state(path)
+        current, state = snapshot.file, snapshot.fingerprint
+    except BetError:  # unreadable just now, which is no reason not to review it
+        current, state = store.file(steps[-1].change.after), None
+    switched = {(s.entry, s.part): entry for entry, change in steps if entry in own for s in change.switches}
+    authors = {part: part[0] if part[0] in own else switched[part] for part in target_states}
+    history = FileHistory(store, steps, current)
+    history.weave = layout = _Layout()
+    weave_in(layout, history.steps)
+    try:
+        outcome = revert(history, target_states, force=True)
+        flipped = {(s.entry, s.part) for s in outcome.switches if (s.was == "off") != (s.now == "off")}
+        hidden = _separable(history, flipped - target_states.keys())
+        before, after = outcome.file, history.file_with(hidden)
+    except (Conflict, Unrepresentable):
+        first, last = history.changes[min(authors.values())], history.changes[max(authors.values())]
+        knots = [HunkGroup(None, set(target_states))]
+        return NetChange(
+            path, store.file(first.before), store.file(last.after), target_states, authors, knots, state, current
+        )
+    shown = flipped - hidden
+    lines = {part for part in shown if part[1] >= 0 and history.changes[part[0]].hunks is not None}
+    unlined = {part for part in shown if part[1] < 0}
+    woven = {part for part in hidden if part in layout}
+    if shown - lines - unlined:
+        knots = [HunkGroup(None, shown, hidden)]
+    else:
+        knots = ([HunkGroup(None, unlined)] if unlined else []) + layout.knots(lines, woven)
+    chain = layout.longest_chain({part for part in lines if part[0] in own})
+    line = layout.spans({chain[-1]}, layout.active ^ woven)[chain[-1]][0] + 1 if chain and after else None
+    return NetChange(path, before, after, target_states, authors, knots, state, current, chain, line)
+
+
+def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:
+    """Those of the parts that can be flipped without any other."""
+    left = set(parts)
+    while stuck := left & {part for pair in history.clashes(left) for part in pair}:
+        left -= stuck
+    return left

@@ -1,0 +1,162 @@
+"""Switching parts of one file's history off and on, without destroying what others did."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Mapping, Set
+from dataclasses import dataclass
+
+from ..model import File, Part, PartState, Switch
+from ..text.align import infer
+from ..text.document import Document
+from .file_history import FileHistory, Unrepresentable
+
+_MAX_TRIALS = 400  # each renders the file once; past this, a hand-made revert is reported as a conflict
+
+
+@dataclass(frozen=True)
+class Outcome:
+    file: File | None
+    switches: tuple[Switch, ...]
+    by_hand: frozenset[int]
+    """Entries that someone had already put the wanted way."""
+    overwritten: frozenset[int]
+
+
+class Conflict(Exception):
+    """Later entries changed the same lines. None are named if the lines just cannot be joined."""
+
+    def __init__(self, wanted: Set[int], blockers: Set[int]) -> None:
+        super().__init__(wanted, blockers)
+        self.wanted, self.blockers = sorted(wanted), sorted(blockers)
+
+
+def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, force: bool) -> Outcome:
+    """Give each part the state wished for it."""
+    flipped = {part for part, wish in target_states.items() if (history.force[part] == "off") != (wish == "off")}
+    try:
+        # A part cannot come back without one that it was built on.
+        while hopeless := {b for a, b in history.clashes(flipped) if b in flipped and target_states.get(a) == "off"}:
+            flipped -= hopeless
+        cancelled = _cancelled(history, flipped)
+        flipped |= cancelled
+        moot = _moot(history, flipped)
+        flipped -= moot
+        if (clashes := history.clashes(flipped)) and not force:
+            parts = {part for pair in clashes for part in pair}
+            raise Conflict({entry for entry, _ in parts & flipped}, {entry for entry, _ in parts - flipped})
+        final = _closure(history, flipped, share_gaps=True)
+        overwritten = final - flipped - moot
+        for part in sorted(moot - final, reverse=True):
+            if _is_free(history, part, final):
+                final.add(part)
+        file = history.file_with(final)
+    except Unrepresentable:
+        raise Conflict({entry for entry, _ in target_states}, set()) from None
+    states: dict[Part, PartState] = {}
+    for part, was in history.force.items():
+        if (was == "off") != (part in final):
+            states[part] = "off"
+        elif part in moot or target_states.get(part) == "moot":
+            states[part] = "moot"
+        elif was == "moot" and part not in target_states and not _is_free(history, part, final):
+            states[part] = "moot"  # for as long as the revert by hand stands
+        else:
+            states[part] = "on"
+    switches = [Switch(*part, history.force[part], now) for part, now in sorted(states.items())]
+    return Outcome(
+        file,
+        tuple(switch for switch in switches if switch.was != switch.now),
+        frozenset(entry for entry, _ in (cancelled & target_states.keys()) | (moot - final)),
+        frozenset(entry for entry, _ in overwritten),
+    )
+
+
+def _is_free(history: FileHistory, part: Part, flipped: Set[Part]) -> bool:
+    """Whether nothing would be in the way of flipping this part as well."""
+    return not any(part in pair for pair in history.clashes({*flipped, part}))
+
+
+def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = False) -> set[Part]:
+    """These parts, and all that have to be flipped with them."""
+    flipped = set(flipped)
+    while True:
+        more: set[Part] = set()
+        for earlier, later in history.clashes(flipped):
+            if share_gaps and history.weave.only_order_is_unknown(earlier, later, flipped):
+                continue
+            if earlier in flipped and later in flipped:
+                raise Unrepresentable
+            more.add(earlier if later in flipped else later)
+        if not more:
+            return flipped
+        flipped |= more
+
+
+def _opponents(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]]:
+    """Each part that is in the way, and the flipped parts that it is in the way of, newest first."""
+    found: dict[Part, list[Part]] = defaultdict(list)
+    for earlier, later in sorted(history.clashes(flipped), reverse=True):
+        if later not in flipped:
+            found[later].append(earlier)
+    return found
+
+
+def _cancelled(history: FileHistory, flipped: Set[Part]) -> set[Part]:
+    """Parts that cancel out, as a change and its revert by hand do. Flipping them all loses nothing."""
+    found: set[Part] = set()
+    trials = 0
+    for blocker, blocked in sorted(_opponents(history, flipped).items(), reverse=True):
+        group = {blocker}
+        for part in [blocker, *blocked]:
+            if blocker in found or (trials := trials + 1) > _MAX_TRIALS:
+                break
+            with contextlib.suppress(Unrepresentable):
+                group = _closure(history, group | {part})
+                if _same_lines(history.file_with(found | group), history.current):
+                    found |= group
+    return found
+
+
+def _same_lines(one: File | None, other: File | None) -> bool:
+    first, second = Document.of(one), Document.of(other)
+    if first and second:
+        return first.total == second.total and first.flat().removesuffix(b"\n") == second.flat().removesuffix(b"\n")
+    return one == other
+
+
+def _moot(history: FileHistory, flipped: Set[Part]) -> set[Part]:
+    """Hunks that someone reverted by hand while also changing the lines next to them."""
+    current = Document.of(history.current)
+    blocked = {part for parts in _opponents(history, flipped).values() for part in parts}
+    moot: set[Part] = set()
+    for part in sorted(blocked, reverse=True)[:_MAX_TRIALS]:
+        if history.force[part] == "moot":
+            moot.add(part)
+        elif current and history.force[part] == "on" and history.changes[part[0]].hunks:
+            with contextlib.suppress(Unrepresentable):
+                if _is_back(history, part, current):
+                    moot.add(part)
+    return moot
+
+
+def _is_back(history: FileHistory, part: Part, current: Document) -> bool:
+    """Whether the lines that undoing a hunk would restore are certainly there, and its own are gone."""
+    group = _closure(history, {part})
+    undone = Document.of(history.file_with(group))
+    if undone is None or any(history.changes[entry].hunks is None for entry, _ in group):
+        return False
+    start, end = history.weave.spans({part}, history.weave.active ^ group)[part]
+    change = history.changes[part[0]]
+    hunks = change.hunks or ()
+    at = hunks[part[1]].start + sum(hunk.added - hunk.removed for hunk in hunks[: part[1]])
+    own = set(history.document(change.after).keys(at, at + hunks[part[1]].added))
+    shift = 0
+    for hunk in infer(undone.keys(), current.keys()):
+        if hunk.start <= end and start <= hunk.end:
+            arrived = current.keys(hunk.start + shift, hunk.start + shift + hunk.added)
+            if start == end or (hunk.start < end and start < hunk.end) or not own.isdisjoint(arrived):
+                return False
+        shift += hunk.added - hunk.removed
+    return True

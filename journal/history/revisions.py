@@ -1,0 +1,98 @@
+"""Reading the ways people name an entry, a session or a time."""
+
+from __future__ import annotations
+
+import re
+from datetime import datetime, timedelta
+
+from .. import units
+from ..context import Operation, now
+from ..errors import InvalidError, ReadError
+from ..log.index import Query
+from ..model import Kind, entry_id, listing
+
+AGENT_KINDS: tuple[Kind, ...] = ("edit", "native", "shell")
+_RETENTION = "The `keep` and `max_size` settings say how much history stays."
+
+
+def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> int:
+    """With `or_start`, `e0` is the point before the first entry."""
+    match = re.fullmatch(r"[eE]?([0-9]{1,15})", name.strip())
+    if not match:
+        raise InvalidError("invalid", f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
+    number, index = int(match[1]), operation.store.index
+    if (or_start and not number) or index.find(Query(after=number - 1, before=number + 1)):
+        return number
+    if 0 < number <= index.pruned:
+        raise ReadError(
+            "not_found",
+            f"{entry_id(number)} has been pruned, with all before {entry_id(index.pruned + 1)}.",
+            _RETENTION,
+        )
+    newest = f"The newest is {entry_id(index.head())}." if index.head() else "This workspace has no entries yet."
+    raise ReadError("not_found", f"There is no entry {entry_id(number)}. {newest}", "Look for its id in the log.")
+
+
+def last_session(operation: Operation) -> str | None:
+    index = operation.store.index
+    newest = index.find(Query(kinds=AGENT_KINDS), 1)
+    return index.record(newest[0], changes=False).session if newest else None
+
+
+def session_id(operation: Operation, name: str) -> str:
+    """A session's id, from itself, the start of it, or `last`."""
+    if name == "last":
+        if found := last_session(operation):
+            return found
+        if pruned := operation.store.index.pruned:
+            message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
+            raise ReadError("not_found", message, _RETENTION)
+        raise ReadError(
+            "not_found",
+            "No session has edited anything in this workspace yet.",
+            "Check the root with `bet status`.",
+        )
+    if name == operation.session or operation.store.index.find(Query(session=name), 1):
+        return name
+    matches = [row[0] for row in operation.store.index.sessions() if name and row[0].startswith(name)]
+    if len(matches) > 1:
+        raise InvalidError(
+            "ambiguous", f"Several sessions start with {name!r}: {listing(matches)}.", "Give more of the id."
+        )
+    if not matches and name and any(one.startswith(name) for one in operation.store.index.pruned_sessions()):
+        raise ReadError("not_found", f"The entries of session {name[:80]!r} have been pruned.", _RETENTION)
+    if not matches:
+        raise ReadError("not_found", f"There is no session {name[:80]!r}.", "List them with `bet sessions`.")
+    return matches[0]
+
+
+def pruning_of(operation: Operation, session: str) -> list[str]:
+    """A warning, if what is left of a session is not all of it."""
+    index = operation.store.index
+    if session not in index.pruned_sessions():
+        return []
+    return [
+        f"Earlier entries of this session were pruned, so this covers only what it did after {entry_id(index.pruned)}."
+    ]
+
+
+def moment(when: str | datetime) -> datetime:
+    """A time from a span (`10m`, `2 hours ago`), a day, a time today, or ISO 8601. Local unless it says."""
+    if isinstance(when, datetime):
+        return when.astimezone()
+    text = when.strip().lower()
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    try:
+        if text in ("today", "yesterday"):
+            return (midnight - timedelta(days=text == "yesterday")).astimezone()
+        if clock := re.fullmatch(r"(\d\d?):(\d\d)(?::(\d\d))?", text):
+            return midnight.replace(hour=int(clock[1]), minute=int(clock[2]), second=int(clock[3] or 0)).astimezone()
+        if (span := units.duration(text.removesuffix("ago"))) is not None:
+            return now() - span
+        return datetime.fromisoformat(when.strip()).astimezone()
+    except (ValueError, OverflowError, OSError):
+        raise InvalidError(
+            "invalid",
+            f"{when[:80]!r} is not a time.",
+            "Give a span (90s, 10m, 2h, 3d), a time today (14:30), yesterday, or a date (2026-05-01T14:30).",
+        ) from None

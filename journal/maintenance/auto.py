@@ -1,0 +1,97 @@
+"""What is done with nobody asking: packing loose objects, merging packs, and now and then a gc."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from ..context import Operation, now
+from ..errors import BetError
+from ..location import disk_usage
+from ..store import pack, repack
+from ..store.graph import Walk
+from ..store.reader import COMMIT
+from ..store.repack import Repacker
+from ..worktree.filesystem import discard
+from . import trigger
+from .trigger import DAY
+
+if TYPE_CHECKING:
+    from ..engine import Engine
+
+_MERGED = 6
+_ALIKE = 4
+
+
+def run_auto(engine: Engine, *, in_passing: bool = False) -> None:
+    """Do what is due, unless someone else is at it. A caller that is kept waiting gets only the quick part."""
+    store = engine.operation.store
+    try:
+        with engine.explained(), repack.opened(store, 0) as repacker:
+            _pack(engine, repacker)
+            if not in_passing and engine.run(_needs_gc):
+                from .gc import collect
+
+                store.is_due("gc", 0)
+                collect(engine, repacker)
+            while not in_passing and trigger.backlog(store) >= trigger.BATCH:
+                _pack(engine, repacker)
+    except BetError as error:
+        with contextlib.suppress(OSError):
+            if error.code != "busy":
+                with open(os.path.join(store.path, trigger.FAILURE), "w", encoding="utf-8", errors="replace") as file:
+                    file.write(error.message)
+
+
+def _needs_gc(operation: Operation) -> bool:
+    store, settings = operation.store, operation.settings
+    since = trigger.since(store, "gc")
+    if since > DAY and (oldest := store.index.oldest()):
+        overdue = now() - store.index.record(oldest, changes=False).time - settings.keep
+        if overdue > settings.keep / 10:
+            return True
+    return since > 7 * DAY or (since > 3600 and disk_usage(store.path) > settings.max_size)
+
+
+def _pack(engine: Engine, repacker: Repacker) -> None:
+    """Put the loose objects in a pack, along with some packs if there are many. What is damaged stays as it is."""
+    store = engine.operation.store
+    discard(store.fs, os.path.join(store.path, trigger.TALLY))
+    loose = [name for name in repacker.loose() if repacker.reader.loose(name)]
+    packs = {stem: names for stem in _to_merge(repacker.packs()) if (names := pack.contents(stem)) is not None}
+    if not (loose or packs):
+        return
+    repacker.build(_lines(repacker, {*loose, *(name for names in packs.values() for name in names)}))
+
+    def finish(_: Operation) -> None:
+        repacker.install("packings")
+        repacker.remove_packs(packs)
+
+    engine.run(finish, "undo")
+    repacker.remove_loose(loose)
+    repacker.clear()
+
+
+def _to_merge(packs: Mapping[str, int]) -> list[str]:
+    """Several packs of about one size. So each object is rewritten only a few times, and packs stay few."""
+    stems = sorted(packs, key=packs.__getitem__)
+    for first in range(len(stems) - _MERGED + 1):
+        if packs[stems[first + _MERGED - 1]] <= _ALIKE * packs[stems[first]]:
+            return [stem for stem in stems[first:] if packs[stem] <= _ALIKE * packs[stems[first]]]
+    return []
+
+
+def _lines(repacker: Repacker, names: set[str]) -> pack.Lines:
+    """The commits among these objects tell which are versions of which."""
+    numbers: dict[str, int] = {}
+    for name in names:
+        if (raw := repacker.read(name)).kind == COMMIT:
+            subject = re.search(rb"\n\ne([0-9]+): ", raw.data)
+            numbers[name] = int(subject[1]) if subject else 0
+    walk = Walk(repacker.read, names)
+    for name in [*sorted(numbers, key=numbers.__getitem__, reverse=True), *sorted(names)]:
+        walk.follow(name)
+    return walk.lines

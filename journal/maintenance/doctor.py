@@ -1,0 +1,150 @@
+"""Examining a workspace's settings and store, and saying how to mend what is wrong."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import stat
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..context import Operation, now
+from ..edits.trx import chain
+from ..errors import BetError
+from ..location import disk_usage
+from ..log.index import Query
+from ..model import listing, plural
+from ..store import forgotten, marker, pack, repack
+from ..store.refs import JOURNAL
+from ..units import show_size
+from . import damage, stores, trigger
+from .checks import Check
+from .damage import EXPENDABLE, Damage
+from .rewrite import PATIENCE
+
+if TYPE_CHECKING:
+    from ..engine import Engine
+
+_LITTLE_ROOM = 100 << 20
+_START_OVER = "Restore the store from a backup, or start a new history with `bet stores remove`."
+
+
+def examine(engine: Engine, *, mend: bool = False) -> Iterator[Check]:
+    """Whatever state the store is in, this reports and does not raise."""
+    operation = engine.operation
+    try:
+        days = operation.settings.keep / timedelta(days=1)
+        yield Check(
+            "settings", "ok", f"History is kept for {days:g} days, up to {show_size(operation.settings.max_size)}."
+        )
+    except BetError as error:
+        yield Check("settings", "problem", error.message, error.hint)
+    try:
+        with engine.explained():
+            yield from _room(operation.store.path)
+            if not engine.run(lambda operation: operation.store.exists):
+                yield _no_store(operation)
+                return
+            yield from _folder(operation, mend)
+            yield from (objects := list(_objects(engine, mend)))
+            if not any(check.result == "problem" for check in objects):
+                yield from engine.run(lambda operation: list(_journal(operation)))
+    except BetError as error:
+        yield Check("store", "problem", error.message, _START_OVER if "bet doctor" in error.hint else error.hint)
+
+
+def _room(store: str) -> Iterator[Check]:
+    nearest = next(folder for folder in (Path(store), *Path(store).parents) if os.path.exists(folder))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        hint = "Check the permissions there, or set BET_HOME to another folder."
+        yield Check("store", "problem", f"{nearest} cannot be written, so every edit is refused.", hint)
+    elif (free := shutil.disk_usage(nearest).free) < _LITTLE_ROOM:
+        hint = "Free some space. `bet stores` shows what the stores take."
+        yield Check("store", "note", f"The store's disk has only {show_size(free)} free.", hint)
+
+
+def _no_store(operation: Operation) -> Check:
+    gone = stores.abandoned(os.path.dirname(operation.store.path))
+    same = [root for root in gone if os.path.basename(root) == os.path.basename(operation.tree.root)]
+    if not gone:
+        return Check("store", "ok", f"{operation.tree.root} has no store yet. The first edit makes one.")
+    return Check(
+        "store",
+        "note",
+        f"{operation.tree.root} has no store yet. These roots have one, and are gone: {listing(same or gone, 3)}.",
+        f"If this project was moved, run `bet stores adopt {shlex.quote((same or gone)[0])}`.",
+    )
+
+
+def _folder(operation: Operation, mend: bool) -> Iterator[Check]:
+    store = operation.store
+    if os.name == "posix" and stat.S_IMODE(os.stat(store.path).st_mode) & 0o077:
+        if mend:
+            os.chmod(store.path, 0o700)
+        else:
+            yield Check("store", "problem", "Other users may read the store.", "Run `bet doctor --mend`.")
+    if (root := marker.read(store.fs, store.path)["root"]) != operation.tree.root:
+        message = f"The store was being given to {root}, and that was cut short."
+        yield Check(
+            "store", "note", message, f"There, run `bet stores adopt {shlex.quote(operation.tree.root)}` again."
+        )
+    for path in forgotten.unfinished(store):
+        message = f"Forgetting {path} has not finished, so copies of it may remain."
+        yield Check("store", "problem", message, f"In the root, run `bet forget {shlex.quote(path)}` again.")
+    if store.fs.stat(failure := os.path.join(store.path, trigger.FAILURE)):
+        message = f"Automatic upkeep failed: {store.fs.read(failure).decode(errors='replace')}"
+        yield Check("store", "problem", message, "Mend that, then run `bet gc`.")
+
+
+def _objects(engine: Engine, mend: bool) -> Iterator[Check]:
+    with repack.opened(engine.operation.store, PATIENCE) as repacker:
+        found = list(damage.find(repacker, engine.run(damage.targets)))
+        if found and mend:
+            engine.run(lambda operation: damage.mend(operation, found), "undo")
+            before = {item.name or item.ref for item in found}
+            found = list(damage.find(repacker, engine.run(damage.targets)))
+            if mended := len(before - {item.name or item.ref for item in found}):
+                yield Check("objects", "ok", f"{plural(mended, 'damaged object')} replaced or dropped.")
+        unsound = [os.path.basename(stem) for stem in repacker.packs() if pack.contents(stem) is None]
+    if found:
+        yield from _explained(found, mend, engine.operation.store.path)
+    else:
+        yield Check("objects", "ok", "Every stored version can be read.")
+    if unsound:
+        hint = "Once the rest is mended, `bet gc` replaces it." if found else "Nothing is lost. `bet gc` replaces it."
+        yield Check("objects", "problem", f"A pack fails its checksum: {listing(unsound, 3)}.", hint)
+
+
+def _explained(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
+    def problem(message: str, hint: str) -> Check:
+        return Check("objects", "problem", message, hint)
+
+    if broken := [item.name or item.ref for item in found if item.ref == JOURNAL and not item.path]:
+        yield problem(f"The journal's own commits or trees are damaged: {listing(broken, 3)}.", _START_OVER)
+    if versions := {item.name: item.path for item in found if item.path}:
+        paths = sorted(set(versions.values()))
+        first = "" if mended else "`bet doctor --mend` stores again any that the working tree still has. Otherwise "
+        forget = (
+            f"`bet forget {shlex.quote(paths[0])}` drops that file's history, and `--resume` then starts it afresh."
+        )
+        yield problem(f"{plural(len(versions), 'version')} of {listing(paths)} cannot be read.", first + forget)
+    if spare := sorted({item.ref.removeprefix("refs/") for item in found if item.ref.startswith(EXPENDABLE)}):
+        yield problem(f"Damaged, but no part of the history: {listing(spare, 3)}.", "Run `bet doctor --mend`.")
+    for ref in {item.ref for item in found if not (item.path or item.ref.startswith((JOURNAL, *EXPENDABLE)))}:
+        yield problem(f"{ref} is damaged.", f"To give it up, delete the file {os.path.join(store, ref)}.")
+
+
+def _journal(operation: Operation) -> Iterator[Check]:
+    store = operation.store
+    if not store.index.is_sound():
+        store.discard_index()
+        yield Check("index", "ok", "The index was damaged, and has been made anew.")
+    entries = store.index.count(Query()) - store.index.count(Query(kinds=("baseline",)))
+    yield Check("store", "ok", f"{store.path} holds {plural(entries, 'entry')} in {show_size(disk_usage(store.path))}.")
+    for found in chain.every(operation):
+        if (age := now() - found.start.time).days:
+            message = f"{found.id} has been open for {plural(age.days, 'day')}, and no later entry can be pruned."
+            yield Check("transactions", "note", message, "See `bet trx status`, then commit or abort it.")

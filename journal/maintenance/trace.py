@@ -1,0 +1,111 @@
+"""Following a file through the journal, under every name that it has had."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from ..log.codec import Fields, named_blobs
+from ..model import File
+
+_EMPTY = File(b"", 0).version.blob
+
+
+@dataclass(eq=False)
+class Life:
+    """A stretch of a path's history during which it named one file."""
+
+    path: str
+    first: int
+    last: float = math.inf
+    blobs: set[str] = field(default_factory=set[str])
+    replaced: bool = False
+    """It began by taking the place of the life before it, in one step."""
+
+
+class Trace:
+    """The files at the chosen paths, and those that they were moved from or to.
+
+    Another file that had one of those other names before or since is not among them.
+    """
+
+    def __init__(self, entries: Iterable[Fields], is_chosen: Callable[[str], bool]) -> None:
+        self._all: dict[str, list[Life]] = defaultdict(list)
+        moves: list[tuple[int, str, str]] = []
+        for entry in entries:
+            pairs = list(_moves(entry))
+            moves += ((entry["number"], *pair) for pair in pairs)
+            targets = {target for _, target in pairs}
+            for file in entry["files"]:
+                self._extend(entry["number"], file, file["path"] in targets)
+        links: dict[Life, list[Life]] = defaultdict(list)
+        for number, *paths in moves:
+            ends = [life for path in paths for life in self._all[path] if life.first <= number <= life.last]
+            ends += self._seam(paths[0], number)
+            for life in ends:
+                links[life] += ends
+        waiting = [life for path, lives in self._all.items() if is_chosen(path) for life in lives]
+        self.lives: dict[str, set[Life]] = {}
+        while waiting:
+            if (life := waiting.pop()) not in self.lives.setdefault(life.path, set()):
+                self.lives[life.path].add(life)
+                waiting += links[life] + [other for other in self._all[life.path] if other.blobs & life.blobs]
+        self.blobs = {blob for lives in self.lives.values() for life in lives for blob in life.blobs}
+
+    def _extend(self, number: int, file: Fields, moved_here: bool) -> None:
+        lives = self._all[file["path"]]
+        if lives and "before" in file and "after" in file and (moved_here or _is_back(lives, file["after"]["blob"])):
+            lives[-1].last = number - 1
+            lives[-1].blobs |= {file["before"]["blob"]} - {_EMPTY}
+            lives.append(Life(file["path"], number, blobs={file["after"]["blob"]} - {_EMPTY}, replaced=True))
+            return
+        if not lives or lives[-1].last < number:
+            lives.append(Life(file["path"], number))
+        earliest = min((switch[0] for switch in file.get("switches", ())), default=math.inf)
+        # An undo ties together all that it reaches across.
+        while len(lives) > 1 and earliest < lives[-1].first + lives[-1].replaced:
+            lives[-2].blobs |= lives[-1].blobs
+            lives.pop()
+        lives[-1].last = math.inf if "after" in file else number
+        lives[-1].blobs.update(blob for _, blob in named_blobs({"files": [file]}) if blob != _EMPTY)
+
+    def covers(self, path: str, number: int) -> bool:
+        return any(life.first <= number <= life.last for life in self.lives.get(path, ()))
+
+    def _seam(self, path: str, number: int) -> tuple[Life, ...]:
+        """The life that this step ended and the one that it began, if it put one file in the place of another."""
+        return next((pair for pair in pairwise(self._all[path]) if pair[1].replaced and pair[1].first == number), ())
+
+    def left_of(self, file: Fields, number: int) -> Fields | None:
+        """A step without the traced files. If one replaced another file, that file's removal stays, and vice versa."""
+        path = file["path"]
+        if path not in self.lives or not (seam := self._seam(path, number)):
+            return None if self.covers(path, number) else file
+        sides = [side for side, life in zip(("before", "after"), seam, strict=True) if life not in self.lives[path]]
+        return file if len(sides) == 2 else {"path": path, sides[0]: file[sides[0]]} if sides else None
+
+    def current(self) -> set[str]:
+        """Where the files are now."""
+        return {path for path, lives in self.lives.items() if any(life.last == math.inf for life in lives)}
+
+    def copies(self, quotes: Callable[[str], bool]) -> list[str]:
+        """Other files that have held the very same bytes, or a blob that quotes them."""
+        others = (life for path, lives in self._all.items() for life in lives if life not in self.lives.get(path, ()))
+        return sorted({life.path for life in others if self.blobs & life.blobs or any(map(quotes, life.blobs))})
+
+
+def _is_back(lives: list[Life], blob: str) -> bool:
+    """Whether a file that was replaced has come back, as by an undo of the move."""
+    return lives[-1].replaced and blob not in lives[-1].blobs and blob in lives[-2].blobs
+
+
+def _moves(entry: Fields) -> Iterator[tuple[str, str]]:
+    """The moves that an entry declares, and those that show as bytes leaving one path for another."""
+    gone = {file["before"]["blob"]: file["path"] for file in entry["files"] if "before" in file and "after" not in file}
+    gone.pop(_EMPTY, None)
+    for file in entry["files"]:
+        if source := file.get("moved_from") or ("after" in file and gone.get(file["after"]["blob"])):
+            yield source, file["path"]

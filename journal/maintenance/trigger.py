@@ -1,0 +1,76 @@
+"""Noticing that upkeep is due, and having another process do it. Every write passes here, so it is cheap."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+import time
+from typing import Literal
+
+from ..store.store import Store
+
+TALLY = "unpacked"
+"""Its size counts the disk blocks that loose objects have taken since the last packing."""
+FAILURE = "upkeep.error"
+"""Why automatic upkeep last failed, for `bet doctor`. It stays until a gc succeeds."""
+BATCH = 256
+DAY = 86_400
+_HEAVIEST = BATCH // 8
+"""The most that one call counts for, so that not every edit of a large file starts a process."""
+_OVERDUE = 16 * BATCH
+
+Due = Literal["soon", "now"]
+"""now: the processes that were started for it seem never to get their work done."""
+
+
+def due(store: Store) -> Due | None:
+    """Count what this process has just written."""
+    blocks, store.published = min(store.published, _HEAVIEST), 0
+    if not blocks:
+        return None
+    with contextlib.suppress(OSError):
+        with open(os.path.join(store.path, TALLY), "ab", buffering=0) as tally:
+            tally.write(b"." * blocks)
+            total = tally.tell()
+        if total % BATCH < blocks:
+            return "now" if total >= _OVERDUE else "soon"
+        if since(store, "upkeep") > DAY and store.is_due("upkeep", DAY):
+            return "soon"
+    return None
+
+
+def backlog(store: Store) -> int:
+    found = store.fs.stat(os.path.join(store.path, TALLY))
+    return found.size if found else 0
+
+
+def since(store: Store, chore: str) -> float:
+    """The seconds since a chore was last done, or else since the store was made."""
+    found = store.fs.stat(os.path.join(store.path, f"last-{chore}")) or store.fs.stat(os.path.join(store.path, "HEAD"))
+    return abs(time.time() - found.mtime_ns / 1e9) if found else 0
+
+
+def start(module: str, store: Store) -> threading.Thread | None:
+    """Run `tend` of a module in a process that may outlive this one. Gives a thread that ends when it does."""
+    import subprocess
+
+    if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("py"):
+        return None  # a program that embeds Python
+    code = f"import sys, {module}; {module}.run_auto(*sys.argv[1:])"
+    try:
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", code, store.root, store.path],
+            cwd=os.path.dirname(store.path),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except OSError:
+        return None
+    waiter = threading.Thread(target=process.wait, daemon=True)
+    waiter.start()
+    return waiter

@@ -1,0 +1,128 @@
+"""Which paths are recorded."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import json
+import os
+import zlib
+from collections.abc import Container
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .. import location, secrets
+from ..context import Operation
+from ..errors import ReadError
+from ..location import is_root
+from ..model import MAX_FILE_BYTES
+from ..store import marker
+from ..worktree.paths import inside, parents
+from .ignore import Rules
+
+if TYPE_CHECKING:
+    from ..worktree.scan import Reason
+
+_VERSION_CONTROL = frozenset((".git", ".jj", ".hg", ".svn"))
+_DEPENDENCIES = frozenset(
+    """.dart_tool .gradle .mypy_cache .next .nox .nuxt .pnpm-store .pytest_cache .ruff_cache .terraform .tox .venv
+    __pycache__ __pypackages__ bower_components jspm_packages node_modules site-packages""".split()
+)
+_DEPENDENCY_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+
+
+class PathPolicy:
+    """The judge of a scan, as it stands in one folder."""
+
+    def __init__(self, operation: Operation) -> None:
+        self._tree, self._settings, self._stores = operation.tree, operation.settings, operation.stores or ""
+        self._store = operation.store.path
+        self._barred: dict[str, Reason] = dict.fromkeys(_forgotten(self._store), "forgotten")
+        self._barred |= {own: "own" for place in (self._stores, self._store) if (own := inside(self._tree.root, place))}
+        self._chosen = Rules("\n".join(self._settings.ignore))
+        self._rules: tuple[tuple[str, Rules], ...] = ()
+
+    @cached_property
+    def _nested(self) -> list[str]:
+        """The folders below the root that have a journal."""
+        found: list[str] = []
+        for name in os.listdir(self._stores) if os.path.isdir(self._stores) else ():
+            with (
+                contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError),
+                open(os.path.join(self._stores, name, marker.FILE), "rb") as file,
+            ):
+                root = json.load(file)["root"]
+                if (path := inside(self._tree.root, root)) and location.has_journal(root, self._stores):
+                    found.append(f"{path}/")
+        return sorted(found)
+
+    @property
+    def key(self) -> int:
+        return self._key
+
+    @cached_property
+    def _key(self) -> int:
+        built_in = secrets.FILES, sorted(_DEPENDENCIES), _DEPENDENCY_SIGNS
+        chosen = self._settings.ignore, self._settings.secrets
+        return zlib.crc32(ascii((built_in, chosen, self._barred, self._nested)).encode())
+
+    def within(self, folder: str, ignore_file: bytes) -> PathPolicy:
+        key = zlib.crc32(ignore_file, zlib.crc32(os.fsencode(folder), self.key))
+        inner = copy.copy(self)
+        inner._key, inner._rules = key, ((folder, Rules(os.fsdecode(ignore_file))), *self._rules)
+        return inner
+
+    def closes(self, folder: str, names: Container[str]) -> Reason | None:
+        if not folder:
+            return None
+        if marker.FILE in names and "objects" in names and "HEAD" in names:
+            return "own"
+        if folder in self._nested or (".git" in names and is_root(self._tree.absolute(folder[:-1]), self._stores)):
+            return "workspace"
+        if any(sign in names for sign in _DEPENDENCY_SIGNS) and self._chosen.ignores(folder[:-1], True) is not False:
+            return "dependency"
+        return None
+
+    def skips(self, path: str, is_folder: bool) -> Reason | None:
+        name = path.rpartition("/")[2]
+        if name.casefold() in _VERSION_CONTROL:
+            return "own"
+        if path in self._barred:
+            return self._barred[path]
+        if not is_folder and secrets.is_secret(path, self._settings.secrets):
+            return "secret"
+        verdict = self._chosen.ignores(path, is_folder) if self._settings.ignore else None
+        if verdict is None and is_folder and name in _DEPENDENCIES:
+            return "dependency"
+        for folder, rules in self._rules:
+            if verdict is None:
+                verdict = rules.ignores(path[len(folder) :], is_folder)
+        return "ignored" if verdict else None
+
+    def bars(self, path: str) -> bool:
+        """Whether a file is never recorded, not even when a tool names it."""
+        above = list(parents(path))
+        return (
+            any(name in self._barred for name in (path, *above))
+            or secrets.is_secret(path, self._settings.secrets)
+            or any(is_root(self._tree.absolute(folder), self._stores) for folder in above)
+        )
+
+    @property
+    def largest(self) -> int:
+        return min(self._settings.max_scanned, MAX_FILE_BYTES)
+
+
+def _forgotten(store: str) -> list[str]:
+    place = os.path.join(store, "forgotten.json")
+    try:
+        with open(place, "rb") as file:
+            return [path.rstrip("/") for path in json.load(file)["paths"]]
+    except FileNotFoundError:
+        return []
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ReadError(
+            "io",
+            f"{place} is damaged, so bet cannot tell which files it was told to forget.",
+            "Correct that file, or delete it and run `bet forget` again.",
+        ) from None

@@ -1,0 +1,119 @@
+"""How much of a change to a file an edit tool's arguments account for.
+
+While the tool waits for approval a person may edit the file, and after it the client may run a formatter. What
+is not the tool's is recorded as having come first, so that it is never in the way of undoing the edit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ..log.index import Query
+from ..log.open_calls import OpenCall
+from ..model import Change, File
+from ..store.store import Store
+from ..text.compare import compare
+from ..text.document import Document
+from ..worktree.tree import FileState
+from .observations import Observation, Observations, matches_prediction
+from .predict import Outcome, outcome
+from .regions import Region, applied, regions
+
+_LAYOUT = b" \t\r\n'\"`,;()\\"
+"""What formatters add and take away."""
+
+
+class EditCall:
+    """One that has ended. It gets what its arguments explain, and unless it failed, what cannot be told from that."""
+
+    def __init__(
+        self, observations: Observations, call: OpenCall, arguments: Mapping[str, object], failed: bool
+    ) -> None:
+        self._observations, self._call, self._arguments, self._failed = observations, call, arguments, failed
+        self._store = observations.operation.store
+
+    def record(self, seen: Sequence[FileState], found_during: Sequence[int]) -> list[int]:
+        """Gives its entries, with those that it claims of the `outside` ones that were found while it ran."""
+        observations, call, files = self._observations, self._call, {state.path: state.file for state in seen}
+        observations.items = [
+            part for item in observations.items for part in self._parts(item, files[item.change.path])
+        ]
+        claims: dict[int, bool] = {}
+        for number in found_during:
+            changes = self._store.index.record(number).changes
+            if all(change.path in call.paths for change in changes):
+                wanted: list[tuple[Change, Outcome]] = [(change, self._wanted(change)) for change in changes]
+                if all(_gives(*pair) or (pair[1] == "unknown" and not self._failed) for pair in wanted):
+                    claims[number] = all(_gives(*pair) for pair in wanted)
+        return [*claims, *observations.record(lambda _: call, call, [*claims], claims_explained=all(claims.values()))]
+
+    def _parts(self, item: Observation, after: File | None) -> list[Observation]:
+        if item.first or matches_prediction(self._call, item.change):
+            return [item]
+        wanted = self._wanted(item.change)
+        if _gives(item.change, wanted):
+            return [item._replace(explained=True)]
+        if self._failed:
+            return [item._replace(watched=False)]
+        return [item] if wanted == "unknown" else _divide(self._observations, item, after, wanted, self._call.session)
+
+    def _wanted(self, change: Change) -> Outcome:
+        call, store = self._call, self._store
+        if change.path not in call.paths:
+            return "unknown"
+
+        def earlier(path: str) -> File | None:
+            step = store.index.last_step(path, call.since)
+            return store.file(change.before if path == change.path else step and step.change.after)
+
+        return outcome(change.path, call.paths, earlier, call.tool, self._arguments)
+
+
+def _gives(change: Change, wanted: Outcome) -> bool:
+    return wanted != "unknown" and (change.after and change.after.blob) == (wanted and wanted.version.blob)
+
+
+def _divide(
+    observations: Observations, observation: Observation, after: File | None, wanted: File | None, who: str
+) -> list[Observation]:
+    """Split a change that did not give `wanted`, the file that session `who` asked for, or its absence."""
+    store, path = observations.operation.store, observation.change.path
+    before = store.file(observation.change.before)
+    if not (wanted and after):
+        return [observation._replace(watched=False)]
+    old, asked, new = Document.of(before), Document.of(wanted), Document.of(after)
+    if not (before and old and asked and new and old.bom == asked.bom == new.bom):
+        return [observation]
+    if not _may_have_landed(regions(old, asked), regions(old, new)):
+        return [observation._replace(watched=False)]
+    undoing, rest, lines = regions(asked, old), regions(asked, new), asked.lines()
+    written = set(lines) - set((_as_found(store, path, who) or old).lines())
+    others = [r for r in rest if not any(map(r.clashes, undoing)) and not _tidies(r, lines, written)]
+    between = applied(asked, [*undoing, *others], before) if others else None
+    if between is None or between.data in (before.data, after.data):
+        return [observation]
+    observations.batch.add(between := replace(between, owner=after.owner))
+    return [
+        observation._replace(change=compare(path, before, between), watched=False),
+        observation._replace(change=compare(path, between, after), explained=others == rest),
+    ]
+
+
+def _may_have_landed(asked: list[Region], made: list[Region]) -> bool:
+    return any(a.touches(b) if a.start == a.end else a.clashes(b) for a in asked for b in made)
+
+
+def _tidies(region: Region, lines: list[bytes], written: set[bytes]) -> bool:
+    """Whether it only lays out anew what the session wrote. As someone else's, that would block a rollback."""
+    old = lines[region.start : region.end]
+    near = old if any(map(bytes.strip, old)) else lines[max(region.start - 1, 0) : region.end + 1]
+    same = b"".join(old).translate(None, _LAYOUT) == b"".join(region.lines).translate(None, _LAYOUT)
+    return same and not written.isdisjoint(near)
+
+
+def _as_found(store: Store, path: str, session: str) -> Document | None:
+    """The text before a session first changed it, if it has."""
+    entries = store.index.find(Query(session=session, paths=[path]))
+    steps = store.index.steps(path, entries[-1], limit=1) if entries else []
+    return Document.of(store.file(steps[0].change.before) or File(b"", 0)) if steps else None

@@ -1,0 +1,276 @@
+"""A scan: finding every file that differs from the journal, while reading as few as possible.
+
+The cache holds no content. It says that certain files, while they keep their stamps, are as the journal had them at
+some entry, and which names were not there. Without it every file is read, and a new one is a baseline.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Callable, Collection
+from functools import cached_property
+from typing import NamedTuple
+
+from ..context import Operation
+from ..log.open_calls import OpenCall
+from ..model import MAX_FILE_BYTES, File, Version, listing
+from ..store import forgotten, marker, masked, scratch
+from ..worktree import scan
+from ..worktree.heads import HeadWatcher, Mark
+from ..worktree.paths import parents
+from ..worktree.scan import Folder, Listing, Reason
+from .git_checkout import credit_git
+from .observations import Observations
+from .policy import PathPolicy
+from .secret_fingerprints import Fingerprints, add_forgotten
+
+FILE = "tree-2"
+_MANY = 500
+
+Progress = Callable[[int, int], None]
+"""Told how many files have been read, and how many are to be."""
+
+
+class _Cache(NamedTuple):
+    generation: int
+    entry: int
+    listing: Listing
+    unread: dict[str, Reason]
+    """Files in view that the journal may not have as they are."""
+    followed: dict[str, int]
+    """The journal's files that are ignored or too large, and their stamps. They stay watched."""
+    heads: dict[str, Mark]
+
+
+class TreeScan:
+    """The tree as it is now. Making one reads no file but `.gitignore`s, and writes nothing."""
+
+    def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
+        self._operation, self._deadline = operation, deadline
+        self.policy = PathPolicy(operation)
+        self._old = old = _load(operation.store.path)
+        self.listing = scan.walk(operation.tree.root, self.policy, old.listing, deadline)
+        self._generation = _generation(operation)
+        index = operation.store.index
+        self._kept = {
+            p: s for p, s in old.followed.items() if s and s == scan.stat_key_of(f"{operation.tree.root}/{p}")
+        }
+        recorded = index.paths("", old.entry + 1) if old.listing else []
+        self._named = {*old.followed, *recorded}
+        stirred = old.followed.keys() - self._kept.keys()
+        self.suspects = {*scan.differences(old.listing, self.listing), *old.unread, *stirred, *recorded}
+        """Every path that may differ from the journal."""
+        self._trusted = bool(old.listing) and old.generation == self._generation and old.entry <= index.head()
+        if not self._trusted:
+            self.suspects.update(scan.differences({}, self.listing), index.paths())
+        self.unread: dict[str, Reason] = {}
+        self._uncovered: list[str] = []
+        """Files of the journal's whose last state it lacks."""
+        self._heads: dict[str, HeadWatcher] = {}
+        self._withheld: list[str] = []
+        """Secret or forgotten files that were moved into view."""
+        self._exposed: list[str] = []
+        """Those that were stored all the same, since they replaced a file."""
+        self._copies: list[str] = []
+
+    @cached_property
+    def _fingerprints(self) -> Fingerprints:
+        skipped = ((path + name, why) for path, folder in self.listing.items() for name, why in folder.skipped.items())
+        return Fingerprints(self._operation, (item for item in skipped if item[1] in ("secret", "forgotten")))
+
+    def find(self, observations: Observations, absent: Collection[str], progress: Progress | None = None) -> None:
+        """Note what differs. `absent` are paths that someone else has proved were not there."""
+        old, operation = self._old, self._operation
+        repositories = [
+            path for path, f in self.listing.items() if not path or not {".git", ".git/"}.isdisjoint(f.skipped)
+        ]
+        self._heads = {
+            path: HeadWatcher(operation.tree.absolute(path[:-1]), old.heads.get(path)) for path in repositories
+        }
+        has_moved = any(head.has_moved for head in self._heads.values())
+        known = set(operation.store.index.paths()) if len(self.suspects) > _MANY else self.suspects
+        paths = sorted(self.suspects & known) + sorted(self.suspects - known)  # in case time runs out
+        for done, path in enumerate(paths):
+            if progress:
+                progress(done, len(paths))
+            was_absent = path in absent or scan.lacks(old.listing, path)
+            watched = was_absent or path in self._named or scan.in_view(old.listing, path)
+            self._kept.pop(path, None)
+            file = self._read(path, watched or (not self._trusted and path in known and bool(self._version(path))))
+            unseen = old.unread.get(path)
+            gone_unseen = file is None and unseen in ("too_large", "unreadable")
+            lapsed = gone_unseen or (watched and file in ("too_large", "unreadable", "secret"))
+            if lapsed and path in known and self._version(path):
+                self._uncovered.append(path)
+            if isinstance(file, str) or (file and self._withholds(path, file)):
+                continue
+            count = len(observations.items)
+            watched = (watched and (gone_unseen or not unseen)) or not old.listing
+            observations.note(path, file, watched=watched, was_absent=was_absent, known=path in known)
+            if len(observations.items) == count or (observation := observations.items[-1]).first:
+                continue
+            if was_absent and observation.change.before and path not in self._named:  # it had gone while out of view
+                observation = observation._replace(watched=False)
+            observations.items[-1:] = (
+                credit_git(observations, observation, file, self._heads) if has_moved else [observation]
+            )
+        new = self.listing.keys() - old.listing.keys()
+        observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
+        observations.built_on = self._heads[""].built_on
+        self._note_secrets(observations)
+
+    def _withholds(self, path: str, file: File) -> bool:
+        """What was kept out of the store stays out when it is moved, unless an undo needs it."""
+        moved = self._fingerprints.was_moved_to(path)
+        if moved or self._fingerprints.is_copy(path, file):
+            self._copies.append(path)
+        if not moved or self._operation.store.index.holders([file.version.blob]):
+            return False
+        if self._version(path):
+            self._exposed.append(path)
+            return False
+        self._withheld.append(path)
+        self.unread[path] = "forgotten"
+        return True
+
+    def _note_secrets(self, observations: Observations) -> None:
+        """Call this before the findings are in the journal, so that no kill leaves one unmasked."""
+        if self._copies:
+            masked.add(self._operation.store, self._copies)
+        if names := listing(self._withheld):
+            forgotten.change(self._operation.store, add=self._withheld)
+            observations.gaps.append(
+                f"A secret or forgotten file was moved to {names}, which scans now leave out and a rollback leaves "
+                "as it is. `bet forget --resume PATH` lets scans record it."
+            )
+        if names := listing(self._exposed):
+            observations.gaps.append(
+                f"A secret or forgotten file was moved over {names}, so the store now holds it. "
+                "`bet forget PATH` removes it, with that path's history."
+            )
+
+    def spare_moved_in(self, observations: Observations, call: OpenCall) -> None:
+        """A file that the command moved in from out of view becomes a baseline, so that no undo removes it."""
+        made = [
+            n for n, f in enumerate(observations.items) if not (f.change.before or f.change.base or f.first or f.git)
+        ]
+        if not made:
+            return
+        from .moved_in import MoveDetector
+
+        old = self._old
+        hidden = [path + name for path, folder in old.listing.items() for name in folder.skipped]
+        hidden += [*old.unread, *(path for path, folder in old.listing.items() if folder.closed)]
+        vanished = [path for path in hidden if scan.lacks(self.listing, path) and path not in old.followed]
+        arrivals = MoveDetector(observations, call, vanished)
+        spared = [n for n in made if arrivals.was_moved_in(observations.items[n].change)]
+        for n in spared:
+            observations.items[n] = observations.items[n]._replace(first=True)
+        if names := listing([observations.items[n].change.path for n in spared]):
+            observations.gaps.append(
+                f"A rollback leaves {names}: moved in from out of view, and perhaps the only copy."
+            )
+
+    def warn_unrecorded(self, observations: Observations, call: OpenCall) -> None:
+        """Say which of the journal's files the command changed beyond what a scan can record."""
+        if names := listing([path for path in self._uncovered if self._touched(path, call.time)]):
+            observations.gaps.append(
+                f"The journal lacks the latest content of {names}: too large, unreadable or secret. "
+                f"`bet restore PATH --at e{call.since}` gives the last that it has."
+            )
+
+    def _touched(self, path: str, since: float) -> bool:
+        try:
+            found = os.lstat(self._operation.tree.absolute(path))
+        except OSError:
+            return path not in self.unread
+        return path not in self._old.unread or found.st_ctime > since - scan.CLOCK_LAG
+
+    def _version(self, path: str) -> Version | None:
+        last = self._operation.store.index.last_step(path)
+        return last and last.change.after
+
+    def _read(self, path: str, watched: bool) -> File | Reason | None:
+        """A file that was watched stays so when it leaves view. Only its absence makes it deleted."""
+        reason = None if scan.in_view(self.listing, path) else scan.left_out(self.listing, path) or "gone"
+        place = f"{self._operation.tree.root}/{path}"
+        if reason == "gone":
+            if path in self._old.followed:  # a build may make it again
+                self._kept[path] = scan.stat_key_of(place)
+            return None
+        followed = reason in ("ignored", "dependency", "special")
+        if reason and not (watched and (reason == "unreached" or (followed and not self.policy.bars(path)))):
+            return reason
+        found: File | Reason | None = "unreached"
+        if followed or (reason and path in self._old.followed):
+            self._kept[path] = scan.stat_key_of(place)
+        if reason != "unreached" and time.monotonic() <= self._deadline:
+            # No listing vouches for the folders above a file that is out of view.
+            behind_link = followed and os.path.realpath(os.path.dirname(place)) != os.path.dirname(place)
+            found = None if behind_link else scan.read(place, self.policy.largest)
+        if found == "too_large" and path not in self._old.unread:
+            found = self._outgrown(path, place)
+        if isinstance(found, str):
+            self.unread[path] = found
+        return found
+
+    def _outgrown(self, path: str, place: str) -> File | Reason | None:
+        """The change that takes a file past the limit is recorded, so that it can be undone. Later ones are not."""
+        version = self._version(path)
+        if version is None:
+            return "too_large"
+        self._kept[path] = scan.stat_key_of(place)
+        found = scan.read(place, MAX_FILE_BYTES)
+        earlier = self._operation.store.file(version) if isinstance(found, File) and found.version != version else None
+        return "too_large" if earlier and len(earlier.data) > self.policy.largest else found
+
+    def save(self) -> None:
+        """Call this once the findings are in the journal."""
+        heads = {path: head.mark for path, head in self._heads.items() if head.mark}
+        entry = self._operation.store.index.head()
+        cache = _Cache(self._generation, entry, self.listing, self.unread, self._kept, heads)
+        if cache != self._old:
+            scratch.save(self._operation.store.path, FILE, cache)
+        self._fingerprints.save()
+        if self._withheld:
+            add_forgotten(self._operation, self._withheld)
+
+    @property
+    def followed(self) -> Collection[str]:
+        return self._old.followed
+
+    @property
+    def files(self) -> int:
+        """How many are in view, less those that `find` could not read."""
+        return sum(len(folder.files) for folder in self.listing.values()) - len(self.unread)
+
+    @property
+    def unreached(self) -> bool:
+        """Whether time ran out."""
+        return "unreached" in self.unread.values() or any(f.closed == "unreached" for f in self.listing.values())
+
+
+def invalidate(operation: Operation, path: str) -> None:
+    """Make the cache say nothing of one file or folder, so that it is next found as a baseline."""
+    cache = _load(operation.store.path)
+    if not cache.listing or not operation.tree.exists(path):
+        return
+    above = ["", *sorted(f"{folder}/" for folder in parents(path))]
+    for name in above:
+        folder = cache.listing.get(name) or Folder(0, 0, {}, [], {})
+        cache.listing[name] = folder._replace(stamp=0, key=0)
+    cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
+    scratch.save(operation.store.path, FILE, cache)
+
+
+def _load(store: str) -> _Cache:
+    cache = _Cache._make(scratch.load(store, FILE) or _Cache(0, 0, {}, {}, {}, {}))
+    listing = dict(zip(cache.listing, map(Folder._make, cache.listing.values()), strict=True))
+    return cache._replace(listing=listing, heads={path: Mark._make(mark) for path, mark in cache.heads.items()})
+
+
+def _generation(operation: Operation) -> int:
+    store = operation.store
+    return marker.read(store.fs, store.path)["generation"] if store.exists else 0

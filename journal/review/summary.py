@@ -1,0 +1,113 @@
+"""Counts over a stretch of the journal, typed or not."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..context import Operation
+from ..edits import chips
+from ..edits.typed import obligations
+from ..edits.typed.obligations import Undeclared
+from ..edits.typed.rules import is_test_path
+from ..history import revisions
+from ..history.log import file_changes
+from ..log.index import Query
+from ..model import StoredEntry
+from ..results import Obligation
+
+_MOST_FILES = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class KindCount:
+    kind: str
+    """A typed edit's kind, or else the entry's tool or kind."""
+    count: int
+    prod: int
+    test: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileCount:
+    path: str
+    entries: int
+    added: int
+    removed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    session: str | None
+    since: datetime | None
+    sessions: int
+    entries: int
+    undone: int
+    by_kind: tuple[KindCount, ...]
+    by_provenance: dict[str, int]
+    by_execution_state: dict[str, int]
+    by_risk: dict[str, int]
+    warnings_by_code: dict[str, int]
+    refusals: dict[str, int]
+    """By error code, as far as their chips remain."""
+    owed: tuple[Obligation, ...]
+    undeclared: tuple[Undeclared, ...]
+    files: tuple[FileCount, ...]
+
+
+def summarise(operation: Operation, session: str | None, since: str | None) -> Summary:
+    index = operation.store.index
+    session = None if session is None else revisions.session_id(operation, session)
+    start = None if since is None else revisions.moment(since)
+    numbers = index.find(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, without_flag="git"))
+    records = [index.record(number) for number in reversed(numbers)]
+    declarations = [declaration for record in records for declaration in record.details.declarations]
+    sessions = list(dict.fromkeys(record.session for record in records if record.session))
+    checks = [obligations.check(operation, name) for name in sessions]
+    ids = {f"e{number}" for number in numbers}
+    refused = (c for c in chips.every(operation) if session in (None, c.session) and (start is None or c.time >= start))
+    flags = [flag for record in records for flag in record.details.flags if flag != "inferred"]
+    return Summary(
+        session=session,
+        since=start,
+        sessions=len(sessions),
+        entries=len(records),
+        undone=sum(0 < undone == parts for undone, parts in map(index.force, numbers)),
+        by_kind=_by_kind(records),
+        by_provenance=_tally(declaration.provenance for declaration in declarations),
+        by_execution_state=_tally(declaration.execution_state for declaration in declarations),
+        by_risk=_tally(declaration.risk_level for declaration in declarations),
+        warnings_by_code=_tally([*(code for declaration in declarations for code in declaration.warnings), *flags]),
+        refusals=_tally(chip.code for chip in refused if chip.code),
+        owed=tuple(item for check in checks for item in check.owed if item.entry in ids),
+        undeclared=tuple(item for check in checks for item in check.undeclared if item.entry in ids),
+        files=_busiest(records),
+    )
+
+
+def _tally(values: Iterable[str]) -> dict[str, int]:
+    return dict(Counter(values).most_common())
+
+
+def _by_kind(records: Iterable[StoredEntry]) -> tuple[KindCount, ...]:
+    """An entry without a declaration counts as a test if all its paths look like tests."""
+    pairs = Counter[tuple[str, str | None]]()
+    for record in records:
+        pairs.update((declaration.kind, declaration.target) for declaration in record.details.declarations)
+        if not record.details.declarations:
+            target = "test" if all(is_test_path(change.path) for change in record.changes) else "prod"
+            pairs[(record.tool if record.kind == "edit" else None) or record.kind, target] += 1
+    totals = _tally(kind for kind, _ in pairs.elements())
+    return tuple(KindCount(kind=k, count=n, prod=pairs[k, "prod"], test=pairs[k, "test"]) for k, n in totals.items())
+
+
+def _busiest(records: Iterable[StoredEntry]) -> tuple[FileCount, ...]:
+    entries, added, removed = Counter[str](), Counter[str](), Counter[str]()
+    for change in (change for record in records for change in file_changes(record.changes)):
+        entries[change.path] += 1
+        added[change.path] += change.added
+        removed[change.path] += change.removed
+    top = entries.most_common(_MOST_FILES)
+    return tuple(FileCount(path=path, entries=n, added=added[path], removed=removed[path]) for path, n in top)

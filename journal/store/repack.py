@@ -1,0 +1,146 @@
+"""Repacking: the only code that removes objects.
+
+Packs and a new index are made in `repack/` without the store's lock, while edits go on. The lock is needed only
+to put them in place. Nothing is removed until what replaces it is durable and has been read back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+from collections.abc import Generator, Iterable, Mapping
+
+from ..errors import WriteError
+from ..log import index
+from ..worktree.filesystem import discard, make_folders
+from . import lock, marker, pack
+from .reader import Raw, Reader, loose_path
+from .store import Store
+
+LOCK = "repack.lock"
+FOLDER = "repack"
+_LOOSE = re.compile("[0-9a-f]{2}/[0-9a-f]{38}")
+
+
+@contextlib.contextmanager
+def opened(store: Store, seconds: float) -> Generator[Repacker]:
+    """Wait for any other repack to end. Take this before the store's lock, never after."""
+    with lock.held(os.path.join(store.path, LOCK), seconds) as in_place:
+        if not in_place:
+            raise WriteError("busy", f"The store {store.path} was removed or adopted meanwhile.", "Try again.")
+        workshop = Repacker(store)
+        try:
+            workshop.clear()
+            yield workshop
+        finally:
+            workshop.clear()
+
+
+class Repacker:
+    def __init__(self, store: Store) -> None:
+        self._store, self._fs = store, store.fs
+        self._objects = os.path.join(store.path, "objects")
+        self._packs = os.path.join(self._objects, "pack")
+        self._folder = os.path.join(store.path, FOLDER)
+        self.reader = Reader([self._objects])
+        self._new: dict[str, Raw] = {}
+        self._built: list[str] = []
+
+    def clear(self) -> None:
+        """Drop what was not put in place, by this process or by one that was killed."""
+        self._new, self._built = {}, []
+        self.reader.close()
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self._folder)
+
+    def add(self, raw: Raw) -> str:
+        """Make an object that can be read and packed, though the store does not have it."""
+        self._new[name := raw.name] = raw
+        return name
+
+    def read(self, name: str, kind: int | None = None) -> Raw:
+        return self._new.get(name) or self.reader.read(name, kind)
+
+    def loose(self) -> list[str]:
+        folders = (name for name in self._fs.names(self._objects) if len(name) == 2)
+        paths = (f"{folder}/{name}" for folder in folders for name in self._fs.names(f"{self._objects}/{folder}"))
+        return [path.replace("/", "") for path in paths if _LOOSE.fullmatch(path)]
+
+    def packs(self) -> dict[str, int]:
+        """Each pack's path without its extension, and its size."""
+        paths = [os.path.join(self._packs, name) for name in self._pack_files() if name.endswith(".pack")]
+        return {path.removesuffix(".pack"): os.path.getsize(path) for path in paths}
+
+    def _pack_files(self) -> list[str]:
+        return self._fs.names(self._packs) if self._fs.stat(self._packs) else []
+
+    def _in(self, name: str) -> str:
+        for folder in (self._folder, os.path.join(self._folder, "pack")):  # but never a store that was removed
+            with contextlib.suppress(FileExistsError):
+                self._fs.make_folder(folder)
+        return os.path.join(self._folder, name)
+
+    def build(self, lines: pack.Lines) -> None:
+        """Write these objects as a pack, and see that libgit2 reads each one back."""
+        if lines:
+            self._built.append(stem := pack.write(folder := self._in("pack"), lines, self.read))
+            for extension in (".pack", ".idx"):
+                self._fs.sync(os.path.join(folder, stem + extension))
+            written = Reader([self._folder])
+            for name in sorted(lines, key=lines.__getitem__):
+                written.read(name)
+
+    def build_index(self, tip: str | None) -> None:
+        """Index a rewritten journal, so that the next edit does not have to."""
+        with contextlib.closing(index.Index(path := self._in(index.FILE))) as fresh:
+            fresh.follow(self.read, tip)
+        self._fs.sync(path)
+
+    def install(self, counter: marker.Counter) -> None:
+        """Under the lock: give the store the new packs. An index goes first, since alone it is ignored."""
+        marker.renew(self._fs, self._store.path, self._store.root, counter)
+        self._store.close()
+        self.reader.close()
+        make_folders(self._fs, self._packs)
+        for extension in (".idx", ".pack"):
+            for name in (stem + extension for stem in self._built):
+                self._fs.rename(os.path.join(self._folder, "pack", name), os.path.join(self._packs, name))
+            self._fs.sync(self._packs)
+
+    def point(self, refs: Mapping[str, str | None]) -> None:
+        """Under the lock, after `install`: move refs in this order, having deleted those given None."""
+        self._store.refs.delete(*(name for name, target in refs.items() if target is None))
+        for name, target in refs.items():
+            if target:
+                self._store.refs.set(name, target)
+        if self._fs.stat(fresh := os.path.join(self._folder, index.FILE)):
+            for name in self._fs.names(self._store.path):
+                if name.startswith("index-"):  # those of other releases too
+                    self._fs.remove(os.path.join(self._store.path, name))
+            self._fs.sync(self._store.path)  # an old write-ahead log must never meet the new index
+            self._fs.rename(fresh, os.path.join(self._store.path, index.FILE))
+
+    def remove_packs(self, stems: Iterable[str]) -> None:
+        """Under the lock, after `install`: remove packs, and any index or other file that has no pack."""
+        kept = {os.path.basename(stem) for stem in self.packs().keys() - stems}.union(self._built)
+        for name in sorted(self._pack_files(), key=lambda name: not name.endswith(".pack")):
+            if name.partition(".")[0] not in kept:
+                self._fs.remove(os.path.join(self._packs, name))
+        self._fs.sync(self._packs)
+
+    def remove_loose(self, names: Iterable[str]) -> None:
+        """After `install`: remove objects that the new packs hold. Whoever has the lock finds them there."""
+        for name in names:
+            discard(self._fs, loose_path(self._objects, name))
+
+    def remove_the_rest(self) -> None:
+        """Under the lock, after `point`: leave nothing in `objects/` but the new packs.
+
+        Deleting many files takes long, so their folders are only moved aside, for `clear`.
+        """
+        self.remove_packs(self.packs())
+        for name in set(self._fs.names(self._objects)) - {"pack"}:
+            os.rename(os.path.join(self._objects, name), self._in(f"old-{name}"))
+        self._fs.sync(self._objects)

@@ -1,0 +1,109 @@
+"""Putting files in place: every temp file first, then only removals and renames."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..model import File
+from .filesystem import discard, make_folders
+from .paths import parents
+from .tree import WorkTree
+
+
+class AtomicWrite:
+    """One attempt to give some paths their new files. None removes a path."""
+
+    def __init__(
+        self, tree: WorkTree, files: Mapping[str, File | None], token: str, prepared: Mapping[str, str] | None = None
+    ) -> None:
+        """`prepared` has the temp files of an earlier attempt, for this one to go on with."""
+        self._tree, self._fs, self._files = tree, tree.fs, files
+        self._missing: set[str] = set()
+        for folder in sorted({folder for path, file in files.items() if file for folder in parents(path)}):
+            if folder.rpartition("/")[0] in self._missing or not tree.is_folder(folder):
+                self._missing.add(folder)
+        self.folders = sorted(self._missing)
+        """The folders that have to be made, each after its parent."""
+        self.temps = {
+            path: prepared[path] if prepared else self._temp(path, f".bet-{token}-{n}.tmp")
+            for n, path in enumerate(files)
+            if files[path]
+        }
+
+    def _temp(self, path: str, name: str) -> str:
+        """In the nearest folder that exists, so that nothing but temp files is made before the renames."""
+        folder = next((parent for parent in parents(path) if parent not in self._missing), "")
+        return f"{folder}/{name}" if folder else name
+
+    def prepare(self) -> list[str]:
+        """Write and sync the temp files. Gives the paths whose owner could not be kept."""
+        disowned: list[str] = []
+        if self.temps:
+            make_folders(self._fs, self._tree.root)
+        for path, temp in self.temps.items():
+            if file := self._files[path]:
+                self._fs.create(self._tree.absolute(temp), file.data, file.mode, file.owner, self._tree.absolute(path))
+        for path, temp in self.temps.items():
+            if (file := self._files[path]) and not file.is_link:
+                self._fs.sync(self._tree.absolute(temp))
+                if file.owner and (made := self._fs.stat(self._tree.absolute(temp))) and made.owner != file.owner:
+                    disowned.append(path)
+        if len(self._files) > 1:  # recovery finishes from the temp files, and takes a missing one for someone's work
+            sync_folders(self._tree, _holding(self.temps.values()))
+        return disowned
+
+    def apply(self, prune: Sequence[str]) -> None:
+        """Remove, rename and sync. The folders in `prune` go too if that leaves them empty."""
+        absolute = self._tree.absolute
+        for path, file in self._files.items():
+            if file is None:
+                discard(self._fs, absolute(path))
+        for folder in self.folders:
+            self._fs.make_folder(absolute(folder))
+        sync_folders(self._tree, _holding(self.folders))  # or a file could be lost with the folder that it moved to
+        for path, temp in self.temps.items():
+            if self._tree.is_folder(path):  # emptied by the removals above
+                for folder, _ in [*self._tree.walk(path), (path, True)]:
+                    self._fs.remove_folder(absolute(folder))
+            self._fs.rename(absolute(temp), absolute(path))
+        _remove_empty(self._tree, prune)
+        sync_folders(self._tree, _holding([*self._files, *self.temps.values(), *prune]))
+
+
+def _remove_empty(tree: WorkTree, folders: Iterable[str]) -> None:
+    for folder in sorted(folders, reverse=True):
+        with contextlib.suppress(OSError):
+            if all(map(tree.is_folder, parents(folder))):
+                tree.fs.remove_folder(tree.absolute(folder))
+
+
+def sync_folders(tree: WorkTree, folders: Iterable[str]) -> None:
+    for folder in filter(tree.is_folder, folders):
+        tree.fs.sync(tree.absolute(folder))
+
+
+def sweep(tree: WorkTree, folders: Iterable[str], token: str) -> bool:
+    """Remove every temp file that a landing left in these folders. Says whether it could."""
+    swept = True
+    for folder in folders:
+        try:
+            if tree.is_folder(folder):
+                place = tree.absolute(folder)
+                for name in tree.fs.names(place):
+                    if name.startswith(f".bet-{token}-"):
+                        tree.fs.remove(os.path.join(place, name))
+                tree.fs.sync(place)
+        except OSError:
+            swept = False
+    return swept
+
+
+def _holding(paths: Iterable[str]) -> list[str]:
+    return sorted({path.rpartition("/")[0] for path in paths})
+
+
+def around(paths: Iterable[str]) -> list[str]:
+    """Every folder that a landing on these paths may write to."""
+    return sorted({"", *(folder for path in paths for folder in parents(path))})

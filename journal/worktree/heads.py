@@ -1,0 +1,120 @@
+"""Telling the files that git changed by moving HEAD. Nothing here writes to a repository."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import stat
+from typing import NamedTuple
+
+import pygit2
+
+from ..model import LINK_MODE, File
+from .paths import inside
+
+_UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
+
+
+class Mark(NamedTuple):
+    commit: str
+    logged: int
+    """The size of HEAD's reflog."""
+
+
+class Moved(NamedTuple):
+    """One path, before and after HEAD moved."""
+
+    before: pygit2.Blob | None
+    after: pygit2.Blob | None
+    reset: bool
+    """By `git reset` alone, which may have left the working tree as it was."""
+
+
+class _Move(NamedTuple):
+    old: str
+    new: str
+    reset: bool
+
+
+class HeadWatcher:
+    """The HEAD of the repository that a folder is in."""
+
+    def __init__(self, folder: str, earlier: Mark | None) -> None:
+        self.mark: Mark | None = None
+        self.built_on: str | None = None
+        """If commits have been made since the earlier mark, the commit that was checked out before the first."""
+        self._moves: list[_Move] = []
+        with contextlib.suppress(*_UNREADABLE):
+            self._repository = pygit2.Repository(folder)
+            self._above = inside(os.path.realpath(self._repository.workdir or folder), folder)
+            log = os.path.join(self._repository.path, "logs", "HEAD")
+            self.mark = Mark(str(self._repository.head.target), os.path.getsize(log) if os.path.isfile(log) else 0)
+            if earlier and earlier != self.mark:
+                self._moves = self._logged(log, earlier, self.mark) or self._unlogged(earlier, self.mark)
+                self._moves = [move for move in self._moves if move.old != move.new]
+
+    def _logged(self, log: str, earlier: Mark, mark: Mark) -> list[_Move]:
+        """The moves between commits, each run of them as one. Empty if the reflog does not cover the time."""
+        if mark.logged <= earlier.logged:
+            return []
+        with open(log, "rb") as file:
+            file.seek(earlier.logged)
+            lines = re.findall(r"^(\w{40}) (\w{40}) [^\t\n]*\t?(.*)", file.read().decode("latin-1"), re.MULTILINE)
+        if not lines or lines[0][0] != earlier.commit:
+            return []
+        moves = [_Move(earlier.commit, earlier.commit, True)]
+        for old, new, what in lines:
+            if what.startswith("commit"):
+                self.built_on = self.built_on or (old if old.strip("0") else None)
+                moves.append(_Move(new, new, True))
+            else:
+                moves[-1] = _Move(moves[-1].old, new, moves[-1].reset and what.startswith("reset"))
+        return moves
+
+    def _unlogged(self, earlier: Mark, mark: Mark) -> list[_Move]:
+        """With no reflog to say so, a step to a child commit is taken for `git commit`."""
+        parents = self._repository[mark.commit].peel(pygit2.Commit).parent_ids
+        if list(map(str, parents)) != [earlier.commit]:
+            return [_Move(earlier.commit, mark.commit, True)]
+        self.built_on = earlier.commit
+        return []
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self._moves)
+
+    def moved(self, path: str) -> list[Moved]:
+        """What each move did to a path in the folder, if anything."""
+        path = f"{self._above}/{path}" if self._above else path
+        steps = [Moved(self._blob(old, path), self._blob(new, path), reset) for old, new, reset in self._moves]
+        return [step for step in steps if _identity(step.before) != _identity(step.after)]
+
+    def _blob(self, commit: str, path: str) -> pygit2.Blob | None:
+        with contextlib.suppress(*_UNREADABLE):
+            found = self._repository[commit].peel(pygit2.Tree)[path]
+            return found if isinstance(found, pygit2.Blob) else None
+        return None
+
+
+def _identity(blob: pygit2.Blob | None) -> object:
+    return None if blob is None else (blob.id, blob.filemode)
+
+
+def holds(file: File | None, blob: pygit2.Blob | None) -> bool:
+    """Whether a file is a checkout of a blob, with or without git's conversion of line endings."""
+    if file is None or blob is None:
+        return file is None and blob is None
+    return file.version.blob == str(blob.id) or file.data.replace(b"\r\n", b"\n") == blob.data
+
+
+def checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
+    """The file that git made of a blob, going by another version for its permissions and line endings."""
+    if blob is None:
+        return None
+    if stat.S_ISLNK(blob.filemode or 0):
+        return File(blob.data, LINK_MODE)
+    mode = like.mode if like and not like.is_link else stat.S_IFREG | 0o644
+    mode = mode | (mode & 0o444) >> 2 if (blob.filemode or 0) & 0o100 else mode & ~0o111
+    converted = like and b"\r\n" in like.data and b"\r\n" not in blob.data and not blob.is_binary
+    return File(blob.data.replace(b"\n", b"\r\n") if converted else blob.data, mode)

@@ -1,0 +1,217 @@
+"""Listing the working tree, at the cost of one `lstat` for each file and folder that has not changed."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from collections.abc import Container, Iterator
+from operator import attrgetter
+from typing import Literal, NamedTuple, Protocol
+
+from ..model import LINK_MODE, File
+from . import platform
+
+Reason = Literal[
+    "ignored",
+    "dependency",
+    "secret",
+    "too_large",
+    "unreadable",
+    "special",
+    "forgotten",
+    "workspace",
+    "own",
+    "unreached",
+]
+"""Why a scan leaves something out. `own` is a version control folder, or bet's store."""
+
+_fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
+_UNSURE = 0
+"""A stamp that matches nothing."""
+_SECOND = 10**9
+CLOCK_LAG = 0.02
+"""How far a file's time may be behind the clock, in seconds."""
+
+
+class PathFilter(Protocol):
+    """What is in view, for one folder."""
+
+    @property
+    def key(self) -> int:
+        """Changes whenever an answer might."""
+        ...
+
+    def within(self, folder: str, ignore_file: bytes) -> PathFilter: ...
+
+    def closes(self, folder: str, names: Container[str]) -> Reason | None:
+        """Why a folder that holds these names is not to be entered."""
+        ...
+
+    def skips(self, path: str, is_folder: bool) -> Reason | None: ...
+
+
+class Folder(NamedTuple):
+    stamp: int
+    key: int
+    files: dict[str, int]
+    """Each file and link in view, and its stamp."""
+    folders: list[str]
+    skipped: dict[str, Reason]
+    """Every other name in it. A folder's ends in a slash."""
+    closed: Reason | None = None
+    """If this is set, nothing is known of what it holds."""
+
+
+Listing = dict[str, Folder]
+"""By path, with a slash at the end. The root is ""."""
+
+_EMPTY = Folder(_UNSURE, 0, {}, [], {})
+
+
+def stamp(found: os.stat_result, started: int) -> int:
+    """A number that any later change alters, unless the last was so recent that another may share its clock tick."""
+    tick = _SECOND // 20 if found.st_ctime_ns % _SECOND else 2 * _SECOND + _SECOND // 20
+    recent = found.st_ctime_ns > started - tick or started - tick < found.st_mtime_ns < time.time_ns() + tick
+    return _UNSURE if recent else hash(_fields(found))
+
+
+def stat_key_of(place: str) -> int:
+    """The stamp of a path that no listing has. Its absence has one too."""
+    try:
+        return stamp(os.lstat(place), time.time_ns())
+    except (FileNotFoundError, NotADirectoryError):
+        return -1
+    except OSError:
+        return _UNSURE
+
+
+def walk(root: str, judge: PathFilter, earlier: Listing, deadline: float) -> Listing:
+    """The tree as it is now. A folder in which nothing can have changed is the very object that `earlier` has."""
+    listing: Listing = {}
+    top, started = os.path.join(root, ""), time.time_ns()
+    waiting = [("", judge)]
+    while waiting:
+        path, judge = waiting.pop()
+        try:
+            if time.monotonic() > deadline:
+                folder = _EMPTY._replace(closed="unreached")
+            else:
+                folder, judge = _folder(top + path, path, judge, earlier.get(path, _EMPTY), started)
+        except (FileNotFoundError, NotADirectoryError):
+            folder = _EMPTY
+        except OSError:
+            folder = _EMPTY._replace(closed="unreadable")
+        listing[path] = folder
+        for name in folder.folders:
+            waiting.append((f"{path}{name}/", judge))
+    return listing
+
+
+def _folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
+    found = os.lstat(place)
+    if hash(_fields(found)) == old.stamp:
+        has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
+        judge = outer.within(path, _ignore_file(place)) if has_rules else outer
+        if judge.key == old.key:
+            return _stamped(place, old, started), judge
+    with os.scandir(place) as opened:
+        entries = {entry.name: entry for entry in opened}
+    if reason := outer.closes(path, entries):
+        return Folder(stamp(found, started), outer.key, {}, [], {}, reason), outer
+    judge = outer.within(path, _ignore_file(place)) if ".gitignore" in entries else outer
+    new = Folder(stamp(found, started), judge.key, {}, [], {})
+    judged = old if judge.key == old.key else _EMPTY
+    entered = set(judged.folders)
+    for name, entry in entries.items():
+        if entry.is_dir(follow_symlinks=False):
+            if reason := None if name in entered else judged.skipped.get(f"{name}/") or judge.skips(path + name, True):
+                new.skipped[f"{name}/"] = reason
+            else:
+                new.folders.append(name)
+        elif not (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
+            new.skipped[name] = "special"
+        elif name not in judged.files and (reason := judge.skips(path + name, False)):
+            new.skipped[name] = reason
+        else:
+            new.files[name] = _UNSURE
+    return _stamped(place, new, started), judge
+
+
+def _stamped(place: str, folder: Folder, started: int) -> Folder:
+    try:
+        found = list(map(os.lstat, map(place.__add__, folder.files)))
+    except OSError:  # one went just now, or the folder may be listed but not searched
+        return folder._replace(files=dict.fromkeys(folder.files, _UNSURE))
+    if list(map(hash, map(_fields, found))) == list(folder.files.values()):
+        return folder
+    return folder._replace(files={name: stamp(item, started) for name, item in zip(folder.files, found, strict=True)})
+
+
+def _ignore_file(place: str) -> bytes:
+    """Like git, this follows no link, and takes a file that it cannot read for empty."""
+    name = place + ".gitignore"
+    try:
+        if os.path.islink(name) or not os.path.isfile(name):
+            return b""
+        with open(name, "rb") as file:
+            return file.read(1 << 20)
+    except OSError:
+        return b""
+
+
+def read(place: str, largest: int) -> File | Reason | None:
+    """A file in a folder that was just listed, so that no link can be above it. None if it has gone."""
+    try:
+        found = os.lstat(place)
+        owner = found.st_uid, found.st_gid
+        if stat.S_ISLNK(found.st_mode):
+            return File(os.fsencode(os.readlink(place)), LINK_MODE, owner)
+        if not stat.S_ISREG(found.st_mode):
+            return None
+        if found.st_size > largest:
+            return "too_large"
+        descriptor = os.open(place, platform.READ_FLAGS)
+        try:
+            data = os.read(descriptor, found.st_size + 1)
+            while len(data) != found.st_size and len(data) <= largest and (more := os.read(descriptor, 1 << 20)):
+                data += more
+        finally:
+            os.close(descriptor)
+        return "too_large" if len(data) > largest else File(data, found.st_mode, owner)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError:
+        return "unreadable"
+
+
+def differences(earlier: Listing, listing: Listing) -> Iterator[str]:
+    """The files that may have changed, and those that came into view or left it."""
+    for path in earlier.keys() | listing.keys():
+        old, new = earlier.get(path, _EMPTY), listing.get(path, _EMPTY)
+        if old is not new:
+            yield from (path + name for name, mark in new.files.items() if not mark or mark != old.files.get(name))
+            yield from (path + name for name in old.files if name not in new.files)
+
+
+def in_view(listing: Listing, path: str) -> bool:
+    folder, slash, name = path.rpartition("/")
+    return name in listing.get(folder + slash, _EMPTY).files
+
+
+def left_out(listing: Listing, path: str) -> Reason | None:
+    """Why a listing says nothing of a file, or of a folder given with a final slash. None if it does."""
+    start = 0
+    while folder := listing.get(path[:start]):
+        end = path.find("/", start) + 1
+        if reason := folder.closed or folder.skipped.get(path[start : end or None]):
+            return reason
+        if not end:
+            break
+        start = end
+    return None if listing else "unreached"
+
+
+def lacks(listing: Listing, path: str) -> bool:
+    """Whether a listing proves that there was no such file, or no such folder."""
+    return path not in listing and not in_view(listing, path) and left_out(listing, path) is None
