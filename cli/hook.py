@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, NoReturn
 
@@ -17,9 +18,10 @@ from .clients import payloads
 from .clients.payloads import Event
 
 if TYPE_CHECKING:
-    from ..journal.context import Operation
-    from ..journal.record.recorder import CallEvent
+    from ..journal.operation import Operation
+    from ..journal.project import Project
 
+_MOVED = "If the project has moved, run `bet install` again there."
 _INPUT_SECONDS = 5.0
 _SCAN_SECONDS = 12.0
 _COMMIT_SECONDS = 5.0
@@ -97,88 +99,66 @@ class _Hook:
             self._record(event)
 
     def _record(self, event: Event) -> None:
+        from ..journal.caller import this_process
         from ..journal.record import roots
+        from ..journal.service import Service
 
         self._root = self._pinned or event.folder
-        top = self._root = roots.top(self._pinned, event.folder)
-        folder = os.path.join(top, event.folder or "")
-        main = _open(top, event.client)
+        top = self._root = roots.top(self._pinned, os.environ.get("CLAUDE_PROJECT_DIR"), event.folder)
+        folder, main = os.path.join(top, event.folder or ""), _open(top)
         with self.logged():
             if event.phase == "before" and self._denies(event, main):
                 return
         if event.kind == "native":
             names = [os.path.join(folder, os.path.expanduser(path)) for path in event.paths]
-            places = roots.by_root(top, names, main.settings.secrets)
+            places = roots.by_root(top, names, main.read_settings().secrets)
         else:
             inner = roots.nearest(top, os.path.realpath(os.path.join(folder, event.workdir.replace("\0", ""))))
             places = {root: list[str]() for root in (top, inner) if root}
+        caller = this_process("hook", event.client)._replace(default_session=event.session or event.client)
         for self._root, paths in places.items():
             with self.logged():
-                self._record_in(main if self._root == top else _open(self._root, event.client), event, paths)
+                service = Service(main if self._root == top else _open(self._root), caller)
+                with contextlib.closing(service):
+                    is_late = service.run(partial(self._handle, event, paths), "write")
+                if is_late:
+                    self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
 
-    def _denies(self, event: Event, operation: Operation) -> bool:
-        if not (self._typed or operation.settings.typed):
+    def _denies(self, event: Event, project: Project) -> bool:
+        if not (self._typed or project.read_settings().typed):
             return False
         from .guards import answer
 
-        if denial := answer(event, operation.tree.root):
+        if denial := answer(event, project.tree.root):
             print(denial, flush=True)
         return bool(denial)
 
-    def _record_in(self, operation: Operation, event: Event, paths: list[str]) -> None:
-        from ..journal.maintenance import trigger
-        from ..journal.operation import Runner
-        from ..journal.record.recorder import Recorder
+    def _handle(self, event: Event, paths: list[str], operation: Operation) -> bool:
+        """Record an event in one workspace, and say whether a scan ran out of time."""
+        from ..journal.project import missing_root
+        from ..journal.record.recorder import CallEvent, Recorder
 
-        def work(operation: Operation) -> bool:
-            session = (
-                os.environ.get("BET_SESSION") or operation.activity.enclosing_run() or event.session or event.client
-            )
-            began = (c for c in operation.activity.calls if c.session == session and c.kind == "shell")
-            ends_call = event.phase in ("after", "stop") and any(c.id == event.call or not c.overtaken for c in began)
-            if is_gone and not ends_call:  # only a command that began while it was there can have removed it
-                raise missing
-            recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
-            if event.phase == "before":
-                recorder.begin(_request(event, session, paths))
-            elif event.phase == "after":
-                recorder.end(_request(event, session, paths), failed=event.failed)
-            elif event.phase == "prompt":
-                recorder.prompt(session, event.prompt)
-            else:
-                recorder.stop(session)
-            return recorder.out_of_time
-
-        is_gone = not operation.tree.is_folder("")
-        hint = "If the project has moved, run `bet install` again there."
-        missing = BetError("not_found", f"The root {operation.tree.root} is not a folder.", hint)
-        if is_gone and not os.path.isdir(operation.store.path):
-            raise missing
-        try:
-            if Runner(operation).run(work, "write"):
-                self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
-        finally:
-            if trigger.due(operation.store):
-                trigger.start("betools.journal.engine", operation.store)
-            operation.store.close()
+        recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
+        ends_command = event.phase in ("after", "stop") and recorder.is_ending_a_command(event.call)
+        if not (ends_command or operation.tree.is_folder("")):  # only a running command can have removed the root
+            raise missing_root(operation.tree.root, _MOVED)
+        call = CallEvent(event.call, event.kind or "shell", event.tool, event.command, paths, event.arguments)
+        if event.phase == "before":
+            recorder.begin(call)
+        elif event.phase == "after":
+            recorder.end(call, failed=event.failed)
+        elif event.phase == "prompt":
+            recorder.prompt(event.prompt)
+        else:
+            recorder.stop()
+        return recorder.out_of_time
 
 
-def _request(event: Event, session: str, paths: list[str]) -> CallEvent:
-    from ..journal.record.recorder import CallEvent
+def _open(root: str) -> Project:
+    from ..journal.project import Project
 
-    kind = event.kind or "shell"
-    return CallEvent(event.call, session, event.client, kind, event.tool, event.command, paths, event.arguments)
-
-
-def _open(root: str, agent: str) -> Operation:
-    """As an `Engine` would, without loading the modules that show results."""
-    from ..journal import location
-    from ..journal.context import Operation
-    from ..journal.store.store import Store
-    from ..journal.worktree.checkout import Checkout
-    from ..journal.worktree.real import RealFileSystem
-    from ..journal.worktree.tree import WorkTree
-
-    fs, stores = RealFileSystem(), location.home()
-    store = Store(fs, location.store_path(root, stores), root)
-    return Operation(WorkTree(fs, root), store, Checkout(root), stores, None, agent)
+    try:
+        return Project(root)
+    except BetError as error:
+        error.hint = _MOVED if error.code == "not_found" else error.hint
+        raise

@@ -6,6 +6,7 @@ import contextlib
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -15,7 +16,7 @@ from ..journal.errors import BetError
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
-    from ..journal.engine import Engine
+    from ..journal.service import Service
 
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
@@ -123,41 +124,39 @@ trx = click.option("--trx", metavar="ID", help="Work on the files as staged in t
 preview = click.option("--preview", is_flag=True, help="Show the diff, and change nothing.")
 
 
-def open_engine(root: str | None, author: str | None = None) -> Engine:
-    """The workspace, for the length of this command. Relative paths start at the current folder."""
-    from ..journal.engine import Engine
+def open_service(root: str | None, author: str | None = None, **who: Any) -> Service:
+    """Connect to the workspace for the length of this command. Relative paths start at the current folder."""
+    from ..journal.caller import this_process
+    from ..journal.project import Project
+    from ..journal.service import Service
 
-    engine = Engine(root or None, session=author or os.environ.get("BET_SESSION") or None, agent="cli")
-    click.get_current_context().call_on_close(engine.close)
+    caller = this_process("command", "cli", author)._replace(**who)
     with contextlib.suppress(OSError):  # the current folder may be the very thing that was deleted
-        engine.operation.folder = os.getcwd()
-    return engine
+        caller = caller._replace(folder=os.getcwd())
+    service = Service(Project(root or None), caller)
+    click.get_current_context().call_on_close(service.close)
+    return service
 
 
 def call(
     tool: str, arguments: Mapping[str, object], root: str | None, author: str | None = None, trx: str | None = None
 ) -> Any:
     """Run one tool."""
-    if tool == "replay":  # which may be of a typed edit
-        from ..journal.edits.typed.calls import Calls as Tools
-    else:
-        from ..journal.edits.tools import Tools
-
     if trx == "":  # an unset shell variable must not send an edit straight to the disk
         raise click.UsageError("--trx is empty. Give the id that `bet trx begin` printed.")
-    return Tools(open_engine(root, author), trx=trx).call(tool, arguments)
+    return open_service(root, author, trx=trx).call(tool, arguments)
 
 
 def _completions(
-    ctx: click.Context, incomplete: str, find: Callable[[Engine], list[tuple[str, str]]]
+    ctx: click.Context, incomplete: str, find: Callable[[Service], list[tuple[str, str]]]
 ) -> list[CompletionItem]:
     from click.shell_completion import CompletionItem
 
-    from .terminal import one_line
+    from ..journal.text.printable import one_line
 
     try:
         with ctx:
-            found = find(open_engine(ctx.params.get("root")))
+            found = find(open_service(ctx.params.get("root")))
     except BetError:
         return []
     return [
@@ -166,8 +165,12 @@ def _completions(
 
 
 def complete_entry(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[CompletionItem]:
+    from ..journal.history.log import log
+
     return _completions(
-        ctx, incomplete, lambda engine: [(e.id, e.message or e.kind) for e in engine.log(limit=200).entries]
+        ctx,
+        incomplete,
+        lambda service: [(e.id, e.message or e.kind) for e in service.run(partial(log, limit=200)).entries],
     )
 
 
@@ -175,7 +178,7 @@ def complete_session(ctx: click.Context, _: click.Parameter, incomplete: str) ->
     from ..journal.history.log import sessions
 
     return _completions(
-        ctx, incomplete, lambda engine: [("last", ""), *((s.id, s.agent or "") for s in engine.run(sessions))]
+        ctx, incomplete, lambda service: [("last", ""), *((s.id, s.agent or "") for s in service.run(sessions))]
     )
 
 

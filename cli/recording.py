@@ -6,13 +6,13 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from ..journal.context import Operation
-from ..journal.engine import Engine
 from ..journal.errors import BetError
 from ..journal.history import log
 from ..journal.model import plural
+from ..journal.operation import Operation
 from ..journal.record.coverage import Coverage, coverage
 from ..journal.results import Status
+from ..journal.service import Service
 from ..journal.worktree.scan import Reason
 from . import hooklog
 from .clients.installed import InstalledHook, hook_warnings, installed_hooks
@@ -43,9 +43,9 @@ class Recording:
     """None if no scan is possible, and then a warning says why."""
 
 
-def status(engine: Engine) -> tuple[Status, Recording]:
+def status(service: Service) -> tuple[Status, Recording]:
     """The status has a warning for each sign that changes are going unrecorded."""
-    result, covered = engine.run(_look)
+    result, covered = service.run(_look)
     hooks, failures = installed_hooks(result.root), hooklog.recent(result.root)
     warnings = [
         f"The hooks in {hook.file} run a bet that is no longer there, so they record nothing. "
@@ -63,14 +63,14 @@ def status(engine: Engine) -> tuple[Status, Recording]:
     if hooks and (place := _unwritable(result.store)):
         warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
     recording = Recording(hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), coverage=covered)
-    return replace(result, warnings=(*result.warnings, *engine.operation.take_notices(), *warnings)), recording
+    return replace(result, warnings=(*result.warnings, *service.take_warnings(), *warnings)), recording
 
 
 def _look(operation: Operation) -> tuple[Status, Coverage | None]:
     try:
         covered, suspects = coverage(operation)
     except BetError as error:
-        operation.notices.append(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
+        operation.warn(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
         covered = suspects = None
     return log.status(operation, suspects), covered
 

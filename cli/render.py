@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ..journal.model import Declaration, listing
+from ..journal.present import action, diff_lines, headline, state
 from ..journal.results import BatchResult, EditResult, Entry, FileChange, UndoResult
-from ..server.replies import action, diff_lines, headline, state
-from .terminal import coloured_diff, one_line, safe, style
+from ..journal.text.printable import one_line, safe
+from .terminal import coloured_diff, style
 
 _LINE = 100
 _LETTERS = {

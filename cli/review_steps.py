@@ -7,14 +7,16 @@ from collections.abc import Iterable, Mapping
 
 import click
 
-from ..journal.engine import Engine
 from ..journal.errors import BetError
 from ..journal.model import listing, plural
 from ..journal.review import undo
+from ..journal.review.diffs import plain_diff
 from ..journal.review.model import NetDiff, Section
 from ..journal.review.session import ReviewData
+from ..journal.service import Service
+from ..journal.text.printable import one_line, safe
 from . import review_text
-from .terminal import coloured_diff, echo, note, one_line, safe, show_error, style
+from .terminal import coloured_diff, echo, note, show_error, style
 
 _KEEP = {
     "y": "keep this hunk",
@@ -27,16 +29,16 @@ _OVERWRITE = {"y": "undo it, and overwrite the other work; `bet redo` reverses t
 
 
 class Stepper:
-    def __init__(self, engine: Engine, survey: ReviewData) -> None:
-        self._engine, self._survey = engine, survey
+    def __init__(self, service: Service, gathered: ReviewData) -> None:
+        self._service, self._gathered = service, gathered
         self._made: list[str] = []
         self._blocked: list[tuple[NetDiff, Section]] = []
         """Refused hunks that a later one may be in the way of, as a new folder is of the file that it replaced."""
 
     def run(self) -> None:
-        review = self._survey.review
+        review = self._gathered.review
         entries = review_text.by_id(review)
-        steps = [(diff, section) for diff in self._survey.diffs.values() for section in diff.sections]
+        steps = [(diff, section) for diff in self._gathered.diffs.values() for section in diff.sections]
         standing: dict[str, str] = {}
         _show(review_text.summary(review))
         for warning in review.warnings:
@@ -64,16 +66,16 @@ class Stepper:
                 echo(f"\n{self._outcome(len(steps))}")
 
     def _undo(self, diff: NetDiff, section: Section, *, may_wait: bool) -> None:
-        target = undo.UndoTarget(self._survey.review.session, "hunk", diff.file.path, section.hunk.id)
+        target = undo.UndoTarget(self._gathered.review.session, "hunk", diff.file.path, section.hunk.id)
         try:
-            proposal = self._engine.run(lambda operation: undo.propose(operation, target))
+            proposal = self._service.run(lambda operation: undo.propose(operation, target))
             if force := proposal.conflict is not None:
                 echo(style(safe(proposal.conflict), fg="red"))
                 echo("Undoing it anyway would do this:")
-                _show(coloured_diff(line for each in proposal.diffs for line in review_text.plain_diff(each)))
+                _show(coloured_diff(line for each in proposal.diffs for line in plain_diff(each)))
                 if _ask("Undo it anyway", _OVERWRITE) != "y":
                     return
-            result = self._engine.run(lambda c: undo.carry_out(c, target, proposal.seal, force=force), "undo")
+            result = self._service.run(lambda c: undo.carry_out(c, target, proposal.seal, force=force), "undo")
         except BetError as error:
             if may_wait and error.code == "conflict":
                 echo(f"{safe(error.message)} This is tried again after the last question.")

@@ -6,24 +6,23 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..journal.model import listing, plural
+from ..journal.present import action
 from ..journal.results import Entry
-from ..journal.review.diffs import NOT_RECORDED, NOT_SCANNED, as_hunks
-from ..journal.review.model import TOPICS, Concern, Diff, NetDiff, Review, ReviewedFile, ReviewedHunk, Section
+from ..journal.review.diffs import CONTEXT, MASKED_NOTE, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
+from ..journal.review.model import TOPICS, Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section
 from ..journal.text.diff import unified
 from ..journal.text.document import Document
-from ..server.replies import action
+from ..journal.text.printable import one_line
 from . import render
-from .terminal import coloured_diff, one_line, style
+from .terminal import coloured_diff, style
 
-_CONTEXT = 3
 _PER_TOPIC = 5
 _TURNS = 12
 _URGENT = ("syntax", "deletion", "interrupted")
-_MASKED = "masked, as it may hold secrets"
 _AUTHORS = {NOT_RECORDED: "someone outside bet", NOT_SCANNED: "an unknown author, as this file is not scanned"}
 
 
-def summary(review: Review) -> Iterator[str]:
+def summary(review: ReviewResult) -> Iterator[str]:
     yield from heading(review)
     if review.attention:
         yield _title("Needs attention")
@@ -49,7 +48,7 @@ def summary(review: Review) -> Iterator[str]:
         yield style(f"\nKept out: {'; '.join(kept)}.", dim=True)
 
 
-def heading(review: Review) -> Iterator[str]:
+def heading(review: ReviewResult) -> Iterator[str]:
     undone = sum(entry.undone for entry in review.entries)
     facts = [
         f"{render.when(review.started)}, for {_duration(review.seconds)}",
@@ -100,7 +99,7 @@ def _names(ids: Sequence[str]) -> str:
     return listing([_AUTHORS.get(name, name) for name in ids], 4)
 
 
-def by_id(review: Review) -> dict[str, Entry]:
+def by_id(review: ReviewResult) -> dict[str, Entry]:
     return {entry.id: entry for entry in (*review.entries, *review.others)}
 
 
@@ -108,18 +107,6 @@ def reason(entry: Entry) -> str:
     said = entry.message or (entry.declaration and entry.declaration.rationale)
     tool = entry.tool if entry.kind == "native" else None
     return _brief(said or (f"$ {entry.command}" if entry.command else tool or action(entry)), 72)
-
-
-def _header(diff: Diff) -> Iterator[str]:
-    file = diff.file
-    yield "--- /dev/null" if file.change == "created" else f"--- a/{one_line(file.moved_from or file.path)}"
-    yield "+++ /dev/null" if file.change == "deleted" else f"+++ b/{one_line(file.path)}"
-    yield from (f"# {note}" for note in (*diff.notes, *[_MASKED] * diff.masked))
-
-
-def plain_diff(diff: Diff) -> Iterator[str]:
-    yield from _header(diff)
-    yield from unified(diff.old, diff.new, as_hunks(diff.blocks), _CONTEXT)
 
 
 def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]:
@@ -144,14 +131,14 @@ def hunk(diff: NetDiff, section: Section, entries: Mapping[str, Entry]) -> Itera
         yield style(f"  and {listing(list(rest))}", dim=True)
     yield from (style(f"  {caveat}", fg="red") for caveat in _caveats(section.hunk))
     if len(diff.sections) == 1 or not section.blocks:
-        yield from (style(f"  {note}", dim=True) for note in (*diff.notes, *[_MASKED] * diff.masked))
+        yield from (style(f"  {note}", dim=True) for note in (*diff.notes, *[MASKED_NOTE] * diff.masked))
     if section.blocks:
         first, last = section.blocks[0], section.blocks[-1]
         lines = [*diff.new.keys(0, first.new), *diff.old.keys(first.old, last.old + last.removed)]
         lines += diff.new.keys(last.new + last.added)
         without = Document(b"", b"".join(line + b"\n" for line in lines), diff.old.codec)
         blocks = [block._replace(old=block.old - first.old + first.new) for block in section.blocks]
-        yield from coloured_diff(unified(without, diff.new, as_hunks(blocks), _CONTEXT))
+        yield from coloured_diff(unified(without, diff.new, as_hunks(blocks), CONTEXT))
 
 
 def _caveats(hunk: ReviewedHunk) -> Iterator[str]:

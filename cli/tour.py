@@ -17,9 +17,10 @@ from mcp import Client, StdioServerParameters, types
 
 from ..journal.errors import InvalidError, WriteError, io_error
 from ..journal.location import home
+from ..journal.text.printable import one_line
 from ..journal.workspace import Workspace
 from . import render
-from .terminal import coloured_diff, one_line, style
+from .terminal import coloured_diff, style
 
 CART = '''\
 """A shopping cart."""

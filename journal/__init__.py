@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from .errors import BetError, InvalidError, ReadError, WriteError
     from .library.transaction import Transaction
+    from .maintenance.gc import GcResult
     from .model import Declaration
+    from .record.snapshot import SnapshotResult
     from .results import (
         BalanceResult,
         BatchResult,
@@ -31,6 +33,10 @@ if TYPE_CHECKING:
         UndoResult,
         View,
     )
+    from .review.blame import BlameResult
+    from .review.export import ExportResult
+    from .review.model import ReviewResult
+    from .review.summary import SummaryResult
     from .workspace import Workspace
     from .worktree.filesystem import FileStat, FileSystem
     from .worktree.memory import MemoryFileSystem
@@ -40,14 +46,17 @@ __all__ = [
     "BalanceResult",
     "BatchResult",
     "BetError",
+    "BlameResult",
     "Chip",
     "Declaration",
     "EditResult",
     "Entry",
+    "ExportResult",
     "FileChange",
     "FileResult",
     "FileStat",
     "FileSystem",
+    "GcResult",
     "InvalidError",
     "LogResult",
     "Matched",
@@ -58,9 +67,12 @@ __all__ = [
     "ReadError",
     "ReadResult",
     "RealFileSystem",
+    "ReviewResult",
     "Scope",
     "Session",
+    "SnapshotResult",
     "Status",
+    "SummaryResult",
     "Transaction",
     "TrxResult",
     "Unbalanced",
@@ -69,14 +81,16 @@ __all__ = [
     "Workspace",
     "WriteError",
 ]
-
-_HOMES = ("errors", "results", "worktree.filesystem", "worktree.memory", "worktree.real", "workspace")
+_HOMES = """
+    errors results worktree.filesystem worktree.memory worktree.real workspace
+    record.snapshot review.blame review.model review.summary review.export maintenance.gc
+"""
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
         """Import on first use, so that a command pays only for the modules that it needs."""
-        for home in _HOMES if name in __all__ else ():
+        for home in _HOMES.split() if name in __all__ else ():
             if hasattr(module := import_module(f".{home}", __name__), name):
                 return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -55,6 +55,23 @@ class WriteError(BetError):
     """The change does not fit the files as they are, or could not be written."""
 
 
+class StoreError(BetError):
+    """The store could not be used. The journal raises every failure of its own storage as one of these."""
+
+
+class DamagedStore(StoreError, ReadError):
+    """Something that the journal refers to is missing or unreadable."""
+
+
+class StoreFailure(StoreError, WriteError):
+    """The system refused a read or write of the store, as it does when the disk is full."""
+
+
+def damaged(store: str | None, detail: str) -> DamagedStore:
+    message = f"The store {store} is damaged: {detail}." if store else f"The store is damaged: {detail}."
+    return DamagedStore("io", message, "`bet doctor` tells what is affected, and how to mend it.")
+
+
 def io_error(doing: str, error: OSError, kind: type[BetError] = WriteError) -> BetError:
     """Explain a failed system call. `doing` completes the sentence "Cannot ..."."""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

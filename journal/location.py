@@ -4,11 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from .errors import InvalidError
+
+MARKER = "bet.json"
+"""The file that marks a folder as a store, and names its root."""
 
 
 def home() -> str:
@@ -44,6 +49,14 @@ def has_journal(root: str, stores: str) -> bool:
         return bool(os.listdir(os.path.join(store, "refs", "trx")))
     except OSError:
         return False
+
+
+def roots(stores: str) -> Iterator[str]:
+    """Yield the root of each store in a folder, passing over those that cannot be read."""
+    for name in sorted(os.listdir(stores)) if os.path.isdir(stores) else ():
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            if name.endswith(".git"):
+                yield os.fspath(json.loads(Path(stores, name, MARKER).read_bytes())["root"])
 
 
 def _is_linked_worktree(folder: Path) -> bool:

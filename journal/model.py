@@ -1,11 +1,12 @@
-"""The nouns that every layer shares: files, hunks, changes and the record of an entry."""
+"""The nouns that every layer shares: files, hunks, changes and entries."""
 
 from __future__ import annotations
 
 import hashlib
 import stat
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -20,6 +21,9 @@ LINK_MODE = stat.S_IFLNK | 0o777
 Kind = Literal[
     "edit", "native", "shell", "outside", "rollback", "redo", "restore", "interrupted", "snapshot", "baseline"
 ]
+
+WORK_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted", "rollback", "redo")
+"""The kinds of entry by which a session changes files."""
 
 Flag = Literal["forced", "rescued", "loose", "inferred", "git"]
 """forced: past the syntax gate or a conflict. rescued: from broken JSON. loose: `old` matched only loosely.
@@ -49,9 +53,20 @@ class File:
 
     @cached_property
     def version(self) -> Version:
-        digest = hashlib.sha1(b"blob %d\0" % len(self.data), usedforsecurity=False)
-        digest.update(self.data)
-        return Version(digest.hexdigest(), self.mode, self.owner)
+        return Version(object_id(b"blob", self.data), self.mode, self.owner)
+
+
+def object_id(kind: bytes, data: bytes) -> str:
+    digest = hashlib.sha1(b"%b %d\0" % (kind, len(data)), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()
+
+
+def git_mode(mode: int) -> int:
+    """Reduce an `st_mode` to one of the three modes that git tells apart."""
+    if stat.S_ISLNK(mode):
+        return stat.S_IFLNK
+    return stat.S_IFREG | (0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 def version_of(file: File | None) -> Version | None:
@@ -80,12 +95,68 @@ class Hunk(NamedTuple):
         return self.start + self.removed
 
 
+def with_new_starts(hunks: Iterable[Hunk]) -> Iterator[tuple[Hunk, int]]:
+    """Pair each hunk with the line at which it starts in the new version."""
+    shift = 0
+    for hunk in hunks:
+        yield hunk, hunk.start + shift
+        shift += hunk.added - hunk.removed
+
+
+class Unnumbered:
+    """The id of a step that no entry holds. It sorts among entry numbers, before or after all of them."""
+
+    def __init__(self, *order: int) -> None:
+        self._order = order
+
+    def _against(self, other: StepId) -> tuple[int, ...]:
+        return other._order if isinstance(other, Unnumbered) else (0, other)
+
+    def __lt__(self, other: StepId) -> bool:
+        return self._order < self._against(other)
+
+    def __le__(self, other: StepId) -> bool:
+        return self._order <= self._against(other)
+
+    def __gt__(self, other: StepId) -> bool:
+        return self._order > self._against(other)
+
+    def __ge__(self, other: StepId) -> bool:
+        return self._order >= self._against(other)
+
+
+class Hypothetical(Unnumbered):
+    """A step that a calculation makes up. It sorts before every entry, and by `rank` among its own kind."""
+
+    def __init__(self, rank: int = 0) -> None:
+        super().__init__(-1, rank)
+
+
+class StagedEdit(Unnumbered):
+    """An edit in an open transaction. It sorts after every entry."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(1, number)
+        self.number = number
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StagedEdit) and self.number == other.number
+
+    def __hash__(self) -> int:
+        return hash(self._order)
+
+
+UNRECORDED = Unnumbered(2)
+"""A change on disk that the journal has not recorded yet. It sorts last."""
+
+StepId = int | Unnumbered
+
 # A change is switched off and on in parts. Hunks are parts 0, 1, 2...; a change without hunks is part 0.
 MODE_PART = -1
 FORM_PART = -2
 """The encoding, BOM, line endings and final newline."""
 
-Part = tuple[int, int]
+Part = tuple[StepId, int]
 """An entry's number, and one part of its change to the path in question."""
 
 PartState = Literal["on", "off", "moot"]
@@ -95,10 +166,14 @@ PartState = Literal["on", "off", "moot"]
 class Switch(NamedTuple):
     """A rollback's or redo's effect on one part of an earlier entry."""
 
-    entry: int
+    entry: StepId
     part: int
     was: PartState
     now: PartState
+
+
+Unknown = tuple[tuple[str, object], ...]
+"""Stored keys that this release does not know, kept so that a rewrite of the history does not drop them."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +192,7 @@ class Change:
     switches: tuple[Switch, ...] = ()
     base: Version | None = None
     """For a file that came back: what it was when it went. The hunks start from that, and a switch ends its removal."""
+    unknown: Unknown = field(default=(), compare=False)
 
     @property
     def parts(self) -> tuple[int, ...]:
@@ -133,7 +209,7 @@ class Change:
 class Step(NamedTuple):
     """One link in the history of a path."""
 
-    entry: int
+    entry: StepId
     change: Change
 
 
@@ -165,27 +241,9 @@ class Declaration:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Details:
-    """What only some entries have to say."""
+class EntryDraft:
+    """An entry before the journal has given it a number and a time."""
 
-    flags: tuple[Flag, ...] = ()
-    trx: str | None = None
-    command: str | None = None
-    turn: int | None = None
-    """Counts the user's prompts within the session."""
-    prompt: str | None = None
-    declarations: tuple[Declaration, ...] = ()
-
-
-NO_DETAILS = Details()
-
-
-@dataclass(frozen=True)
-class StoredEntry:
-    """An entry as the store keeps it."""
-
-    number: int
-    time: datetime
     kind: Kind
     tool: str | None = None
     session: str | None = None
@@ -193,16 +251,66 @@ class StoredEntry:
     message: str | None = None
     branch: str | None = None
     commit: str | None = None
-    targets: tuple[int, ...] = ()
-    """The entries that a rollback or redo was aimed at."""
+    changes: tuple[Change, ...] = ()
     folders: tuple[str, ...] = ()
     """The folders that this entry made."""
-    changes: tuple[Change, ...] = ()
-    details: Details = NO_DETAILS
+    flags: tuple[Flag, ...] = ()
+    undoes: tuple[int, ...] = ()
+    """For a rollback: the entries that it was aimed at."""
+    reverses: int | None = None
+    """For a redo: the rollback that it reverses."""
+    restores: int | None = None
+    """For a restore: the entry whose files it brings back, unless they are those of the start."""
+    claims: tuple[int, ...] = ()
+    """For a tool call: the `outside` entries that were found while it ran, which count as its own."""
+    staged_at: int | None = None
+    """For an edit in an open transaction: the journal's newest entry at the time."""
+    trx: str | None = None
+    command: str | None = None
+    turn: int | None = None
+    """Counts the user's prompts within the session."""
+    prompt: str | None = None
+    declarations: tuple[Declaration, ...] = ()
+    unknown: Unknown = ()
+
+    @property
+    def related(self) -> tuple[int, ...]:
+        """Every entry that this one refers to, for whatever reason. Results show these as `targets`."""
+        single = (self.reverses, self.restores, self.staged_at)
+        return (*self.undoes, *self.claims, *(number for number in single if number is not None))
+
+    @property
+    def is_work(self) -> bool:
+        """Whether this counts as its session's work. What git did by moving HEAD is only listed with a session."""
+        return self.kind in WORK_KINDS and "git" not in self.flags
+
+    @property
+    def gap(self) -> str | None:
+        """What a command did that no rollback can undo. It is the only message that a `shell` entry has."""
+        return self.message if self.kind == "shell" else None
 
 
-def entry_id(number: int) -> str:
-    return f"e{number}"
+@dataclass(frozen=True, kw_only=True)
+class StoredEntry(EntryDraft):
+    """An entry as the journal keeps it."""
+
+    number: int
+    time: datetime
+    pruned: tuple[StoredEntry, ...] | None = None
+    """Set only in the baseline that stands for pruned history: what remains of the entries before it."""
+    pruned_sessions: tuple[str, ...] = ()
+
+    def with_pruned(self) -> tuple[StoredEntry, ...]:
+        """Return this entry, preceded by what it holds of pruned ones."""
+        return (*(self.pruned or ()), self)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def entry_id(step: StepId) -> str:
+    return f"e{step}" if isinstance(step, int) else "unrecorded"
 
 
 def plural(count: int, noun: str) -> str:

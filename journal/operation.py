@@ -1,98 +1,123 @@
-"""What surrounds every call: the lock, recovery, another try when one is due, and plain errors."""
+"""One call of one caller on one project, for as long as it holds the journal's lock."""
 
 from __future__ import annotations
 
-import contextlib
-import sqlite3
-import threading
-from collections.abc import Callable, Generator
-from dataclasses import replace
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal, Protocol, TypeVar
 
-import pygit2
-
-from .commit import PlanOutdated
-from .context import Operation
-from .errors import BetError, InvalidError, ReadError, WriteError, io_error
-from .log.recovery import recover
-from .store.reader import DamagedStore
+from .caller import Caller, Connection, new_session
+from .errors import InvalidError
+from .log.open_calls import OpenCalls
+from .log.tables import OPEN_CALLS
+from .model import EntryDraft, Kind, now
+from .plan import Plan
+from .project import Project
+from .settings import Settings
 
 T = TypeVar("T")
 Access = Literal["look", "view", "undo", "write"]
 """look: no store is made. view: one is, if it can be. undo: the store is written, if there is one."""
 
-_TRIES = 5
+_COMMANDS = "cli-"
+_IDLE = timedelta(minutes=30)
+_LONG_DIFF = 1 << 20
 
 
-class Runner:
-    def __init__(self, operation: Operation) -> None:
-        self.operation = operation
-        self.lock = threading.RLock()
+def undoing(preview: bool) -> Access:
+    return "look" if preview else "undo"
 
-    def run(self, work: Callable[[Operation], T], access: Access) -> T:
-        store = self.operation.store
-        if store.read_only and access in ("undo", "write"):
-            raise InvalidError("protected", "This workspace is open read-only.", "Start bet without --read-only.")
-        with self.lock, self.explained():
-            try:
-                return self._with_notices(self._attempt(work, access))
-            except (OSError, pygit2.GitError) as error:
-                store.close()
-                if access in ("look", "view") and not store.read_only:
-                    return self._without_writing(work, access, error)
-                raise
 
-    @contextlib.contextmanager
-    def explained(self) -> Generator[None]:
-        """Whatever goes wrong with the store in here comes out as a `BetError`."""
+class Operation:
+    """What the code of a call works with. Settings and open calls are read once, when they are first needed."""
+
+    def __init__(self, project: Project, caller: Caller, connection: Connection) -> None:
+        self.caller, self.connection = caller, connection
+        self.tree, self.journal = project.tree, project.journal
+        self.checkout, self.stores = project.checkout, project.stores
+        self._project = project
+
+    @cached_property
+    def settings(self) -> Settings:
+        return self._project.read_settings()
+
+    @property
+    def usable_settings(self) -> Settings:
+        """The settings, or cautious defaults while they are broken. Undo has to work even then."""
         try:
-            yield
-        except (OSError, pygit2.GitError, sqlite3.Error) as error:
-            raise self._io_error(error) from error
-        except DamagedStore as error:
-            raise ReadError(
-                "io",
-                f"The store {self.operation.store.path} is damaged: {error}.",
-                "`bet doctor` tells what is affected, and how to mend it.",
-            ) from error
+            return self.settings
+        except InvalidError:
+            return Settings(prompts=False)
 
-    def _attempt(self, work: Callable[[Operation], T], access: Access) -> T:
-        operation = self.operation
-        made = operation.entries_made
-        with operation.store.opened(create=access in ("view", "write")):
-            for _ in range(_TRIES):
-                operation.begin()
-                try:
-                    if operation.store.writable:
-                        recover(operation)
-                    return work(operation)
-                except PlanOutdated:
-                    continue
-                except sqlite3.DatabaseError:
-                    operation.store.discard_index()
-                    if operation.entries_made != made:
-                        raise
-        raise WriteError("busy", "Another program keeps changing these files.", "Try again once it has finished.")
+    @property
+    def encoding(self) -> str | None:
+        return self.usable_settings.encoding
 
-    def _without_writing(self, work: Callable[[Operation], T], access: Access, cause: Exception) -> T:
-        """A store that cannot be written does not stop anyone from reading."""
-        store = self.operation.store
-        store.read_only = True
-        if access == "view":
-            self.operation.notices.append(f"{self._io_error(cause).message} Edits are refused until that is mended.")
-        try:
-            return self.run(work, access)
-        finally:
-            store.read_only = False
-            store.close()
+    @cached_property
+    def open_calls(self) -> OpenCalls:
+        return self.journal.load(OPEN_CALLS)
 
-    def _io_error(self, error: Exception) -> BetError:
-        cause = error if isinstance(error, OSError) else OSError(str(error))
-        in_store = not cause.filename or not str(cause.filename).startswith(self.operation.tree.root + "/")
-        return io_error(f"use the store {self.operation.store.path}" if in_store else f"use {cause.filename}", cause)
+    @cached_property
+    def session(self) -> str:
+        """The caller's session. This is the only place where it is worked out, from the best evidence to the least."""
+        caller, connection = self.caller, self.connection
+        return (
+            caller.session
+            or (connection.tool_call and self.open_calls.announcing(*connection.tool_call))
+            or self.open_calls.enclosing_run(caller.processes)
+            or (caller.front_end == "command" and self.open_calls.enclosing_call(caller.client_sessions))
+            or connection.session
+            or caller.default_session
+            or self._session_of_recent_commands()
+        )
 
-    def _with_notices(self, result: T) -> T:
-        found: Any = result
-        if self.operation.notices and hasattr(found, "warnings"):
-            return replace(found, warnings=(*found.warnings, *self.operation.take_notices()))
-        return result
+    def _session_of_recent_commands(self) -> str:
+        last = self.journal.newest_by(self.caller.agent, _COMMANDS)
+        return last.session if last and last.session and now() - last.time < _IDLE else new_session(_COMMANDS)
+
+    @property
+    def trx(self) -> str | None:
+        """The transaction in which the caller's edits are staged, if they are."""
+        return self.connection.trx or self.caller.trx
+
+    def warn(self, text: str) -> None:
+        self.connection.warnings.append(text)
+
+    def resolve(self, name: str, *, follow: bool = True) -> str:
+        """Return the workspace path that the caller means by a name."""
+        return self.tree.resolve(name, self.caller.folder, follow=follow)
+
+    def diff_limit(self, preview: bool) -> int | None:
+        """Return how long a reply's diff may be. A preview's is not cut needlessly, since no log has the rest."""
+        return self.caller.reply_limit or (None if preview else _LONG_DIFF)
+
+    def draft(self, kind: Kind, tool: str | None, message: str | None = None, session: str | None = None) -> EntryDraft:
+        """Start an entry with who makes it, in which turn and on which commit. The session defaults to the caller's."""
+        session, (branch, commit) = session or self.session, self.checkout.head()
+        turn = self.open_calls.turns.get(session)
+        return EntryDraft(
+            kind=kind,
+            tool=tool,
+            session=session,
+            agent=self.caller.agent,
+            message=message,
+            branch=branch,
+            commit=commit,
+            turn=turn and turn.number,
+            prompt=turn.prompt if turn and self.usable_settings.prompts else None,
+        )
+
+    def apply(self, plan: Plan, draft: EntryDraft) -> int:
+        """Carry out a plan as one entry, and return its number."""
+        with self.journal.write() as transaction:
+            return transaction.apply(plan, draft)
+
+
+class Runner(Protocol):
+    """The service, as seen by work that takes the lock several times, such as `gc` or a bisect."""
+
+    project: Project
+    caller: Caller
+
+    def run(self, work: Callable[[Operation], T], access: Access = "look") -> T: ...

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import os
-from datetime import datetime
-from typing import Self
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Literal, Self
 
-from .context import new_session
-from .edits.typed.calls import Calls
-from .engine import Engine
-from .errors import ReadError
-from .history import log, versions
+from . import units
+from .caller import new_session, this_process
+from .edits.restore import restore
+from .errors import InvalidError, ReadError
+from .history import log, undo, versions
 from .history.select import Selection
 from .history.undo import UndoOptions
-from .library.editor import Editor
-from .library.shelves import Chips, Views
+from .library.editor import Editor, StrPath
+from .library.records import Chips, Views
 from .library.transaction import Transaction
-from .library.typed import StrPath
+from .operation import undoing
+from .project import Project
 from .results import (
     BatchResult,
     LogResult,
@@ -25,8 +28,17 @@ from .results import (
     TrxResult,
     UndoResult,
 )
+from .service import Service
 from .text.gitpatch import git_patch
 from .worktree.filesystem import FileSystem
+
+if TYPE_CHECKING:  # each is imported by its method, so that a program which only edits starts quickly
+    from .maintenance.gc import GcResult
+    from .record.snapshot import SnapshotResult
+    from .review.blame import BlameResult
+    from .review.export import ExportResult
+    from .review.model import ReviewResult
+    from .review.summary import SummaryResult
 
 
 class Workspace(Editor):
@@ -42,13 +54,11 @@ class Workspace(Editor):
         agent: str | None = None,
         read_only: bool = False,
     ) -> None:
-        self._session = session or os.environ.get("BET_SESSION") or new_session()
-        self._engine = Engine(
-            root, fs=fs, store=store, session=self._session, agent=agent or "library", read_only=read_only
-        )
-        self._tools = Calls(self._engine)
-        self.views = Views(self._engine, self._tools)
-        self.chips = Chips(self._engine)
+        caller = this_process("library", agent or "library", session)
+        self._session = caller.session or new_session()
+        project = Project(root, fs=fs, store=store, read_only=read_only)
+        self._service = Service(project, caller._replace(session=self._session))
+        self.views, self.chips = Views(self._service), Chips(self._service)
 
     def __enter__(self) -> Self:
         return self
@@ -57,16 +67,16 @@ class Workspace(Editor):
         self.close()
 
     def close(self) -> None:
-        self._engine.close()
+        self._service.close()
 
     @property
     def root(self) -> str:
-        return self._engine.operation.tree.root
+        return self._service.project.tree.root
 
     @property
     def store(self) -> str:
         """The store's git folder, which exists from the first read or edit on."""
-        return self._engine.operation.store.path
+        return self._service.project.journal.path
 
     @property
     def session(self) -> str:
@@ -74,8 +84,9 @@ class Workspace(Editor):
 
     def transaction(self, message: str | None = None, *, id: str | None = None) -> Transaction:
         """Begin a transaction, or take up the open one `id`. The workspace's own edits stay outside it."""
-        begun = Calls(self._engine).call("trx", {"action": "begin", "message": message, "id": id})
-        return Transaction(Calls(self._engine, trx=begun.trx), begun.trx)
+        project, caller = self._service.project, self._service.caller
+        begun = Service(project, caller).call("trx", {"action": "begin", "message": message, "id": id})
+        return Transaction(Service(project, caller._replace(trx=begun.trx)), begun.trx)
 
     def trx(
         self,
@@ -106,9 +117,8 @@ class Workspace(Editor):
     ) -> LogResult:
         """Entries, newest first. With `id`, that one and its diff."""
         name = None if file is None else os.fspath(file)
-        return self._engine.log(
-            file=name, id=id, session=session, since=since, before=before, limit=limit, all=all, diff=diff
-        )
+        find = partial(log.log, file=name, id=id, session=session, since=since, before=before, limit=limit)
+        return self._service.run(partial(find, all=all, diff=diff))
 
     def rollback(
         self,
@@ -128,23 +138,81 @@ class Workspace(Editor):
             raise ReadError("not_found", "None is not an entry: that call made none.", "Check `event_id` first.")
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
-        return self._engine.rollback(selection, UndoOptions("rollback", force, preview, message))
+        options = UndoOptions("rollback", force, preview, message)
+        return self._service.run(lambda operation: undo.rollback(operation, selection, options), undoing(preview))
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:
         """Reverse the newest rollback that has not been redone."""
-        return self._engine.redo(None, UndoOptions("redo", force, preview, message))
+        options = UndoOptions("redo", force, preview, message)
+        return self._service.run(lambda operation: undo.redo(operation, None, options), undoing(preview))
 
     def restore(self, file: StrPath, *, at: str, preview: bool = False, message: str | None = None) -> BatchResult:
         """Give a file, or the journal's files in a folder, the state they had just after an entry."""
-        return self._engine.restore(os.fspath(file), at, preview=preview, message=message)
+        name = os.fspath(file)
+        return self._service.run(lambda operation: restore(operation, name, at, preview, message), undoing(preview))
 
     def diff(self, start: str | None = None, end: str | None = None, *, session: str | None = None) -> bytes:
         """A patch for `git apply`: from just after one entry to another, or of a session (by default the last)."""
-        return self._engine.run(lambda c: b"".join(git_patch(*pair) for pair in versions.pairs(c, start, end, session)))
+        return self._service.run(
+            lambda c: b"".join(git_patch(*pair) for pair in versions.pairs(c, start, end, session))
+        )
 
     def sessions(self) -> tuple[Session, ...]:
         """Newest first."""
-        return self._engine.run(log.sessions)
+        return self._service.run(log.sessions)
 
     def status(self) -> Status:
-        return self._engine.run(log.status)
+        return self._service.run(log.status)
+
+    def review(self, session: str = "last", *, patch: bool = False) -> ReviewResult:
+        """Show what a session did, and what needs attention. With `patch`, each file has its diff."""
+        from .review.session import review
+
+        return self._service.run(lambda operation: review(operation, session, patch=patch))
+
+    def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
+        """Name the entry that wrote each line of a file, or of the lines from `start` to `end`."""
+        from .review.blame import blame
+
+        return self._service.run(lambda operation: blame(operation, os.fspath(file), start, end))
+
+    def export(
+        self,
+        session: str = "last",
+        *,
+        format: Literal["patch", "mbox", "trace"] | None = None,
+        branch: str | None = None,
+        exclude: str | Sequence[str] = (),
+        force: bool = False,
+    ) -> ExportResult:
+        """Give a session's work in a `format`, by default as a patch, or make a git `branch` of it."""
+        from .review.export import export
+
+        patterns = [exclude] if isinstance(exclude, str) else exclude
+        return self._service.run(lambda operation: export(operation, session, format, branch, patterns, force))
+
+    def summary(self, *, session: str | None = None, since: str | datetime | None = None) -> SummaryResult:
+        """Count what agents did, by kind, provenance, risk and file."""
+        from .review.summary import summarise
+
+        return self._service.run(lambda operation: summarise(operation, session, since))
+
+    def snapshot(self, message: str | None = None) -> SnapshotResult:
+        """Record the whole tree, and mark a point to roll back to."""
+        from .record.snapshot import snapshot
+
+        return self._service.run(lambda operation: snapshot(operation, message), "write")
+
+    def gc(
+        self, *, keep: str | timedelta | None = None, max_size: str | int | None = None, preview: bool = False
+    ) -> GcResult:
+        """Prune old entries and pack the store. The limits are as in the settings, unless they are given."""
+        from .maintenance.gc import gc
+
+        span = keep if keep is None or isinstance(keep, timedelta) else units.duration("0s" if keep == "0" else keep)
+        size = None if max_size is None else units.size(max_size)
+        if keep is not None and (span is None or span < timedelta()):
+            raise InvalidError("invalid", f"keep cannot be {keep!r:.80}.", 'Give a duration, such as "30d".')
+        if max_size is not None and size is None:
+            raise InvalidError("invalid", f"max_size cannot be {max_size!r:.80}.", 'Give a size, such as "500MB".')
+        return gc(self._service, keep=span, max_size=size, preview=preview)

@@ -20,14 +20,15 @@ import anyio.to_thread
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 
-from ..journal.context import new_session
+from ..journal import tools
+from ..journal.caller import new_session, this_process
 from ..journal.edits.arguments import Schema, with_aliases
-from ..journal.edits.typed.calls import GENERAL_EDITING, Calls, signature
-from ..journal.edits.typed.kinds import BY_TOOL
-from ..journal.engine import Engine
+from ..journal.edits.tool import PREFIX
 from ..journal.errors import BetError, InvalidError
 from ..journal.location import find_root
-from . import replies, tools, typed
+from ..journal.project import Project
+from ..journal.service import Service
+from . import instructions, replies
 from .logs import logger, unexpected
 from .transport import Incoming, Outgoing, Stdio
 from .wire import Fault
@@ -39,7 +40,7 @@ _ROOTS_SECONDS = 5
 class Options:
     root: str | None = None
     session: str | None = None
-    prefix: str = tools.PREFIX
+    prefix: str = PREFIX
     read_only: bool = False
     json: bool = False
     typed: bool = False
@@ -57,7 +58,7 @@ def _typed_by_setting(options: Options) -> bool:
             root = options.root or find_root()
         except BetError:
             root = find_root(named) if named else os.path.expanduser("~")
-        return Engine(root, session=None, agent=None).operation.settings.typed
+        return Project(root).read_settings().typed
     return False
 
 
@@ -66,7 +67,7 @@ async def _serve(options: Options) -> None:
     server = Server(
         "bet",
         version=version("bet-journal"),
-        instructions=(typed if options.typed else tools).INSTRUCTIONS.replace(tools.PREFIX, options.prefix),
+        instructions=(instructions.TYPED if options.typed else instructions.GENERAL).replace(PREFIX, options.prefix),
         on_list_tools=app.list_tools,
         on_call_tool=app.call_tool,
     )
@@ -87,25 +88,25 @@ async def _serve(options: Options) -> None:
 class _App:
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._names = [*tools.TABLE, *(BY_TOOL if options.typed else ())]
+        self._tools = tools.table(typed=True) if options.typed else tools.GENERAL
         self.stdio = Stdio(self._schemas, self._keep)
-        self._session = options.session or os.environ.get("CLAUDE_CODE_SESSION_ID") or new_session()
-        self._engine: Engine | None = None
-        self._tools: Calls | None = None
+        self._caller = this_process("server", "mcp", options.session)._replace(
+            default_session=os.environ.get("CLAUDE_CODE_SESSION_ID") or new_session(),
+            reply_limit=replies.SOURCE_BYTES,
+            typed=options.typed,
+        )
+        self._service: Service | None = None
         self._turn = anyio.Lock(fast_acquire=True)
 
     def close(self) -> None:
-        if self._engine:
-            self._engine.close()
+        if self._service:
+            self._service.close()
 
     async def list_tools(
         self, _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None
     ) -> types.ListToolsResult:
-        prefix, read_only = self._options.prefix, self._options.read_only
-        found = (
-            typed.listing(prefix=prefix) if self._options.typed else tools.listing(prefix=prefix, read_only=read_only)
-        )
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in found])
+        rows = (row for row in self._tools.values() if row.listed and (row.read_only or not self._options.read_only))
+        return types.ListToolsResult(tools=[types.Tool.model_validate(r.describe(self._options.prefix)) for r in rows])
 
     async def call_tool(
         self, request: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -122,7 +123,7 @@ class _App:
                     raise fault.error
                 opened = await self._open(request)
                 result = await anyio.to_thread.run_sync(
-                    self._call, *opened, params.name, params.arguments or {}, degraded
+                    self._call, opened, params.name, params.arguments or {}, degraded
                 )
             except BetError as error:
                 result = error
@@ -134,50 +135,43 @@ class _App:
         text = replies.as_json_text(result) if self._options.json else replies.as_text(result)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=isinstance(result, BetError))
 
-    def _call(
-        self, engine: Engine, caller: Calls, name: str, arguments: Mapping[str, object], degraded: bool
-    ) -> object:
-        tool = name.removeprefix(tools.PREFIX)
-        if tool not in self._names:
-            listed = [n for n in self._names if not (self._options.typed and n in GENERAL_EDITING)]
+    def _call(self, service: Service, name: str, arguments: Mapping[str, object], degraded: bool) -> object:
+        tool = name.removeprefix(PREFIX)
+        if tool not in self._tools:
+            listed = {known: row for known, row in self._tools.items() if row.listed}
             close = get_close_matches(tool[:80], listed, 1) or listed
-            names = [known if known in BY_TOOL else self._options.prefix + known for known in close]
+            names = [self._options.prefix * listed[known].prefixed + known for known in close]
             raise InvalidError("invalid", f"There is no tool {name[:80]!r}.", f"Use {' or '.join(names)}.")
-        if not self._options.session:
-            engine.operation.client_call = name, arguments
-        return caller.call(tool, arguments, degraded=degraded)
+        service.connection.tool_call = name, arguments
+        return service.call(tool, arguments, degraded=degraded)
 
     def _schemas(self) -> dict[str, Schema]:
-        known = {name: signature(name, typed=self._options.typed) for name in self._names}
-        shapes = {name: with_aliases({"type": "object", "properties": fields}) for name, fields in known.items()}
-        return shapes | {tools.PREFIX + name: shape for name, shape in shapes.items()}
+        shapes = {
+            name: with_aliases({"type": "object", "properties": row.arguments}) for name, row in self._tools.items()
+        }
+        return shapes | {PREFIX + name: shape for name, shape in shapes.items()}
 
     async def _keep(self, fault: Fault) -> None:
         await anyio.to_thread.run_sync(self._keep_now, fault)
 
     def _keep_now(self, fault: Fault) -> None:
-        if fault.text and self._tools:
-            self._tools.keep_malformed(fault.text, fault.error)
+        from ..journal.edits.refused import keep_malformed
+
+        if fault.text and self._service:
+            keep_malformed(self._service, fault.text, fault.error)
         elif fault.text:  # no call has said yet who the client is
-            with (
-                contextlib.suppress(BetError),
-                contextlib.closing(self._new_engine(self._options.root, "mcp")) as engine,
-            ):
-                Calls(engine).keep_malformed(fault.text, fault.error)
+            with contextlib.suppress(BetError), contextlib.closing(self._connect(self._options.root, "mcp")) as service:
+                keep_malformed(service, fault.text, fault.error)
 
-    def _new_engine(self, root: str | None, agent: str) -> Engine:
-        return Engine(root, session=self._session, agent=agent, read_only=self._options.read_only)
+    def _connect(self, root: str | None, agent: str) -> Service:
+        return Service(Project(root, read_only=self._options.read_only), self._caller._replace(agent=agent))
 
-    async def _open(self, request: ServerRequestContext[Any]) -> tuple[Engine, Calls]:
-        if self._engine is None or self._tools is None:
+    async def _open(self, request: ServerRequestContext[Any]) -> Service:
+        if self._service is None:
             client = request.session.client_params
-            engine = self._new_engine(
-                self._options.root or await _root(request), client.client_info.name if client else "mcp"
-            )
-            engine.operation.reply_limit = replies.SOURCE_BYTES
-            engine.operation.last_read = {}
-            self._engine, self._tools = engine, Calls(engine, server=True, typed=self._options.typed)
-        return self._engine, self._tools
+            root = self._options.root or await _root(request)
+            self._service = self._connect(root, client.client_info.name if client else "mcp")
+        return self._service
 
 
 async def _root(request: ServerRequestContext[Any]) -> str:

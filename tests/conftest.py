@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 
-from betools.journal import Workspace, commit
+from betools.journal import Workspace
+from betools.journal.log import transaction
 from support import Project
 
 settings.register_profile(
@@ -42,6 +43,6 @@ def ago(monkeypatch):
     """`ago(days=3)` dates the entries that this process makes from then on."""
 
     def set_clock(**span):
-        monkeypatch.setattr(commit, "now", lambda: datetime.now(UTC) - timedelta(**span))
+        monkeypatch.setattr(transaction, "now", lambda: datetime.now(UTC) - timedelta(**span))
 
     return set_clock

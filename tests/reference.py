@@ -5,9 +5,10 @@ from pathlib import Path
 import click
 
 from betools.cli.main import GROUPS, bet
+from betools.journal import tools
 from betools.journal.edits.arguments import ALIASES
 from betools.journal.edits.typed.kinds import KINDS
-from betools.server import tools, typed
+from betools.server import instructions
 
 DOCS = Path(__file__).parent.parent / "docs"
 NOTICE = "<!-- Written by `python tests/reference.py`. Change the code, not this page. -->"
@@ -36,9 +37,9 @@ def tools_page():
         "",
         "## Instructions sent to the model",
         "",
-        *(f"> {line}".rstrip() for line in tools.INSTRUCTIONS.splitlines()),
+        *(f"> {line}".rstrip() for line in instructions.GENERAL.splitlines()),
     ]
-    for tool in tools.listing():
+    for tool in (row.describe() for row in tools.GENERAL.values()):
         schema = tool["inputSchema"]
         lines += [
             "",
@@ -59,7 +60,7 @@ def tools_page():
         "[Typed edits](typed-edits.md) has the arguments and rules. The model is told:",
         "",
     ]
-    lines += [f"> {line}" for line in typed.INSTRUCTIONS.splitlines()]
+    lines += [f"> {line}" for line in instructions.TYPED.splitlines()]
     for kind in KINDS.values():
         lines += ["", f"### {kind.tool}", "", kind.description]
     return "\n".join(lines) + "\n"

@@ -9,14 +9,10 @@ from dataclasses import replace
 
 import pytest
 
-from betools.journal.commit import commit
-from betools.journal.edits.tools import Tools
-from betools.journal.engine import Engine
-from betools.journal.history.select import Selection
-from betools.journal.history.undo import UndoOptions
-from betools.journal.model import Details, File
+from betools.journal import Workspace
+from betools.journal.model import File
 from betools.journal.plan import Plan, Write
-from betools.journal.review.session import survey
+from betools.journal.review.session import gather
 from betools.journal.text.compare import compare
 from support import BET
 
@@ -28,11 +24,12 @@ class Agent:
 
     def __init__(self, project, session="agent", name="claude-code"):
         self.project, self.session = project, session
-        self.engine = Engine(project.root, session=session, agent=name)
+        self.ws = Workspace(project.root, session=session, agent=name)
+        self.service = self.ws._service
         self._turn = {}
 
     def close(self):
-        self.engine.close()
+        self.ws.close()
 
     def prompt(self, text):
         self._turn = {"turn": self._turn.get("turn", 0) + 1, "prompt": text}
@@ -49,9 +46,10 @@ class Agent:
                 change = replace(compare(path, was.file, file), moved_from=dict(moved).get(path))
                 writes.append(Write(was, file, change))
             tool = "Bash" if kind == "shell" else "Edit"
-            return commit(operation, Plan(tuple(writes)), kind, tool, message, details=Details(**self._turn | details))
+            draft = replace(operation.draft(kind, tool, message), **self._turn | details)
+            return operation.apply(Plan(tuple(writes)), draft)
 
-        return f"e{self.engine.run(work, 'write')}"
+        return f"e{self.service.run(work, 'write')}"
 
     def edit(self, path, old, new, message=None, **details):
         text = self.project[path].decode()
@@ -62,13 +60,13 @@ class Agent:
         return self.change({source: None, target: self.project[source]}, message, moved={target: source}, **details)
 
     def call(self, tool, **arguments):
-        return Tools(self.engine).call(tool, arguments).event_id
+        return self.service.call(tool, arguments).event_id
 
     def rollback(self, *ids, force=False):
-        return self.engine.rollback(Selection(ids), UndoOptions("rollback", force)).event_id
+        return self.ws.rollback(*ids, force=force).event_id
 
     def survey(self):
-        return self.engine.run(lambda operation: survey(operation, self.session))
+        return self.service.run(lambda operation: gather(operation, self.session))
 
 
 @pytest.fixture(name="agent")

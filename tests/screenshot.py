@@ -160,7 +160,7 @@ def shop():
         os.environ.update(HOME=scratch, BET_HOME=f"{scratch}/stores")
         project = Project(f"{scratch}/shop")
         times = (datetime(2026, 5, 12, 9, 30, tzinfo=UTC) + timedelta(seconds=41 * n) for n in itertools.count())
-        with mock.patch("betools.journal.commit.now", lambda: next(times)):
+        with mock.patch("betools.journal.log.transaction.now", lambda: next(times)):
             shop_session(project)
         yield project
 

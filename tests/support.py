@@ -12,6 +12,9 @@ from pathlib import Path
 import pytest
 
 from betools.journal import BetError
+from betools.journal.caller import Caller
+from betools.journal.project import Project as OpenProject
+from betools.journal.service import Service
 
 BET = [sys.executable, "-P", "-m", "betools.cli"]
 
@@ -39,6 +42,11 @@ def fsck(store):
 
 def numbered(count, word="line"):
     return "".join(f"{word} {n}\n" for n in range(1, count + 1)).encode()
+
+
+def connect(root, session=None, agent="test", front_end="library", **options):
+    """The service itself, for what the library has no method for."""
+    return contextlib.closing(Service(OpenProject(root, **options), Caller(front_end, agent, session)))
 
 
 def eventually(condition):

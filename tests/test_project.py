@@ -1,6 +1,7 @@
 """The shape of the code, and the docs that are checked against it."""
 
 import ast
+import graphlib
 import inspect
 import re
 import subprocess
@@ -11,38 +12,78 @@ import pytest
 import reference
 
 from betools import journal
-from betools.journal.edits.arguments import TOOLS
+from betools.journal.tools import GENERAL
 
 ROOT = Path(__file__).parent.parent
+SOURCE = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for folder in ("cli", "server", "journal")
+    for path in (ROOT / folder).rglob("*.py")
+}
 JOURNAL = """
-    workspace library engine operation upkeep review kinds record edits history commit recovery lineage plan context
-    store syntax text disk results secrets settings units model errors
+    workspace library service tools present maintenance review record edits history operation project caller log plan
+    store syntax text worktree location results secrets shell settings globs units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]
+MAY_USE_THE_STORE = ("journal.store", "journal.log", "journal.maintenance")
 
 
-def imports(path):
-    """What a module imports when it runs."""
-    package = path.relative_to(ROOT).parts[:-1]
-    tree = ast.parse(re.sub(r"^if TYPE_CHECKING:\n(?:(?: .*)?\n)+", "", path.read_text(), flags=re.MULTILINE))
-    for node in ast.walk(tree):
+def nodes(module):
+    return ast.walk(ast.parse(SOURCE[module].read_text(encoding="utf-8")))
+
+
+def imports(module):
+    """Every module that one imports, also inside a function or only for its types."""
+    package = SOURCE[module].relative_to(ROOT).parts[:-1]
+    for node in nodes(module):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            base = [*package[: len(package) - node.level + 1]] if node.level else []
-            yield from (".".join([*base, *filter(None, [node.module]), alias.name]) for alias in node.names)
+            parts = [*package[: len(package) - node.level + 1]] if node.level else []
+            base = ".".join([*parts, *filter(None, [node.module])])
+            yield from (name if (name := f"{base}.{alias.name}") in SOURCE else base for alias in node.names)
+
+
+def within(name, *packages):
+    return f"{name}.".startswith(tuple(f"{package}." for package in packages))
 
 
 def layer(name):
-    return next((n for n, prefix in enumerate(LAYERS) if f"{name}.".startswith(f"{prefix}.")), None)
+    return next((n for n, prefix in enumerate(LAYERS) if within(name, prefix)), None)
 
 
 def test_imports_point_down():
-    for path in (path for folder in ("cli", "server", "journal") for path in (ROOT / folder).rglob("*.py")):
-        module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
-        for name in imports(path) if module != "journal.__init__" else ():
+    for module in SOURCE.keys() - {"journal"}:
+        for name in imports(module):
             assert layer(name) is None or layer(name) >= layer(module), f"{module} imports {name}"
             assert not (module.startswith("journal") and name.startswith(("click", "mcp"))), f"{module} imports {name}"
+
+
+def test_the_import_graph_has_no_cycle():
+    graph = {module: SOURCE.keys() & imports(module) for module in SOURCE}
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) == len(SOURCE)
+
+
+def test_only_the_log_and_maintenance_use_the_store():
+    def uses(module):
+        reaches = (node for node in nodes(module) if isinstance(node, ast.Attribute) and node.attr == "store")
+        return any(within(name, "journal.store") for name in imports(module)) or any(
+            ast.unparse(node.value).endswith("journal") for node in reaches
+        )
+
+    users = {".".join(module.split(".")[:2]) for module in SOURCE if uses(module)}
+    assert users == set(MAY_USE_THE_STORE)
+
+
+def test_only_the_edge_reads_the_environment_or_the_process_tree():
+    def reads(module):
+        return re.search(r"os\.(environ|getenv|getp?pid)|/proc/\{", SOURCE[module].read_text(encoding="utf-8"))
+
+    # The others read where the stores are, and hand the environment on to the command that a bisect runs.
+    readers = {module for module in SOURCE if module.startswith("journal") and reads(module)}
+    assert readers == {"journal.caller", "journal.location", "journal.review.bisect.trial"}
+    callers = {module for module in SOURCE if "this_process(" in SOURCE[module].read_text(encoding="utf-8")}
+    assert callers == {"journal.caller", "journal.workspace", "cli.options", "cli.hook", "server.app"}
 
 
 @pytest.mark.parametrize("command", ["log"])
@@ -61,10 +102,10 @@ def test_the_projects_own_modules_do_not_shadow_bet(project):
     assert project.json("write", "a", "-c", "", env={"PYTHONPATH": "."})["status"] == "ok"
 
 
-@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("tool", GENERAL)
 def test_every_tool_is_a_method_with_the_same_arguments(tool):
     method = getattr(journal.Workspace, tool.replace("-", "_"))
-    assert set(TOOLS[tool]) <= {name.rstrip("_") for name in inspect.signature(method).parameters}
+    assert set(GENERAL[tool].arguments) <= {name.rstrip("_") for name in inspect.signature(method).parameters}
 
 
 def test_everything_public_exists_and_is_documented():

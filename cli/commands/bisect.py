@@ -14,9 +14,10 @@ import click
 
 from ...journal.model import plural
 from ...journal.review import bisect as bisecting
+from ...journal.text.printable import one_line, safe
 from .. import render
-from ..options import command, complete_entry, open_engine, session_filter
-from ..terminal import note, one_line, report, safe, style
+from ..options import command, complete_entry, open_service, session_filter
+from ..terminal import note, report, style
 
 _COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
 
@@ -76,7 +77,7 @@ def bisect(root: str | None, output: str | None, verbose: bool, **request: Any) 
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        result = bisecting.bisect(open_engine(root).run, bisecting.BisectOptions(**request), progress)
+        result = bisecting.bisect(open_service(root), bisecting.BisectOptions(**request), progress)
     finally:
         progress.show()
     if root and result.rollback:

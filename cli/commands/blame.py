@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import click
 
 from ...journal.review import blame as blaming
-from ..options import PATH, command, open_engine
-from ..terminal import one_line, report, safe, style
+from ...journal.text.printable import one_line, safe
+from ..options import PATH, command, open_service
+from ..terminal import report, style
 
 _OLD, _NEW = "-", "+"
 
@@ -34,7 +35,7 @@ def blame(root: str | None, output: str | None, path: str, lines: tuple[int, int
 
     A line that a rollback or redo brought back belongs to the entry that wrote it. Moves are followed.
     """
-    result = open_engine(root).run(lambda operation: blaming.blame(operation, path, *lines))
+    result = open_service(root).run(lambda operation: blaming.blame(operation, path, *lines))
     report(result, output, lambda: _render(result))
 
 
@@ -47,7 +48,7 @@ def _who(entry: blaming.Author) -> str:
     return _cut(entry.agent or ("unknown" if entry.session else "outside"), 14)
 
 
-def _render(result: blaming.Blame) -> Iterator[str]:
+def _render(result: blaming.BlameResult) -> Iterator[str]:
     """The lines, each with its entry and agent, then each entry's time, session and reason."""
     if not result.lines:
         yield style(f"{one_line(result.file)} is empty.", dim=True)

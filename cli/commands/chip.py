@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from ...journal.edits.arguments import ArgumentReader, signature
-from ...journal.library.shelves import Chips
+from ...journal.edits.arguments import INTEGER, ArgumentReader
+from ...journal.library.records import Chips
 from ...journal.results import as_json
+from ...journal.text.printable import one_line, safe
 from .. import inputs, options, render
-from ..options import PATH, command, group, open_engine, within
-from ..terminal import note, one_line, report, safe
+from ..options import PATH, command, group, open_service, within
+from ..terminal import note, report
 from .edit import editing, run, where
 
 
@@ -32,7 +33,7 @@ def chip() -> None:
 @command("bet chip list", name="list")
 def list_chips(root: str | None, output: str | None) -> None:
     """List the chips, oldest first."""
-    found = Chips(open_engine(root)).list()
+    found = Chips(open_service(root)).list()
     rows = [(str(c.id), render.when(c.time), c.tool or "", c.used or "", one_line(c.summary)) for c in found]
     header = ("CHIP", "TIME", "TOOL", "USED", "SUMMARY")
     report({"chips": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
@@ -45,8 +46,8 @@ def list_chips(root: str | None, output: str | None) -> None:
 @click.argument("number", metavar="CHIP")
 def show(root: str | None, output: str | None, number: str) -> None:
     """Print a chip's text."""
-    found = Chips(open_engine(root)).get(
-        ArgumentReader().fields("show", signature("replay"), {"chip": number or "?"})["chip"]
+    found = Chips(open_service(root)).get(
+        ArgumentReader().fields("show", {"chip": INTEGER}, {"chip": number or "?"})["chip"]
     )
     if output != "json" and sys.stdout.isatty():
         note(f"chip {found.id}", one_line(found.summary), "cyan")

@@ -9,7 +9,7 @@ import click
 from ...journal.history.versions import pairs
 from ...journal.text.compare import compare, describe
 from ...journal.text.gitpatch import git_patch
-from ..options import command, complete_entry, open_engine, session_filter
+from ..options import command, complete_entry, open_service, session_filter
 from ..terminal import coloured_diff, note, page, report
 
 
@@ -27,15 +27,17 @@ def diff(root: str | None, output: str | None, start: str | None, end: str | Non
     FROM and TO mean the files just after those entries; e0 is the start. When piped, the output is a
     patch that `git apply` takes.
     """
-    engine = open_engine(root)
-    found = engine.run(lambda operation: [pair for pair in pairs(operation, start, end, session) if pair[1] != pair[2]])
+    service = open_service(root)
+    found = service.run(
+        lambda operation: [pair for pair in pairs(operation, start, end, session) if pair[1] != pair[2]]
+    )
     if output == "json":
         patch = b"".join(git_patch(*pair) for pair in found).decode("utf-8", "surrogateescape")
         report({"files": [path for path, _, _ in found], "diff": patch}, output, tuple)
     elif not sys.stdout.isatty():
         click.echo(b"".join(git_patch(*pair) for pair in found), nl=False)
     elif found:
-        encoding = engine.operation.encoding
+        encoding = service.run(lambda operation: operation.encoding)
         page(coloured_diff(line for pair in found for line in describe(compare(*pair), *pair[1:], preferred=encoding)))
     else:
         note("note", "No file differs.", "cyan")

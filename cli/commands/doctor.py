@@ -17,14 +17,15 @@ from ...journal.errors import BetError
 from ...journal.maintenance.checks import Check
 from ...journal.model import plural
 from ...journal.results import as_json
+from ...journal.text.printable import one_line
 from ..clients import entries, files, plugin
 from ..clients.installed import InstalledHook, detected_clients, installed_hooks
 from ..clients.pin import flag_value
 from ..clients.table import CLIENTS, Client, Scope
 from ..clients.tools import SERVER
 from ..clients.values import find, mapping, strings
-from ..options import command, open_engine
-from ..terminal import echo, one_line, style
+from ..options import command, open_service
+from ..terminal import echo, style
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -43,8 +44,8 @@ def doctor(mend: bool, root: str | None, output: str | None) -> None:
     """
     from ...journal.maintenance.doctor import examine
 
-    engine = open_engine(root)
-    checks = (*examine(engine, mend=mend), *_clients(engine.operation.tree.root))
+    service = open_service(root)
+    checks = (*examine(service, mend=mend), *_clients(service.project.tree.root))
     problems = [check for check in checks if check.result == "problem"]
     if output == "json":
         first = as_json(BetError("io", problems[0].message, problems[0].hint or "")) if problems else {"status": "ok"}

@@ -9,11 +9,12 @@ from typing import Any
 import click
 
 from ...journal.errors import InvalidError
+from ...journal.present import afterword
 from ...journal.results import EditResult
-from ...server.replies import afterword
+from ...journal.text.printable import one_line
 from .. import inputs, options, render
 from ..options import command, together
-from ..terminal import one_line, report, style
+from ..terminal import report, style
 
 editing = together(
     click.option("--viewed-code-id", metavar="ID", help="The read or edit that the line numbers come from."),

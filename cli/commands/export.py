@@ -10,8 +10,9 @@ import click
 
 from ...journal.model import plural
 from ...journal.review import export as exporting
-from ..options import command, open_engine, session_filter
-from ..terminal import coloured_diff, one_line, report, safe, style
+from ...journal.text.printable import one_line, safe
+from ..options import command, open_service, session_filter
+from ..terminal import coloured_diff, report, style
 
 
 @command("""
@@ -42,12 +43,10 @@ def export(
         raise click.UsageError("--branch and --format cannot be used together.")
     if branch is None and force:
         raise click.UsageError("--force goes with --branch.")
-    engine, name = open_engine(root), "last" if session is None else session
+    name = "last" if session is None else session
+    result = open_service(root).run(lambda operation: exporting.export(operation, name, form, branch, exclude, force))
     if branch is not None:
-        made = engine.run(lambda operation: exporting.export_branch(operation, name, branch, exclude, force=force))
-        report(made, output, lambda: _branch(made))
-        return
-    result = engine.run(lambda operation: exporting.export(operation, name, form or "patch", exclude))
+        return report(result, output, lambda: _branch(result))
     content = result.content or ""
     if output != "json" and not sys.stdout.isatty():
         click.echo(content.encode("utf-8", "surrogateescape"), nl=False)
@@ -56,7 +55,7 @@ def export(
     report(result, output, lambda: map(safe, lines) if form == "trace" else coloured_diff(lines))
 
 
-def _branch(made: exporting.Export) -> Iterator[str]:
+def _branch(made: exporting.ExportResult) -> Iterator[str]:
     name, start = one_line(made.branch or ""), (made.base or "")[:10]
     size = f"{plural(made.commits or 0, 'commit')} to {plural(len(made.files), 'file')}"
     yield style(f"Made the branch {name}: {size}" + (f", on top of {start}" if start else ""), bold=True)

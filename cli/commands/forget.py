@@ -10,8 +10,9 @@ import click
 
 from ...journal.errors import InvalidError
 from ...journal.model import listing, plural
-from ..options import PATH, command, open_engine
-from ..terminal import one_line, report, style
+from ...journal.text.printable import one_line
+from ..options import PATH, command, open_service
+from ..terminal import report, style
 
 if TYPE_CHECKING:
     from ...journal.maintenance.forget import ForgetResult
@@ -51,14 +52,14 @@ def forget(path: str, yes: bool, preview: bool, resume: bool, root: str | None, 
 
     if resume and preview:
         raise click.UsageError("--resume has no preview.")
-    engine = open_engine(root)
+    service = open_service(root)
     if resume:
-        resumed = engine.run(lambda operation: forgetting.resume(operation, path), "undo")
+        resumed = service.run(lambda operation: forgetting.resume(operation, path), "undo")
         report({"path": resumed}, output, lambda: [f"Scans may record {one_line(resumed)} again."])
         return
     if not (yes or preview):
-        confirm(lambda: _lines(forgetting.forget(engine, path, preview=True)))
-    result = forgetting.forget(engine, path, preview=preview)
+        confirm(lambda: _lines(forgetting.forget(service, path, preview=True)))
+    result = forgetting.forget(service, path, preview=preview)
     report(result, output, lambda: _lines(result))
 
 

@@ -10,7 +10,7 @@ import click
 
 from ...journal import units
 from ...journal.model import plural
-from ..options import command, open_engine
+from ..options import command, open_service
 from ..terminal import report, style
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def gc(keep: timedelta | None, max_size: int | None, preview: bool, root: str | 
     """
     from ...journal.maintenance.gc import gc
 
-    result = gc(open_engine(root), keep=keep, max_size=max_size, preview=preview)
+    result = gc(open_service(root), keep=keep, max_size=max_size, preview=preview)
     report(result, output, lambda: _lines(result))
 
 

@@ -11,12 +11,13 @@ import click
 from ...journal.errors import BetError, InvalidError
 from ...journal.location import current_folder, find_root
 from ...journal.results import as_json
+from ...journal.text.printable import one_line
 from .. import render
 from ..clients import setup
 from ..clients.installed import DetectedClient, detected_clients
 from ..clients.table import CLIENTS, Client, Scope
 from ..options import command, preview, together
-from ..terminal import coloured_diff, note, one_line, report, style
+from ..terminal import coloured_diff, note, report, style
 
 _options = together(
     click.argument(

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import click
 
+from ...journal.history import log as history
 from ...journal.model import DECLARABLE
 from .. import render
-from ..options import PATH, command, complete_entry, open_engine, session_filter
+from ..options import PATH, command, complete_entry, open_service, session_filter
 from ..terminal import note, report
 
 
@@ -32,13 +34,13 @@ from ..terminal import note, report
 @click.option("--all", is_flag=True, help="Include baselines: files as bet first found them.")
 def log(root: str | None, output: str | None, **query: Any) -> None:
     """List entries, newest first."""
-    engine = open_engine(root)
+    service = open_service(root)
     declared = [(name, value) for name in DECLARABLE if (value := query.pop(name))]
-    result = engine.log(**query, declared=declared)
+    result = service.run(partial(history.log, **query, declared=declared))
     report(result, output, lambda: (line for entry in result.entries for line in render.entry(entry)))
     if not result.entries and output != "json" and query["limit"] != 0:
         matching = "matching " if declared or any(query[name] for name in ("file", "session", "since", "tool")) else ""
-        note("note", f"There are no {matching}entries in {engine.operation.tree.root}.", "cyan")
+        note("note", f"There are no {matching}entries in {service.project.tree.root}.", "cyan")
 
 
 @command("""
@@ -49,5 +51,5 @@ def log(root: str | None, output: str | None, **query: Any) -> None:
 @click.argument("file", metavar="[PATH]", required=False, type=PATH)
 def show(root: str | None, output: str | None, id: str, file: str | None) -> None:
     """Show one entry and its diff."""
-    result = open_engine(root).log(id=id, file=file)
+    result = open_service(root).run(partial(history.log, id=id, file=file))
     report(result, output, lambda: render.entry(result.entries[0], whole=True))

@@ -7,11 +7,12 @@ from typing import Any
 
 import click
 
+from ...journal import present
 from ...journal.results import ReadResult
-from ...server import replies
+from ...journal.text.printable import one_line, safe
 from .. import inputs, options
 from ..options import command
-from ..terminal import one_line, report, safe, style
+from ..terminal import report, style
 
 
 @command("""
@@ -33,8 +34,8 @@ def read(root: str | None, output: str | None, trx: str | None, **flags: Any) ->
     result: ReadResult = options.call("read", arguments, root, trx=trx)
 
     def lines() -> Iterator[str]:
-        yield style(one_line(replies.headline(result)), bold=True)
-        for line in (line for block in list(replies.lines(result))[1:] for line in block.split("\n")):
+        yield style(one_line(present.headline(result)), bold=True)
+        for line in (line for block in list(present.lines(result))[1:] for line in block.split("\n")):
             number, tab, text = line.partition("\t")
             yield f"{style(safe(number), dim=True)}{tab}{safe(text)}"
 
@@ -43,7 +44,7 @@ def read(root: str | None, output: str | None, trx: str | None, **flags: Any) ->
 
 def _ask(tool: str, root: str | None, output: str | None, trx: str | None, **flags: Any) -> None:
     result = options.call(tool, inputs.arguments(flags), root, trx=trx)
-    report(result, output, lambda: map(safe, replies.lines(result)))
+    report(result, output, lambda: map(safe, present.lines(result)))
 
 
 _line = click.option("-l", "--line", type=int, metavar="N", help="Any line inside it. FILE:N does the same.")

@@ -9,14 +9,16 @@ from dataclasses import replace
 
 import click
 
-from ...journal.engine import Engine
 from ...journal.errors import io_error
 from ...journal.history.revisions import session_id
 from ...journal.model import plural
-from ...journal.review.session import ReviewData, survey
+from ...journal.review import session as sessions
+from ...journal.review.session import ReviewData
+from ...journal.service import Service
+from ...journal.text.printable import one_line
 from .. import review_text
-from ..options import PATH, command, complete_session, open_engine
-from ..terminal import coloured_diff, note, one_line, report, style
+from ..options import PATH, command, complete_session, open_service
+from ..terminal import coloured_diff, note, report, style
 
 
 @command("""
@@ -54,22 +56,21 @@ def review(
         raise click.UsageError("--port and --no-open go with --web.")
     if interactive and output == "json":
         raise click.UsageError("-i asks questions, so it has no JSON form.")
-    engine = open_engine(root)
+    service = open_service(root)
     if web:
-        _serve(engine, engine.run(lambda operation: session_id(operation, session)), port or 0, output, not no_open)
+        _serve(service, service.run(lambda operation: session_id(operation, session)), port or 0, output, not no_open)
         return
-    found = engine.run(lambda operation: survey(operation, session))
+    if output == "json" and html is None:
+        return report(service.run(lambda operation: sessions.review(operation, session, patch=patch)), output, tuple)
+    found = service.run(lambda operation: sessions.gather(operation, session))
     if html is not None:
-        _write(engine, found, html, output)
+        _write(service, found, html, output)
     elif interactive:
         from ..review_steps import Stepper
 
-        Stepper(engine, found).run()
+        Stepper(service, found).run()
     else:
-        result = replace(found.review, warnings=(*found.review.warnings, *engine.operation.take_notices()))
-        if patch and output == "json":
-            diffs = ("".join(f"{line}\n" for line in review_text.plain_diff(diff)) for diff in found.diffs.values())
-            result = replace(result, files=tuple(replace(f, diff=d) for f, d in zip(result.files, diffs, strict=True)))
+        result = replace(found.review, warnings=(*found.review.warnings, *service.take_warnings()))
         report(result, output, lambda: _lines(found, "" if session == "last" else f" {one_line(session)}", patch))
 
 
@@ -86,10 +87,10 @@ def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
         )
 
 
-def _write(engine: Engine, found: ReviewData, name: str, output: str | None) -> None:
+def _write(service: Service, found: ReviewData, name: str, output: str | None) -> None:
     from ...server.web.page import report_page
 
-    page = report_page(engine, found).encode()
+    page = report_page(service, found).encode()
     if name == "-":
         click.echo(page, nl=False)
         return
@@ -105,13 +106,13 @@ def _write(engine: Engine, found: ReviewData, name: str, output: str | None) -> 
     report(result, output, lambda: [one_line(said), *found.review.warnings])
 
 
-def _serve(engine: Engine, session: str, port: int, output: str | None, browse: bool) -> None:
+def _serve(service: Service, session: str, port: int, output: str | None, browse: bool) -> None:
     import threading
     import webbrowser
 
     from ...server.web.app import Site
 
-    site = Site(engine, session, port)
+    site = Site(service, session, port)
     report({"url": site.url, "session": session}, output, lambda: [site.url])
     if output != "json":
         note("note", "Anyone with that address can read and undo in this workspace. Ctrl-C stops the page.", "cyan")

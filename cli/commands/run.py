@@ -16,12 +16,12 @@ import click
 
 from ...journal.errors import BetError
 from .. import options
-from ..options import command, open_engine
+from ..options import command, open_service
 from ..terminal import note, report, show_error
 
 if TYPE_CHECKING:
-    from ...journal.engine import Engine
     from ...journal.record.recorder import Recorder
+    from ...journal.service import Service
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.3
@@ -40,35 +40,33 @@ def run(root: str | None, output: str | None, author: str | None, words: tuple[s
     The command gets the terminal and signals, and its exit status is bet's. It is not started unless the
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
-    from ...journal.context import new_session
-    from ...journal.log.open_calls import this_process
+    from ...journal.caller import new_session
     from ...journal.record.recorder import CallEvent
+    from ...journal.service import Service
     from .. import child
 
-    engine = open_engine(root, author)
-    session = (
-        engine.operation.session or engine.run(lambda operation: operation.joined_session()) or new_session("run-")
-    )
+    opened = open_service(root, author, agent=os.path.basename(words[0]), default_session=new_session("run-"))
+    session = opened.caller.session or opened.run(lambda operation: operation.session)
+    service = Service(opened.project, opened.caller._replace(session=session))
     text = shlex.join(words).encode("utf-8", "replace").decode()
-    agent = os.path.basename(words[0])
-    request = CallEvent(new_session(), session, agent, "shell", "run", text, process=this_process())
-    begun = _recording(engine, lambda recorder: recorder.begin(request))
+    request = CallEvent(new_session(), "shell", "run", text, process=service.caller.processes[0])
+    begun = _recording(service, lambda recorder: recorder.begin(request))
     with contextlib.ExitStack() as stack:
         try:
             status = stack.enter_context(child.finished(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
-            _recording(engine, lambda recorder: recorder.end(request, begun))
+            _recording(service, lambda recorder: recorder.end(request, begun))
             _cannot_start(words[0], error, output)
             sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
         try:
-            _recording(engine, lambda recorder: recorder.end(request, begun))
+            _recording(service, lambda recorder: recorder.end(request, begun))
             with contextlib.suppress(OSError):  # the terminal may be gone
-                _summarise(engine, session, begun.since, status, output)
+                _summarise(service, session, begun.since, status, output)
         except BetError as error:
             hint = f"{error.hint} `bet restore . --at e{begun.since}` gives back the files as they were before it."
             show_error(BetError(error.code, f"The command's changes were not recorded. {error.message}", hint))
             status = status or 1
-    engine.close()
+    service.close()
     child.leave(status)
 
 
@@ -89,13 +87,13 @@ def _cannot_start(program: str, error: OSError, output: str | None) -> None:
         show_error(refusal)
 
 
-def _summarise(engine: Engine, session: str, since: int, status: int, output: str | None) -> None:
-    from ...journal.history.log import entry
-    from ...journal.log.index import Query
+def _summarise(service: Service, session: str, since: int, status: int, output: str | None) -> None:
+    from ...journal.history.log import show
+    from ...journal.log.reader import Query
     from ...journal.model import listing, plural
 
     query = Query(session=session, after=since)
-    entries = engine.run(lambda operation: [entry(operation, n) for n in reversed(operation.store.index.find(query))])
+    entries = service.run(lambda operation: [show(operation, n) for n in reversed(operation.journal.find(query))])
     ids, files = [item.id for item in entries], {file.path for item in entries for file in item.files}
     if output == "json":
         code = 128 - status if status < 0 else status
@@ -119,33 +117,32 @@ def snapshot(root: str | None, output: str | None, author: str | None, message: 
 
     `bet status` says which files are left out.
     """
-    from ...journal.model import entry_id, plural
+    from ...journal.model import plural
+    from ...journal.record.snapshot import snapshot
 
-    engine = open_engine(root, author)
-    number, files = _recording(engine, lambda recorder: recorder.snapshot(message))
-    name = entry_id(number)
+    service = open_service(root, author)
+    with _scanning() as progress:
+        result = service.run(lambda operation: snapshot(operation, message, progress), "write")
+    name = result.event_id
     lines = [
-        f"{name}: snapshot of {plural(files, 'file')}",
+        f"{name}: snapshot of {plural(result.files, 'file')}",
         f"`bet rollback --to {name}` undoes what hooks, `bet run` and bet's own edits record from here on.",
         f"`bet restore . --at {name}` gives these files back as they are now, whoever changes them.",
     ]
-    warnings = engine.operation.take_notices()
-    report({"event_id": name, "files": files, "warnings": list(warnings)}, output, lambda: lines)
-    for warning in warnings if output != "json" else ():
-        note("warning", warning, "yellow")
+    report(result, output, lambda: lines)
 
 
-def _recording(engine: Engine, work: Callable[[Recorder], T]) -> T:
+def _recording(service: Service, work: Callable[[Recorder], T]) -> T:
     from ...journal.record.recorder import Recorder
 
-    gc.disable()  # a scan makes many objects and no cycles
-    with _progress() as progress:
-        return engine.run(lambda operation: work(Recorder(operation, progress=progress)), "write")
+    with _scanning() as progress:
+        return service.run(lambda operation: work(Recorder(operation, progress=progress)), "write")
 
 
 @contextlib.contextmanager
-def _progress() -> Generator[Callable[[int, int], None] | None]:
-    """A line on the terminal for a scan that takes a while. It is gone when the block ends."""
+def _scanning() -> Generator[Callable[[int, int], None] | None]:
+    """Give a scan a way to show its progress on the terminal, in a line that is gone when the block ends."""
+    gc.disable()  # a scan makes many objects and no cycles
     due, shown = time.monotonic() + _QUIET_SECONDS, False
 
     def draw(text: str) -> None:

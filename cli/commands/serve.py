@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 
 import click
@@ -24,5 +23,4 @@ def serve(
 
     if sys.stdin.isatty():
         note("note", "Waiting for an MCP client on stdin. Ctrl-C stops; `bet demo` shows one at work.", "cyan")
-    session = author or os.environ.get("BET_SESSION")
-    app.serve(app.Options(root, session, "" if no_prefix else "be-", read_only, output == "json", typed))
+    app.serve(app.Options(root, author, "" if no_prefix else "be-", read_only, output == "json", typed))

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Iterator
 from ...journal.history import log
 from ...journal.model import listing, plural
 from ...journal.results import Status, as_json
+from ...journal.text.printable import one_line
 from .. import render
-from ..options import command, open_engine
-from ..terminal import note, one_line, report, style
+from ..options import command, open_service
+from ..terminal import note, report, style
 
 
 @command("bet status")
@@ -20,7 +21,7 @@ def status(root: str | None, output: str | None) -> None:
     """
     from .. import recording
 
-    result, recorded = recording.status(open_engine(root))
+    result, recorded = recording.status(open_service(root))
     if output == "json":
         report(as_json(result) | as_json(recorded), output, tuple)
     else:
@@ -53,8 +54,8 @@ def sessions(root: str | None, output: str | None) -> None:
 
     A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
     """
-    engine = open_engine(root)
-    found = engine.run(log.sessions)
+    service = open_service(root)
+    found = service.run(log.sessions)
     header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
     rows = [
         (
@@ -69,15 +70,15 @@ def sessions(root: str | None, output: str | None) -> None:
     ]
     report({"sessions": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
     if not found and output != "json":
-        note("note", f"There are no sessions in {engine.operation.tree.root}.", "cyan")
+        note("note", f"There are no sessions in {service.project.tree.root}.", "cyan")
 
 
 @command('git --git-dir "$(bet path)" log -p')
 def path(root: str | None, output: str | None) -> None:
     """Print the store's git folder."""
-    operation = open_engine(root).operation
+    project = open_service(root).project
     report(
-        {"path": operation.store.path, "root": operation.tree.root},
+        {"path": project.journal.path, "root": project.tree.root},
         output,
-        lambda: [one_line(operation.store.path)],
+        lambda: [one_line(project.journal.path)],
     )

@@ -9,10 +9,11 @@ import click
 from ...journal import location
 from ...journal.errors import InvalidError
 from ...journal.results import as_json
+from ...journal.text.printable import one_line
 from ...journal.units import show_size
 from .. import render
-from ..options import PATH, command, open_engine
-from ..terminal import note, one_line, report, style
+from ..options import PATH, command, open_service
+from ..terminal import note, report, style
 from .forget import confirm, yes
 
 
@@ -77,7 +78,7 @@ def _adopt(name: str, root: str | None, output: str | None) -> None:
     from ...journal.maintenance import stores
 
     old = stores.describe(stores.find(location.home(), name))
-    here = open_engine(root).operation.tree.root
+    here = open_service(root).project.tree.root
     if not os.path.isdir(here):
         raise InvalidError("not_found", f"There is no folder {here}.", "Name the project's new place with --root.")
     info = stores.adopt(old.path, here)

@@ -7,15 +7,16 @@ from typing import Any
 
 import click
 
+from ...journal import present
 from ...journal.edits.trx.actions import describe
-from ...journal.edits.trx.chain import full_name
 from ...journal.errors import InvalidError, ReadError
+from ...journal.log.staging import full_name
 from ...journal.model import listing
 from ...journal.results import TrxResult
-from ...server import replies
+from ...journal.text.printable import one_line
 from .. import options
-from ..options import command, group, open_engine, together, within
-from ..terminal import coloured_diff, note, one_line, report, style
+from ..options import command, group, open_service, together, within
+from ..terminal import coloured_diff, note, report, style
 
 _which = together(
     click.argument("id", required=False),
@@ -88,7 +89,7 @@ def status(root: str | None, output: str | None, id: str | None, trx: str | None
     """List the open transactions."""
     result: TrxResult = options.call("trx", {"action": "status", "id": id or trx}, root)
     shown = [item for item in result.transactions if result.trx in (None, item.id)]
-    report(result, output, lambda: [one_line(replies.open_line(item)) for item in shown] or ["No transaction is open."])
+    report(result, output, lambda: [one_line(present.open_line(item)) for item in shown] or ["No transaction is open."])
 
 
 def _act(
@@ -104,9 +105,9 @@ def _act(
     result: TrxResult = options.call("trx", {"action": action, **flags}, root, author, name)
 
     def lines() -> Iterator[str]:
-        first, *rest = replies.lines(result)
+        first, *rest = present.lines(result)
         yield style(first, bold=True)
-        yield from (f"    {one_line(replies.file_line(item))}" for item in result.results)
+        yield from (f"    {one_line(present.file_line(item))}" for item in result.results)
         yield from coloured_diff(rest[len(result.results) :])
 
     report(result, output, lines)
@@ -114,13 +115,13 @@ def _act(
 
 def _only(root: str | None) -> str:
     """A server's transaction may be half written, so it has to be named."""
-    found = open_engine(root).run(describe)
+    found = open_service(root).run(describe)
     if not found:
         raise ReadError("not_found", "No transaction is open.", "Begin one with `bet trx begin`.")
     typed = [item for item in found if item.agent == "cli"]
     if len(typed) == 1:
         return typed[0].id
-    names = listing([replies.open_line(item) for item in typed or found], 4)
+    names = listing([present.open_line(item) for item in typed or found], 4)
     raise InvalidError(
         "ambiguous" if typed else "conflict", f"Say which transaction is meant. Open: {names}.", "Give its id."
     )

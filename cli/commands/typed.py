@@ -14,12 +14,13 @@ from ...journal.edits.typed import obligations
 from ...journal.edits.typed.kinds import KINDS, PREFIX, Kind
 from ...journal.edits.typed.obligations import Check, Undeclared
 from ...journal.model import DECLARABLE, listing, plural
+from ...journal.present import owed_line
 from ...journal.results import Obligation, as_json
-from ...journal.review.summary import Summary, summarise
-from ...server.replies import owed_line
+from ...journal.review.summary import SummaryResult, summarise
+from ...journal.text.printable import one_line
 from .. import render
-from ..options import command, open_engine, session_filter
-from ..terminal import echo, one_line, report, style
+from ..options import command, open_service, session_filter
+from ..terminal import echo, report, style
 
 _BAR = 28
 _MOST_LISTED = 10
@@ -35,7 +36,7 @@ def check(root: str | None, output: str | None, session: str | None) -> None:
 
     The exit status is 1 if a typed session has either, so this can gate a commit or a CI run.
     """
-    found = open_engine(root).run(lambda operation: obligations.check(operation, session))
+    found = open_service(root).run(lambda operation: obligations.check(operation, session))
     if not (found.owed or found.undeclared):
         return report(found, output, lambda: [one_line(_passed(found))])
     faults = [plural(len(found.owed), "owed test"), plural(len(found.undeclared), "undeclared change")]
@@ -79,11 +80,11 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
 @click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
 def summary(root: str | None, output: str | None, session: str | None, since: str | None) -> None:
     """Count what agents did: by kind, provenance, risk and file."""
-    found = open_engine(root).run(lambda operation: summarise(operation, session, since))
+    found = open_service(root).run(lambda operation: summarise(operation, session, since))
     report(found, output, lambda: _summary(found))
 
 
-def _summary(found: Summary) -> Iterator[str]:
+def _summary(found: SummaryResult) -> Iterator[str]:
     scope = f"session {one_line(found.session)}" if found.session else plural(found.sessions, "session")
     since = f" since {render.when(found.since)}" if found.since else ""
     yield style(f"{plural(found.entries, 'entry')} in {scope}{since}, {found.undone:,} undone", bold=True)

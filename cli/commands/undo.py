@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import click
 
+from ...journal.history import undo
 from ...journal.history.select import Selection
 from ...journal.history.undo import UndoOptions
+from ...journal.operation import undoing
 from .. import options, render
-from ..options import PATH, command, complete_entry, open_engine, session_filter
+from ..options import PATH, command, complete_entry, open_service, session_filter
 from ..terminal import report
 
 _force = click.option("--force", is_flag=True, help="Overwrite the lines that conflict. That can be undone too.")
@@ -38,7 +41,8 @@ def rollback(
     If later work changed the same lines, nothing is undone and the entry in the way is named. Changes
     made outside bet are undone only by id.
     """
-    result = open_engine(root).rollback(Selection(**what), UndoOptions("rollback", force, preview, message))
+    chosen, how = Selection(**what), UndoOptions("rollback", force, preview, message)
+    result = open_service(root).run(lambda operation: undo.rollback(operation, chosen, how), undoing(preview))
     report(result, output, lambda: render.undo(result))
 
 
@@ -51,7 +55,8 @@ def redo(
     root: str | None, output: str | None, author: str | None, force: bool, preview: bool, message: str | None
 ) -> None:
     """Reverse the newest rollback."""
-    result = open_engine(root, author).redo(None, UndoOptions("redo", force, preview, message))
+    how = UndoOptions("redo", force, preview, message)
+    result = open_service(root, author).run(lambda operation: undo.redo(operation, None, how), undoing(preview))
     report(result, output, lambda: render.undo(result))
 
 
@@ -70,5 +75,7 @@ def restore(root: str | None, output: str | None, author: str | None, path: str,
     Unlike a rollback, this replaces the whole file, later work included. That work is recorded first,
     and `bet rollback` brings it back.
     """
-    result = open_engine(root, author).restore(path, at, **how)
+    from ...journal.edits.restore import restore
+
+    result = open_service(root, author).run(partial(restore, name=path, at=at, **how), undoing(how["preview"]))
     report(result, output, lambda: render.edit(result))

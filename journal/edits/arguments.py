@@ -1,4 +1,4 @@
-"""The arguments of every tool, and the one place that checks and converts them."""
+"""The shapes of arguments, and the one place that checks and converts what a client sent."""
 
 from __future__ import annotations
 
@@ -12,48 +12,47 @@ from typing import Any, cast
 from ..errors import InvalidError
 
 EDITING = ("viewed_code_id", "message", "preview", "brief", "force", "format")
-_WHERE = ("file", "start", "end", "target")
+WHERE = ("file", "start", "end", "target")
 OPS: dict[str, tuple[str, ...]] = {
-    "replace": (*_WHERE, "old", "all", "content"),
+    "replace": (*WHERE, "old", "all", "content"),
     "insert": ("file", "after_line", "content"),
-    "delete": (*_WHERE, "old", "all"),
+    "delete": (*WHERE, "old", "all"),
     "write": ("file", "content", "raw"),
     "move": ("file", "to"),
     "remove": ("file",),
 }
 """What each kind of edit takes, beside a view id."""
-TOOLS: dict[str, tuple[str, ...]] = {
-    "read": (*_WHERE, "col", "outline", "brief"),
-    "replace": (*OPS["replace"], *EDITING),
-    "insert": (*OPS["insert"], *EDITING),
-    "delete": (*OPS["delete"], *EDITING),
-    "write": ("file", "content", "files", "raw", *EDITING),
-    "apply": ("edits", "patch", "file", *EDITING),
-    "func-range": ("file", "line"),
-    "tag-range": ("file", "line"),
-    "balance": ("file", "verbose"),
-    "insert-chip": ("from", "to", *EDITING),
-    "replay": ("chip", "edit", "skip", *_WHERE, "after_line", "old", "all", "content", "to", *EDITING),
-    "trx": ("action", "step", "id", "file", "message", "preview", "brief", "force"),
-    "log": ("file", "session", "limit", "id", "before"),
+ACTIONS = ("begin", "commit", "abort", "status", "rollback", "redo")
+
+Schema = dict[str, Any]
+
+
+def string(*choices: str) -> Schema:
+    return {"type": "string", "enum": list(choices)} if choices else {"type": "string"}
+
+
+def list_of(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+def _object(*names: str) -> Schema:
+    return {"type": "object", "properties": {name: SHAPES[name] for name in names}}
+
+
+INTEGER: Schema = {"type": "integer"}
+BOOLEAN: Schema = {"type": "boolean"}
+SHAPES: dict[str, Schema] = {
+    **dict.fromkeys(("file", "old", "content", "to", "viewed_code_id", "message", "format", "value"), string()),
+    **dict.fromkeys(("start", "end", "after_line"), INTEGER),
+    **dict.fromkeys(("all", "raw", "preview", "brief", "force"), BOOLEAN),
+    "op": string(*OPS),
+    "kind": string("line", "function", "marker", "tag"),
 }
-NESTED: dict[str, tuple[str, ...]] = {
-    "target": ("kind", "value"),
-    "files": ("file", "content", "raw", "viewed_code_id"),
-    "edits": ("op", *_WHERE, "after_line", "old", "all", "content", "to", "raw", "viewed_code_id"),
-}
-TYPES: dict[str, str] = {
-    **dict.fromkeys(("start", "end", "col", "after_line", "line", "step", "limit", "chip", "edit"), "integer"),
-    **dict.fromkeys(("all", "raw", "preview", "brief", "force", "outline", "verbose"), "boolean"),
-    "target": "object",
-    **dict.fromkeys(("files", "edits", "skip"), "array"),
-}
-"""Every other argument is a string."""
-CHOICES: dict[str, tuple[str, ...]] = {
-    "action": ("begin", "commit", "abort", "status", "rollback", "redo"),
-    "kind": ("line", "function", "marker", "tag"),
-    "op": tuple(OPS),
-}
+"""The arguments that edits are made of, which several tools share. A tool's row declares any others."""
+SHAPES["target"] = _object("kind", "value")
+SHAPES["files"] = list_of(_object("file", "content", "raw", "viewed_code_id"))
+SHAPES["edits"] = list_of(_object("op", *WHERE, "after_line", "old", "all", "content", "to", "raw", "viewed_code_id"))
+
 ALIASES = {
     "old_text": "old",
     "old_string": "old",
@@ -66,28 +65,9 @@ ALIASES = {
 _NUMBERED = ("id", "before", "value", "from")  # strings that are natural to send as numbers
 _NAMES = {"integer": "a whole number", "boolean": "true or false", "object": "an object", "array": "a list"}
 
-Schema = dict[str, Any]
-
 
 def invalid(message: str, hint: str) -> InvalidError:
     return InvalidError("invalid", message, hint)
-
-
-def schema(name: str) -> Schema:
-    """An argument's JSON schema."""
-    found: Schema = {"type": TYPES.get(name, "string")}
-    if name in CHOICES:
-        found["enum"] = list(CHOICES[name])
-    if name == "skip":
-        found["items"] = {"type": "integer"}
-    if name in NESTED:
-        inner = {"type": "object", "properties": {key: schema(key) for key in NESTED[name]}}
-        found |= {"items": inner} if found["type"] == "array" else inner
-    return found
-
-
-def signature(tool: str) -> dict[str, Schema]:
-    return {name: schema(name) for name in TOOLS[tool]}
 
 
 def with_aliases(shape: Schema) -> Schema:

@@ -7,13 +7,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from .. import syntax
-from ..commit import commit
-from ..context import Operation
 from ..errors import InvalidError, ReadError
 from ..history.log import label
-from ..log.index import Query
-from ..log.steps import UNRECORDED, steps_since, up_to, weave_in
-from ..model import Details, File, Step, entry_id, listing
+from ..log.reader import Query
+from ..log.steps import steps_since, up_to, weave_in
+from ..model import UNRECORDED, EntryDraft, File, Part, Step, StepId, entry_id, listing
+from ..operation import Operation
 from ..plan import Plan
 from ..text.compare import compare
 from ..text.document import Document
@@ -30,7 +29,7 @@ Range = tuple[int, int]
 class Conflicted:
     """A range that could not be carried, and the entries that changed it."""
 
-    entries: tuple[int, ...]
+    entries: tuple[StepId, ...]
     near: Range
 
 
@@ -51,7 +50,7 @@ class EditBase:
 
     def __init__(self, operation: Operation) -> None:
         self.operation = operation
-        self.folder = operation.folder
+        self.folder = operation.caller.folder
         self._states: dict[str, FileState] = {}
 
     def exists(self, name: str) -> bool:
@@ -108,25 +107,25 @@ class EditBase:
         view = views.find(self.operation, view_id) if view_id else None
         return view.path if view else None
 
-    def history(self, path: str, view: Viewed) -> tuple[list[Step], int]:
+    def history(self, path: str, view: Viewed) -> tuple[list[Step], StepId]:
         """The steps that matter for a view, and the entry among them at which it was taken."""
-        store = self.operation.store
-        landed = view.trx and store.index.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
+        journal = self.operation.journal
+        landed = view.trx and journal.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
         position = landed[0] - 1 if landed else view.entry  # staged lines were in no version before that
-        return steps_since(store, path, position + 1), position
+        return steps_since(journal, path, position + 1), position
 
-    def is_own(self, entry: int) -> bool:
+    def is_own(self, entry: StepId) -> bool:
         """Whether this session made an entry."""
-        index = self.operation.store.index
-        return entry <= index.head() and index.record(entry, changes=False).session == self.operation.current_session()
+        found = self.operation.journal.entry_of(entry)
+        return found is not None and found.session == self.operation.session
 
-    def label(self, entry: int) -> str:
+    def label(self, entry: StepId) -> str:
         return label(self.operation, entry)
 
     def recent(self, path: str, count: int) -> list[Step]:
         """A path's last steps, oldest first."""
-        index = self.operation.store.index
-        return index.steps(path, index.nth_newest(path, count))
+        journal = self.operation.journal
+        return journal.steps(path, journal.nth_newest(path, count))
 
     def obstacle(self, plan: Plan) -> tuple[str, str] | None:
         return plan.obstacle(self.operation.tree)
@@ -139,12 +138,12 @@ class EditBase:
         if not later:
             found = _across([], [_leap(view, UNRECORDED, file)], ranges)
         elif later[0].change.before and later[0].change.before.blob == view.file.version.blob:
-            found = _across(earlier, up_to(self.operation.store, later, file), ranges)
+            found = _across(earlier, up_to(self.operation.journal, later, file), ranges)
         else:  # the journal never saw the viewed version, so first get to one that it did see
             entry, change = later[0]
-            found = _across([], [_leap(view, entry, self.operation.store.file(change.after))], ranges)
+            found = _across([], [_leap(view, entry, self.operation.journal.file(change.after))], ranges)
             kept = [item for item in found if not isinstance(item, Conflicted)]
-            onward = iter(_across([*earlier, later[0]], up_to(self.operation.store, later, file)[1:], kept))
+            onward = iter(_across([*earlier, later[0]], up_to(self.operation.journal, later, file)[1:], kept))
             found = [item if isinstance(item, Conflicted) else next(onward) for item in found]
         if view.file.data == file.data:  # whatever happened in between, it is what the agent saw
             return [old if isinstance(new, Conflicted) else new for old, new in zip(ranges, found, strict=True)]
@@ -153,18 +152,18 @@ class EditBase:
             inferred.append(UNRECORDED)
         return _in_same_function(view, file, ranges, found, tuple(inferred)) if inferred else found
 
-    def _is_inferred(self, entry: int) -> bool:
-        index = self.operation.store.index
-        return entry <= index.head() and index.record(entry, changes=False).kind in ("outside", "native", "shell")
+    def _is_inferred(self, entry: StepId) -> bool:
+        found = self.operation.journal.entry_of(entry)
+        return found is not None and found.kind in ("outside", "native", "shell")
 
-    def apply(self, plan: Plan, tool: str, message: str | None, details: Details) -> tuple[str | None, dict[str, str]]:
+    def apply(self, plan: Plan, draft: EntryDraft) -> tuple[str | None, dict[str, str]]:
         """Carry out a plan. Gives its entry's id, and a view of each file."""
-        number = commit(self.operation, plan, "edit", tool, message, details=details)
+        number = self.operation.apply(plan, draft)
         return entry_id(number), {w.path: views.view_id(w.path, w.after, number) for w in plan.writes if w.after}
 
 
 def _in_same_function(
-    view: Viewed, file: File, ranges: Sequence[Range], found: Sequence[Range | Conflicted], entries: tuple[int, ...]
+    view: Viewed, file: File, ranges: Sequence[Range], found: Sequence[Range | Conflicted], entries: tuple[StepId, ...]
 ) -> list[Range | Conflicted]:
     """Lines that a diff takes as kept may be look-alikes in another function."""
 
@@ -183,7 +182,7 @@ def _in_same_function(
     ]
 
 
-def _leap(view: Viewed, entry: int, file: File | None) -> Step:
+def _leap(view: Viewed, entry: StepId, file: File | None) -> Step:
     return Step(entry, compare(view.path, view.file, file))
 
 
@@ -191,7 +190,7 @@ def _across(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Ran
     weave = weave_in(Weave(), earlier)
     pins = weave.pin(ranges)
     pinned = set(pins)
-    blockers: dict[tuple[int, int], set[int]] = {}
+    blockers: dict[Part, set[StepId]] = {}
     for step in later:
         # Lines that count as kept only for the sake of undo are not certain enough to edit.
         if doubts := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:

@@ -1,139 +1,134 @@
-"""Chips: text that was typed or deleted, kept so that nobody has to write it again."""
+"""Chips: text that was typed or deleted, kept so that nobody has to write it again.
+
+Failing to keep a chip must never hide the outcome of the call itself, so callers pass over a `BetError` from here.
+"""
 
 from __future__ import annotations
 
 import contextlib
-import sqlite3
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any
+from typing import NamedTuple
 
-import pygit2
-
-from ..context import Operation
 from ..errors import BetError, InvalidError, ReadError
-from ..log.index import Query
+from ..log.reader import Query
+from ..log.tables import CHIPS, ChipRow
 from ..model import plural
-from ..results import Chip, ChipList
-from ..store.reader import DamagedStore
-from .counters import next_number
+from ..operation import Operation
+from ..results import Chip, ChipList, EditResult
 
-LIFETIME = 14 * 86_400
 MOST_CHIPS = 500
 MOST_BYTES = 64 << 20
 LARGEST = 16 << 20
+ABSENT = ""
+"""The pin of a write whose file did not exist."""
 _LISTED = 100
 _SWEEP_EVERY = 25
-FAILURES = (OSError, BetError, pygit2.GitError, sqlite3.Error, DamagedStore)
-"""What keeping a chip may run into. None of it may hide the outcome of the call itself."""
 
 
-@dataclass(frozen=True)
-class Kept:
-    chip: Chip
-    fields: dict[str, Any]
+class Kept(NamedTuple):
+    """A chip with its content."""
+
+    id: int
+    row: ChipRow
     content: str
 
 
-def save(operation: Operation, kind: str, content: str, summary: str, paths: Sequence[str] = (), **more: object) -> int:
-    store = operation.store
+def save(operation: Operation, row: ChipRow, content: str) -> int:
+    journal = operation.journal
     if len(content) > LARGEST:
         raise InvalidError("too_large", f"A chip holds up to {LARGEST >> 20} MiB.", "Put the text in a file.")
-    data = content.encode("utf-8", "surrogatepass")
-    number = next_number(store, "chips")
-    fields = {"kind": kind, "time": time.time(), "summary": summary, "paths": list(paths), "size": len(data)}
-    where = {"session": operation.current_session(), "entry": store.index.head()}
-    store.shelf("chips").put(str(number), fields | where | more, data)
-    if number % _SWEEP_EVERY == 0 or len(data) > MOST_BYTES // MOST_CHIPS or store.is_due("chip-expiry", 3600):
+    data, number, rows = content.encode("utf-8", "surrogatepass"), journal.next_number("chips"), journal.rows(CHIPS)
+    row = row._replace(time=time.time(), size=len(data), session=operation.session, entry=journal.head())
+    rows.put(str(number), row, data)
+    if number % _SWEEP_EVERY == 0 or len(data) > MOST_BYTES // MOST_CHIPS or rows.is_sweep_due():
         expire(operation)
     return number
 
 
 def keep_deleted(operation: Operation, tool: str, path: str, texts: Sequence[str]) -> int | None:
     text = texts[0] if len(texts) == 1 else "".join(text.removesuffix("\n") + "\n" for text in texts)
-    with contextlib.suppress(*FAILURES):
+    with contextlib.suppress(BetError):
         if text:
-            return save(operation, "deleted", text, f"deleted from {path}: {gist(text)}", [path], tool=tool)
+            return save(operation, ChipRow("deleted", f"deleted from {path}: {gist(text)}", [path], tool), text)
     return None
 
 
 def gist(text: str) -> str:
-    """How long a text is, and how it starts."""
+    """Say how long a text is, and how it starts."""
     first = text[:2000].strip().partition("\n")[0].strip()
     count = text.count("\n") + (not text.endswith("\n"))
     return f"{plural(count, 'line')}, {first if len(first) <= 60 else first[:57] + '...'}"
 
 
-def mark_used(operation: Operation, kept: Kept, by: str, *, replayed: bool) -> None:
-    fields = kept.fields | {"used": by} | ({"replayed": by} if replayed else {})
-    with contextlib.suppress(*FAILURES):
-        operation.store.shelf("chips").put(str(kept.chip.id), fields, kept.content.encode("utf-8", "surrogatepass"))
+def mark_used(operation: Operation, kept: Kept, result: EditResult, *, replayed: bool) -> None:
+    """Note the entry or transaction that a chip's text went into, if the edit was really made."""
+    if not (result.preview or result.unchanged) and (by := result.event_id or result.trx):
+        row = kept.row._replace(used=by, replayed=by if replayed else kept.row.replayed)
+        with contextlib.suppress(BetError):
+            operation.journal.rows(CHIPS).put(str(kept.id), row, kept.content.encode("utf-8", "surrogatepass"))
 
 
-def _numbers(operation: Operation) -> list[int]:
-    names = operation.store.shelf("chips").names() if operation.store.exists else []
-    return sorted(int(name) for name in names if name.isdecimal())
-
-
-def _chip(number: int, fields: dict[str, Any]) -> Chip:
+def describe(number: int, row: ChipRow) -> Chip:
     return Chip(
         id=number,
-        time=datetime.fromtimestamp(fields["time"], UTC),
-        files=tuple(fields["paths"]),
-        **{name: fields.get(name) for name in ("tool", "summary", "kind", "session", "code", "used")},  # pyright: ignore[reportArgumentType]
+        tool=row.tool,
+        time=datetime.fromtimestamp(row.time, UTC),
+        summary=row.summary,
+        kind=row.kind,
+        session=row.session,
+        files=tuple(row.paths),
+        code=row.code,
+        used=row.used,
     )
 
 
-def _all(operation: Operation) -> list[tuple[int, dict[str, Any]]]:
-    items = ((number, operation.store.shelf("chips").get(str(number))) for number in _numbers(operation))
-    return [(number, item.fields) for number, item in items if item]
+def _by_number(rows: Iterable[tuple[str, ChipRow]]) -> list[tuple[int, ChipRow]]:
+    return sorted(((int(key), row) for key, row in rows if key.isdecimal()), key=lambda item: item[0])
 
 
 def get(operation: Operation, number: int) -> Kept:
-    item = operation.store.shelf("chips").get(str(number)) if operation.store.exists else None
-    if item is None or item.content is None:
+    row = operation.journal.rows(CHIPS).get(str(number))
+    if row is None or row.content is None:
         raise ReadError(
             "not_found",
             f"There is no chip {number} in this workspace. It may have expired.",
             "List the chips: be-insert-chip with no arguments, or `bet chip list`.",
         )
-    content = operation.store.objects.read(item.content).decode("utf-8", "surrogatepass")
-    return Kept(_chip(number, item.fields), item.fields, content)
+    return Kept(number, row, operation.journal.blob(row.content).decode("utf-8", "surrogatepass"))
 
 
 def every(operation: Operation) -> list[Chip]:
-    """Oldest first."""
-    return [_chip(number, fields) for number, fields in _all(operation)]
+    """List the chips, oldest first."""
+    return [describe(*item) for item in _by_number(operation.journal.rows(CHIPS).items())]
 
 
 def listing(operation: Operation) -> ChipList:
     found = every(operation)
-    if operation.reply_limit is None or len(found) <= _LISTED:
+    if operation.caller.reply_limit is None or len(found) <= _LISTED:
         return ChipList(chips=tuple(found))
     more = f"These are the newest {_LISTED} of {len(found)} chips. `bet chip list` shows all."
     return ChipList(chips=tuple(replace(chip, files=chip.files[:1]) for chip in found[-_LISTED:]), warnings=(more,))
 
 
 def unrecovered(operation: Operation, session: str) -> list[Chip]:
-    """A session's refused calls after which it neither used the chip nor changed those files another way."""
+    """List a session's refused calls after which it neither used the chip nor changed those files another way."""
     return [
-        _chip(number, fields)
-        for number, fields in _all(operation)
-        if fields["session"] == session
-        and fields["kind"] in ("refused", "malformed")
-        and not (fields.get("used") or fields.get("done"))
-        and not operation.store.index.find(
-            Query(session=session, paths=fields["paths"][:100], after=fields["entry"]), 1
-        )
+        describe(number, row)
+        for number, row in _by_number(operation.journal.rows(CHIPS).items())
+        if row.session == session
+        and row.kind in ("refused", "malformed")
+        and not (row.used or row.done)
+        and not operation.journal.find(Query(session=session, paths=row.paths[:100], after=row.entry), 1)
     ]
 
 
 def expire(operation: Operation) -> None:
     """Drop the oldest chips until the rest are within the limits of age, number and size."""
-    size = 0
-    for count, (number, fields) in enumerate(reversed(_all(operation)), 1):
-        size += fields["size"]
-        if count > MOST_CHIPS or size > MOST_BYTES or fields["time"] < time.time() - LIFETIME:
-            operation.store.shelf("chips").drop(str(number))
+    rows, size = operation.journal.rows(CHIPS), 0
+    for count, (number, row) in enumerate(reversed(_by_number(rows.sweep().items())), 1):
+        size += row.size
+        if count > MOST_CHIPS or size > MOST_BYTES:
+            rows.drop(str(number))

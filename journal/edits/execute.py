@@ -2,39 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
 from ..history.log import file_changes
-from ..model import Details, Flag
-from ..plan import Plan, Write
+from ..model import Flag
+from ..plan import Write
 from ..results import BatchResult, EditResult, FileResult
 from ..text.compare import join_within
 from ..text.document import Document
 from . import chips, gate
 from .base import EditBase
 from .planner import Planner
-from .request import Checked, Request
+from .request import Request
 
 _CONTEXT = 2
 _MOST_CHIPS = 20
-_OF_ONE_FILE = ("be-replace", "be-insert", "be-delete", "be-insert-chip")
 _RESCUED = "The request was broken JSON with one sensible reading, which was carried out. Check the result."
 
 
-def execute(base: EditBase, request: Request, guard: Callable[[Plan], None]) -> EditResult:
+def execute(base: EditBase, request: Request) -> EditResult:
     operation = base.operation
     planner = Planner(base, request)
     named = planner.plan()
     plan = replace(named, writes=tuple(write for write in named.writes if write.changes_file))
-    guard(plan)
-    vetted = request.vet(base, plan) if request.vet else Checked()
+    checked = [check(base, plan) for check in request.checks]
     forced = {write.path for write in plan.writes} if request.force else ()
-    findings = gate.GateReport(forced=request.force) if base.trx else gate.check(operation, plan, forced)
+    hint = gate.WAYS_THROUGH.format(request.batching)
+    findings = gate.GateReport(forced=request.force) if base.trx else gate.check(operation, plan, forced, hint)
     marks: dict[Flag, object] = {"forced": findings.forced, "rescued": request.degraded, "loose": planner.loose}
-    details = Details(flags=tuple(flag for flag in marks if marks[flag]), declarations=vetted.declarations)
+    flags: tuple[Flag, ...] = tuple(flag for flag in marks if marks[flag])
+    declarations = tuple(declaration for each in checked for declaration in each.declarations)
 
     # Whatever could fail comes before the commit: an edit that was made must be reported as made.
     views = {w.path: base.view(w.path, w.after) for w in named.writes if w.after and not w.changes_file}
@@ -45,18 +45,21 @@ def execute(base: EditBase, request: Request, guard: Callable[[Plan], None]) -> 
     if request.preview:
         views |= {w.path: base.view(w.path, w.before.file) for w in plan.writes if w.before.file}
     elif plan.writes:
-        event_id, landed = base.apply(plan, request.tool, request.message, details)
+        draft = replace(operation.draft("edit", request.tool, request.message), flags=flags, declarations=declarations)
+        event_id, landed = base.apply(plan, draft)
         views |= landed
         for path, texts in islice(planner.deleted.items(), _MOST_CHIPS):
             kept[path] = chips.keep_deleted(operation, request.tool, path, texts)
-    if operation.last_read is not None and not request.preview:
-        operation.last_known |= {path: views[path] for path in planner.rewritten if path in operation.last_known}
+    if not request.preview:
+        known = operation.connection.last_known
+        known |= {path: views[path] for path in planner.rewritten if path in known}
 
     results = [
         replace(item, balance=findings.unbalanced.get(item.file, ()), chip=kept.get(item.file))
         for item in file_results(named.writes, views)
     ]
-    warnings = [*[_RESCUED] * request.degraded, *planner.loose, *planner.warnings, *findings.warnings, *vetted.warnings]
+    warnings = [*[_RESCUED] * request.degraded, *planner.loose, *planner.warnings, *findings.warnings]
+    warnings += (warning for each in checked for warning in each.warnings)
     batch = summarise(
         results,
         diff=diff,
@@ -66,7 +69,7 @@ def execute(base: EditBase, request: Request, guard: Callable[[Plan], None]) -> 
         trx=base.trx,
         degraded=request.degraded,
     )
-    if request.tool not in _OF_ONE_FILE:
+    if not request.one_file:
         return batch
     return EditResult(**{field.name: getattr(batch, field.name) for field in fields(EditResult)})
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Sequence
 
-from ..errors import Code, WriteError
-from ..model import listing
+from ..errors import Code, StoreError, WriteError
+from ..model import StepId, listing
 from ..text.document import Document
 from ..text.nearest import nearest
 from . import pickaxe
@@ -14,8 +14,14 @@ from .base import Conflicted, EditBase, Range, Text
 
 _MOST_LINES = 30
 _WIDTH = 240
-DONE = "Do not send it again."
-_AFTER_DONE = DONE + " To change more, use {view}."
+_APPLIED = "Do not send it again. To change more, use {view}."
+
+
+class AlreadyApplied(WriteError):
+    """The refusal of an edit that has been made before."""
+
+    is_whole_call = True
+    """False if the call had other edits, which have not."""
 
 
 def numbered(document: Document, start: int, end: int) -> str:
@@ -36,16 +42,19 @@ def refusal(
     hint: str,
     near: Range,
     heading: str = "The file now has",
+    *,
+    applied: bool = False,
 ) -> WriteError:
     """`{view}` in the hint stands for the argument that names the file as it is now."""
     view = None
-    with contextlib.suppress(OSError):  # the refusal's own cause matters more
+    with contextlib.suppress(StoreError):  # the refusal's own cause matters more
         view = base.view(text.path, text.file)
     total = text.document.total
     lines = numbered(text.document, min(near[0], total - 1) - 2, near[1] + 2)
     shown = f"{heading}:\n{lines}" if lines else "The file is empty."
+    kind = AlreadyApplied if applied else WriteError
     hint = hint.replace("{view}", f"viewed_code_id={view}" if view else "the id of a new read")
-    return WriteError(code, f"{message} {shown}", hint, viewed_code_id=view)
+    return kind(code, f"{message} {shown}", hint, viewed_code_id=view)
 
 
 def span(lines: Range) -> str:
@@ -55,7 +64,7 @@ def span(lines: Range) -> str:
     return f"line {end}" if end == start + 1 else f"lines {start + 1}-{end}"
 
 
-def names(base: EditBase, entries: Sequence[int]) -> str:
+def names(base: EditBase, entries: Sequence[StepId]) -> str:
     return listing(list(dict.fromkeys(base.label(entry) for entry in entries)), 3)
 
 
@@ -63,7 +72,7 @@ def stale(base: EditBase, text: Text, lines: Range, lost: Conflicted, content: s
     who, document = names(base, lost.entries), text.document
     near = lost.near if lost.near[0] < min(lost.near[1], document.total) else lines
     if content and document.texts(*(min(line, document.total) for line in lost.near)) == document.split(content):
-        return refusal(base, text, "stale", f"This edit was already applied in {who}.", _AFTER_DONE, near)
+        return refusal(base, text, "stale", f"This edit was already applied in {who}.", _APPLIED, near, applied=True)
     message = f"{text.path} was changed by {who} at {span(lines)} of that view, or so near that the place is uncertain."
     return refusal(base, text, "stale", message, "Find the place in these lines and send the edit with {view}.", near)
 
@@ -86,16 +95,16 @@ def missing(
     """A refusal for text that is not in a file, with what became of it and what is most like it."""
     document = text.document
     removal = pickaxe.removal(base, text, old, new)
-    if removal and removal.applied:
-        message, hint = f"{message} This edit was already applied in {base.label(removal.entry)}.", _AFTER_DONE
+    applied = bool(removal and removal.applied)
+    if removal and applied:
+        message, hint = f"{message} This edit was already applied in {base.label(removal.entry)}.", _APPLIED
     elif removal:
         message += f" This text was changed by {base.label(removal.entry)}."
     if lines:
-        return refusal(base, text, "mismatch", message, hint, lines)
-    like = nearest(document, document.split(new if removal and removal.applied and new.strip() else old))
-    return refusal(
-        base, text, "mismatch", message, hint, like or (0, 8), "The nearest text is" if like else "The file starts"
-    )
+        return refusal(base, text, "mismatch", message, hint, lines, applied=applied)
+    like = nearest(document, document.split(new if applied and new.strip() else old))
+    heading = "The nearest text is" if like else "The file starts"
+    return refusal(base, text, "mismatch", message, hint, like or (0, 8), heading, applied=applied)
 
 
 def ambiguous(path: str, what: str, starts: Sequence[int], hint: str, *, more: bool = False) -> WriteError:

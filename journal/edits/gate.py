@@ -6,15 +6,15 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .. import syntax
-from ..context import Operation
 from ..errors import WriteError
+from ..operation import Operation
 from ..plan import Plan
 from ..results import Unbalanced
 from ..text.document import Document, text_of
 from .explain import numbered
 
 WAYS_THROUGH = (
-    "Correct the text. If this is one step of a larger change, send all its steps in one be-apply (`bet apply`), "
+    "Correct the text. If this is one step of a larger change, send all its steps in {}, "
     "or stage them in a transaction. If the text is right as it is, set `force`."
 )
 
@@ -26,7 +26,7 @@ class GateReport:
     forced: bool = False
 
 
-def check(operation: Operation, plan: Plan, forced: Collection[str], hint: str = WAYS_THROUGH) -> GateReport:
+def check(operation: Operation, plan: Plan, forced: Collection[str], hint: str) -> GateReport:
     """`forced` are the paths that may break."""
     findings, settings = GateReport(), operation.settings
     sources = {write.path: write.before.file for write in plan.writes}

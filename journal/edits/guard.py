@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import stat
 
-from ..context import Operation
 from ..errors import InvalidError
 from ..location import has_journal
+from ..operation import Operation
 from ..settings import PROJECT_FILE
 from ..worktree.paths import inside, parents
 from ..worktree.tree import FileState
@@ -46,7 +46,7 @@ def _check_place(operation: Operation, state: FileState) -> None:
         and inside(operation.stores, tree.root) is None
         and inside(operation.stores, tree.absolute(path))
     )
-    if in_stores or inside(operation.store.path, tree.absolute(path)) is not None:
+    if in_stores or inside(operation.journal.path, tree.absolute(path)) is not None:
         raise InvalidError("protected", f"{path} is inside bet's store.", "Leave the store to bet.")
     if state.file and not state.file.mode & stat.S_IWUSR:
         raise InvalidError("protected", f"{path} is read-only.", "If it is meant to change, make it writable first.")

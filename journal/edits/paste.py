@@ -8,16 +8,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..model import plural
+from ..results import EditResult
 from . import address, chips, refused, staleness
-from .arguments import ALIASES, EDITING, NESTED, invalid, require
+from .arguments import ALIASES, EDITING, SHAPES, invalid, require
 from .base import EditBase
 from .chips import Kept
 from .request import Edit, Request
+from .tool import run_request
 from .whole import decode_escapes
 
 _CHIP = re.compile(r"(?:chip://)?([0-9]{1,15})(?:/([0-9]{1,6}))?")
 _TEXT_STARTS = re.compile(r'"(?:content|new_text|new_string|patch)"\s*:\s*"')
-_KEYS = "|".join([*NESTED["edits"], *EDITING, *ALIASES])
+_KEYS = "|".join([*SHAPES["edits"]["items"]["properties"], *EDITING, *ALIASES])
 # A quote before another argument, the end of an edit, or a name that was cut short.
 _TEXT_ENDS = re.compile(
     rf'(?<!\\)(?:\\\\)*+("\s*(?:,\s*"(?:(?:{_KEYS})"\s*:|\w*"?\Z)|\}}\s*,\s*\{{\s*"(?:{_KEYS})"|[\]}}][\]}},\s]*\Z))'
@@ -26,13 +28,13 @@ _TEXT_ENDS = re.compile(
 
 def text_of(kept: Kept) -> str:
     """All of a chip's text, to read."""
-    if kept.chip.kind != "refused":
+    if kept.row.kind != "refused":
         return kept.content
     found = refused.texts(json.loads(kept.content))
     return found[0] if len(found) == 1 else "".join(text.removesuffix("\n") + "\n" for text in found if text)
 
 
-def request(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Request, Kept | None]:
+def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     source: str = require(arguments, "from", "Give chip://N or file://PATH:RANGE. With no arguments, chips are listed.")
     to: str = require(arguments, "to", "Give PATH:LINE, the line to insert after. 0 is the top.")
     kept = None
@@ -54,16 +56,17 @@ def request(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Request, Kept
     else:
         edit = Edit(op="insert", file=to, content=text)
     options = {name: arguments[name] for name in EDITING if name in arguments and name != "format"}
-    return Request("be-insert-chip", (edit,), **options), kept
+    result = run_request(base, Request("be-insert-chip", (edit,), one_file=True, **options))
+    if kept:
+        chips.mark_used(base.operation, kept, result, replayed=False)
+    return result
 
 
 def _chip_text(base: EditBase, kept: Kept, edit: int | None) -> str:
-    number = kept.chip.id
-    found = refused.texts(json.loads(kept.content)) if kept.chip.kind == "refused" else [kept.content]
-    if kept.chip.kind == "malformed":
-        base.operation.notices.append(
-            f"Chip {number} is from a broken request: its text is a guess, and may be cut short."
-        )
+    number = kept.id
+    found = refused.texts(json.loads(kept.content)) if kept.row.kind == "refused" else [kept.content]
+    if kept.row.kind == "malformed":
+        base.operation.warn(f"Chip {number} is from a broken request: its text is a guess, and may be cut short.")
         found = list(_guessed_texts(kept.content)) or found
     filled = [text for text in found if text]
     if edit is None and len(filled) == 1:

@@ -100,7 +100,8 @@ class Patcher:
         except ChunkNotFound as error:
             old, new = "\n".join(error.old), "\n".join(error.new)
             refusal = explain.missing(self.base, text, old, new, error.message, error.hint)
-            if refusal.hint.startswith(explain.DONE):
+            if isinstance(refusal, explain.AlreadyApplied):
+                refusal.is_whole_call = False
                 refusal.hint = "If the patch has other parts, they were not applied. Send those without this one."
             raise refusal from None
         for warning in placement.warnings:

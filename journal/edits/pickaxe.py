@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import islice
 
-from ..log.steps import UNRECORDED
-from ..model import Version
+from ..model import UNRECORDED, StepId, Version
 from ..text.document import Document, text_of
 from ..text.matching import occurrences
 from .base import EditBase, Text
@@ -17,7 +16,7 @@ _MOST_BYTES = 64 << 20
 
 @dataclass(frozen=True)
 class Removal:
-    entry: int
+    entry: StepId
     """The change after which the text was gone."""
     applied: bool
     """Whether that change made just the replacement that is asked for now."""
@@ -31,13 +30,13 @@ def lines_with(document: Document, text: str, most: int = 6) -> list[int]:
 def removal(base: EditBase, text: Text, old: str, new: str) -> Removal | None:
     """Looks through a bounded stretch of the file's history."""
     steps = base.recent(text.path, min(_MOST_STEPS, _MOST_BYTES // (len(text.file.data) + 1)) or 1)
-    changes: list[tuple[int, Version | None]] = [(step.entry, step.change.before) for step in steps]
+    changes: list[tuple[StepId, Version | None]] = [(step.entry, step.change.before) for step in steps]
     if steps and steps[-1].change.after != text.file.version:
         changes.append((UNRECORDED, steps[-1].change.after))
     old, new = (part.replace("\r\n", "\n").removesuffix("\n") for part in (old, new))
     later = present = text.document.text()
     for entry, version in reversed(changes):
-        earlier = text_of(base.operation.store.file(version), text.document.preferred) or ""
+        earlier = text_of(base.operation.journal.file(version), text.document.preferred) or ""
         if old and old in earlier and old not in later:
             made = _replaced_lines(earlier, old, new)
             is_gone = not new and later == earlier.replace(old + "\n", "")

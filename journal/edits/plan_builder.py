@@ -98,7 +98,7 @@ class PlanBuilder:
         _check_size(path, len(file.data) if file else 0)
         if before.file is None or file is None:
             return Write(before, file, compare(path, before.file, file))
-        return Write(before, file, observed(self._base.operation.store, path, before.file, file))
+        return Write(before, file, observed(self._base.operation.journal, path, before.file, file))
 
     def edited(self, path: str, draft: Draft) -> Write:
         before, file = self._base.file_state(path), self._base.file(path)

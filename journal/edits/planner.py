@@ -44,7 +44,7 @@ class Planner:
                 "Give each file its own id.",
             )
         check_file_count(len(self._builder.paths))
-        plan = Plan.pruning(self._builder.writes(), self._base.operation.store.index.made_folder)
+        plan = Plan.pruning(self._builder.writes(), self._base.operation.journal.made_folder)
         if found := self._base.obstacle(plan):
             raise invalid(f"{found[0]} cannot be made, because {found[1]} is in its way.", "Choose another path.")
         return plan

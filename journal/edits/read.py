@@ -24,13 +24,13 @@ def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
     column = max(arguments.get("col", 1), 1)
     outline = _outline(text, (start, end), warnings) if arguments.get("outline") else None
     unread = arguments.get("brief") or outline is not None
-    lines = [] if unread else list(_page(text, (start, end), column, operation.reply_limit, warnings))
+    lines = [] if unread else list(_page(text, (start, end), column, operation.caller.reply_limit, warnings))
     stop = start + len(lines) if lines else end
     if text.document.codec_is_guessed:
         warnings.append(f"{text.path} is not valid UTF-8. It was read as {text.document.codec}.")
     view = base.view(text.path, text.file)
-    if operation.last_read is not None and not unread:
-        operation.last_read[text.path] = operation.last_known[text.path] = view
+    if operation.caller.front_end == "server" and not unread:
+        operation.connection.last_read[text.path] = operation.connection.last_known[text.path] = view
     return ReadResult(
         file=text.path,
         start=min(start + 1, stop),

@@ -8,18 +8,21 @@ import os
 from collections.abc import Mapping
 from typing import Any, cast
 
-from ..context import Operation
 from ..errors import BetError
+from ..log.tables import ChipRow
 from ..model import listing
+from ..operation import Operation, Runner
 from ..worktree.paths import inside
 from . import chips, staleness, targets
+from .arguments import ArgumentReader
 from .base import EditBase
-from .explain import DONE
+from .chips import ABSENT
+from .explain import AlreadyApplied
 from .planner import place_of
-from .request import Edit, items_of, to_edit
+from .request import Edit, to_edit
+from .tool import Tool
+from .trx.actions import edit_base
 
-ABSENT = ""
-"""The pin of a write whose file did not exist."""
 _MOST_PINS = 200
 _NOT_TEXT = ("file", "old", "message", "viewed_code_id", "to", "target", "op", "format")
 
@@ -42,19 +45,40 @@ def _text(item: object) -> str:
     return max((v for name, v in fields.items() if name not in _NOT_TEXT and isinstance(v, str)), key=len, default="")
 
 
-def keep(
-    base: EditBase,
-    tool: str,
-    arguments: Mapping[str, Any],
-    as_apply: tuple[str, Mapping[str, Any]],
-    error: BetError,
-    degraded: bool,
-) -> int:
-    """`as_apply` is the general tool and arguments that the call comes to."""
-    operation, found = base.operation, texts(arguments)
-    paths, pins = list[str](), list[str | None]()
+def keep(service: Runner, tool: Tool, given: Mapping[str, object], error: BetError, degraded: bool) -> None:
+    """Keep a refused call as a chip, and say so in the refusal."""
+    try:
+        arguments = ArgumentReader(salvaging=True).fields(tool.name, tool.arguments, given)
+    except BetError:
+        arguments = dict(given)
+    listed = arguments.get("edits", arguments.get("files"))
+    if isinstance(listed, str) and error.code == "malformed":
+        return keep_malformed(service, listed, error)
+    if not 0 < sum(map(len, texts(arguments))) + len(str(arguments.get("rationale", ""))) <= chips.LARGEST:
+        return
+    done = isinstance(error, AlreadyApplied) and error.is_whole_call
+    row = ChipRow("refused", "", tool=tool.full_name, code=error.code, edit=error.edit, degraded=degraded, done=done)
+    with contextlib.suppress(BetError):
+        error.chip = service.run(lambda operation: _save(operation, tool, arguments, row), "write")
+        if not done:
+            is_server = service.caller.front_end == "server"
+            how = f"be-replay chip={error.chip}" if is_server else f"`bet chip replay {error.chip}`"
+            error.hint += f" Your text is kept: {how} reruns this call, with only the arguments to correct."
+
+
+def keep_malformed(service: Runner, line: str, error: BetError) -> None:
+    """Keep a request that could not be read as a chip, and say so in the refusal."""
+    row = ChipRow("malformed", f"{error.code} request of {len(line):,} characters", code=error.code)
+    with contextlib.suppress(BetError):
+        error.chip = service.run(lambda operation: chips.save(operation, row, line), "write")
+        error.hint += f" What arrived is kept as chip://{error.chip}."
+
+
+def _save(operation: Operation, tool: Tool, arguments: Mapping[str, Any], row: ChipRow) -> int:
+    base = edit_base(operation) if operation.journal.staging.find(operation.trx or "") else EditBase(operation)
+    paths, pins, found = list[str](), list[str | None](), texts(arguments)
     with contextlib.suppress(BetError, TypeError, AttributeError):  # the arguments may have any shape
-        for item in items_of(*as_apply):
+        for item in tool.editing.items(arguments) if tool.editing else ():
             path, pin = _pin(base, item, len(pins) < _MOST_PINS)
             pins.append(pin)
             paths += filter(None, [path])
@@ -62,30 +86,15 @@ def keep(
         patched = _patched(base, arguments)
         paths, pins = list(patched), list(patched.values())
     paths = list(dict.fromkeys(paths))
-    text = found[error.edit - 1] if error.edit and error.edit <= len(found) else ""
-    return chips.save(
-        operation,
-        "refused",
-        json.dumps({name: value for name, value in arguments.items() if name != "preview"}, default=str),
-        f"{error.code}{' in ' * bool(paths)}{listing(paths, 2)}: {chips.gist(text or max(found, key=len))}",
-        paths,
-        tool=tool,
-        code=error.code,
-        edit=error.edit,
-        pins=pins,
-        base=_relative_base(operation),
-        degraded=degraded,
-        done=is_done(error),
-    )
-
-
-def is_done(error: BetError) -> bool:
-    """Whether a call was refused because it had been carried out before."""
-    return error.hint.startswith(DONE)
+    text = found[row.edit - 1] if row.edit and row.edit <= len(found) else ""
+    summary = f"{row.code}{' in ' * bool(paths)}{listing(paths, 2)}: {chips.gist(text or max(found, key=len))}"
+    content = json.dumps({name: value for name, value in arguments.items() if name != "preview"}, default=str)
+    row = row._replace(summary=summary, paths=paths, pins=pins, base=_relative_base(operation))
+    return chips.save(operation, row, content)
 
 
 def _relative_base(operation: Operation) -> str:
-    folder = os.path.realpath(operation.folder) if operation.folder else operation.tree.root
+    folder = os.path.realpath(operation.caller.folder) if operation.caller.folder else operation.tree.root
     relative = inside(operation.tree.root, folder)
     return folder if relative is None else relative
 
@@ -101,7 +110,7 @@ def _patched(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str | No
                 with contextlib.suppress(BetError):
                     path = base.resolve(part.file, follow=part.action != "remove")
                     file = base.file_state(path).file
-                    known = base.operation.last_known.get(path) if part.action == "remove" else None
+                    known = base.operation.connection.last_known.get(path) if part.action == "remove" else None
                     pins[path] = known or (base.view(path, file) if file else None)
     return pins
 

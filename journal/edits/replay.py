@@ -2,62 +2,102 @@
 
 from __future__ import annotations
 
+import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..context import Operation
 from ..errors import BetError, InvalidError, WriteError
-from ..log.index import Query
+from ..log.reader import Query
 from ..model import plural
-from . import address, explain
-from .arguments import OPS, ArgumentReader, Schema, invalid
+from ..operation import Operation
+from ..results import EditResult
+from . import address, chips, explain
+from .arguments import OPS, ArgumentReader, Schema, invalid, require
 from .base import EditBase
-from .chips import Kept
+from .chips import ABSENT, Kept
 from .planner import place_of
-from .refused import ABSENT, needs_view
+from .refused import needs_view
 from .request import Edit, Request, numbered, to_place
+from .tool import PREFIX, Tool, ToolCall
+from .trx.actions import edit_base
 
 _RANGE = ("start", "end", "after_line", "target")
 OF_AN_EDIT = ("file", *_RANGE, "old", "all", "content", "to")
 """The corrections that are for one edit of the call."""
 
 
-def check_replayable(base: EditBase, kept: Kept, fixes: Mapping[str, Any]) -> None:
-    chip, index = kept.chip, base.operation.store.index
-    if chip.kind != "refused":
-        what = "a request that could not be read" if chip.kind == "malformed" else f"{chip.kind} text"
-        raise invalid(f"Chip {chip.id} holds {what}, not a call.", f"Insert its text: from=chip://{chip.id}.")
-    done = kept.fields.get("replayed", "")
+def replay(operation: Operation, call: ToolCall) -> EditResult:
+    """Handle the `replay` tool."""
+    base, kept, fixes = prepare(operation, call)
+    return rerun(base, kept, fixes, call.find_tool)
+
+
+def prepare(operation: Operation, call: ToolCall) -> tuple[EditBase, Kept, dict[str, Any]]:
+    """Return what a call of `replay` works on, its chip and its corrections."""
+    fixes = dict(call.arguments)
+    if fixes.get("content") == "":  # some clients fill in every field
+        del fixes["content"]
+    if any(call.given.get(name) == "" for name in ("old", "old_text", "old_string")):
+        fixes.setdefault("old", "")
+    number = require(fixes, "chip", "Give the number that the refusal named.")
+    return edit_base(operation), chips.get(operation, number), fixes
+
+
+def rerun(base: EditBase, kept: Kept, fixes: Mapping[str, Any], find_tool: Callable[[str], Tool]) -> EditResult:
+    operation = base.operation
+    _check_replayable(base, kept, fixes)
+    tool = find_tool((kept.row.tool or "").removeprefix(PREFIX))
+    assert tool.editing
+    base.folder = os.path.normpath(os.path.join(operation.tree.root, kept.row.base))
+    try:
+        stored = _usable(operation, tool.arguments, json.loads(kept.content), fixes)
+        before = tool.editing.items(stored)
+        arguments = ArgumentReader().fields(
+            tool.name, tool.arguments, _with_corrections(base, kept, stored, before, fixes)
+        )
+        result = tool.editing.run(
+            base, arguments, lambda made: replace(_pinned(base, kept, made, before, fixes), degraded=kept.row.degraded)
+        )
+    except BetError as error:
+        error.chip = kept.id
+        raise
+    chips.mark_used(operation, kept, result, replayed=True)
+    return result
+
+
+def _check_replayable(base: EditBase, kept: Kept, fixes: Mapping[str, Any]) -> None:
+    kind, done = kept.row.kind, kept.row.replayed
+    if kind != "refused":
+        what = "a request that could not be read" if kind == "malformed" else f"{kind} text"
+        raise invalid(f"Chip {kept.id} holds {what}, not a call.", f"Insert its text: from=chip://{kept.id}.")
     if done and "file" not in fixes:
         query = Query(trx=done) if done[0] == "t" else Query(after=int(done[1:]) - 1, before=int(done[1:]) + 1)
-        if index.find(replace(query, in_force=True), 1):
+        if base.operation.journal.find(replace(query, in_force=True), 1):
             raise WriteError(
-                "conflict", f"Chip {chip.id} was already applied in {done}.", "To apply it once more, give `file`."
+                "conflict", f"Chip {kept.id} was already applied in {done}.", "To apply it once more, give `file`."
             )
 
 
-def which_edit(kept: Kept, count: int, fixes: Mapping[str, Any]) -> int | None:
+def _which_edit(kept: Kept, count: int, fixes: Mapping[str, Any]) -> int | None:
     """The edit that the corrections are for, from 0."""
     if not fixes.keys() & OF_AN_EDIT:
         return None
-    number = fixes.get("edit", 1 if count == 1 else kept.fields.get("edit"))
+    number = fixes.get("edit", 1 if count == 1 else kept.row.edit)
     if number is None or not 1 <= number <= count:
-        raise invalid(
-            f"Chip {kept.chip.id} has {count} edits.", f"Say which to correct with `edit`, from 1 to {count}."
-        )
+        raise invalid(f"Chip {kept.id} has {count} edits.", f"Say which to correct with `edit`, from 1 to {count}.")
     return number - 1
 
 
-def usable(
+def _usable(
     operation: Operation, signature: Mapping[str, Schema], stored: Mapping[str, Any], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The stored arguments, less those that the tool does not know and those of a wrong type that are corrected."""
     kept: dict[str, Any] = {}
     for name, value in stored.items():
         if name not in signature:
-            operation.notices.append(f"The chip's unknown argument {name[:80]!r} was left out.")
+            operation.warn(f"The chip's unknown argument {name[:80]!r} was left out.")
             continue
         try:
             kept |= ArgumentReader().fields("The chip", signature, {name: value})
@@ -67,7 +107,7 @@ def usable(
     return kept
 
 
-def with_corrections(
+def _with_corrections(
     base: EditBase, kept: Kept, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments of the call as it is to run now."""
@@ -76,7 +116,7 @@ def with_corrections(
         raise invalid("A patch says where by its own lines, which cannot be corrected.", "Send the part at fault anew.")
     if "patch" in stored:
         return {**stored, **general} | ({"file": _from_here(base, fixes["file"])} if "file" in fixes else {})
-    which = which_edit(kept, len(items), fixes)
+    which = _which_edit(kept, len(items), fixes)
     listed = next((name for name in ("edits", "files") if name in stored), None)
     if which is None or listed is None:
         return ({**stored} if which is None else _corrected(base, stored, fixes)) | general
@@ -122,7 +162,9 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
 def _from_here(base: EditBase, name: str) -> str:
     """A chip's own paths start where it was made, and a correction's where the caller is."""
     name = name.removeprefix("file://")
-    return name if name.startswith("~/") else os.path.join(base.operation.folder or base.operation.tree.root, name)
+    return (
+        name if name.startswith("~/") else os.path.join(base.operation.caller.folder or base.operation.tree.root, name)
+    )
 
 
 def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
@@ -133,18 +175,18 @@ def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
     return bool(item.keys() & _RANGE) or where.start is not None or where.whole
 
 
-def pinned(
+def _pinned(
     base: EditBase, kept: Kept, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> Request:
     """Make each edit's numbers mean what they meant when the call was refused."""
     if request.patch is not None:
-        viewed = zip(kept.chip.files, kept.fields["pins"], strict=False)
+        viewed = zip(kept.row.paths, kept.row.pins, strict=False)
         return replace(request, views={path: pin for path, pin in viewed if pin})
-    which = which_edit(kept, len(before), fixes)
+    which = _which_edit(kept, len(before), fixes)
     skipped = set(fixes.get("skip", ()))
     if not skipped < set(range(1, len(before) + 1)):
-        raise invalid(f"Chip {kept.chip.id} has {plural(len(before), 'edit')}.", "`skip` takes some of them, from 1.")
-    pins: list[str | None] = kept.fields["pins"]
+        raise invalid(f"Chip {kept.id} has {plural(len(before), 'edit')}.", "`skip` takes some of them, from 1.")
+    pins = kept.row.pins
     shared = base.path_of(request.viewed_code_id)
     edits: list[Edit] = []
     for n, edit in enumerate(request.edits):
@@ -156,7 +198,7 @@ def pinned(
                 edit = replace(edit, within=edit.old is not None)
             pin = pins[n] if n < len(pins) else None
             fits = base.path_of(pin) == path
-            moved = "file" in fixes and (_has_lines(base, fixes) or (not fits and kept.chip.code != "stale"))
+            moved = "file" in fixes and (_has_lines(base, fixes) or (not fits and kept.row.code != "stale"))
             renumbered = n == which and (moved or bool(fixes.keys() & _RANGE)) and edit.op not in ("write", "remove")
             if path == shared and "viewed_code_id" in fixes:
                 edit = replace(edit, viewed_code_id=request.viewed_code_id)

@@ -12,7 +12,7 @@ from ..model import MAX_ENTRY_FILES, Declaration
 from ..plan import Plan
 from .arguments import OPS, invalid, require
 from .base import EditBase
-from .explain import DONE
+from .explain import AlreadyApplied
 
 Op = Literal["replace", "insert", "delete", "write", "move", "remove"]
 
@@ -49,8 +49,14 @@ class Edit(Place):
 
 @dataclass(frozen=True)
 class Checked:
+    """What a check adds to the entry and to the reply."""
+
     declarations: tuple[Declaration, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+PlanCheck = Callable[[EditBase, Plan], Checked]
+"""Looks at a plan before it is carried out, and raises to refuse it."""
 
 
 @dataclass(frozen=True)
@@ -69,8 +75,11 @@ class Request:
     views: Mapping[str, str] = field(default_factory=dict[str, str])
     """For a patch: the version of each path that it was written for."""
     degraded: bool = False
-    vet: Callable[[EditBase, Plan], Checked] | None = None
-    """A further check of the plan, which raises to refuse it."""
+    one_file: bool = False
+    """Whether the result leaves out the list of files."""
+    checks: tuple[PlanCheck, ...] = ()
+    batching: str = "one be-apply (`bet apply`)"
+    """How this caller sends several edits at once, for the syntax gate's hint."""
 
 
 def to_place(arguments: Mapping[str, Any]) -> Place:
@@ -93,7 +102,8 @@ def numbered(number: int, count: int) -> Generator[None]:
         error.edit = number
         if count > 1:
             error.message = f"Edit {number} of {count}: {error.message}"
-            if error.hint.startswith(DONE):
+            if isinstance(error, AlreadyApplied) and error.is_whole_call:
+                error.is_whole_call = False
                 error.hint = f"The other edits were not made. To make them, replay the call with skip=[{number}]."
         raise
 
@@ -127,7 +137,7 @@ def to_edit(item: Mapping[str, Any]) -> Edit:
 
 
 def to_request(tool: str, arguments: Mapping[str, Any]) -> Request:
-    """From parsed arguments."""
+    """Make the request that the parsed arguments of a general editing tool stand for."""
     if tool == "apply" and bool(arguments.get("edits")) == ("patch" in arguments):
         raise invalid("Give either `edits` or `patch`.", "Send a list of one or more edits, or else a patch.")
     items = items_of(tool, arguments)
@@ -139,7 +149,8 @@ def to_request(tool: str, arguments: Mapping[str, Any]) -> Request:
             edits.append(to_edit(item))
     check_file_count(len({edit.file.rpartition(":")[0] or edit.file for edit in edits}))
     options = ("viewed_code_id", "message", "preview", "brief", "force", "patch", "file")
-    return Request(f"be-{tool}", tuple(edits), **{key: arguments[key] for key in options if key in arguments})
+    given = {key: arguments[key] for key in options if key in arguments}
+    return Request(f"be-{tool}", tuple(edits), one_file=tool not in ("write", "apply"), **given)
 
 
 def check_file_count(count: int) -> None:

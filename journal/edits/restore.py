@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from ..commit import commit
-from ..context import Operation
+from dataclasses import replace
+
 from ..history.revisions import entry_number
 from ..history.versions import plan_restore
 from ..model import entry_id
+from ..operation import Operation
 from ..results import BatchResult
 from ..text.compare import join_within
 from . import views
@@ -22,6 +23,6 @@ def restore(operation: Operation, name: str, at: str, preview: bool, message: st
     if preview or not plan.writes:
         return summarise(file_results(plan.writes, {}), diff=diff, preview=preview)
     point = entry_number(operation, at, or_start=True)
-    number = commit(operation, plan, "restore", "restore", message, [point] if point else [])
+    number = operation.apply(plan, replace(operation.draft("restore", "restore", message), restores=point or None))
     landed = {write.path: views.view_id(write.path, write.after, number) for write in plan.writes if write.after}
     return summarise(file_results(plan.writes, landed), diff=diff, event_id=entry_id(number))

@@ -6,7 +6,8 @@ from dataclasses import replace
 from itertools import islice
 
 from ..errors import BetError, WriteError
-from ..log.steps import UNRECORDED, up_to
+from ..log.steps import up_to
+from ..model import UNRECORDED
 from ..text.diff import shortest
 from ..text.document import Document
 from ..text.matching import occurrences
@@ -71,7 +72,7 @@ def check_seen(base: EditBase, text: Text, view_id: str, target: Target, lines: 
 
 def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
     """Bare line numbers are refused if the server's last read of the file gave them another meaning."""
-    view = _remembered(base, base.operation.last_read, text.path)
+    view = _remembered(base, base.operation.connection.last_read, text.path)
     then = view and Document.of(view.file)
     start, end = (max(lines[0] - 1, 0), lines[0]) if lines[0] == lines[1] else lines
     if view is None or then is None or view.file.data == text.file.data or start >= min(end, then.total):
@@ -81,7 +82,7 @@ def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
         (found,) = base.carry(view, text.file, [(start, end)])
         if isinstance(found, Conflicted) or found == (start, end):
             return
-    last = (base.operation.last_read or {})[text.path]
+    last = base.operation.connection.last_read[text.path]
     message = f"{text.path} has changed since your last read, so {explain.span(lines)} could mean two places."
     hint = f"For the numbers of that read, add viewed_code_id={last}. For the numbers shown here, add {{view}}."
     raise explain.refusal(base, text, "stale", message, hint, lines)
@@ -93,7 +94,7 @@ def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bo
     view = (
         required_view(base, path, view_id)
         if view_id
-        else _remembered(base, operation.last_known if by_memory else None, path)
+        else _remembered(base, operation.connection.last_known if by_memory else None, path)
     )
     if view is None or (file and file.data == view.file.data):
         return
@@ -101,9 +102,9 @@ def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bo
     later = [step for step in steps if step.entry > position]
     # The first step may only be the journal catching up with what was viewed.
     if later and later[0].change.after and later[0].change.after.blob == view.file.version.blob:
-        later = up_to(operation.store, later, file)[1:]
+        later = up_to(operation.journal, later, file)[1:]
     elif later:
-        later = up_to(operation.store, later, file)
+        later = up_to(operation.journal, later, file)
     entries = [step.entry for step in later if step.change.hunks != () or step.change.form] if later else [UNRECORDED]
     if not view_id:
         entries = [entry for entry in entries if not base.is_own(entry)]
@@ -113,7 +114,7 @@ def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bo
     first = next(iter(shortest(before.keys(), now.keys())), None) if before and now else None
     since = "that view" if view_id else "you read it"
     message = f"Since {since}, {path} was changed by {explain.names(base, entries or [UNRECORDED])}."
-    if file is None and operation.last_known.pop(path, None) and not view_id:
+    if file is None and operation.connection.last_known.pop(path, None) and not view_id:
         raise WriteError("stale", f"{path} has been removed since you read it.", "To create it anew, repeat the call.")
     raise _stale(base, path, message, (first.start, first.start + first.added) if first else (0, 0))
 

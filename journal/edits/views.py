@@ -2,7 +2,7 @@
 
 An id such as `v41-5d1f0c9a77b2` holds the newest entry for the path at that time, and a digest of the
 path and its bytes. If those are the bytes that the entry left, the journal already has all it takes.
-Otherwise the version is put on a shelf, where it stays for three days.
+Otherwise the version is put in the table of views, where it stays for three days.
 """
 
 from __future__ import annotations
@@ -14,10 +14,10 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..context import Operation
+from ..log.tables import VIEWS, ViewRow
 from ..model import Change, File
+from ..operation import Operation
 
-LIFETIME = 3 * 86_400
 _RENEW_AFTER = 86_400
 _ID = re.compile(r"v([0-9]{1,15})-([0-9a-f]{12})")
 
@@ -41,48 +41,50 @@ def view_id(path: str, file: File, entry: int) -> str:
 
 def create(operation: Operation, path: str, file: File, trx: str | None = None, fork: int | None = None) -> str:
     """A version staged in `trx` knows nothing of the entries after `fork`."""
-    store = operation.store
-    last = store.index.last_step(path, fork)
-    name = view_id(path, file, last.entry if last else 0)
-    if not store.writable:
+    journal = operation.journal
+    last = journal.last_step(path, fork)
+    name = view_id(path, file, last.entry if last and isinstance(last.entry, int) else 0)
+    if not journal.writable:
         return name
-    shelf = store.shelf("views")
-    kept = shelf.get(name)
+    rows = journal.rows(VIEWS)
+    kept = rows.get(name)
     if last and last.change.after and last.change.after.blob == file.version.blob:
         if kept and kept.content is None:
-            shelf.drop(name)
-    elif kept is None or kept.content is None or time.time() - kept.fields["time"] > _RENEW_AFTER:
-        shelf.put(name, {"path": path, "time": int(time.time()), "trx": trx}, file.data)
-        if store.is_due("view-expiry", 3600):
-            shelf.expire(LIFETIME)
+            rows.drop(name)
+    elif kept is None or kept.content is None or time.time() - kept.time > _RENEW_AFTER:
+        rows.put(name, ViewRow(path, int(time.time()), trx), file.data)
+        if rows.is_sweep_due():
+            rows.sweep()
     return name
 
 
 def find(operation: Operation, name: str, likely_path: str = "") -> Viewed | None:
-    store = operation.store
-    parts = _ID.fullmatch(name)
-    if not parts or not store.exists:
+    journal, parts = operation.journal, _ID.fullmatch(name)
+    if not parts:
         return None
     entry = int(parts[1])
-    if kept := store.shelf("views").get(name):
-        file = kept.content and File(store.objects.read(kept.content), 0o100644)
-        return Viewed(kept.fields["path"], entry, file, kept.fields.get("trx")) if file else None
+    if kept := journal.rows(VIEWS).get(name):
+        return Viewed(kept.path, entry, File(journal.blob(kept.content), 0o100644), kept.trx) if kept.content else None
     for change in _changes(operation, entry, likely_path):
-        if change.after and _digest(change.path, change.after.blob) == parts[2]:
-            return Viewed(change.path, entry, store.objects.file(change.after))
+        if (
+            change.after
+            and _digest(change.path, change.after.blob) == parts[2]
+            and (file := journal.file(change.after))
+        ):
+            return Viewed(change.path, entry, file)
     return None
 
 
 def _changes(operation: Operation, entry: int, likely_path: str) -> Iterator[Change]:
-    index = operation.store.index
-    yield from (step.change for step in index.steps(likely_path, entry, entry))
-    if 0 < entry <= index.head():
-        yield from index.record(entry).changes
+    journal = operation.journal
+    yield from (step.change for step in journal.steps(likely_path, entry, entry))
+    if 0 < entry <= journal.head():
+        yield from journal.entry(entry).changes
 
 
 def drop(operation: Operation, name: str) -> bool:
-    """Leaves a marker, since the journal would otherwise still answer to the id."""
+    """Forget a view. That leaves a marker, since the journal would otherwise still answer to the id."""
     found = find(operation, name)
     if found:
-        operation.store.shelf("views").put(name, {"path": found.path, "time": int(time.time())})
+        operation.journal.rows(VIEWS).put(name, ViewRow(found.path, int(time.time())))
     return found is not None

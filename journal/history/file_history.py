@@ -6,9 +6,9 @@ from collections.abc import Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
+from ..log.journal import Journal
 from ..log.steps import flips, up_to, weave_in
-from ..model import FORM_PART, MODE_PART, Change, File, Part, PartState, Step, Version
-from ..store.store import Store
+from ..model import FORM_PART, MODE_PART, Change, File, Part, PartState, Step, StepId, Version
 from ..text.document import Document
 from ..text.form import carry_form, transplant
 from ..text.splice import Splice, line_offset, splice
@@ -20,15 +20,17 @@ class Unrepresentable(Exception):
 
 
 class FileHistory:
-    def __init__(self, store: Store, steps: Sequence[Step], current: File | None, preferred: str | None = None) -> None:
-        self._store, self._preferred = store, preferred
+    def __init__(
+        self, journal: Journal, steps: Sequence[Step], current: File | None, preferred: str | None = None
+    ) -> None:
+        self._journal, self._preferred = journal, preferred
         self.current = current
-        self.steps = up_to(store, steps, current)
-        self.changes: dict[int, Change] = dict(self.steps)
-        self.force: dict[Part, PartState] = {}
+        self.steps = up_to(journal, steps, current)
+        self.changes: dict[StepId, Change] = dict(self.steps)
+        self.states: dict[Part, PartState] = {}
         for entry, change in self.steps:
-            self.force |= {(entry, part): "on" for part in change.parts}
-            self.force |= {(switch.entry, switch.part): switch.now for switch in change.switches}
+            self.states |= {(entry, part): "on" for part in change.parts}
+            self.states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
         self._wholes = {(entry, 0) for entry, change in self.steps if change.parts and change.hunks is None}
 
     @cached_property
@@ -52,7 +54,7 @@ class FileHistory:
         if lines:
             file = replace(file, data=self._rewoven(file, flipped, lines).to_bytes())
         # The parts that go, newest first, then those that come. Each yields to a later change of the same thing.
-        coming = {part for part in rest if (self.force[part] == "off") == (part in flipped)}
+        coming = {part for part in rest if (self.states[part] == "off") == (part in flipped)}
         for part in [*sorted(rest - coming, reverse=True), *sorted(coming)]:
             change = self.changes[part[0]]
             before = change.base or change.before
@@ -110,7 +112,7 @@ class FileHistory:
     def _file(self, version: Version | None) -> File | None:
         if version and self.current and version.blob == self.current.version.blob:
             return self.current if version.mode == self.current.mode else replace(self.current, mode=version.mode)
-        return self._store.file(version)
+        return self._journal.file(version)
 
     def document(self, version: Version | None) -> Document:
         return Document.of(self._file(version), self._preferred) or Document(b"", b"")

@@ -7,10 +7,10 @@ from dataclasses import replace
 from datetime import datetime
 from typing import get_args
 
-from ..context import Operation
 from ..errors import BetError, InvalidError
-from ..log.index import Query
-from ..model import Change, Kind, StoredEntry, entry_id, version_of
+from ..log.reader import Query
+from ..model import Change, Kind, StepId, StoredEntry, entry_id, version_of
+from ..operation import Operation
 from ..results import Entry, FileChange, LogResult, Session, Status
 from ..text.compare import describe, join_within
 from ..worktree.paths import is_under
@@ -20,13 +20,13 @@ from .select import STEP_KINDS, newest_to_redo
 _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "baseline")
 
 
-def label(operation: Operation, number: int) -> str:
-    """An entry's id, and who is behind it."""
-    if number > operation.store.index.head():
+def label(operation: Operation, number: StepId) -> str:
+    """Name a step by its entry's id and by who is behind it."""
+    if not isinstance(number, int):
         return "someone outside bet"
-    if number <= operation.store.index.pruned:
+    if number <= operation.journal.pruned:
         return f"{entry_id(number)} (pruned)"
-    record = operation.store.index.record(number, changes=False)
+    record = operation.journal.entry(number, changes=False)
     if record.session is None:
         return f"{entry_id(number)} (made outside bet)"
     return f"{entry_id(number)} ({record.tool or record.kind}, session {record.session})"
@@ -57,9 +57,9 @@ def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
     )
 
 
-def entry(operation: Operation, number: int, *, diff: bool = False, path: str = "") -> Entry:
-    record = operation.store.index.record(number)
-    undone, parts = operation.store.index.force(number)
+def show(operation: Operation, number: int, *, diff: bool = False, path: str = "") -> Entry:
+    record = operation.journal.entry(number)
+    undone, parts = operation.journal.count_undone(number)
     rest = f"Ask for one `file` of it, or see `bet show {entry_id(number)}`."
     return Entry(
         id=entry_id(number),
@@ -72,10 +72,15 @@ def entry(operation: Operation, number: int, *, diff: bool = False, path: str = 
         undone=0 < undone == parts,
         partly_undone=0 < undone < parts,
         files=file_changes(record.changes),
-        targets=tuple(map(entry_id, record.targets)),
-        declaration=next(iter(record.details.declarations), None),
-        **vars(record.details),
-        diff=join_within(_diff(operation, record, path), operation.reply_limit, rest) if diff else None,
+        targets=tuple(map(entry_id, record.related)),
+        declaration=next(iter(record.declarations), None),
+        declarations=record.declarations,
+        flags=record.flags,
+        trx=record.trx,
+        command=record.command,
+        turn=record.turn,
+        prompt=record.prompt,
+        diff=join_within(_diff(operation, record, path), operation.caller.reply_limit, rest) if diff else None,
     )
 
 
@@ -84,7 +89,7 @@ def _diff(operation: Operation, record: StoredEntry, path: str) -> Iterator[str]
     for change in _visible(record.changes):
         if is_under(change.path, path) or is_under(change.moved_from or change.path, path):
             before = by_path.get(change.moved_from or change.path, change).before
-            files = operation.store.file(before), operation.store.file(change.after)
+            files = operation.journal.file(before), operation.journal.file(change.after)
             yield from describe(change, *files, preferred=operation.encoding)
 
 
@@ -104,7 +109,7 @@ def log(
 ) -> LogResult:
     path = "" if file is None else history_path(operation, file)
     if id is not None:
-        return LogResult(entries=(entry(operation, revisions.entry_number(operation, id), diff=True, path=path),))
+        return LogResult(entries=(show(operation, revisions.entry_number(operation, id), diff=True, path=path),))
     if limit is not None and limit < 0:
         raise InvalidError("invalid", f"limit cannot be {limit}.", "Give the number of entries to show.")
     query = Query(
@@ -117,21 +122,21 @@ def log(
     )
     if session is not None:
         query = replace(query, session=revisions.session_id(operation, session))
-    numbers = operation.store.index.find(query, limit)
-    return LogResult(entries=tuple(entry(operation, number, diff=diff, path=path) for number in numbers))
+    numbers = operation.journal.find(query, limit)
+    return LogResult(entries=tuple(show(operation, number, diff=diff, path=path) for number in numbers))
 
 
 def history_path(operation: Operation, name: str) -> str:
     """A link stands for itself if the journal knows it, and otherwise for the file that edits went to."""
-    path = operation.tree.resolve(name, operation.folder, follow=False)
-    return path if not path or operation.store.index.last_step(path) else operation.tree.resolve(name, operation.folder)
+    path = operation.resolve(name, follow=False)
+    return path if not path or operation.journal.last_step(path) else operation.resolve(name)
 
 
 def sessions(operation: Operation) -> tuple[Session, ...]:
-    index = operation.store.index
+    journal = operation.journal
     found: list[Session] = []
-    for name, first, last, entries, undone, files in index.sessions():
-        start, end = index.record(first, changes=False), index.record(last, changes=False)
+    for name, first, last, entries, undone, files in journal.sessions():
+        start, end = journal.entry(first, changes=False), journal.entry(last, changes=False)
         found.append(
             Session(
                 id=name,
@@ -148,31 +153,30 @@ def sessions(operation: Operation) -> tuple[Session, ...]:
 
 def status(operation: Operation, suspects: Collection[str] | None = None) -> Status:
     """`suspects` are the only paths that can have changed, if the caller knows."""
-    index = operation.store.index
-    latest = index.find(Query(kinds=_SHOWN), 1)
-    undoable = index.find(Query(kinds=STEP_KINDS, in_force=True, without_flag="git"), 1)
+    journal = operation.journal
+    latest = journal.find(Query(kinds=_SHOWN), 1)
+    undoable = journal.find(Query(kinds=STEP_KINDS, in_force=True, work=True), 1)
     redoable = newest_to_redo(operation)
     return Status(
         root=operation.tree.root,
-        store=operation.store.path,
-        entries=index.count(Query(kinds=_SHOWN)),
-        latest=entry(operation, latest[0]) if latest else None,
+        store=operation.journal.path,
+        entries=journal.count(Query(kinds=_SHOWN)),
+        latest=show(operation, latest[0]) if latest else None,
         last_session=revisions.last_session(operation),
         can_undo=entry_id(undoable[0]) if undoable else None,
         can_redo=entry_id(redoable[0].number) if redoable else None,
         changed_outside=tuple(
-            path for path in index.paths() if (suspects is None or path in suspects) and _has_changed(operation, path)
+            path for path in journal.paths() if (suspects is None or path in suspects) and _has_changed(operation, path)
         ),
         warnings=tuple(
             f"{entry_id(number)} was cut short and changed only some of its files. `bet show` says which."
-            for number in index.find(Query(kinds=("interrupted",), in_force=True), 3)
+            for number in journal.find(Query(kinds=("interrupted",), in_force=True), 3)
         ),
     )
 
 
 def _has_changed(operation: Operation, path: str) -> bool:
-    last = operation.store.index.last_step(path)
     try:
-        return last is None or last.change.after != version_of(operation.tree.file_state(path).file)
+        return operation.journal.version(path) != version_of(operation.tree.file_state(path).file)
     except BetError:
         return True

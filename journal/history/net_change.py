@@ -6,18 +6,30 @@ the session's lines, so `after` leaves that out too. Their other edits are in bo
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from ..context import Operation
 from ..errors import BetError
-from ..log.steps import steps_since, weave_in
+from ..log.journal import Journal
+from ..log.steps import steps_behind, weave_in
 from ..model import File, Part, PartState
-from ..review.model import Block
 from ..text.weave import Weave
+from ..worktree.tree import WorkTree
 from .file_history import FileHistory, Unrepresentable
 from .revert import Conflict, revert
+from .session_work import SessionWork
+
+
+class Block(NamedTuple):
+    """`removed` lines from `old` became `added` lines from `new`. Both count from 0."""
+
+    old: int
+    removed: int
+    new: int
+    added: int
 
 
 @dataclass
@@ -38,7 +50,7 @@ class NetChange:
     after: File | None
     target_states: Mapping[Part, PartState]
     authors: Mapping[Part, int]
-    """The session's entry behind each wish. For another session's part, that is the one that switched it."""
+    """The session's entry behind each of those parts. For another session's part, that is the one that switched it."""
     knots: list[HunkGroup]
     state: object
     """Differs whenever the file does, and tells nothing of its content."""
@@ -84,18 +96,25 @@ class _Layout(Weave):
         return max(chains.values(), key=len, default=())
 
 
-def net_change(operation: Operation, path: str, target_states: Mapping[Part, PartState], own: Set[int]) -> NetChange:
-    """What granting these wishes, to undo the entries `own`, would take out of a file."""
-    store = operation.store
-    steps = steps_since(store, path, min(target_states)[0])
-    try:
-        snapshot = operation.tree.file_state(path)
-        current, state = snapshot.file, snapshot.fingerprint
-    except BetError:  # unreadable just now, which is no reason not to review it
-        current, state = store.file(steps[-1].change.after), None
-    switched = {(s.entry, s.part): entry for entry, change in steps if entry in own for s in change.switches}
-    authors = {part: part[0] if part[0] in own else switched[part] for part in target_states}
-    history = FileHistory(store, steps, current)
+def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | None = None) -> NetChange:
+    """Work out what undoing a session's work would take out of a file.
+
+    The file is the one in `tree`. Without that, it is the file as it was when the work on it last changed.
+    """
+    target_states, authors = work.targets[path], work.authors(path)
+    steps = steps_behind(journal, path, target_states, work.until)
+    own, found = work.numbers, None
+    if tree:
+        with contextlib.suppress(BetError):  # unreadable just now, which is no reason not to review it
+            found = tree.file_state(path)
+    else:
+        others = {entry for entry, _ in target_states}
+        while not (
+            steps[-1].entry in own or any(s.entry in own or s.entry in others for s in steps[-1].change.switches)
+        ):
+            steps.pop()
+    current, state = (found.file, found.fingerprint) if found else (journal.file(steps[-1].change.after), None)
+    history = FileHistory(journal, steps, current)
     history.weave = layout = _Layout()
     weave_in(layout, history.steps)
     try:
@@ -107,7 +126,7 @@ def net_change(operation: Operation, path: str, target_states: Mapping[Part, Par
         first, last = history.changes[min(authors.values())], history.changes[max(authors.values())]
         knots = [HunkGroup(None, set(target_states))]
         return NetChange(
-            path, store.file(first.before), store.file(last.after), target_states, authors, knots, state, current
+            path, journal.file(first.before), journal.file(last.after), target_states, authors, knots, state, current
         )
     shown = flipped - hidden
     lines = {part for part in shown if part[1] >= 0 and history.changes[part[0]].hunks is not None}

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
-from ..model import File, Part, PartState, Switch
+from ..model import File, Part, PartState, StepId, Switch
 from ..text.align import infer
 from ..text.document import Document
 from .file_history import FileHistory, Unrepresentable
@@ -19,22 +19,26 @@ _MAX_TRIALS = 400  # each renders the file once; past this, a hand-made revert i
 class Outcome:
     file: File | None
     switches: tuple[Switch, ...]
-    by_hand: frozenset[int]
+    by_hand: frozenset[StepId]
     """Entries that someone had already put the wanted way."""
-    overwritten: frozenset[int]
+    overwritten: frozenset[StepId]
 
 
 class Conflict(Exception):
     """Later entries changed the same lines. None are named if the lines just cannot be joined."""
 
-    def __init__(self, wanted: Set[int], blockers: Set[int]) -> None:
+    def __init__(self, wanted: Set[StepId], blockers: Set[StepId]) -> None:
         super().__init__(wanted, blockers)
         self.wanted, self.blockers = sorted(wanted), sorted(blockers)
 
 
 def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, force: bool) -> Outcome:
-    """Give each part the state wished for it."""
-    flipped = {part for part, wish in target_states.items() if (history.force[part] == "off") != (wish == "off")}
+    """Return the file with the given parts undone or redone.
+
+    Parts that someone has reverted by hand are marked so and left alone. Raises `Conflict` if a later change overlaps
+    one of the parts. With `force`, that change is undone too.
+    """
+    flipped = {part for part, wish in target_states.items() if (history.states[part] == "off") != (wish == "off")}
     try:
         # A part cannot come back without one that it was built on.
         while hopeless := {b for a, b in history.clashes(flipped) if b in flipped and target_states.get(a) == "off"}:
@@ -55,7 +59,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     except Unrepresentable:
         raise Conflict({entry for entry, _ in target_states}, set()) from None
     states: dict[Part, PartState] = {}
-    for part, was in history.force.items():
+    for part, was in history.states.items():
         if (was == "off") != (part in final):
             states[part] = "off"
         elif part in moot or target_states.get(part) == "moot":
@@ -64,7 +68,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
             states[part] = "moot"  # for as long as the revert by hand stands
         else:
             states[part] = "on"
-    switches = [Switch(*part, history.force[part], now) for part, now in sorted(states.items())]
+    switches = [Switch(*part, history.states[part], now) for part, now in sorted(states.items())]
     return Outcome(
         file,
         tuple(switch for switch in switches if switch.was != switch.now),
@@ -132,9 +136,9 @@ def _moot(history: FileHistory, flipped: Set[Part]) -> set[Part]:
     blocked = {part for parts in _opponents(history, flipped).values() for part in parts}
     moot: set[Part] = set()
     for part in sorted(blocked, reverse=True)[:_MAX_TRIALS]:
-        if history.force[part] == "moot":
+        if history.states[part] == "moot":
             moot.add(part)
-        elif current and history.force[part] == "on" and history.changes[part[0]].hunks:
+        elif current and history.states[part] == "on" and history.changes[part[0]].hunks:
             with contextlib.suppress(Unrepresentable):
                 if _is_back(history, part, current):
                     moot.add(part)

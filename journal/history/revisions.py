@@ -6,10 +6,10 @@ import re
 from datetime import datetime, timedelta
 
 from .. import units
-from ..context import Operation, now
 from ..errors import InvalidError, ReadError
-from ..log.index import Query
-from ..model import Kind, entry_id, listing
+from ..log.reader import Query
+from ..model import Kind, entry_id, listing, now
+from ..operation import Operation
 
 AGENT_KINDS: tuple[Kind, ...] = ("edit", "native", "shell")
 _RETENTION = "The `keep` and `max_size` settings say how much history stays."
@@ -20,23 +20,23 @@ def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> 
     match = re.fullmatch(r"[eE]?([0-9]{1,15})", name.strip())
     if not match:
         raise InvalidError("invalid", f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
-    number, index = int(match[1]), operation.store.index
-    if (or_start and not number) or index.find(Query(after=number - 1, before=number + 1)):
+    number, journal = int(match[1]), operation.journal
+    if (or_start and not number) or journal.has(number):
         return number
-    if 0 < number <= index.pruned:
+    if 0 < number <= journal.pruned:
         raise ReadError(
             "not_found",
-            f"{entry_id(number)} has been pruned, with all before {entry_id(index.pruned + 1)}.",
+            f"{entry_id(number)} has been pruned, with all before {entry_id(journal.pruned + 1)}.",
             _RETENTION,
         )
-    newest = f"The newest is {entry_id(index.head())}." if index.head() else "This workspace has no entries yet."
+    newest = f"The newest is {entry_id(journal.head())}." if journal.head() else "This workspace has no entries yet."
     raise ReadError("not_found", f"There is no entry {entry_id(number)}. {newest}", "Look for its id in the log.")
 
 
 def last_session(operation: Operation) -> str | None:
-    index = operation.store.index
-    newest = index.find(Query(kinds=AGENT_KINDS), 1)
-    return index.record(newest[0], changes=False).session if newest else None
+    journal = operation.journal
+    newest = journal.find(Query(kinds=AGENT_KINDS), 1)
+    return journal.entry(newest[0], changes=False).session if newest else None
 
 
 def session_id(operation: Operation, name: str) -> str:
@@ -44,7 +44,7 @@ def session_id(operation: Operation, name: str) -> str:
     if name == "last":
         if found := last_session(operation):
             return found
-        if pruned := operation.store.index.pruned:
+        if pruned := operation.journal.pruned:
             message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
             raise ReadError("not_found", message, _RETENTION)
         raise ReadError(
@@ -52,14 +52,14 @@ def session_id(operation: Operation, name: str) -> str:
             "No session has edited anything in this workspace yet.",
             "Check the root with `bet status`.",
         )
-    if name == operation.session or operation.store.index.find(Query(session=name), 1):
+    if operation.journal.find(Query(session=name), 1) or name == operation.session:
         return name
-    matches = [row[0] for row in operation.store.index.sessions() if name and row[0].startswith(name)]
+    matches = [one.id for one in operation.journal.sessions() if name and one.id.startswith(name)]
     if len(matches) > 1:
         raise InvalidError(
             "ambiguous", f"Several sessions start with {name!r}: {listing(matches)}.", "Give more of the id."
         )
-    if not matches and name and any(one.startswith(name) for one in operation.store.index.pruned_sessions()):
+    if not matches and name and any(one.startswith(name) for one in operation.journal.pruned_sessions()):
         raise ReadError("not_found", f"The entries of session {name[:80]!r} have been pruned.", _RETENTION)
     if not matches:
         raise ReadError("not_found", f"There is no session {name[:80]!r}.", "List them with `bet sessions`.")
@@ -68,12 +68,11 @@ def session_id(operation: Operation, name: str) -> str:
 
 def pruning_of(operation: Operation, session: str) -> list[str]:
     """A warning, if what is left of a session is not all of it."""
-    index = operation.store.index
-    if session not in index.pruned_sessions():
+    journal = operation.journal
+    if session not in journal.pruned_sessions():
         return []
-    return [
-        f"Earlier entries of this session were pruned, so this covers only what it did after {entry_id(index.pruned)}."
-    ]
+    last = entry_id(journal.pruned)
+    return [f"Earlier entries of this session were pruned, so this covers only what it did after {last}."]
 
 
 def moment(when: str | datetime) -> datetime:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from .. import secrets
-from ..context import Operation
-from ..errors import BetError, InvalidError
-from ..model import File
-from ..store import masked
-from ..store.reader import DamagedStore
+from ..errors import BetError, DamagedStore
+from ..log.tables import MASKED
+from ..model import File, StepId
+from ..operation import Operation
+from ..settings import Settings
 
 
 class Secrecy:
@@ -20,9 +20,9 @@ class Secrecy:
     Use it within one operation.
     """
 
-    def __init__(self, operation: Operation, patterns: tuple[str, ...] | None = None) -> None:
-        self._store, self._tree = operation.store, operation.tree
-        self._patterns = operation.settings.secrets if patterns is None else patterns
+    def __init__(self, operation: Operation, settings: Settings | None = None) -> None:
+        self._journal, self._tree = operation.journal, operation.tree
+        self._patterns = (settings or operation.settings).secrets
         self._moves = cache(self._moves_in)
 
     def is_named(self, path: str) -> bool:
@@ -44,33 +44,35 @@ class Secrecy:
     @cached_property
     def paths(self) -> set[str]:
         """All that the store knows of."""
-        index, found = self._store.index, set[str]()
-        due = {*filter(self.is_named, index.paths()), *masked.paths(self._store)}
+        journal, found = self._journal, set[str]()
+        due = {*filter(self.is_named, journal.paths()), *self._journal.load(MASKED).paths}
         blobs = {file.version.blob for file in self.on_disk}
         while due or blobs:
             found |= due
-            steps = [(path, step) for path in due for step in index.steps(path, 0)]
+            steps = [(path, step) for path in due for step in journal.steps(path, 0)]
             blobs |= {change.after.blob for _, (_, change) in steps if change.after}
             due = {other for path, step in steps for other in self._moves(step.entry).get(path, ())}
             due, blobs = due.union(self._copies(blobs, found)) - found, set[str]()
         return found
 
     def _copies(self, blobs: set[str], known: set[str]) -> Iterator[str]:
-        for path, version in self._store.index.holders(blobs) if blobs else ():
+        for path, version in self._journal.holders(blobs) if blobs else ():
             if path not in known and not secrets.is_sample(path):
                 try:
-                    file = self._store.file(version)
+                    file = self._journal.file(version)
                 except DamagedStore:  # which must not stop `forget` from removing it
                     file = None
                 if file is None or secrets.is_distinctive(file):
                     yield path
 
-    def _moves_in(self, number: int) -> dict[str, set[str]]:
+    def _moves_in(self, number: StepId) -> dict[str, set[str]]:
         """Each end of a move, and its other ends. Bytes that left one path and came to another count as moved."""
-        index = self._store.index
-        if len(index.paths("", number, number)) < 2 or index.record(number, changes=False).kind == "baseline":
+        journal = self._journal
+        if not isinstance(number, int) or len(journal.paths("", number, number)) < 2:
             return {}
-        changes = index.record(number).changes
+        if journal.entry(number, changes=False).kind == "baseline":
+            return {}
+        changes = journal.entry(number).changes
         gone = {change.before.blob: change.path for change in changes if change.before and not change.after}
         ends: dict[str, set[str]] = {}
         for change in changes:
@@ -82,8 +84,5 @@ class Secrecy:
 
 def remember(operation: Operation) -> None:
     """Write down the paths that only the history shows to be secret. Needs the lock."""
-    try:
-        secrecy = Secrecy(operation)
-    except InvalidError:  # the settings are broken
-        secrecy = Secrecy(operation, ())
-    masked.add(operation.store, (path for path in secrecy.paths if not secrecy.is_named(path)))
+    secrecy = Secrecy(operation, operation.usable_settings)
+    operation.journal.add_paths(MASKED, (path for path in secrecy.paths if not secrecy.is_named(path)))

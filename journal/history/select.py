@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from ..context import Operation
 from ..errors import InvalidError
-from ..log.index import Query
-from ..model import Kind, Part, PartState, StoredEntry, entry_id
-from ..worktree.paths import is_under
+from ..log.reader import Query
+from ..model import Kind, StoredEntry, entry_id
+from ..operation import Operation
 from . import revisions
+from .session_work import TargetStates, targets_to_undo
 
 STEP_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted")
 """What a rollback undoes without being given its id."""
-
-TargetStates = dict[str, dict[Part, PartState]]
-"""For each path, the parts to switch, and to what."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +31,7 @@ class Selection:
 
 def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry], TargetStates]:
     """The entries meant, oldest first, and what undoing them takes."""
-    index = operation.store.index
+    journal = operation.journal
     ranged = selection.to is not None or selection.since is not None
     if sum(
         (
@@ -53,14 +49,13 @@ def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry
             "invalid", f"step must be 1 or more, not {selection.step}.", "Give the number of entries to undo."
         )
     query = Query(
-        kinds=(*STEP_KINDS, "rollback", "redo"),
         session=None if selection.session is None else revisions.session_id(operation, selection.session),
         paths=selection.paths,
         after=selection.floor
         if selection.to is None
         else revisions.entry_number(operation, selection.to, or_start=True),
         since=None if selection.since is None else revisions.moment(selection.since),
-        without_flag="git",
+        work=True,
     )
     if selection.ids:
         records = [
@@ -68,14 +63,14 @@ def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry
             for number in sorted({revisions.entry_number(operation, i) for i in selection.ids})
         ]
     elif selection.step is None and (ranged or selection.session is not None):
-        records = [index.record(number) for number in reversed(index.find(query))]
+        records = journal.entries(query)
     else:
         records = _steps(operation, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
-    return records, targets_to_undo(operation, records, selection.paths)
+    return records, targets_to_undo(operation.journal, records, selection.paths)
 
 
 def _by_id(operation: Operation, number: int) -> StoredEntry:
-    record = operation.store.index.record(number)
+    record = operation.journal.entry(number)
     if record.kind == "baseline":
         raise InvalidError(
             "invalid",
@@ -93,11 +88,11 @@ def _by_id(operation: Operation, number: int) -> StoredEntry:
 
 def _steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
     records: list[StoredEntry] = []
-    for number in operation.store.index.find(query, None if query.paths else count):
-        record = operation.store.index.record(number)
-        target_states = targets_to_undo(operation, [record], query.paths) if query.paths else {}
+    for number in operation.journal.find(query, None if query.paths else count):
+        record = operation.journal.entry(number)
+        target_states = targets_to_undo(operation.journal, [record], query.paths) if query.paths else {}
         if not query.paths or any(
-            parts.keys() - operation.store.index.undone(path) for path, parts in target_states.items()
+            parts.keys() - operation.journal.undone(path) for path, parts in target_states.items()
         ):
             records.append(record)
         if len(records) == count:
@@ -105,33 +100,11 @@ def _steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
     return records[::-1]
 
 
-def targets_to_undo(operation: Operation, records: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
-    """The entries' own parts go off. What they switched in other entries goes back to how it was."""
-    chosen = {record.number for record in records}
-    target_states: TargetStates = defaultdict(dict)
-    for record in reversed(records):
-        wanted = {c.path for c in record.changes if not paths or any(is_under(c.path, path) for path in paths)}
-        for change in record.changes:  # the two halves of a move go together
-            if change.moved_from and wanted & {change.path, change.moved_from}:
-                wanted |= {change.path, change.moved_from}
-        for change in (change for change in record.changes if change.path in wanted):
-            for part in change.parts:
-                target_states[change.path][record.number, part] = "off"
-            target_states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
-    due: TargetStates = {}
-    for path, parts in target_states.items():
-        undone = operation.store.index.undone(path)
-        unmet: dict[Part, PartState] = {part: force for part, force in parts.items() if force != undone.get(part, "on")}
-        if unmet:
-            due[path] = unmet
-    return due
-
-
 def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
     """The newest rollback that has not been redone, and still has an effect."""
-    index = operation.store.index
-    for number in index.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
-        record = index.record(number)
-        if target_states := targets_to_undo(operation, [record]):
+    journal = operation.journal
+    for number in journal.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
+        record = journal.entry(number)
+        if target_states := targets_to_undo(operation.journal, [record]):
             return record, target_states
     return None

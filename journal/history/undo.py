@@ -7,12 +7,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..commit import catch_up, commit
-from ..context import Operation
 from ..errors import BetError, ReadError, WriteError
-from ..log.index import Query
-from ..log.steps import steps_since
-from ..model import Details, StoredEntry, entry_id, listing
+from ..log.reader import Query
+from ..log.steps import steps_behind
+from ..model import StepId, StoredEntry, entry_id, listing
+from ..operation import Operation
 from ..plan import Plan, Write
 from ..results import UndoResult
 from ..text.compare import compare, join_within
@@ -21,7 +20,8 @@ from . import revisions
 from .file_history import FileHistory
 from .log import file_changes, history_path, label
 from .revert import Conflict, revert
-from .select import Selection, TargetStates, newest_to_redo, select
+from .select import Selection, newest_to_redo, select
+from .session_work import TargetStates
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class UndoOptions:
     force: bool = False
     preview: bool = False
     message: str | None = None
+    may_force: bool = True
+    """False for an agent, since overwriting someone's work is for a person to decide."""
 
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
@@ -61,7 +63,7 @@ def _nothing_to_undo(operation: Operation, selection: Selection, records: Sequen
         reason = f"nothing of {listing([entry_id(record.number) for record in records])} is in force{where}"
     elif selection.floor:
         reason = "this session's edits up to its last commit can be undone only by id"
-    elif not operation.store.index.head():
+    elif not operation.journal.head():
         reason = f"{operation.tree.root} has no entries"
     else:
         scope = " of that session" if selection.session else ""
@@ -75,11 +77,11 @@ def _nothing_to_undo(operation: Operation, selection: Selection, records: Sequen
 
 def _other_ways(operation: Operation, selection: Selection) -> str | None:
     """How to undo what a rollback leaves alone unless it is given the id."""
-    index = operation.store.index
+    journal = operation.journal
     if by_git := _by_git(operation, Query(after=_start(operation, selection), paths=selection.paths)):
         return f"What git changed by moving HEAD is undone only by id: `bet rollback {entry_id(by_git[0])}`."
-    unfinished = [call.since for call in operation.activity.calls if call.kind == "shell"]
-    if point := _start(operation, selection) or max([0, *unfinished, *index.find(Query(kinds=("snapshot",)), 1)]):
+    unfinished = [call.since for call in operation.open_calls.calls if call.kind == "shell"]
+    if point := _start(operation, selection) or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
         return (
             "Changes made outside bet are undone only by id. To get files back whoever changed them, "
             f"use `bet restore . --at {entry_id(point)}`."
@@ -93,8 +95,7 @@ def _start(operation: Operation, selection: Selection) -> int:
 
 def _by_git(operation: Operation, query: Query) -> list[int]:
     """The entries in force that hold what git did during a command, newest first."""
-    index, query = operation.store.index, replace(query, kinds=("shell",), in_force=True)
-    return sorted({*index.find(query)} - {*index.find(replace(query, without_flag="git"))}, reverse=True)
+    return operation.journal.find(replace(query, kinds=("shell",), in_force=True, by_git=True))
 
 
 def _left_to_git(operation: Operation, selection: Selection, records: Sequence[StoredEntry]) -> list[str]:
@@ -107,23 +108,23 @@ def _left_to_git(operation: Operation, selection: Selection, records: Sequence[S
 
 def _gaps(operation: Operation, selection: Selection, records: Sequence[StoredEntry]) -> list[str]:
     """What the commands in a rollback's reach did that it cannot undo. Their entries without files say so."""
-    index = operation.store.index
+    journal = operation.journal
     if selection.ids or selection.paths:
         return []
     if selection.step or not (selection.session or selection.to or selection.since):
         session = selection.session and revisions.session_id(operation, selection.session)
-        after = records[0].number if records else max([0, *index.find(Query(kinds=("rollback",)), 1)])
-        numbers = index.find(Query(kinds=("shell",), session=session, after=max(after, selection.floor)), 100)
-        records = [index.record(number, changes=False) for number in reversed(numbers)]
-    return [f"{entry_id(r.number)}: {_one_line(r.message)}" for r in records if r.kind == "shell" and r.message][-5:]
+        after = records[0].number if records else max([0, *journal.find(Query(kinds=("rollback",)), 1)])
+        query = Query(kinds=("shell",), session=session, after=max(after, selection.floor))
+        records = journal.entries(query, 100, changes=False)
+    return [f"{entry_id(r.number)}: {_one_line(r.gap)}" for r in records if r.gap][-5:]
 
 
 def _pruning(operation: Operation, selection: Selection) -> list[str]:
     """Only a rollback that would have reached the pruned entries says so."""
-    index = operation.store.index
-    if selection.session is None or selection.step or _start(operation, selection) or not index.pruned:
+    journal = operation.journal
+    if selection.session is None or selection.step or _start(operation, selection) or not journal.pruned:
         return []
-    if selection.since and revisions.moment(selection.since) > index.record(index.pruned, changes=False).time:
+    if selection.since and revisions.moment(selection.since) > journal.entry(journal.pruned, changes=False).time:
         return []
     return revisions.pruning_of(operation, revisions.session_id(operation, selection.session))
 
@@ -133,11 +134,15 @@ def _one_line(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
+def _touched(operation: Operation, target_states: TargetStates) -> list[StoredEntry]:
+    """Return the entries whose parts are to be switched, oldest first."""
+    steps = sorted({entry for parts in target_states.values() for entry, _ in parts})
+    return [entry for entry in map(operation.journal.entry_of, steps) if entry]
+
+
 def _inferred(operation: Operation, target_states: TargetStates, plan: Plan) -> list[str]:
     """Name the files whose changes may not have been the call's. Nothing proves that a new file was made by it."""
-    entries = {entry for parts in target_states.values() for entry, _ in parts}
-    index = operation.store.index
-    inferred = {number for number in entries if "inferred" in index.record(number, changes=False).details.flags}
+    inferred = {entry.number for entry in _touched(operation, target_states) if "inferred" in entry.flags}
     paths = {path for path, parts in target_states.items() if any(entry in inferred for entry, _ in parts)}
     if not paths:
         return []
@@ -153,15 +158,16 @@ def _inferred(operation: Operation, target_states: TargetStates, plan: Plan) -> 
 
 def _made_folders(operation: Operation, target_states: TargetStates) -> set[str]:
     """The folders made by the entries that these wishes leave wholly undone."""
-    index = operation.store.index
+    journal = operation.journal
     going = Counter(
         part[0]
         for path, parts in target_states.items()
-        for part in parts.keys() - index.undone(path)
+        for part in parts.keys() - journal.undone(path)
         if parts[part] != "on"
     )
-    whole = (number for number, count in going.items() if index.force(number)[0] + count == index.force(number)[1])
-    return {folder for number in whole for folder in index.record(number, changes=False).folders}
+    counts = ((entry, *journal.count_undone(entry.number)) for entry in _touched(operation, target_states))
+    whole = (entry for entry, undone, parts in counts if 0 < going[entry.number] == parts - undone)
+    return {folder for entry in whole for folder in entry.folders}
 
 
 def switch(
@@ -172,10 +178,10 @@ def switch(
     options: UndoOptions,
 ) -> UndoResult:
     """Give parts of these entries the states wished for them, as one new entry."""
-    touched = {entry for parts in target_states.values() for entry, _ in parts}
+    touched = {entry.number: entry for entry in _touched(operation, target_states)}
     if not options.force:
-        for number in sorted(touched):
-            check_branch(operation, operation.store.index.record(number, changes=False))
+        for entry in touched.values():
+            check_branch(operation, entry)
     plan, warnings = _plan(operation, kind, target_states, options)
     switches = [
         s for write in plan.writes for s in write.change.switches if (s.entry, s.part) in target_states[write.path]
@@ -195,8 +201,11 @@ def switch(
     targets = [r.number for r in records if r.number in touched or any(change.switches for change in r.changes)]
     rest = f"`bet {kind} --preview` has all of it." if options.preview else "The log has all of it."
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
-    details = Details(flags=("forced",) * options.force)
-    number = None if options.preview else commit(operation, plan, kind, options.tool, options.message, targets, details)
+    number = None
+    if not options.preview:
+        draft = replace(operation.draft(kind, options.tool, options.message), flags=("forced",) * options.force)
+        aimed = replace(draft, undoes=tuple(targets)) if kind == "rollback" else replace(draft, reverses=targets[0])
+        number = operation.apply(plan, aimed)
     return UndoResult(
         kind=kind,
         rolled_back=len(off),
@@ -221,18 +230,19 @@ def check_branch(operation: Operation, record: StoredEntry) -> None:
 
 
 def _plan(operation: Operation, kind: str, target_states: TargetStates, options: UndoOptions) -> tuple[Plan, list[str]]:
-    store = operation.store
+    journal = operation.journal
     states = [operation.tree.file_state(path) for path in sorted(target_states)]
     if not options.preview:
-        catch_up(operation, states)  # so that what is in the way has an id, and can be switched off
+        with journal.write() as transaction:  # so that what is in the way has an id, and can be switched off
+            transaction.record_external(states)
     writes: list[Write] = []
     conflicts: list[str] = []
-    blockers: set[int] = set()
-    by_hand: set[int] = set()
-    overwritten: set[int] = set()
+    blockers: set[StepId] = set()
+    by_hand: set[StepId] = set()
+    overwritten: set[StepId] = set()
     for state in states:
         path = state.path
-        history = FileHistory(store, steps_since(store, path, min(target_states[path])[0]), state.file)
+        history = FileHistory(journal, steps_behind(journal, path, target_states[path]), state.file)
         try:
             outcome = revert(history, target_states[path], force=options.force)
         except Conflict as blocked:
@@ -245,7 +255,7 @@ def _plan(operation: Operation, kind: str, target_states: TargetStates, options:
         by_hand |= outcome.by_hand
         overwritten |= outcome.overwritten
     if conflicts:
-        raise _conflict(operation, kind, options.tool, conflicts, blockers)
+        raise _conflict(kind, options.may_force, conflicts, blockers)
     warnings: list[str] = []
     if by_hand:
         done = "reverted" if kind == "rollback" else "made again"
@@ -259,7 +269,7 @@ def _plan(operation: Operation, kind: str, target_states: TargetStates, options:
 
 def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[str] = ()) -> Plan:
     """A plan that also takes away the folders that entries made, once they are empty."""
-    plan = Plan.pruning(writes, operation.store.index.made_folder, folders)
+    plan = Plan.pruning(writes, operation.journal.made_folder, folders)
     if found := plan.obstacle(operation.tree):
         raise WriteError(
             "conflict",
@@ -277,14 +287,14 @@ def _describe(operation: Operation, path: str, blocked: Conflict) -> str:
     return f"{path}: {others} changed the same place as {wanted}"
 
 
-def _conflict(operation: Operation, kind: str, tool: str, conflicts: list[str], blockers: set[int]) -> BetError:
+def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[StepId]) -> BetError:
     rest = [f"and {len(conflicts) - 10:,} more files"] if len(conflicts) > 10 else []
     lines = "".join(f"\n  {_one_line(line)}" for line in [*conflicts[:10], *rest])
     if not blockers:
         hint = "`bet restore PATH --at ID` gives a whole file back as it was."
     else:
-        look = f"See `bet show {entry_id(max(blockers))}`. " if max(blockers) <= operation.store.index.head() else ""
+        look = f"See `bet show {entry_id(max(blockers))}`. " if isinstance(max(blockers), int) else ""
         hint = f"{look}To overwrite just those lines, repeat the {kind} with --force; that can be undone too."
-        if tool == "be-trx":
+        if not may_force:
             hint = f"Read the file and edit it instead. Only the user may overwrite that, with `bet {kind} --force`."
     return WriteError("conflict", f"Nothing was changed, because other work is in the way:{lines}", hint)

@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 from typing import Self
 
-from ..edits.tools import Tools
 from ..errors import BetError
 from ..results import TrxResult
-from .editor import Editor
-from .typed import StrPath
+from ..service import Service
+from .editor import Editor, StrPath
 
 
 class Transaction(Editor):
     """Reads and edits of the staged files. Leaving its `with` block commits it, and an exception there aborts it."""
 
-    def __init__(self, tools: Tools, id: str) -> None:
-        self._tools, self._closed = tools, False
+    def __init__(self, service: Service, id: str) -> None:
+        self._service, self._closed = service, False
         self.id = id
         self.result: TrxResult | None = None
         """What the commit returned, once it is made."""

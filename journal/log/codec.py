@@ -2,107 +2,109 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
-from ..model import Change, Declaration, Details, Hunk, StoredEntry, Switch, Version, entry_id, listing
-from ..store.reader import DamagedStore
+from ..errors import damaged
+from ..model import Change, Declaration, Hunk, StoredEntry, Switch, Unknown, Version, entry_id, listing
 
 Fields = dict[str, Any]
-"""An entry's JSON, with any keys that this release does not know."""
+"""An entry's JSON. It does not leave this package."""
 
-_TRAILER = "\nBet-Entry: "
+_TRAILER = b"\nBet-Entry: "
 _FOREIGN = "the journal holds a commit that bet did not make"
-_TEXT_FIELDS = ("tool", "session", "agent", "message", "branch", "commit")
+_SCALARS = ("tool", "session", "agent", "message", "branch", "commit", "trx", "command", "turn", "prompt")
+_ENTRY_KEYS = {*_SCALARS, *"v number time kind targets folders flags declarations files pruned sessions".split()}
+_CHANGE_KEYS = {"path", "before", "after", "base", "hunks", "form", "added", "removed", "moved_from", "switches"}
+_SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"}
+"""Format 1 has the one key `targets` for five fields. An entry's kind tells which it is."""
 
 
 def dumps(value: object) -> str:
-    """JSON on one line of ASCII, so that no text inside can pass for a line of its own."""
+    """Write JSON on one line of ASCII, so that no text inside can pass for a line of its own."""
     return json.dumps(value, separators=(",", ":"))
 
 
-def to_message(record: StoredEntry) -> str:
-    return message_of({**record_fields(record), "files": [change_fields(change) for change in record.changes]})
-
-
-def message_of(fields: Fields) -> str:
-    what = [entry_id(n) for n in fields.get("targets", ())] or [file["path"] for file in fields["files"]]
-    subject: str = fields.get("message") or f"{fields.get('tool') or fields['kind']} {listing(what, 3)}"
+def to_message(entry: StoredEntry) -> bytes:
+    what = [entry_id(n) for n in entry.related] or [change.path for change in entry.changes]
+    subject = entry.message or f"{entry.tool or entry.kind} {listing(what, 3)}"
     line = "".join(c if c.isprintable() else " " for c in subject[:100]).strip()
-    return f"{entry_id(fields['number'])}: {line}\n{_TRAILER}{dumps(fields)}\n"
+    body = dumps({"v": 1, **_entry_fields(entry)})
+    return f"{entry_id(entry.number)}: {line}\n".encode() + _TRAILER + body.encode() + b"\n"
 
 
-def to_fields(message: str) -> Fields:
-    try:
-        fields = json.loads(message.rpartition(_TRAILER)[2])
+def from_message(message: bytes) -> StoredEntry:
+    return from_fields(to_fields(message))
+
+
+def to_fields(message: bytes) -> Fields:
+    with contextlib.suppress(ValueError, AttributeError):
+        fields = json.loads(message.rpartition(_TRAILER)[2].decode())
         if {"number", "time", "kind", "files"} <= fields.keys():
             return fields
-    except (ValueError, AttributeError):
-        pass
-    raise DamagedStore(_FOREIGN)
+    raise damaged(None, _FOREIGN)
 
 
 def from_fields(fields: Fields) -> StoredEntry:
     try:
-        return to_record(fields, tuple(map(to_change, fields["files"])))
+        values: Fields = {name: fields[name] for name in _SCALARS if name in fields}
+        if targets := fields.get("targets"):
+            kind = fields["kind"]
+            several = "claims" if kind in ("native", "shell") else "undoes"
+            values |= {_SINGLE_TARGET[kind]: targets[0]} if kind in _SINGLE_TARGET else {several: tuple(targets)}
+        if "pruned" in fields:
+            values["pruned"] = tuple(map(from_fields, fields["pruned"]))
+        return StoredEntry(
+            number=fields["number"],
+            time=datetime.fromisoformat(fields["time"]),
+            kind=fields["kind"],
+            changes=tuple(map(to_change, fields["files"])),
+            folders=tuple(fields.get("folders", ())),
+            flags=tuple(fields.get("flags", ())),
+            declarations=tuple(map(_to_declaration, fields.get("declarations", ()))),
+            pruned_sessions=tuple(fields.get("sessions", ())),
+            unknown=_unknown(fields, _ENTRY_KEYS),
+            **values,
+        )
     except (ValueError, KeyError, TypeError) as error:
-        raise DamagedStore(_FOREIGN) from error
+        raise damaged(None, _FOREIGN) from error
 
 
-def from_message(message: str) -> StoredEntry:
-    return from_fields(to_fields(message))
-
-
-def with_remnants(fields: Fields) -> list[Fields]:
-    """An entry, preceded by what it holds of those that were pruned before it."""
-    return [*fields.get("pruned", ()), fields]
-
-
-def named_blobs(fields: Fields) -> Iterator[tuple[str, str]]:
-    """Every version that an entry needs, newest first: its path and its blob."""
-    for entry in reversed(with_remnants(fields)):
+def named_blobs(message: bytes) -> Iterator[tuple[str, str]]:
+    """Yield the path and blob of every version that an entry needs, newest first, without decoding the rest."""
+    fields = to_fields(message)
+    for entry in (fields, *reversed(fields.get("pruned", ()))):
         for file in entry["files"]:
             yield from ((file["path"], file[side]["blob"]) for side in ("after", "before", "base") if file.get(side))
 
 
-def _present(fields: dict[str, Any]) -> dict[str, Any]:
+def _present(fields: Fields) -> Fields:
     return {key: value for key, value in fields.items() if value}
 
 
-def record_fields(record: StoredEntry) -> dict[str, Any]:
-    head = {"v": 1, "number": record.number, "time": record.time.isoformat(), "kind": record.kind}
-    own = {name: getattr(record, name) for name in (*_TEXT_FIELDS, "targets", "folders")}
-    declarations = [_present(vars(declaration)) for declaration in record.details.declarations]
-    return head | _present(own | vars(record.details) | {"declarations": declarations})
+def _unknown(fields: Fields, known: set[str]) -> Unknown:
+    return () if fields.keys() <= known else tuple(item for item in fields.items() if item[0] not in known)
 
 
-def _known(kind: type, fields: dict[str, Any]) -> dict[str, Any]:
-    """The keys that a dataclass has, with lists as tuples."""
-    found = {name: fields[name] for name in kind.__annotations__ if name in fields}
-    return {name: tuple(found[name]) if type(found[name]) is list else found[name] for name in found}
+def _entry_fields(entry: StoredEntry) -> Fields:
+    optional = {name: getattr(entry, name) for name in (*_SCALARS, "folders", "flags")}
+    optional |= {"targets": entry.related, "sessions": entry.pruned_sessions}
+    optional |= {"declarations": [_present(vars(declaration)) for declaration in entry.declarations]}
+    fields = {"number": entry.number, "time": entry.time.isoformat(), "kind": entry.kind, **_present(optional)}
+    pruned = {} if entry.pruned is None else {"pruned": list(map(_entry_fields, entry.pruned))}
+    return {**fields, **dict(entry.unknown), "files": list(map(_change_fields, entry.changes)), **pruned}
 
 
-def _to_details(fields: dict[str, Any]) -> Details:
-    declarations = [Declaration(**_known(Declaration, item)) for item in fields.get("declarations", ())]
-    return Details(**_known(Details, fields | {"declarations": declarations}))
+def _to_declaration(fields: Fields) -> Declaration:
+    known: Fields = {name: fields[name] for name in Declaration.__annotations__ if name in fields}
+    known |= {name: tuple(known[name]) for name in known if type(known[name]) is list}
+    return Declaration(**known)
 
 
-def to_record(fields: dict[str, Any], changes: tuple[Change, ...]) -> StoredEntry:
-    return StoredEntry(
-        fields["number"],
-        datetime.fromisoformat(fields["time"]),
-        fields["kind"],
-        **{name: fields.get(name) for name in _TEXT_FIELDS},
-        targets=tuple(fields.get("targets", ())),
-        folders=tuple(fields.get("folders", ())),
-        changes=changes,
-        details=_to_details(fields),
-    )
-
-
-def change_fields(change: Change) -> dict[str, Any]:
+def _change_fields(change: Change) -> Fields:
     fields = _present(
         {
             "path": change.path,
@@ -114,10 +116,10 @@ def change_fields(change: Change) -> dict[str, Any]:
     )
     if change.hunks is not None:
         fields["hunks"] = [hunk if any(hunk[3:]) else hunk[:3] for hunk in change.hunks]
-    return fields
+    return fields | dict(change.unknown)
 
 
-def to_change(fields: dict[str, Any]) -> Change:
+def to_change(fields: Fields) -> Change:
     return Change(
         fields["path"],
         _to_version(fields.get("before")),
@@ -129,15 +131,16 @@ def to_change(fields: dict[str, Any]) -> Change:
         fields.get("moved_from"),
         tuple(Switch(*switch[:4]) for switch in fields.get("switches", ())),
         _to_version(fields.get("base")),
+        _unknown(fields, _CHANGE_KEYS),
     )
 
 
-def _version_fields(version: Version | None, *, owner: bool) -> dict[str, Any] | None:
-    """The owner matters only where there will be no file on disk to take it from."""
+def _version_fields(version: Version | None, *, owner: bool) -> Fields | None:
+    """Encode a version. Its owner matters only where there will be no file on disk to take it from."""
     return version and _present({"blob": version.blob, "mode": f"{version.mode:o}", "owner": owner and version.owner})
 
 
-def _to_version(fields: dict[str, Any] | None) -> Version | None:
+def _to_version(fields: Fields | None) -> Version | None:
     if fields is None:
         return None
     owner = fields.get("owner")

@@ -3,16 +3,12 @@
 from __future__ import annotations
 
 import json
-import os
 import re
 import time
 import zlib
-from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Container, Iterable, Mapping
+from typing import Any, Literal, NamedTuple
 
-from ..store import scratch
-
-FILE = "activity-1"
 _KEPT_SECONDS = 7 * 86_400
 _MOST = 100
 
@@ -43,7 +39,7 @@ class OpenCall(NamedTuple):
     """Its session has moved on since, to another call or turn."""
 
 
-class Turn(NamedTuple):
+class OpenTurn(NamedTuple):
     number: int | None
     prompt: str | None
     time: float
@@ -53,36 +49,35 @@ class Turn(NamedTuple):
 
 
 class OpenCalls:
-    def __init__(self, store: str) -> None:
-        self._store = store
-        calls, turns = scratch.load(store, FILE) or ((), ())
+    """What hooks have announced lately. It is the evidence by which a change or a caller is given a session."""
+
+    def __init__(self, stored: Any = None) -> None:
+        calls, turns = stored or ((), ())
         oldest = time.time() - _KEPT_SECONDS
         self.calls = [call for call in map(OpenCall._make, calls) if call.time > oldest]
-        self.turns = {str(session): turn for session, *rest in turns if (turn := Turn._make(rest)).time > oldest}
+        self.turns = {str(session): turn for session, *rest in turns if (turn := OpenTurn._make(rest)).time > oldest}
 
-    def save(self) -> None:
+    def to_json(self) -> object:
         turns = sorted(self.turns.items(), key=lambda item: item[1].time)[-_MOST:]
         calls = [call for n, call in enumerate(self.calls) if call.process or len(self.calls) - n <= _MOST]
-        scratch.save(self._store, FILE, [calls, [[session, *turn] for session, turn in turns]])
+        return [calls, [[session, *turn] for session, turn in turns]]
 
-    def caller(self, tool: str, arguments: Mapping[str, object]) -> str | None:
-        """The session whose hook announced this MCP call. Clients put a prefix before the tool's name."""
-        name, given = tool.replace("-", "_"), set(checksums(arguments))
-        for call in reversed(self.calls):
-            if (call.tool or "").replace("-", "_").endswith(name) and given.issubset(call.arguments):
-                return call.session
-        return None
+    def announcing(self, tool: str, arguments: Mapping[str, object]) -> str | None:
+        """Find the session whose hook announced an MCP call. Clients put a prefix before the tool's name."""
+        name = tool.replace("-", "_")
+        calls = [call for call in reversed(self.calls) if (call.tool or "").replace("-", "_").endswith(name)]
+        given = set(checksums(arguments) if calls else ())
+        return next((call.session for call in calls if given.issubset(call.arguments)), None)
 
-    def enclosing_run(self) -> str | None:
-        """The session of the `bet run` that this process is under, even if a client stripped the environment."""
+    def enclosing_run(self, processes: Iterable[str]) -> str | None:
+        """Find the session of a `bet run` among these processes. That works even if a client strips the environment."""
         runs = {call.process: call.session for call in self.calls if call.process}
-        return next((runs[process] for process in _ancestors() if process in runs), None) if runs else None
+        return next((runs[process] for process in processes if process in runs), None)
 
-    def enclosing_call(self) -> str | None:
-        """The session of the shell call that this command is part of, by its environment or its command line."""
+    def enclosing_call(self, sessions: Container[str]) -> str | None:
+        """Find the session whose shell call a `bet` command is part of: one of `sessions`, or one that runs bet."""
         shells = [call for call in reversed(self.calls) if call.command and not call.process]
-        named = {value for name, value in os.environ.items() if name.endswith(("_SESSION_ID", "_THREAD_ID"))}
-        found = [call for call in shells if call.session in named]
+        found = [call for call in shells if call.session in sessions]
         found += [call for call in shells if not call.overtaken and _runs_bet(call.command or "")]
         return found[0].session if found else None
 
@@ -94,20 +89,3 @@ def _runs_bet(command: str) -> bool:
 def checksums(arguments: Mapping[str, object]) -> list[int]:
     pairs = (pair for pair in arguments.items() if pair[1] is not None)
     return [zlib.crc32(json.dumps(pair, sort_keys=True, default=str).encode()) for pair in pairs]
-
-
-def this_process() -> str:
-    return next(_ancestors(), str(os.getpid()))
-
-
-def _ancestors() -> Iterator[str]:
-    """This process and those above it, each as its id and start time. Nothing where there is no /proc."""
-    pid = str(os.getpid())
-    while pid != "0":
-        try:
-            with open(f"/proc/{pid}/stat", "rb") as file:
-                fields = file.read().rpartition(b")")[2].decode().split()
-            yield f"{pid}:{fields[19]}"
-        except (OSError, IndexError):
-            return
-        pid = fields[1]

@@ -1,192 +1,247 @@
-"""Dealing with an entry that a crash or a failed write left unfinished."""
+"""The intent, which names the entry that is about to reach the working tree, and recovery from one that is left."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+import json
+import os
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Literal, get_args
 
-from ..context import Operation
-from ..errors import BetError
+from ..errors import BetError, StoreError
 from ..model import Change, File, StoredEntry, Version, entry_id, listing, version_of
 from ..plan import Plan, Write
+from ..store.objects import COMMIT, Commit
 from ..worktree.atomic_write import AtomicWrite, around, sweep, sync_folders
-from .intent import Intent
+from ..worktree.filesystem import FileSystem
+from ..worktree.tree import WorkTree
+from .codec import dumps, from_message
+from .reader import JournalReader
+from .records import Rows
+from .tables import LEFTOVERS, LeftoverRow
 
 _TRIES = 2
-_LEFTOVERS = "leftovers"
+
+Stage = Literal["intent", "intent.armed", "intent.back"]
+"""The file's name. Armed: every temp file was written. Back: the entry failed and is being taken back."""
 
 
-def recover(operation: Operation) -> None:
-    """Leave every file of an unfinished entry before it or after it, unless the tree has moved on."""
-    store = operation.store
-    _sweep_leftovers(operation)
-    if store.intent.stage() is None:
-        return
-    intent = store.intent.read()
-    if intent and intent.parent == store.tip:
-        record = store.read_commit(intent.commit)
-        if obstacle := _settle(operation, intent, record):
-            _record_interruption(operation, intent, record, obstacle)
-    store.sync_branch()
-    forget(operation, intent)
+@dataclass(frozen=True)
+class Intent:
+    commit: str
+    parent: str | None
+    token: str
+    """Part of the name of each of this entry's temp files."""
+    fingerprints: dict[str, list[int] | None]
+    """Each target's inode, mtime and size beforehand, or None if it was absent."""
+    temps: dict[str, str]
+    prune: list[str]
 
 
-def _settle(operation: Operation, intent: Intent, record: StoredEntry) -> str | None:
-    """Gives the reason if it cannot be done. An error that lasts must not block later edits."""
-    obstacle = None
-    for _ in range(_TRIES):
-        try:
-            return None if _resolve(operation, intent, record) else "files have changed since"
-        except (OSError, BetError) as error:
-            if operation.store.reread_tip() != intent.parent:
-                return None
-            obstacle = f"of an error: {getattr(error.__cause__ or error, 'strerror', None) or error}"
-    return obstacle
+class IntentFile:
+    """Its stage is its name, because renaming works even on a full disk."""
+
+    def __init__(self, fs: FileSystem, store: str) -> None:
+        self._fs = fs
+        self._store = store
+
+    def _path(self, stage: Stage | None) -> str:
+        return os.path.join(self._store, stage or "intent")
+
+    def stage(self) -> Stage | None:
+        return next((stage for stage in get_args(Stage) if self._fs.stat(self._path(stage))), None)
+
+    def write(self, intent: Intent) -> None:
+        body = dumps(vars(intent)).encode()
+        self._fs.create(self._path("intent"), b"%08x %b" % (zlib.crc32(body), body), 0o100600)
+        self._fs.sync(self._path("intent"))
+        self._fs.sync(self._store)
+
+    def move_to(self, stage: Stage) -> None:
+        if stage != (current := self.stage()):
+            self._fs.rename(self._path(current), self._path(stage))
+        if stage != "intent.armed":  # which only sharpens what recovery can tell, and is not worth a sync
+            self._fs.sync(self._store)
+
+    def read(self) -> Intent | None:
+        """None if it is torn, in which case nothing was done on the strength of it."""
+        checksum, _, body = self._fs.read(self._path(self.stage())).partition(b" ")
+        if not body or checksum != b"%08x" % zlib.crc32(body):
+            return None
+        found = json.loads(body)
+        return Intent(**{field.name: found[field.name] for field in fields(Intent)})
+
+    def clear(self) -> None:
+        while stage := self.stage():
+            self._fs.remove(self._path(stage))
 
 
-def _resolve(operation: Operation, intent: Intent, record: StoredEntry) -> bool:
-    """Finish the entry, drop it or take it back. False if that would overwrite someone's later work."""
-    tree, store = operation.tree, operation.store
-    changes = _targets(intent, record)
-    landed = {change.path: change for change in changes if _has_landed(operation, intent, change)}
-    rest = {change.path: change for change in changes if change.path not in landed}
-    if changes and not landed:
-        _land(operation, intent, AtomicWrite(tree, {}, intent.token), record.folders)
-        return True
-    if store.intent.stage() == "intent.back":
-        untouched = all(_holds(operation, path, change.before) for path, change in rest.items())
-        if not untouched or _is_obstructed(operation, [replace(c, after=c.before) for c in landed.values()]):
+class Recovery:
+    """Finishes or takes back an entry that a crash or a failed write left half done."""
+
+    def __init__(self, journal: JournalReader, tree: WorkTree, warn: Callable[[str], None]) -> None:
+        self._journal, self._store, self._tree, self._warn = journal, journal.store, tree, warn
+        self._leftovers = Rows(journal.store, LEFTOVERS)
+        self.intent = IntentFile(journal.store.fs, journal.store.path)
+
+    def recover(self, append: Callable[[StoredEntry], None]) -> None:
+        """Leave every file of an unfinished entry as it was before it, or every file as it is after it.
+
+        If the tree has moved on so that neither is possible, `append` is given the part that did happen.
+        """
+        self._sweep_leftovers()
+        if self.intent.stage() is None:
+            return
+        intent = self.intent.read()
+        if intent and intent.parent == self._store.tip:
+            entry = from_message(Commit.parse(self._store.odb.read(intent.commit, COMMIT)).message)
+            if obstacle := self._try_to_resolve(intent, entry):
+                self._record_interruption(intent, entry, obstacle, append)
+        self._store.fs.sync(self._store.place("refs/heads"))  # whoever moved the branch may not have lived to sync it
+        self.clear(intent)
+
+    def _try_to_resolve(self, intent: Intent, entry: StoredEntry) -> str | None:
+        """Return the reason if the entry cannot be resolved. An error that lasts must not block later edits."""
+        obstacle = None
+        for _ in range(_TRIES):
+            try:
+                return None if self._resolve(intent, entry) else "files have changed since"
+            except (OSError, BetError) as error:
+                if self._store.reread_tip() != intent.parent:
+                    return None
+                obstacle = f"of an error: {getattr(error.__cause__ or error, 'strerror', None) or error}"
+        return obstacle
+
+    def _resolve(self, intent: Intent, entry: StoredEntry) -> bool:
+        """Finish the entry, drop it or take it back. False if that would overwrite someone's later work."""
+        tree, store = self._tree, self._store
+        changes = _targets(intent, entry)
+        landed = {change.path: change for change in changes if self._has_landed(intent, change)}
+        rest = {change.path: change for change in changes if change.path not in landed}
+        if changes and not landed:
+            self._apply(intent, AtomicWrite(tree, {}, intent.token), entry.folders)
+            return True
+        if self.intent.stage() == "intent.back":
+            untouched = all(self._holds(path, change.before) for path, change in rest.items())
+            if not untouched or self._is_obstructed([replace(c, after=c.before) for c in landed.values()]):
+                return False
+            self.put_back(intent, entry)
+            return True
+        if rest and (
+            not all(self._is_as_landed(intent, entry, change) for change in landed.values())
+            or not all(self._is_waiting(intent, change) for change in rest.values())
+            or self._is_obstructed(list(rest.values()))
+        ):
             return False
-        put_back(operation, intent, record)
+        files = {path: self._journal.file(change.after) for path, change in rest.items()}
+        try:
+            self._apply(intent, AtomicWrite(tree, files, intent.token, intent.temps), intent.prune)
+        except OSError:
+            if not all(self._holds(path, change.after) for path, change in landed.items()):
+                raise
+            self.put_back(intent, entry)
+            return True
+        store.advance(intent.commit)
+        self._warn(f"{entry_id(entry.number)} had been cut short, and is now finished.")
         return True
-    if rest and (
-        not all(_is_as_landed(operation, intent, record, change) for change in landed.values())
-        or not all(_is_waiting(operation, intent, change) for change in rest.values())
-        or _is_obstructed(operation, list(rest.values()))
-    ):
-        return False
-    files = {path: store.file(change.after) for path, change in rest.items()}
-    try:
-        _land(operation, intent, AtomicWrite(tree, files, intent.token, intent.temps), intent.prune)
-    except OSError:
-        if not all(_holds(operation, path, change.after) for path, change in landed.items()):
+
+    def put_back(self, intent: Intent, entry: StoredEntry) -> None:
+        """Give the files that an entry has already replaced their old content again."""
+        self.intent.move_to("intent.back")
+        landed = [change for change in _targets(intent, entry) if self._holds(change.path, change.after)]
+        sweep(self._tree, around(intent.fingerprints), intent.token)
+        writer = AtomicWrite(self._tree, self._files({change.path: change.before for change in landed}), intent.token)
+        writer.prepare()
+        self._apply(intent, writer, entry.folders)
+
+    def clear(self, intent: Intent | None) -> None:
+        """Remove the intent and its temp files. Any that cannot go now are noted, and block no edit."""
+        if intent and not sweep(self._tree, folders := around(intent.fingerprints), intent.token):
+            self._leftovers.put(intent.token, LeftoverRow(folders))
+        self.intent.clear()
+
+    def _sweep_leftovers(self) -> None:
+        for token in self._leftovers.names():
+            with contextlib.suppress(StoreError):
+                if (row := self._leftovers.get(token)) and sweep(self._tree, row.folders, token):
+                    self._leftovers.drop(token)
+
+    def _holds(self, path: str, version: Version | None) -> bool:
+        """Say whether a path has a version. If it cannot be read, raise: a guess could leave half an entry."""
+        try:
+            return version_of(self._tree.file_state(path).file) == version
+        except BetError as error:
+            if error.code == "too_large":
+                return False
             raise
-        put_back(operation, intent, record)
-        return True
-    store.advance(intent.commit)
-    operation.notices.append(f"{entry_id(record.number)} had been cut short, and is now finished.")
-    return True
 
-
-def put_back(operation: Operation, intent: Intent, record: StoredEntry) -> None:
-    """Give the files that an entry has already replaced their old content again."""
-    operation.store.intent.move_to("intent.back")
-    landed = [change for change in _targets(intent, record) if _holds(operation, change.path, change.after)]
-    sweep(operation.tree, around(intent.fingerprints), intent.token)
-    writer = AtomicWrite(
-        operation.tree, _files(operation, {change.path: change.before for change in landed}), intent.token
-    )
-    writer.prepare()
-    _land(operation, intent, writer, record.folders)
-
-
-def forget(operation: Operation, intent: Intent | None) -> None:
-    """Temp files that cannot be removed now are noted for later, so that they do not block other edits."""
-    if intent and not sweep(operation.tree, folders := around(intent.fingerprints), intent.token):
-        operation.store.shelf(_LEFTOVERS).put(intent.token, {"folders": folders})
-    operation.store.intent.clear()
-
-
-def _sweep_leftovers(operation: Operation) -> None:
-    for token in operation.store.refs.names(_LEFTOVERS):
-        shelf = operation.store.shelf(_LEFTOVERS)
-        with contextlib.suppress(OSError):
-            if (item := shelf.get(token)) and sweep(operation.tree, item.fields["folders"], token):
-                shelf.drop(token)
-
-
-def _targets(intent: Intent, record: StoredEntry) -> list[Change]:
-    return [change for change in record.changes if change.path in intent.fingerprints]
-
-
-def _holds(operation: Operation, path: str, version: Version | None) -> bool:
-    """Raises if the path cannot be read: a guess could leave half an entry behind."""
-    try:
-        return version_of(operation.tree.file_state(path).file) == version
-    except BetError as error:
-        if error.code == "too_large":
+    def _has_landed(self, intent: Intent, change: Change) -> bool:
+        """Whether a change reached the disk, even if someone has since built on it."""
+        if self._holds(change.path, change.after):
+            return True
+        temp = intent.temps.get(change.path)
+        if temp is None or self.intent.stage() != "intent.armed":
             return False
-        raise
+        return self._holds(temp, None) and not self._holds(change.path, change.before)
+
+    def _is_as_landed(self, intent: Intent, entry: StoredEntry, change: Change) -> bool:
+        """Where a file was removed, only the entry's own files and folders may have appeared."""
+        obstacle = self._tree.file_state(change.path).obstacle
+        own = obstacle is None or obstacle in intent.temps or obstacle in entry.folders
+        return own and self._holds(change.path, change.after)
+
+    def _is_waiting(self, intent: Intent, change: Change) -> bool:
+        """Whether a target and its temp file are as the crash left them."""
+        return (
+            self._holds(change.path, change.before)
+            and self._tree.file_state(change.path).fingerprint == intent.fingerprints[change.path]
+            and (change.after is None or self._holds_bytes(intent.temps[change.path], change.after))
+        )
+
+    def _holds_bytes(self, path: str, version: Version) -> bool:
+        """Compare only the bytes, since some file systems do not keep the mode that a file was given."""
+        file = self._tree.file_state(path).file
+        return file is not None and file.version.blob == version.blob
+
+    def _is_obstructed(self, changes: Sequence[Change]) -> bool:
+        writes = (Write(self._tree.file_state(c.path), self._journal.file(c.after), c) for c in changes)
+        return Plan(tuple(writes)).obstacle(self._tree) is not None
+
+    def _apply(self, intent: Intent, writer: AtomicWrite, prune: Sequence[str]) -> None:
+        """Put files in place, and sync the renames that the killed process made."""
+        writer.apply(prune)
+        sync_folders(self._tree, around(intent.fingerprints))
+
+    def _files(self, versions: Mapping[str, Version | None]) -> dict[str, File | None]:
+        files: dict[str, File | None] = {}
+        for path, version in versions.items():
+            file, present = self._journal.file(version), self._tree.file_state(path).file
+            files[path] = replace(file, owner=present.owner) if file and present else file
+        return files
+
+    def _record_interruption(
+        self, intent: Intent, entry: StoredEntry, obstacle: str, append: Callable[[StoredEntry], None]
+    ) -> None:
+        landed: list[Change] = []
+        for change in _targets(intent, entry):
+            try:
+                landed += [change] * self._has_landed(intent, change)
+            except BetError:  # undoing a change that never landed is harmless, and missing one is not
+                landed += [change] * (self.intent.stage() != "intent")
+        if not landed:
+            return
+        # Half a move is a creation or a removal.
+        paths = {change.path for change in landed}
+        changes = tuple(c if c.moved_from in paths else replace(c, moved_from=None) for c in landed)
+        append(replace(entry, kind="interrupted", changes=changes))
+        name = entry_id(entry.number)
+        self._warn(
+            f"{name} was cut short after changing {listing(sorted(paths))}, and could not be finished because "
+            f"{obstacle}. Nothing was overwritten. `bet rollback {name}` undoes that part."
+        )
 
 
-def _has_landed(operation: Operation, intent: Intent, change: Change) -> bool:
-    """Whether a change reached the disk, even if someone has since built on it."""
-    if _holds(operation, change.path, change.after):
-        return True
-    temp = intent.temps.get(change.path)
-    if temp is None or operation.store.intent.stage() != "intent.armed":
-        return False
-    return _holds(operation, temp, None) and not _holds(operation, change.path, change.before)
-
-
-def _is_as_landed(operation: Operation, intent: Intent, record: StoredEntry, change: Change) -> bool:
-    """Where a file was removed, only the entry's own files and folders may have appeared."""
-    obstacle = operation.tree.file_state(change.path).obstacle
-    own = obstacle is None or obstacle in intent.temps or obstacle in record.folders
-    return own and _holds(operation, change.path, change.after)
-
-
-def _is_waiting(operation: Operation, intent: Intent, change: Change) -> bool:
-    """Whether a target and its temp file are as the crash left them."""
-    return (
-        _holds(operation, change.path, change.before)
-        and operation.tree.file_state(change.path).fingerprint == intent.fingerprints[change.path]
-        and (change.after is None or _holds_bytes(operation, intent.temps[change.path], change.after))
-    )
-
-
-def _holds_bytes(operation: Operation, path: str, version: Version) -> bool:
-    """Some file systems do not keep the mode that a file was given."""
-    file = operation.tree.file_state(path).file
-    return file is not None and file.version.blob == version.blob
-
-
-def _is_obstructed(operation: Operation, changes: Sequence[Change]) -> bool:
-    writes = (Write(operation.tree.file_state(c.path), operation.store.file(c.after), c) for c in changes)
-    return Plan(tuple(writes)).obstacle(operation.tree) is not None
-
-
-def _land(operation: Operation, intent: Intent, writer: AtomicWrite, prune: Sequence[str]) -> None:
-    """The process that was killed may not have synced its own renames."""
-    writer.apply(prune)
-    sync_folders(operation.tree, around(intent.fingerprints))
-
-
-def _files(operation: Operation, versions: Mapping[str, Version | None]) -> dict[str, File | None]:
-    files: dict[str, File | None] = {}
-    for path, version in versions.items():
-        file, present = operation.store.file(version), operation.tree.file_state(path).file
-        files[path] = replace(file, owner=present.owner) if file and present else file
-    return files
-
-
-def _record_interruption(operation: Operation, intent: Intent, record: StoredEntry, obstacle: str) -> None:
-    store = operation.store
-    landed: list[Change] = []
-    for change in _targets(intent, record):
-        try:
-            landed += [change] * _has_landed(operation, intent, change)
-        except BetError:  # undoing a change that never landed is harmless, and missing one is not
-            landed += [change] * (store.intent.stage() != "intent")
-    if not landed:
-        return
-    # Half a move is a creation or a removal.
-    paths = {change.path for change in landed}
-    changes = tuple(c if c.moved_from in paths else replace(c, moved_from=None) for c in landed)
-    store.advance(store.write_commit(store.tip, replace(record, kind="interrupted", changes=changes), ()))
-    name = entry_id(record.number)
-    operation.notices.append(
-        f"{name} was cut short after changing {listing(sorted(paths))}, and could not be finished because "
-        f"{obstacle}. Nothing was overwritten. `bet rollback {name}` undoes that part."
-    )
+def _targets(intent: Intent, entry: StoredEntry) -> list[Change]:
+    return [change for change in entry.changes if change.path in intent.fingerprints]

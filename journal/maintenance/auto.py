@@ -6,39 +6,36 @@ import contextlib
 import os
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
-from ..context import Operation, now
 from ..errors import BetError
 from ..location import disk_usage
-from ..store import pack, repack
-from ..store.graph import Walk
-from ..store.reader import COMMIT
-from ..store.repack import Repacker
+from ..log.tables import DAY
+from ..model import now
+from ..operation import Operation, Runner
+from ..store import pack
+from ..store.objects import COMMIT
 from ..worktree.filesystem import discard
-from . import trigger
-from .trigger import DAY
-
-if TYPE_CHECKING:
-    from ..engine import Engine
+from . import repack, trigger
+from .repack import Repacker
+from .walk import Walk
 
 _MERGED = 6
 _ALIKE = 4
 
 
-def run_auto(engine: Engine, *, in_passing: bool = False) -> None:
+def run_auto(service: Runner, *, in_passing: bool = False) -> None:
     """Do what is due, unless someone else is at it. A caller that is kept waiting gets only the quick part."""
-    store = engine.operation.store
+    store = service.project.journal.store
     try:
-        with engine.explained(), repack.opened(store, 0) as repacker:
-            _pack(engine, repacker)
-            if not in_passing and engine.run(_needs_gc):
+        with repack.opened(service.project.journal, 0) as repacker:
+            _pack(service, repacker)
+            if not in_passing and service.run(_needs_gc):
                 from .gc import collect
 
                 store.is_due("gc", 0)
-                collect(engine, repacker)
+                collect(service, repacker)
             while not in_passing and trigger.backlog(store) >= trigger.BATCH:
-                _pack(engine, repacker)
+                _pack(service, repacker)
     except BetError as error:
         with contextlib.suppress(OSError):
             if error.code != "busy":
@@ -47,18 +44,18 @@ def run_auto(engine: Engine, *, in_passing: bool = False) -> None:
 
 
 def _needs_gc(operation: Operation) -> bool:
-    store, settings = operation.store, operation.settings
-    since = trigger.since(store, "gc")
-    if since > DAY and (oldest := store.index.oldest()):
-        overdue = now() - store.index.record(oldest, changes=False).time - settings.keep
+    journal, settings = operation.journal, operation.settings
+    since = trigger.since(journal.store, "gc")
+    if since > DAY and (oldest := journal.oldest()):
+        overdue = now() - journal.entry(oldest, changes=False).time - settings.keep
         if overdue > settings.keep / 10:
             return True
-    return since > 7 * DAY or (since > 3600 and disk_usage(store.path) > settings.max_size)
+    return since > 7 * DAY or (since > 3600 and disk_usage(journal.path) > settings.max_size)
 
 
-def _pack(engine: Engine, repacker: Repacker) -> None:
+def _pack(service: Runner, repacker: Repacker) -> None:
     """Put the loose objects in a pack, along with some packs if there are many. What is damaged stays as it is."""
-    store = engine.operation.store
+    store = service.project.journal.store
     discard(store.fs, os.path.join(store.path, trigger.TALLY))
     loose = [name for name in repacker.loose() if repacker.reader.loose(name)]
     packs = {stem: names for stem in _to_merge(repacker.packs()) if (names := pack.contents(stem)) is not None}
@@ -70,7 +67,7 @@ def _pack(engine: Engine, repacker: Repacker) -> None:
         repacker.install("packings")
         repacker.remove_packs(packs)
 
-    engine.run(finish, "undo")
+    service.run(finish, "undo")
     repacker.remove_loose(loose)
     repacker.clear()
 

@@ -3,25 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ..context import Operation
-from ..errors import BetError
-from ..store.graph import Walk
-from ..store.reader import DamagedStore
-from ..store.repack import Repacker
+from ..errors import BetError, DamagedStore
+from ..log.records import table_of
+from ..log.tables import TABLES
+from ..operation import Operation
+from .repack import Repacker
+from .rewrite import REMNANTS
+from .walk import Walk
 
-EXPENDABLE = (
-    "refs/views/",
-    "refs/chips/",
-    "refs/marks/",
-    "refs/accepted/",
-    "refs/counters/",
-    "refs/leftovers/",
-    "refs/remnants",
-)
+EXPENDABLE = (*(f"refs/{table.name}/" for table in TABLES), REMNANTS)
+"""The refs that are no part of the history."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,7 @@ class Damage:
 
 def targets(operation: Operation) -> dict[str, str | None]:
     """Every ref, the journal first. One that is damaged has no target."""
-    refs = operation.store.refs
+    refs = operation.journal.store.refs
     found: dict[str, str | None] = dict.fromkeys(sorted(refs.all(), key=lambda name: "/heads/" not in name))
     for name in found:
         with contextlib.suppress(DamagedStore):
@@ -61,16 +55,15 @@ def find(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator[Damage]
 
 def mend(operation: Operation, found: list[Damage]) -> None:
     """Store again each version that the working tree still has, and drop what is expendable."""
-    store = operation.store
-    for damage in found:
-        with contextlib.suppress(BetError):
-            file = operation.tree.file_state(damage.path).file if damage.path else None
-            if file and file.version.blob == damage.name:
-                store.objects.write(file.data)
-    store.objects.publish()
-    lost = [d for d in found if d.ref.startswith(EXPENDABLE) and not (d.name and store.objects.is_sound(d.name))]
-    for ref in {damage.ref for damage in lost}:
-        if ref.startswith("refs/counters/"):  # the clock is past every number that was given out
-            store.shelf("counters").put(ref.rpartition("/")[2], {"last": int(time.time())})
+    store = operation.journal.store
+    with store.odb.batch() as batch:
+        for damage in found:
+            with contextlib.suppress(BetError):
+                file = operation.tree.file_state(damage.path).file if damage.path else None
+                batch.add_file(file if file and file.version.blob == damage.name else None)
+        batch.publish()
+    for ref in {d.ref for d in found if d.ref.startswith(EXPENDABLE) and not (d.name and store.odb.has(d.name))}:
+        if (table := table_of(ref)) and table.replacement:
+            operation.journal.rows(table).put(ref.rpartition("/")[2], table.replacement())
         else:
             store.refs.delete(ref)

@@ -6,52 +6,48 @@ import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ..context import Operation, now
-from ..edits.trx import chain
-from ..errors import BetError
+from ..errors import BetError, DamagedStore
 from ..location import disk_usage
-from ..log.index import Query
-from ..model import listing, plural
-from ..store import forgotten, marker, pack, repack
+from ..log.reader import Query
+from ..log.tables import FORGOTTEN, STATE_FILES
+from ..model import listing, now, plural
+from ..operation import Operation, Runner
+from ..project import Project
+from ..store import marker, pack
 from ..store.refs import JOURNAL
 from ..units import show_size
-from . import damage, stores, trigger
+from . import damage, repack, stores, trigger
 from .checks import Check
 from .damage import EXPENDABLE, Damage
 from .rewrite import PATIENCE
-
-if TYPE_CHECKING:
-    from ..engine import Engine
 
 _LITTLE_ROOM = 100 << 20
 _START_OVER = "Restore the store from a backup, or start a new history with `bet stores remove`."
 
 
-def examine(engine: Engine, *, mend: bool = False) -> Iterator[Check]:
+def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
     """Whatever state the store is in, this reports and does not raise."""
-    operation = engine.operation
+    project = service.project
     try:
-        days = operation.settings.keep / timedelta(days=1)
-        yield Check(
-            "settings", "ok", f"History is kept for {days:g} days, up to {show_size(operation.settings.max_size)}."
-        )
+        settings = project.read_settings()
+        days = settings.keep / timedelta(days=1)
+        yield Check("settings", "ok", f"History is kept for {days:g} days, up to {show_size(settings.max_size)}.")
     except BetError as error:
         yield Check("settings", "problem", error.message, error.hint)
     try:
-        with engine.explained():
-            yield from _room(operation.store.path)
-            if not engine.run(lambda operation: operation.store.exists):
-                yield _no_store(operation)
+        with project.journal.store.explained():
+            yield from _room(project.journal.path)
+            if not service.run(lambda operation: operation.journal.exists):
+                yield _no_store(project)
                 return
-            yield from _folder(operation, mend)
-            yield from (objects := list(_objects(engine, mend)))
+            yield from _folder(project, mend)
+            yield from (objects := list(_objects(service, mend)))
             if not any(check.result == "problem" for check in objects):
-                yield from engine.run(lambda operation: list(_journal(operation)))
+                yield from service.run(lambda operation: list(_journal(operation)))
     except BetError as error:
         yield Check("store", "problem", error.message, _START_OVER if "bet doctor" in error.hint else error.hint)
 
@@ -66,32 +62,37 @@ def _room(store: str) -> Iterator[Check]:
         yield Check("store", "note", f"The store's disk has only {show_size(free)} free.", hint)
 
 
-def _no_store(operation: Operation) -> Check:
-    gone = stores.abandoned(os.path.dirname(operation.store.path))
-    same = [root for root in gone if os.path.basename(root) == os.path.basename(operation.tree.root)]
+def _no_store(project: Project) -> Check:
+    gone = stores.abandoned(os.path.dirname(project.journal.path))
+    same = [root for root in gone if os.path.basename(root) == os.path.basename(project.tree.root)]
     if not gone:
-        return Check("store", "ok", f"{operation.tree.root} has no store yet. The first edit makes one.")
+        return Check("store", "ok", f"{project.tree.root} has no store yet. The first edit makes one.")
     return Check(
         "store",
         "note",
-        f"{operation.tree.root} has no store yet. These roots have one, and are gone: {listing(same or gone, 3)}.",
+        f"{project.tree.root} has no store yet. These roots have one, and are gone: {listing(same or gone, 3)}.",
         f"If this project was moved, run `bet stores adopt {shlex.quote((same or gone)[0])}`.",
     )
 
 
-def _folder(operation: Operation, mend: bool) -> Iterator[Check]:
-    store = operation.store
+def _folder(project: Project, mend: bool) -> Iterator[Check]:
+    store = project.journal.store
     if os.name == "posix" and stat.S_IMODE(os.stat(store.path).st_mode) & 0o077:
         if mend:
             os.chmod(store.path, 0o700)
         else:
             yield Check("store", "problem", "Other users may read the store.", "Run `bet doctor --mend`.")
-    if (root := marker.read(store.fs, store.path)["root"]) != operation.tree.root:
+    if (root := marker.read(store.fs, store.path)["root"]) != project.tree.root:
         message = f"The store was being given to {root}, and that was cut short."
-        yield Check(
-            "store", "note", message, f"There, run `bet stores adopt {shlex.quote(operation.tree.root)}` again."
-        )
-    for path in forgotten.unfinished(store):
+        yield Check("store", "note", message, f"There, run `bet stores adopt {shlex.quote(project.tree.root)}` again.")
+    unfinished: Iterable[str] = ()
+    for file in STATE_FILES:
+        try:
+            found = None if file.is_cache else project.journal.load(file)
+            unfinished = found.unfinished if found and file is FORGOTTEN else unfinished
+        except DamagedStore as error:
+            yield Check("store", "problem", error.message, error.hint)
+    for path in sorted(unfinished):
         message = f"Forgetting {path} has not finished, so copies of it may remain."
         yield Check("store", "problem", message, f"In the root, run `bet forget {shlex.quote(path)}` again.")
     if store.fs.stat(failure := os.path.join(store.path, trigger.FAILURE)):
@@ -99,18 +100,18 @@ def _folder(operation: Operation, mend: bool) -> Iterator[Check]:
         yield Check("store", "problem", message, "Mend that, then run `bet gc`.")
 
 
-def _objects(engine: Engine, mend: bool) -> Iterator[Check]:
-    with repack.opened(engine.operation.store, PATIENCE) as repacker:
-        found = list(damage.find(repacker, engine.run(damage.targets)))
+def _objects(service: Runner, mend: bool) -> Iterator[Check]:
+    with repack.opened(service.project.journal, PATIENCE) as repacker:
+        found = list(damage.find(repacker, service.run(damage.targets)))
         if found and mend:
-            engine.run(lambda operation: damage.mend(operation, found), "undo")
+            service.run(lambda operation: damage.mend(operation, found), "undo")
             before = {item.name or item.ref for item in found}
-            found = list(damage.find(repacker, engine.run(damage.targets)))
+            found = list(damage.find(repacker, service.run(damage.targets)))
             if mended := len(before - {item.name or item.ref for item in found}):
                 yield Check("objects", "ok", f"{plural(mended, 'damaged object')} replaced or dropped.")
         unsound = [os.path.basename(stem) for stem in repacker.packs() if pack.contents(stem) is None]
     if found:
-        yield from _explained(found, mend, engine.operation.store.path)
+        yield from _explained(found, mend, service.project.journal.store.path)
     else:
         yield Check("objects", "ok", "Every stored version can be read.")
     if unsound:
@@ -138,13 +139,15 @@ def _explained(found: list[Damage], mended: bool, store: str) -> Iterator[Check]
 
 
 def _journal(operation: Operation) -> Iterator[Check]:
-    store = operation.store
-    if not store.index.is_sound():
-        store.discard_index()
+    journal = operation.journal
+    if not journal.is_index_sound():
+        journal.discard_index()
         yield Check("index", "ok", "The index was damaged, and has been made anew.")
-    entries = store.index.count(Query()) - store.index.count(Query(kinds=("baseline",)))
-    yield Check("store", "ok", f"{store.path} holds {plural(entries, 'entry')} in {show_size(disk_usage(store.path))}.")
-    for found in chain.every(operation):
+    entries = journal.count(Query()) - journal.count(Query(kinds=("baseline",)))
+    yield Check(
+        "store", "ok", f"{journal.path} holds {plural(entries, 'entry')} in {show_size(disk_usage(journal.path))}."
+    )
+    for found in journal.staging.every():
         if (age := now() - found.start.time).days:
             message = f"{found.id} has been open for {plural(age.days, 'day')}, and no later entry can be pruned."
             yield Check("transactions", "note", message, "See `bet trx status`, then commit or abort it.")

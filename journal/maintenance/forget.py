@@ -3,35 +3,30 @@
 from __future__ import annotations
 
 import contextlib
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain as chained
-from typing import TYPE_CHECKING
+from typing import Any
 
-from ..context import Operation
-from ..errors import BetError, InvalidError, ReadError
+from ..errors import BetError, DamagedStore, InvalidError, ReadError
 from ..history import secrecy
 from ..history.log import history_path
-from ..log import open_calls
-from ..log.codec import Fields, dumps, message_of, with_remnants
-from ..log.index import CLAIMING
-from ..model import listing
+from ..log import staging
+from ..log.codec import dumps, from_message, to_message
+from ..log.records import table_of
+from ..log.tables import FORGOTTEN, STATE_FILES, TABLES, PathLists, Table
+from ..model import StoredEntry, listing
+from ..operation import Operation, Runner
 from ..record import secret_fingerprints, tree_scan
-from ..store import forgotten, repack, shelf
-from ..store.graph import WHOLE, Commit, Pruner, chain, link
-from ..store.reader import DamagedStore
+from ..store.objects import WHOLE, Commit, Trees, chain, link
 from ..store.refs import JOURNAL
-from ..store.repack import Repacker
 from ..worktree.paths import is_under
+from . import repack
 from .redactor import Redactor
-from .rewrite import PATIENCE, ConcurrentUpdate, Refs, read_refs, rewrite
+from .repack import Repacker
+from .rewrite import PATIENCE, ConcurrentUpdate, Refs, read_refs, replacement, rewrite, sound_row
 from .trace import Trace
 
-if TYPE_CHECKING:
-    from ..engine import Engine
-
-_SHELVES = ("views", "chips", "marks", "accepted", "counters", "leftovers")
+_Decoded = list[tuple[Commit, StoredEntry]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,50 +45,49 @@ class ForgetResult:
     warnings: tuple[str, ...] = ()
 
 
-def forget(engine: Engine, name: str, *, preview: bool = False) -> ForgetResult:
+def forget(service: Runner, name: str, *, preview: bool = False) -> ForgetResult:
     """Forget a file, or all that is in a folder. The working tree is left alone."""
-    store = engine.operation.store
-    path, on_disk = engine.run(lambda operation: _look_up(operation, name))
-    if preview and not store.exists:
+    path, on_disk = service.run(lambda operation: _look_up(operation, name))
+    if preview and not service.project.journal.exists:
         return ForgetResult(path=path, preview=True)
-    engine.run(lambda _: None, "look" if preview else "write")
-    with engine.explained(), repack.opened(store, PATIENCE) as repacker:
+    service.run(lambda _: None, "look" if preview else "write")
+    with repack.opened(service.project.journal, PATIENCE) as repacker:
 
-        def revise(refs: Refs) -> _Forgetting:
+        def make_filter(refs: Refs) -> _Forgetting:
             return _Forgetting(repacker, refs, path, on_disk)
 
         if preview:
-            revision = revise(refs := engine.run(read_refs))
+            forgetting = make_filter(refs := service.run(read_refs))
             for ref in refs.keys() - {JOURNAL}:
-                revision.ref(ref, refs[ref])
-            return replace(revision.result(), preview=True)
-        engine.run(lambda operation: forgotten.change(operation.store, add=[path], begin=path), "undo")
-        revision = rewrite(engine, repacker, revise)
-        engine.run(lambda operation: forgotten.change(operation.store, end=path), "undo")
-        return revision.result()
+                forgetting.ref(ref, refs[ref])
+            return replace(forgetting.result(), preview=True)
+        service.run(lambda operation: _mark(operation, path, unfinished=True), "undo")
+        forgetting = rewrite(service, repacker, make_filter)
+        service.run(lambda operation: _mark(operation, path, unfinished=False), "undo")
+        return forgetting.result()
 
 
 def resume(operation: Operation, name: str) -> str:
     """Let scans record a forgotten path again."""
-    path = operation.tree.resolve(name, operation.folder, follow=False)
-    known = forgotten.paths(operation.store)
-    if path not in known:
-        hint = f"These are: {listing(known)}." if known else "No path is, in this workspace."
+    path = operation.resolve(name, follow=False)
+    known = operation.journal.load(FORGOTTEN)
+    if path not in known.paths:
+        hint = f"These are: {listing(sorted(known.paths))}." if known.paths else "No path is, in this workspace."
         raise ReadError("not_found", f"{name} is not among the forgotten paths.", hint)
-    forgotten.change(operation.store, remove=path)
+    operation.journal.save(FORGOTTEN, known._replace(paths=known.paths - {path}))
     tree_scan.invalidate(operation, path)
     return path
 
 
 def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
-    store, path = operation.store, history_path(operation, name)
+    journal, path = operation.journal, history_path(operation, name)
     if not path:
         raise InvalidError("invalid", f"{name} is the whole workspace.", "`bet stores remove` removes all its history.")
     if not (
         operation.tree.exists(path)
-        or path in forgotten.paths(store)
-        or store.index.paths(path)
-        or _is_shelved(operation, path)
+        or path in journal.load(FORGOTTEN).paths
+        or journal.paths(path)
+        or _is_kept_aside(operation, path)
     ):
         raise ReadError(
             "not_found",
@@ -106,61 +100,53 @@ def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
     return path, b""
 
 
-def _is_shelved(operation: Operation, path: str) -> bool:
-    """Whether a view, chip or transaction has a file that never got into the journal."""
-    read = operation.store.objects.reader.read
-    for name, target in read_refs(operation).items() if operation.store.exists else ():
+def _is_kept_aside(operation: Operation, path: str) -> bool:
+    """Say whether a transaction or a row has a file that never got into the journal."""
+    journal, paths = operation.journal, list[str]()
+    for name in journal.staging.names():
         with contextlib.suppress(DamagedStore):
-            if name.startswith("refs/trx/"):
-                paths = [file["path"] for commit in chain(read, target) for file in commit.fields["files"]]
-            else:
-                paths = _paths(shelf.item(read, target)) if name.split("/")[1] in _SHELVES else []
-            if any(is_under(other, path) for other in paths):
-                return True
-    return False
+            paths += found.steps if (found := journal.staging.find(name)) else ()
+    for table in TABLES:
+        for key in journal.rows(table).names():
+            with contextlib.suppress(DamagedStore):
+                paths += table.paths(journal.rows(table).get(key))
+    return any(is_under(other, path) for other in paths)
 
 
-def _paths(item: shelf.Item) -> list[str]:
-    return [item.fields["path"]] if "path" in item.fields else item.fields.get("paths", [])
+def _mark(operation: Operation, path: str, *, unfinished: bool) -> None:
+    paths, pending = operation.journal.load(FORGOTTEN)
+    operation.journal.save(FORGOTTEN, PathLists(paths | {path}, pending | {path} if unfinished else pending - {path}))
 
 
-def _scrub_scan_caches(operation: Operation, quotes: Redactor, paths: Sequence[str]) -> None:
-    """Take the file out of `scan/`, and leave what tells whose the next changes to other files are."""
-    if not os.path.isdir(folder := os.path.join(operation.store.path, "scan")):
-        return
-    notes = operation.activity
-    notes.calls = [
-        call._replace(
-            command=quotes.command(call.command),
-            paths={name: blob for name, blob in call.paths.items() if not any(is_under(name, p) for p in paths)},
-        )
-        for call in notes.calls
-    ]
-    for session, turn in notes.turns.items():
-        notes.turns[session] = turn._replace(prompt=turn.prompt and quotes.blanked(turn.prompt), echo=None)
-    notes.save()
-    secret_fingerprints.add_forgotten(operation, paths)
-    for name in set(os.listdir(folder)) - {open_calls.FILE, secret_fingerprints.FILE, tree_scan.FILE}:
-        os.remove(os.path.join(folder, name))
+def _scrub_state_files(operation: Operation, redactor: Redactor) -> None:
+    """Take the file out of each declared record, and remove any cache that is not declared."""
+    journal, store = operation.journal, operation.journal.store
+    for file in STATE_FILES:
+        if file.scrub and store.fs.stat(store.place(file.name)):
+            journal.save(file, file.scrub(journal.load(file), redactor))
+    caches = store.fs.names(store.place("scan")) if store.fs.stat(store.place("scan")) else ()
+    for name in {f"scan/{name}" for name in caches} - {file.name for file in STATE_FILES}:
+        store.fs.remove(store.place(name))
 
 
 class _Forgetting:
     reindex = True
 
     def __init__(self, repacker: Repacker, refs: Refs, path: str, on_disk: bytes) -> None:
-        self._repacker, self._path, self._pruner = repacker, path, Pruner(repacker.read, repacker.add)
-        commits = chain(repacker.read, refs.get(JOURNAL))
+        self._repacker, self._path, self._trees = repacker, path, Trees(repacker.read, repacker.add)
+        commits = _decoded(chain(repacker.read, refs.get(JOURNAL)))
         self._trace = _trace(commits, self._path, set())
-        staged = [self._staged(chain(repacker.read, tip)) for name, tip in refs.items() if name.startswith("refs/trx/")]
+        tips = (tip for name, tip in refs.items() if name.startswith(staging.REFS))
+        staged = [self._staged(_decoded(chain(repacker.read, tip))) for tip in tips]
         self._names = {name for trace in (self._trace, *staged) for name in trace.lives}
         self._blobs = {blob for trace in (self._trace, *staged) for blob in trace.blobs}
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
         self._redactor = Redactor({path, *self._elsewhere(self._trace)}, chained([on_disk], versions))
         self._changed: set[str] = set()
         self._touched: set[int] = set()
-        self.commits = [self._revised(commit, self._trace) for commit in commits]
+        self.commits = [self._revised(*pair, self._trace) for pair in commits]
 
-    def _staged(self, commits: list[Commit]) -> Trace:
+    def _staged(self, commits: _Decoded) -> Trace:
         return _trace(commits, self._path, self._trace.current())
 
     def _elsewhere(self, trace: Trace) -> list[str]:
@@ -169,72 +155,67 @@ class _Forgetting:
     def _is_named(self, path: str) -> bool:
         return path in self._names or is_under(path, self._path)
 
-    def _revised(self, commit: Commit, trace: Trace) -> Commit:
-        entry = self._without(fields := commit.fields, trace)
-        if "pruned" in entry:
-            entry["pruned"] = [left for old in entry["pruned"] if (left := self._without(old, trace))["files"]]
-        others = (name for name in self._elsewhere(trace) if trace.covers(name, entry["number"]))
-        tree = self._pruner.without(commit.tree, frozenset({self._path, f"{self._path}/{WHOLE}", *others}))
-        return replace(commit, tree=tree, message=commit.message if entry == fields else message_of(entry).encode())
+    def _revised(self, commit: Commit, old: StoredEntry, trace: Trace) -> Commit:
+        entry = self._without(old, trace)
+        if entry.pruned:
+            remnants = (self._without(remnant, trace) for remnant in entry.pruned)
+            entry = replace(entry, pruned=tuple(remnant for remnant in remnants if remnant.changes))
+        others = (name for name in self._elsewhere(trace) if trace.covers(name, entry.number))
+        tree = self._trees.without(commit.tree, frozenset({self._path, f"{self._path}/{WHOLE}", *others}))
+        return commit._replace(tree=tree, message=commit.message if entry is old or entry == old else to_message(entry))
 
-    def _without(self, entry: Fields, trace: Trace) -> Fields:
-        files = [left for file in entry["files"] if (left := trace.left_of(file, entry["number"]))]
-        touched = files != entry["files"]
+    def _without(self, entry: StoredEntry, trace: Trace) -> StoredEntry:
+        changes = tuple(left for change in entry.changes if (left := trace.left_of(change, entry.number)))
+        touched = changes != entry.changes
         if touched and trace is self._trace:
-            self._touched.add(entry["number"])
-        claims = entry["kind"] in CLAIMING and not self._touched.isdisjoint(entry.get("targets", ()))
-        entry = self._redactor.removed_from(entry, touched=touched or claims) | {"files": files}
-        if "folders" in entry:
-            entry["folders"] = [folder for folder in entry["folders"] if not is_under(folder, self._path)]
-        if touched and "declarations" in entry:
-            entry["declarations"] = [
-                item
-                for item in entry["declarations"]
-                if not any(map(self._is_named, [item["target_file"], *item.get("files", ())]))
-            ]
-        return entry | ({"message": "Its files were forgotten"} if touched and not files else {})
+            self._touched.add(entry.number)
+        entry = self._redactor.removed_from(entry, touched=touched or not self._touched.isdisjoint(entry.claims))
+        if entry.folders:
+            entry = replace(entry, folders=tuple(name for name in entry.folders if not is_under(name, self._path)))
+        if not touched:
+            return entry
+        declarations = tuple(d for d in entry.declarations if not any(map(self._is_named, [d.target_file, *d.files])))
+        message = None if changes else "Its files were forgotten"
+        return replace(entry, changes=changes, declarations=declarations, message=message)
 
     def later(self, commits: list[Commit]) -> list[Commit]:
-        if any(self._is_named(file["path"]) for commit in commits for file in commit.fields["files"]):
+        decoded = _decoded(commits)
+        if any(self._is_named(change.path) for _, entry in decoded for change in entry.changes):
             raise ConcurrentUpdate
-        return [self._revised(commit, self._trace) for commit in commits]
+        return [self._revised(*pair, self._trace) for pair in decoded]
 
     def ref(self, name: str, target: str) -> str | None:
-        if name.startswith("refs/trx/"):
-            trace = self._staged(commits := chain(self._repacker.read, target))
-            revised = link((self._revised(commit, trace) for commit in commits), None, self._repacker.add)
+        if name.startswith(staging.REFS):
+            trace = self._staged(commits := _decoded(chain(self._repacker.read, target)))
             self._changed.update([name] * bool(trace.lives))
-            return revised
-        if name.split("/")[1] not in _SHELVES:
+            return link((self._revised(*pair, trace) for pair in commits), None, self._repacker.add)
+        if (table := table_of(name)) is None:
             raise InvalidError(
                 "invalid",
                 f"The store has a ref that bet did not make, and that may hold copies: {name}.",
                 'Delete it with `git --git-dir "$(bet path)" update-ref -d`, then forget again.',
             )
-        if self._may_hold_it(name, target):
-            self._changed.add(name)
-            return None
-        return target
+        found = sound_row(self._repacker, table, target)
+        if found and not self._may_hold_it(table, *found):
+            return target
+        self._changed.add(name)
+        return None if found else replacement(self._repacker, table)
 
-    def _may_hold_it(self, name: str, target: str) -> bool:
-        try:
-            item = shelf.item(self._repacker.read, target)
-            if any(map(self._is_named, _paths(item))):
-                return True
-            if not name.startswith("refs/chips/"):
-                return False
-            content = self._repacker.read(item.content).data.decode(errors="replace") if item.content else ""
-        except DamagedStore:
+    def _may_hold_it(self, table: Table[Any], row: Any, content: bytes) -> bool:
+        if any(map(self._is_named, paths := table.paths(row))):
             return True
-        return not _paths(item) or self._redactor.occur_in(f"{content} {dumps(item.fields)}")
+        text = f"{content.decode(errors='replace')} {dumps(row._replace(content=None))}" if table.free_text else ""
+        return table.free_text and (not paths or self._redactor.occur_in(text))
 
     def _unscanned(self) -> tuple[str, ...]:
         return self._path, *sorted(self._trace.current().intersection(self._elsewhere(self._trace)))
 
     def before_install(self, operation: Operation) -> None:
         secrecy.remember(operation)
-        forgotten.change(operation.store, add=self._unscanned())
-        _scrub_scan_caches(operation, self._redactor, self._unscanned())
+        operation.journal.add_paths(FORGOTTEN, self._unscanned())
+        _scrub_state_files(operation, self._redactor)
+        if operation.journal.store.fs.stat(operation.journal.store.place("scan")):
+            secret_fingerprints.add_forgotten(operation, self._unscanned())
 
     def _holds_a_key(self, blob: str) -> bool:
         raw = self._repacker.reader.find(blob) if self._redactor.has_keys else None
@@ -262,6 +243,10 @@ class _Forgetting:
         )
 
 
-def _trace(commits: list[Commit], path: str, others: set[str]) -> Trace:
-    entries = (entry for commit in commits for entry in with_remnants(commit.fields))
+def _decoded(commits: list[Commit]) -> _Decoded:
+    return [(commit, from_message(commit.message)) for commit in commits]
+
+
+def _trace(commits: _Decoded, path: str, others: set[str]) -> Trace:
+    entries = (entry for _, newest in commits for entry in newest.with_pruned())
     return Trace(entries, lambda name: name in others or is_under(name, path))

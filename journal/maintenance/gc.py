@@ -6,30 +6,30 @@ import contextlib
 import os
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import timedelta
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
-from ..context import Operation, now
-from ..edits import chips, views
+from ..edits import chips
+from ..errors import BetError
 from ..history import secrecy
 from ..location import disk_usage
-from ..log.codec import Fields, message_of, with_remnants
-from ..model import entry_id, listing, plural
-from ..store import pack, repack, shelf
-from ..store.graph import Commit, Walk, chain
-from ..store.reader import DamagedStore
+from ..log import staging
+from ..log.codec import from_message, to_message
+from ..log.records import table_of
+from ..log.tables import Retention
+from ..model import StoredEntry, entry_id, listing, now, plural
+from ..operation import Operation, Runner
+from ..store import pack
+from ..store.objects import Commit, chain
 from ..store.refs import JOURNAL
-from ..store.repack import Repacker
 from ..units import show_size
 from ..worktree.filesystem import discard
-from . import stores, trigger
+from . import repack, stores, trigger
 from .prune_base import PruneBase
-from .rewrite import PATIENCE, ConcurrentUpdate, Refs, Rewrite, read_refs, rewrite
-
-if TYPE_CHECKING:
-    from ..engine import Engine
+from .repack import Repacker
+from .rewrite import PATIENCE, ConcurrentUpdate, Refs, Rewrite, read_refs, replacement, rewrite, sound_row
+from .walk import Walk
 
 _DAY = timedelta(days=1)
 _FIXED_BYTES = 100 << 10
@@ -59,39 +59,39 @@ class Policy:
 
 
 def gc(
-    engine: Engine, *, keep: timedelta | None = None, max_size: int | None = None, preview: bool = False
+    service: Runner, *, keep: timedelta | None = None, max_size: int | None = None, preview: bool = False
 ) -> GcResult:
     """What is not given comes from the settings."""
-    if not engine.run(lambda operation: operation.store.exists, "look" if preview else "undo"):
+    if not service.run(lambda operation: operation.journal.store.exists, "look" if preview else "undo"):
         return GcResult(preview=preview)
-    with engine.explained(), repack.opened(engine.operation.store, PATIENCE) as repacker:
-        return collect(engine, repacker, keep, max_size, preview)
+    with repack.opened(service.project.journal, PATIENCE) as repacker:
+        return collect(service, repacker, keep, max_size, preview)
 
 
 def collect(
-    engine: Engine,
+    service: Runner,
     repacker: Repacker,
     keep: timedelta | None = None,
     max_size: int | None = None,
     preview: bool = False,
 ) -> GcResult:
-    store, settings = engine.operation.store, engine.run(lambda operation: operation.settings)
+    store, settings = service.project.journal.store, service.run(lambda operation: operation.settings)
     policy = Policy(
         settings.keep if keep is None else keep, settings.max_size if max_size is None else max_size, max_size is None
     )
     before = disk_usage(store.path)
     if preview:
-        pruning = _Pruning(repacker, refs := engine.run(read_refs), policy, before)
+        pruning = _Pruning(repacker, refs := service.run(read_refs), policy, before)
         sizes = _sizes(repacker, Rewrite(repacker, pruning, refs).walk)
         after = min(before, _FIXED_BYTES + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
     else:
-        with contextlib.suppress(*chips.FAILURES):  # a damaged chip is dropped below
-            engine.run(chips.expire, "undo")
-        pruning = rewrite(engine, repacker, lambda refs: _Pruning(repacker, refs, policy, before))
+        with contextlib.suppress(BetError):
+            service.run(chips.expire, "undo")
+        pruning = rewrite(service, repacker, lambda refs: _Pruning(repacker, refs, policy, before))
         store.is_due("gc", 0)
         discard(store.fs, os.path.join(store.path, trigger.FAILURE))
-        if engine.operation.stores:
-            stores.sweep(engine.operation.stores)
+        if service.project.stores:
+            stores.sweep(service.project.stores)
         after = disk_usage(store.path)
     return GcResult(
         pruned=len(pruning.pruned),
@@ -116,48 +116,52 @@ class _Pruning:
         self._damaged: set[str] = set()
         self._cut = 0
         self.commits = chain(repacker.read, refs.get(JOURNAL))
-        entries = [commit.fields for commit in self.commits]
+        entries = [from_message(commit.message) for commit in self.commits]
         by_size = self._over_size(refs, entries) if size > policy.max_size else 0
         if policy.spare_today:
             by_size = min(by_size, self._older(entries, _DAY))
-        wanted = max(by_size, self._older(entries, policy.keep), bool(entries and "pruned" in entries[0]))
+        wanted = max(by_size, self._older(entries, policy.keep), bool(entries and entries[0].pruned is not None))
         limits = {
-            name.removeprefix("refs/trx/"): bisect_right(entries, self._start(target) - 1, key=_number)
+            name.removeprefix(staging.REFS): bisect_right(
+                entries, self._start(target) - 1, key=lambda entry: entry.number
+            )
             for name, target in refs.items()
-            if name.startswith("refs/trx/")
+            if name.startswith(staging.REFS)
         }
         self._held_by = [name for name, limit in limits.items() if _shown(entries[limit:wanted])]
         count = min([wanted, *limits.values()])
         self.pruned, self.kept = _shown(entries[:count]), _shown(entries[count:])
-        self._unviewed = _number(entries[by_size - 1]) if by_size else 0
+        self._unviewed = entries[by_size - 1].number if by_size else 0
         self._still_viewed = bool(self.pruned) and self._is_viewed(entries[count - 1])
-        self._remnants = self._prune(entries, count) if count else None
-        self.reindex = bool(count) and self.commits[0].fields != entries[0]
+        self.reindex = False
+        self._base = self._prune(entries, count) if count else None
 
-    def _is_viewed(self, entry: Fields) -> bool:
+    def _is_viewed(self, entry: StoredEntry) -> bool:
         """Views last a day, unless their versions are what makes the store too large."""
-        return _number(entry) > self._unviewed and self._age(entry) < _DAY
+        return entry.number > self._unviewed and self._age(entry) < _DAY
 
-    def _prune(self, entries: list[Fields], count: int) -> PruneBase:
-        pruned = [remnant for entry in entries[:count] for remnant in with_remnants(entry)]
-        remnants = PruneBase(pruned, entries[count:], self._is_viewed)
-        self._cut = _number(remnants.root)
-        self.commits[:count] = [replace(self.commits[count - 1], message=message_of(remnants.root).encode())]
-        return remnants
+    def _prune(self, entries: list[StoredEntry], count: int) -> PruneBase:
+        base = PruneBase(
+            [old for entry in entries[:count] for old in entry.with_pruned()], entries[count:], self._is_viewed
+        )
+        self._cut, self.reindex = base.root.number, base.root != entries[0]
+        if self.reindex:
+            self.commits[:count] = [self.commits[count - 1]._replace(message=to_message(base.root))]
+        return base
 
-    def _age(self, entry: Fields) -> timedelta:
-        return self._now - datetime.fromisoformat(entry["time"])
+    def _age(self, entry: StoredEntry) -> timedelta:
+        return self._now - entry.time
 
-    def _older(self, entries: list[Fields], age: timedelta) -> int:
+    def _older(self, entries: list[StoredEntry], age: timedelta) -> int:
         """How many entries at the start are older than this. One that was dated wrongly takes no others along."""
         return next((n for n, entry in enumerate(entries) if self._age(entry) < age), len(entries))
 
-    def _over_size(self, refs: Refs, entries: list[Fields]) -> int:
+    def _over_size(self, refs: Refs, entries: list[StoredEntry]) -> int:
         """How many entries must go for the store to fit, with room to grow."""
         walk, most = Walk(self._repacker.read), self._policy.max_size
         for name, target in refs.items():
-            if name != JOURNAL and self._is_current(name, target):
-                walk.follow(target)
+            if name != JOURNAL and (kept := self._kept(name, target)):
+                walk.follow(kept)
         marks = [(len(walk.lines), len(commit.message)) for commit in walk.commits(refs[JOURNAL])] if entries else []
         packed = [_FIXED_BYTES, *(_FIXED_BYTES + total for total in accumulate(_sizes(self._repacker, walk)))]
         indexed = accumulate(size for _, size in marks)
@@ -165,46 +169,37 @@ class _Pruning:
         if not totals or totals[-1] <= most * 0.95:
             return 0
         room = max(most * 0.8 - _PATH_BYTES * len(set(walk.lines.values())), totals[0] + most * 0.1)
-        return max(len(entries) - bisect_right(totals, room), "pruned" in entries[0])
+        return max(len(entries) - bisect_right(totals, room), entries[0].pruned is not None)
 
     def _start(self, transaction: str) -> int:
         """The oldest entry that a transaction rests on."""
-        return min(commit.fields["targets"][0] for commit in chain(self._repacker.read, transaction))
+        return min(from_message(commit.message).staged_at or 0 for commit in chain(self._repacker.read, transaction))
 
-    def _is_current(self, name: str, target: str) -> bool:
-        folder = name.split("/")[1]
-        if folder not in ("views", "chips", "marks", "accepted"):
-            return True
-        try:
-            item = shelf.item(self._repacker.read, target)
-            if item.content:
-                self._repacker.read(item.content)
-        except DamagedStore:
+    def _kept(self, name: str, target: str) -> str | None:
+        """Return what a ref is to point to, or None for a row that has expired."""
+        if (table := table_of(name)) is None:
+            return target
+        if (found := sound_row(self._repacker, table, target)) is None:
             self._damaged.add(name)
-            return False
-        if folder == "accepted":
-            return item.fields["entry"] > self._cut
-        lifetime = {"views": views.LIFETIME, "chips": chips.LIFETIME}.get(folder, self._policy.keep.total_seconds())
-        return self._now.timestamp() - item.fields["time"] < lifetime
+            return replacement(self._repacker, table)
+        return None if table.has_expired(found[0], Retention(self._policy.keep.total_seconds(), self._cut)) else target
 
     def later(self, commits: list[Commit]) -> list[Commit]:
-        if self._remnants and not self._remnants.suffice_for(commit.fields for commit in commits):
+        if self._base and not self._base.suffices_for(from_message(commit.message) for commit in commits):
             raise ConcurrentUpdate
         return commits
 
     def ref(self, name: str, target: str) -> str | None:
-        if name.startswith("refs/trx/") and self.pruned and self._start(target) <= self._cut:
+        if name.startswith(staging.REFS) and self.pruned and self._start(target) <= self._cut:
             raise ConcurrentUpdate
-        return target if self._is_current(name, target) else None
+        return self._kept(name, target)
 
     def before_install(self, operation: Operation) -> None:
-        store = operation.store
+        store = operation.journal.store
         if self.reindex:
             secrecy.remember(operation)
-        discard(store.fs, os.path.join(store.path, trigger.TALLY))
-        for name in store.fs.names(store.path):
-            if name.startswith("trx-") and store.refs.get(f"refs/trx/{name[4:].removesuffix('.lock')}") is None:
-                store.fs.remove(os.path.join(store.path, name))
+        discard(store.fs, store.place(trigger.TALLY))
+        operation.journal.staging.sweep_claims()
 
     def warnings(self, size: int) -> Iterator[str]:
         if self._damaged:
@@ -225,9 +220,5 @@ class _Pruning:
             yield f"The store is still over {limit}. It keeps each file's latest version, and {stay}."
 
 
-def _shown(entries: list[Fields]) -> list[int]:
-    return [_number(entry) for entry in entries if entry["kind"] != "baseline"]
-
-
-def _number(entry: Fields) -> int:
-    return entry["number"]
+def _shown(entries: list[StoredEntry]) -> list[int]:
+    return [entry.number for entry in entries if entry.kind != "baseline"]

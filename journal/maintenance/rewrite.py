@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from itertools import islice
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
-from ..context import Operation
-from ..errors import WriteError
-from ..log.codec import with_remnants
-from ..store.graph import Commit, Walk, chain, flat_tree, link
+from ..errors import DamagedStore, WriteError
+from ..log.codec import from_message
+from ..log.records import read_row, write_row
+from ..log.tables import Table
+from ..model import Version
+from ..operation import Operation, Runner
+from ..store.objects import Commit, Trees, chain, link
 from ..store.refs import JOURNAL
-from ..store.repack import Repacker
-
-if TYPE_CHECKING:
-    from ..engine import Engine
+from .repack import Repacker
+from .walk import Walk
 
 Refs = Mapping[str, str]
 REMNANTS = "refs/remnants"
@@ -28,12 +29,12 @@ _FEW = 100
 
 
 class ConcurrentUpdate(Exception):
-    """Something was done meanwhile that a revision did not reckon with."""
+    """Something was done meanwhile that a filter did not reckon with."""
 
 
 class HistoryFilter(Protocol):
     commits: list[Commit]
-    """What the journal is to be, up to the tip that the revision was made from."""
+    """What the journal is to be, up to the tip that the filter was made from."""
     reindex: bool
 
     def later(self, commits: list[Commit]) -> list[Commit]:
@@ -45,7 +46,7 @@ class HistoryFilter(Protocol):
         ...
 
     def before_install(self, operation: Operation) -> None:
-        """Called under the lock, just before the revision takes effect."""
+        """Called under the lock, just before the filter takes effect."""
         ...
 
 
@@ -53,18 +54,18 @@ R = TypeVar("R", bound=HistoryFilter)
 
 
 def read_refs(operation: Operation) -> Refs:
-    refs = operation.store.refs
+    refs = operation.journal.store.refs
     return {name: target for name in refs.all() if name != REMNANTS and (target := refs.get(name))}
 
 
 class Rewrite:
-    """The refs that a revision comes to, and the objects that they need."""
+    """The refs that a filter comes to, and the objects that they need."""
 
-    def __init__(self, repacker: Repacker, revision: HistoryFilter, refs: Refs) -> None:
-        self._repacker, self._filter, self._refs = repacker, revision, refs
-        self._tip = link(revision.commits, None, repacker.add)
-        self._others = {name: revision.ref(name, target) for name, target in refs.items() if name != JOURNAL}
-        self._remnants = _remnants(repacker, revision.commits[0]) if revision.commits else None
+    def __init__(self, repacker: Repacker, history_filter: HistoryFilter, refs: Refs) -> None:
+        self._repacker, self._filter, self._refs = repacker, history_filter, refs
+        self._tip = link(history_filter.commits, None, repacker.add)
+        self._others = {name: history_filter.ref(name, target) for name, target in refs.items() if name != JOURNAL}
+        self._remnants = _remnants(repacker, history_filter.commits[0]) if history_filter.commits else None
         self._packed = 0
         self.walk = Walk(repacker.read)
         self._follow()
@@ -84,13 +85,13 @@ class Rewrite:
 
     def catch_up(self, refs: Refs) -> None:
         """Take in what was done since the refs were last read."""
-        revision, old, known = self._filter, self._refs, self._refs.get(JOURNAL)
+        history_filter, old, known = self._filter, self._refs, self._refs.get(JOURNAL)
         later = chain(self._repacker.read, refs.get(JOURNAL), known)
         if refs.get(JOURNAL) != known and (not later or later[0].parent != known):
             raise ConcurrentUpdate
-        self._tip = link(revision.later(later), self._tip, self._repacker.add)
+        self._tip = link(history_filter.later(later), self._tip, self._repacker.add)
         self._others = {
-            name: self._others[name] if old.get(name) == target else revision.ref(name, target)
+            name: self._others[name] if old.get(name) == target else history_filter.ref(name, target)
             for name, target in refs.items()
             if name != JOURNAL
         }
@@ -110,27 +111,41 @@ class Rewrite:
 
 
 def _remnants(repacker: Repacker, root: Commit) -> str | None:
-    files = [file for entry in with_remnants(root.fields) for file in entry["files"]]
-    blobs = {file[side]["blob"] for file in files for side in ("before", "base") if side in file}
-    return repacker.add(flat_tree(blobs)) if blobs else None
+    changes = [change for entry in from_message(root.message).with_pruned() for change in entry.changes]
+    blobs = {v.blob: Version(v.blob, 0o100644) for change in changes for v in (change.before, change.base) if v}
+    return Trees(repacker.read, repacker.add).with_files(None, blobs) if blobs else None
 
 
-def rewrite(engine: Engine, repacker: Repacker, revise: Callable[[Refs], R]) -> R:
+def sound_row(repacker: Repacker, table: Table[Any], target: str) -> tuple[Any, bytes] | None:
+    """Return a row and its content, or None if either is damaged."""
+    try:
+        row = read_row(table, repacker.read, target)
+        return row, repacker.read(blob).data if (blob := getattr(row, "content", None)) else b""
+    except DamagedStore:
+        return None
+
+
+def replacement(repacker: Repacker, table: Table[Any]) -> str | None:
+    """Return what the ref of a damaged row is to point to. None drops it."""
+    return write_row(table.replacement(), repacker.read, repacker.add) if table.replacement else None
+
+
+def rewrite(service: Runner, repacker: Repacker, make_filter: Callable[[Refs], R]) -> R:
     """Whenever this is killed, every ref is as it was or as it is to be, and has all its objects."""
     for _ in range(_TRIES):
-        revision = revise(refs := engine.run(read_refs, "undo"))
+        history_filter = make_filter(refs := service.run(read_refs, "undo"))
         try:
-            draft = Rewrite(repacker, revision, refs)
+            rewriting = Rewrite(repacker, history_filter, refs)
             for _ in range(_ROUNDS):
-                if draft.build() <= _FEW:
+                if rewriting.build() <= _FEW:
                     break
-                draft.catch_up(engine.run(read_refs, "undo"))
-            engine.run(draft.finish, "undo")
+                rewriting.catch_up(service.run(read_refs, "undo"))
+            service.run(rewriting.finish, "undo")
         except ConcurrentUpdate:
             continue
         finally:
             repacker.clear()
-        return revision
+        return history_filter
     raise WriteError(
         "busy", "Others keep using the very history that was to be removed.", "Try again once they have finished."
     )

@@ -12,10 +12,12 @@ from datetime import UTC, datetime
 
 from .. import location
 from ..errors import BetError, InvalidError, ReadError, WriteError, io_error
+from ..log.tables import TABLES
 from ..model import LOCK_SECONDS, listing
-from ..store import lock, marker, repack
+from ..store import lock, marker
 from ..store.refs import JOURNAL, Refs
 from ..worktree.real import RealFileSystem
+from . import repack
 from .rewrite import PATIENCE
 
 _LEAVING = re.compile(r"-[0-9a-f]{16}\.git\.[0-9a-f]{8}\.removed$")
@@ -29,7 +31,7 @@ class StoreInfo:
     path: str
     size: int
     last_used: datetime
-    """When it last took an entry, a view or a chip."""
+    """When it last took an entry or any other record."""
 
 
 def _places(home: str, ending: str = ".git") -> list[str]:
@@ -42,7 +44,7 @@ def _places(home: str, ending: str = ".git") -> list[str]:
 
 
 def _is_store(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, marker.FILE))
+    return os.path.isfile(os.path.join(path, location.MARKER))
 
 
 def _root(store: str) -> str | None:
@@ -53,7 +55,7 @@ def _root(store: str) -> str | None:
 
 def describe(store: str) -> StoreInfo:
     times, root = [0.0], _root(store)
-    for name in ("HEAD", JOURNAL, "refs/views", "refs/chips", "refs/trx"):
+    for name in ("HEAD", JOURNAL, "refs/trx", *(f"refs/{table.name}" for table in TABLES)):
         with contextlib.suppress(OSError):
             times.append(os.path.getmtime(os.path.join(store, name)))
     return StoreInfo(
@@ -73,7 +75,7 @@ def every(home: str) -> tuple[StoreInfo, ...]:
 
 def abandoned(home: str) -> list[str]:
     """The roots that have a store but are no longer there."""
-    return [root for root in map(_root, _places(home)) if root is not None and not os.path.isdir(root)]
+    return [root for root in location.roots(home) if not os.path.isdir(root)]
 
 
 def find(home: str, name: str) -> str:

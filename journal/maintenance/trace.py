@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from ..log.codec import Fields, named_blobs
-from ..model import File
+from ..model import Change, File, StoredEntry
 
 _EMPTY = File(b"", 0).version.blob
 
@@ -32,15 +31,15 @@ class Trace:
     Another file that had one of those other names before or since is not among them.
     """
 
-    def __init__(self, entries: Iterable[Fields], is_chosen: Callable[[str], bool]) -> None:
+    def __init__(self, entries: Iterable[StoredEntry], is_chosen: Callable[[str], bool]) -> None:
         self._all: dict[str, list[Life]] = defaultdict(list)
         moves: list[tuple[int, str, str]] = []
         for entry in entries:
             pairs = list(_moves(entry))
-            moves += ((entry["number"], *pair) for pair in pairs)
+            moves += ((entry.number, *pair) for pair in pairs)
             targets = {target for _, target in pairs}
-            for file in entry["files"]:
-                self._extend(entry["number"], file, file["path"] in targets)
+            for change in entry.changes:
+                self._extend(entry.number, change, change.path in targets)
         links: dict[Life, list[Life]] = defaultdict(list)
         for number, *paths in moves:
             ends = [life for path in paths for life in self._all[path] if life.first <= number <= life.last]
@@ -55,22 +54,21 @@ class Trace:
                 waiting += links[life] + [other for other in self._all[life.path] if other.blobs & life.blobs]
         self.blobs = {blob for lives in self.lives.values() for life in lives for blob in life.blobs}
 
-    def _extend(self, number: int, file: Fields, moved_here: bool) -> None:
-        lives = self._all[file["path"]]
-        if lives and "before" in file and "after" in file and (moved_here or _is_back(lives, file["after"]["blob"])):
+    def _extend(self, number: int, change: Change, moved_here: bool) -> None:
+        lives, before, after = self._all[change.path], change.before, change.after
+        if lives and before and after and (moved_here or _is_back(lives, after.blob)):
             lives[-1].last = number - 1
-            lives[-1].blobs |= {file["before"]["blob"]} - {_EMPTY}
-            lives.append(Life(file["path"], number, blobs={file["after"]["blob"]} - {_EMPTY}, replaced=True))
+            lives[-1].blobs |= {before.blob} - {_EMPTY}
+            lives.append(Life(change.path, number, blobs={after.blob} - {_EMPTY}, replaced=True))
             return
         if not lives or lives[-1].last < number:
-            lives.append(Life(file["path"], number))
-        earliest = min((switch[0] for switch in file.get("switches", ())), default=math.inf)
+            lives.append(Life(change.path, number))
         # An undo ties together all that it reaches across.
-        while len(lives) > 1 and earliest < lives[-1].first + lives[-1].replaced:
+        while len(lives) > 1 and any(s.entry < lives[-1].first + lives[-1].replaced for s in change.switches):
             lives[-2].blobs |= lives[-1].blobs
             lives.pop()
-        lives[-1].last = math.inf if "after" in file else number
-        lives[-1].blobs.update(blob for _, blob in named_blobs({"files": [file]}) if blob != _EMPTY)
+        lives[-1].last = math.inf if after else number
+        lives[-1].blobs.update(v.blob for v in (after, before, change.base) if v and v.blob != _EMPTY)
 
     def covers(self, path: str, number: int) -> bool:
         return any(life.first <= number <= life.last for life in self.lives.get(path, ()))
@@ -79,13 +77,15 @@ class Trace:
         """The life that this step ended and the one that it began, if it put one file in the place of another."""
         return next((pair for pair in pairwise(self._all[path]) if pair[1].replaced and pair[1].first == number), ())
 
-    def left_of(self, file: Fields, number: int) -> Fields | None:
+    def left_of(self, change: Change, number: int) -> Change | None:
         """A step without the traced files. If one replaced another file, that file's removal stays, and vice versa."""
-        path = file["path"]
+        path = change.path
         if path not in self.lives or not (seam := self._seam(path, number)):
-            return None if self.covers(path, number) else file
-        sides = [side for side, life in zip(("before", "after"), seam, strict=True) if life not in self.lives[path]]
-        return file if len(sides) == 2 else {"path": path, sides[0]: file[sides[0]]} if sides else None
+            return None if self.covers(path, number) else change
+        before, after = (life not in self.lives[path] for life in seam)
+        if before == after:
+            return change if before else None
+        return Change(path, change.before if before else None, change.after if after else None)
 
     def current(self) -> set[str]:
         """Where the files are now."""
@@ -102,10 +102,10 @@ def _is_back(lives: list[Life], blob: str) -> bool:
     return lives[-1].replaced and blob not in lives[-1].blobs and blob in lives[-2].blobs
 
 
-def _moves(entry: Fields) -> Iterator[tuple[str, str]]:
+def _moves(entry: StoredEntry) -> Iterator[tuple[str, str]]:
     """The moves that an entry declares, and those that show as bytes leaving one path for another."""
-    gone = {file["before"]["blob"]: file["path"] for file in entry["files"] if "before" in file and "after" not in file}
+    gone = {change.before.blob: change.path for change in entry.changes if change.before and not change.after}
     gone.pop(_EMPTY, None)
-    for file in entry["files"]:
-        if source := file.get("moved_from") or ("after" in file and gone.get(file["after"]["blob"])):
-            yield source, file["path"]
+    for change in entry.changes:
+        if source := change.moved_from or (change.after and gone.get(change.after.blob)):
+            yield source, change.path

@@ -1,4 +1,4 @@
-"""Noticing that upkeep is due, and having another process do it. Every write passes here, so it is cheap."""
+"""Noticing that maintenance is due, and having another process do it. Every write passes here, so it is cheap."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ import threading
 import time
 from typing import Literal
 
+from ..log.journal import Journal
+from ..log.tables import DAY
 from ..store.store import Store
 
 TALLY = "unpacked"
@@ -16,7 +18,6 @@ TALLY = "unpacked"
 FAILURE = "upkeep.error"
 """Why automatic upkeep last failed, for `bet doctor`. It stays until a gc succeeds."""
 BATCH = 256
-DAY = 86_400
 _HEAVIEST = BATCH // 8
 """The most that one call counts for, so that not every edit of a large file starts a process."""
 _OVERDUE = 16 * BATCH
@@ -25,9 +26,10 @@ Due = Literal["soon", "now"]
 """now: the processes that were started for it seem never to get their work done."""
 
 
-def due(store: Store) -> Due | None:
-    """Count what this process has just written."""
-    blocks, store.published = min(store.published, _HEAVIEST), 0
+def due(journal: Journal) -> Due | None:
+    """Count what this process has just written, and say whether that makes maintenance due."""
+    store = journal.store
+    blocks, store.odb.published = min(store.odb.published, _HEAVIEST), 0
     if not blocks:
         return None
     with contextlib.suppress(OSError):
@@ -46,23 +48,23 @@ def backlog(store: Store) -> int:
     return found.size if found else 0
 
 
-def since(store: Store, chore: str) -> float:
-    """The seconds since a chore was last done, or else since the store was made."""
-    found = store.fs.stat(os.path.join(store.path, f"last-{chore}")) or store.fs.stat(os.path.join(store.path, "HEAD"))
+def since(store: Store, task: str) -> float:
+    """The seconds since a task was last done, or else since the store was made."""
+    found = store.fs.stat(os.path.join(store.path, f"last-{task}")) or store.fs.stat(os.path.join(store.path, "HEAD"))
     return abs(time.time() - found.mtime_ns / 1e9) if found else 0
 
 
-def start(module: str, store: Store) -> threading.Thread | None:
-    """Run `tend` of a module in a process that may outlive this one. Gives a thread that ends when it does."""
+def start(module: str, journal: Journal) -> threading.Thread | None:
+    """Run `tend` of a module in a process that may outlive this one. Returns a thread that ends when it does."""
     import subprocess
 
     if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("py"):
         return None  # a program that embeds Python
-    code = f"import sys, {module}; {module}.run_auto(*sys.argv[1:])"
+    code = f"import sys, {module}; {module}.maintain(*sys.argv[1:])"
     try:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-c", code, store.root, store.path],
-            cwd=os.path.dirname(store.path),
+            [sys.executable, "-P", "-c", code, journal.store.root, journal.path],
+            cwd=os.path.dirname(journal.path),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import get_args
 
-from ..context import Operation
+from ..operation import Operation
 from ..worktree import scan
 from ..worktree.scan import Reason
 from .tree_scan import TreeScan
@@ -36,16 +36,16 @@ class Coverage:
 
 def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
     """Also gives every path that may differ from the journal. It writes nothing."""
-    survey = TreeScan(operation, time.monotonic() + _SECONDS)
+    tree = TreeScan(operation, time.monotonic() + _SECONDS)
     gaps: dict[Reason, list[str]] = defaultdict(list)
-    files = survey.files
-    for path, folder in survey.listing.items():
+    files = tree.files
+    for path, folder in tree.listing.items():
         if folder.closed:
             gaps[folder.closed].append(path or "./")
         for name, reason in folder.skipped.items():
             gaps[reason].append(path + name)
-    for path in {*survey.suspects, *survey.followed}:
-        if scan.in_view(survey.listing, path) and (reason := _obstacle(operation, path, survey.policy.largest)):
+    for path in {*tree.suspects, *tree.followed}:
+        if scan.in_view(tree.listing, path) and (reason := _obstacle(operation, path, tree.policy.largest)):
             gaps[reason].append(path)
             files -= 1
     listed = tuple(
@@ -53,9 +53,9 @@ def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
         for reason in get_args(Reason)
         if reason != "own" and (paths := gaps[reason])
     )
-    last = max((turn.time for turn in operation.activity.turns.values()), default=None)
+    last = max((turn.time for turn in operation.open_calls.turns.values()), default=None)
     found = Coverage(files=files, not_covered=listed, last_hook=datetime.fromtimestamp(last, UTC) if last else None)
-    return found, survey.suspects
+    return found, tree.suspects
 
 
 def _shallow_first(path: str) -> tuple[int, str]:

@@ -22,7 +22,7 @@ def credit_git(
     moves = heads[top].moved(path[len(top) :])
     if not moves or (all(move.reset for move in moves) and not holds(file, moves[-1].after)):
         return [observation]
-    between = before = observations.operation.store.file(observation.change.before)
+    between = before = observations.operation.journal.file(observation.change.before)
     for move in moves:
         if holds(between, move.before):
             between = checked_out(move.after, file or between)
@@ -37,7 +37,7 @@ def credit_git(
         return [observation]
     if between and file:
         between = replace(between, owner=file.owner)
-    observations.batch.add(between)
+    observations.transaction.add_file(between)
     return [
         observation._replace(change=compare(path, before, between), git=True),
         observation._replace(change=compare(path, between, file)),

@@ -54,7 +54,7 @@ class MoveDetector:
 
     @cached_property
     def _earlier_lines(self) -> set[bytes]:
-        files = map(self._operation.store.file, self._earlier.values())
+        files = map(self._operation.journal.file, self._earlier.values())
         return {line for file in files if file for line in file.data.splitlines()}
 
     def _moved_to(self, command: str) -> Iterator[str]:

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ..context import Operation, now
 from ..errors import BetError
 from ..log.open_calls import OpenCall
-from ..log.steps import observed
-from ..model import Change, Details, File, Flag, StoredEntry, version_of
-from ..store.batch import Batch
+from ..log.steps import external_change
+from ..log.transaction import WriteTransaction
+from ..model import Change, EntryDraft, File, Flag
+from ..operation import Operation
 from ..worktree.tree import FileState
 
 
@@ -29,10 +29,10 @@ class Observation(NamedTuple):
 
 
 class Observations:
-    """Use it in a `with` block, inside one operation."""
+    """Collects the differences that one look or scan finds, for one write transaction."""
 
-    def __init__(self, operation: Operation) -> None:
-        self.operation = operation
+    def __init__(self, operation: Operation, transaction: WriteTransaction) -> None:
+        self.operation, self.transaction = operation, transaction
         self.items: list[Observation] = []
         self.folders: list[str] = []
         """Those that were made since the last look."""
@@ -40,37 +40,30 @@ class Observations:
         """The commit that the changes were made on, if they may have been committed since."""
         self.gaps: list[str] = []
         """Sentences on what the call that is ending did, and no rollback can undo."""
-        self.batch = Batch(operation.store)
 
-    def __enter__(self) -> Observations:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.batch.close()
-
-    def note(self, path: str, file: File | None, *, watched: bool, was_absent: bool, known: bool = True) -> None:
-        """Hold a path against the journal. `known` is False if the caller is sure that it has no entry."""
-        store = self.operation.store
-        last = store.index.last_step(path) if known else None
-        before = last.change.after if last else None
-        if before == version_of(file):
-            return
-        first = not last and not was_absent
-        change = Change(path, None, version_of(file)) if first else observed(store, path, store.file(before), file)
-        self.batch.add(file)
-        self.items.append(Observation(change, first, watched))
+    def note(
+        self, path: str, file: File | None, *, watched: bool, was_absent: bool, known: bool = True
+    ) -> Observation | None:
+        """Compare a path with the journal. `known` is False if the caller is sure that it has no entry."""
+        journal = self.operation.journal
+        first = not (was_absent or (known and journal.last_step(path)))
+        # A first scan meets every file, so a baseline does without line counts.
+        change = (file and Change(path, None, file.version)) if first else external_change(journal, path, file)
+        if change is None:
+            return None
+        self.transaction.add_file(file)
+        return Observation(change, first, watched)
 
     def look(self, paths: Iterable[str], absent: Collection[str] = ()) -> list[FileState]:
-        """Note some paths by name, and the journal's files that they displace. Gives those that could be read."""
-        store, seen = self.operation.store, dict[str, FileState]()
-        waiting = list(paths)
+        """Note some paths by name, and the journal's files that they displace. Returns those that could be read."""
+        seen, waiting = dict[str, FileState](), list(paths)
         for path in waiting:
             with contextlib.suppress(BetError):
                 if path not in seen:
                     seen[path] = state = self.operation.tree.file_state(path)
-                    waiting += store.objects.displaced(store.tip, path) if store.tip and state.file else ()
+                    waiting += self.transaction.displaced(path) if state.file else ()
         for path, state in seen.items():
-            self.note(path, state.file, watched=True, was_absent=path in absent)
+            self.items += filter(None, [self.note(path, state.file, watched=True, was_absent=path in absent)])
         return list(seen.values())
 
     def record(
@@ -81,7 +74,7 @@ class Observations:
         *,
         claims_explained: bool = True,
     ) -> list[int]:
-        """Append an entry for each call that owns some of the findings, and others for the rest. Gives `ending`'s.
+        """Append an entry for each call that owns some observations, and others for the rest. Returns `ending`'s.
 
         `claims` are earlier `outside` entries that were found while `ending` ran.
         """
@@ -96,46 +89,45 @@ class Observations:
                 if not (item.explained or matches_prediction(call, item.change)):
                     doubted.add(name)
             groups["baseline" if item.first else (name, item.git)].append(item.change)
-        time = now()
-        records = [
-            StoredEntry(0, time, "outside", changes=_with_moves(groups[None, True]), details=Details(flags=("git",))),
-            StoredEntry(0, time, "outside", changes=_with_moves(groups[None, False])),
-            StoredEntry(0, time, "baseline", changes=tuple(groups["baseline"])),
-        ]
-        records = [record for record in records if record.changes]
+        for draft in (
+            EntryDraft(kind="outside", changes=_with_moves(groups[None, True]), flags=("git",)),
+            EntryDraft(kind="outside", changes=_with_moves(groups[None, False])),
+            EntryDraft(kind="baseline", changes=tuple(groups["baseline"])),
+        ):
+            if draft.changes:
+                self.transaction.append(draft)
         own: list[int] = []
         for name, call in sorted(calls.items(), key=lambda item: item[1] is ending):
             for git in (True, False):
-                last = call is ending and not git
-                if groups[name, git] or (last and claims):
-                    own += [len(records)] if call is ending else []
-                    record = self._entry(call, groups[name, git], git, doubted=name in doubted)
-                    records.append(replace(record, targets=tuple(claims) if last else ()))
+                claimed = tuple(claims) if call is ending and not git else ()
+                if groups[name, git] or claimed:
+                    draft = self._draft(call, groups[name, git], git, doubted=name in doubted)
+                    number = self.transaction.append(replace(draft, claims=claimed))
+                    own += [number] if call is ending else []
         if ending and self.gaps:
-            records.append(replace(self._entry(ending, [], False), message=" ".join(self.gaps), folders=()))
-        first = self.operation.store.index.head() + 1
-        self.batch.commit([replace(record, number=first + n) for n, record in enumerate(records)])
-        self.operation.entries_made += len(records)
-        return [first + n for n in own]
+            self.transaction.append(replace(self._draft(ending, [], False), message=" ".join(self.gaps), folders=()))
+        return own
 
-    def _entry(self, call: OpenCall, changes: list[Change], git: bool, *, doubted: bool = True) -> StoredEntry:
+    def _draft(self, call: OpenCall, changes: list[Change], git: bool, *, doubted: bool = True) -> EntryDraft:
         flags: tuple[Flag, ...] = ("inferred", "git") if git else ("inferred",) * (doubted or call.kind != "native")
-        branch, commit = self.operation.checkout.head()
         made = self.folders if call.kind == "shell" else [name[:-1] for name in call.absent if name.endswith("/")]
-        return StoredEntry(
-            0,
-            now(),
-            "native" if call.kind == "native" else "shell",
-            call.tool,
-            call.session,
-            call.agent,
-            None,
-            branch,
-            commit if git else self.built_on or commit,
+        draft = self.operation.draft("native" if call.kind == "native" else "shell", call.tool, session=call.session)
+        return replace(
+            draft,
+            agent=call.agent,
+            commit=draft.commit if git else self.built_on or draft.commit,
             folders=tuple(sorted(filter(self.operation.tree.is_folder, made))),
             changes=_with_moves(changes),
-            details=self.operation.in_turn(Details(flags=flags, command=call.command), call.session),
+            flags=flags,
+            command=call.command,
         )
+
+
+@contextlib.contextmanager
+def observing(operation: Operation) -> Generator[Observations]:
+    """Observe inside a write transaction. The entries that are recorded land when the block ends."""
+    with operation.journal.write() as transaction:
+        yield Observations(operation, transaction)
 
 
 def matches_prediction(call: OpenCall, change: Change) -> bool:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
 import copy
-import json
 import os
 import zlib
 from collections.abc import Container
@@ -12,11 +10,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .. import location, secrets
-from ..context import Operation
-from ..errors import ReadError
 from ..location import is_root
+from ..log.tables import FORGOTTEN
 from ..model import MAX_FILE_BYTES
-from ..store import marker
+from ..operation import Operation
 from ..worktree.paths import inside, parents
 from .ignore import Rules
 
@@ -32,29 +29,23 @@ _DEPENDENCY_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
 
 class PathPolicy:
-    """The judge of a scan, as it stands in one folder."""
+    """Decides which paths a scan leaves out, with the ignore rules that hold in one folder."""
 
     def __init__(self, operation: Operation) -> None:
         self._tree, self._settings, self._stores = operation.tree, operation.settings, operation.stores or ""
-        self._store = operation.store.path
-        self._barred: dict[str, Reason] = dict.fromkeys(_forgotten(self._store), "forgotten")
-        self._barred |= {own: "own" for place in (self._stores, self._store) if (own := inside(self._tree.root, place))}
+        journal = operation.journal
+        self._barred: dict[str, Reason] = dict.fromkeys(sorted(journal.load(FORGOTTEN).paths), "forgotten")
+        self._barred |= {
+            own: "own" for place in (self._stores, journal.path) if (own := inside(self._tree.root, place))
+        }
         self._chosen = Rules("\n".join(self._settings.ignore))
         self._rules: tuple[tuple[str, Rules], ...] = ()
 
     @cached_property
     def _nested(self) -> list[str]:
         """The folders below the root that have a journal."""
-        found: list[str] = []
-        for name in os.listdir(self._stores) if os.path.isdir(self._stores) else ():
-            with (
-                contextlib.suppress(OSError, ValueError, KeyError, TypeError, AttributeError),
-                open(os.path.join(self._stores, name, marker.FILE), "rb") as file,
-            ):
-                root = json.load(file)["root"]
-                if (path := inside(self._tree.root, root)) and location.has_journal(root, self._stores):
-                    found.append(f"{path}/")
-        return sorted(found)
+        roots = ((root, inside(self._tree.root, root)) for root in location.roots(self._stores))
+        return sorted(f"{path}/" for root, path in roots if path and location.has_journal(root, self._stores))
 
     @property
     def key(self) -> int:
@@ -75,7 +66,7 @@ class PathPolicy:
     def closes(self, folder: str, names: Container[str]) -> Reason | None:
         if not folder:
             return None
-        if marker.FILE in names and "objects" in names and "HEAD" in names:
+        if location.MARKER in names and "objects" in names and "HEAD" in names:
             return "own"
         if folder in self._nested or (".git" in names and is_root(self._tree.absolute(folder[:-1]), self._stores)):
             return "workspace"
@@ -111,18 +102,3 @@ class PathPolicy:
     @property
     def largest(self) -> int:
         return min(self._settings.max_scanned, MAX_FILE_BYTES)
-
-
-def _forgotten(store: str) -> list[str]:
-    place = os.path.join(store, "forgotten.json")
-    try:
-        with open(place, "rb") as file:
-            return [path.rstrip("/") for path in json.load(file)["paths"]]
-    except FileNotFoundError:
-        return []
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise ReadError(
-            "io",
-            f"{place} is damaged, so bet cannot tell which files it was told to forget.",
-            "Correct that file, or delete it and run `bet forget` again.",
-        ) from None

@@ -13,14 +13,14 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from ..context import Operation, now
-from ..log.index import Query
-from ..log.open_calls import CallKind, OpenCall, Turn, checksums
-from ..model import StoredEntry
+from ..log.open_calls import CallKind, OpenCall, OpenTurn, checksums
+from ..log.reader import Query
+from ..log.tables import OPEN_CALLS
+from ..operation import Operation
 from ..secrets import mask, mask_written
 from ..worktree.paths import parents
 from ..worktree.tree import FileState
-from .observations import Observation, Observations, matches_prediction
+from .observations import Observation, matches_prediction, observing
 from .policy import PathPolicy
 from .predict import predict
 from .split_tool_edit import EditCall
@@ -37,8 +37,6 @@ class CallEvent(NamedTuple):
     """A tool call, as either of its hooks describes it."""
 
     id: str
-    session: str
-    agent: str
     kind: CallKind
     tool: str | None
     command: str | None = None
@@ -48,161 +46,171 @@ class CallEvent(NamedTuple):
 
 
 class Recorder:
-    """Its methods are the whole of one operation each."""
+    """Handles the events of the caller's session. Each public method is the whole of one operation."""
 
     def __init__(
         self, operation: Operation, deadline: float = math.inf, progress: Callable[[int, int], None] | None = None
     ) -> None:
         self._operation, self._deadline, self._progress = operation, deadline, progress
-        self._activity = operation.activity
-        self._files = 0
+        self._open_calls, self._session = operation.open_calls, operation.session
+        self.files = 0
+        """How many files the last scan covered."""
         self.out_of_time = False
         """Whether a scan had to leave files for the next."""
 
-    def begin(self, request: CallEvent) -> OpenCall:
-        earlier = self._take(request)
-        call = self._call(request)
-        if call.kind == "native" and any(map(self._operation.tree.is_folder, request.paths)):
+    def begin(self, event: CallEvent) -> OpenCall:
+        earlier = self._take(event)
+        call = self._call(event)
+        if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
             call = call._replace(kind="shell")
         if call.kind == "native":
-            call = self._begin_native(call, request)
+            call = self._begin_native(call, event)
         elif call.kind == "shell":
             self._scan(None)
         repeated = earlier and not earlier.overtaken and call.time - earlier.time < _ECHO_SECONDS
-        call = earlier if earlier and repeated else call._replace(since=self._operation.store.index.head())
-        self._done(request, call)
+        call = earlier if earlier and repeated else call._replace(since=self._operation.journal.head())
+        self._done(event, call)
         return call
 
-    def end(self, request: CallEvent, begun: OpenCall | None = None, *, failed: bool = False) -> list[int]:
-        """Gives the call's entries. `begun` stands in for the note of its beginning, should that be lost."""
-        call = self._take(request) or begun
+    def end(self, event: CallEvent, begun: OpenCall | None = None, *, failed: bool = False) -> list[int]:
+        """Handle the end of a call, and return its entries. `begun` stands in for a lost note of its beginning."""
+        call = self._take(event) or begun
         entries: list[int] = []
         if call and call.process and call.kind == "bet":
-            self.stop(call.session)
+            self.stop()
             self._scan(None)
-        elif (call or request).kind == "shell":
+        elif (call or event).kind == "shell":
             entries = self._scan(call)
-        elif request.kind == "native":
-            entries = self._end_native(call, request, failed)
-        self._done(request)
+        elif event.kind == "native":
+            entries = self._end_native(call, event, failed)
+        self._done(event)
         return entries
 
-    def prompt(self, session: str, text: str | None) -> None:
-        """A new turn. The user has had the tree to themselves, so the last one's calls are not taken to be running."""
-        activity, index = self._activity, self._operation.store.index
-        last, echo = activity.turns.get(session), zlib.crc32((text or "").encode())
+    def prompt(self, text: str | None) -> None:
+        """Start a turn. The user has had the tree to themselves, so earlier calls no longer count as running."""
+        notes, journal, session = self._open_calls, self._operation.journal, self._session
+        last, echo = notes.turns.get(session), zlib.crc32((text or "").encode())
         if last and last.echo == echo and time.time() - last.time < _ECHO_SECONDS:
             return
-        self._abandon(session)
+        self._abandon()
         number = last and last.number
-        if number is None and (newest := index.find(Query(session=session), 1)):
-            number = index.record(newest[0], changes=False).details.turn
+        if number is None and (newest := journal.find(Query(session=session), 1)):
+            number = journal.entry(newest[0], changes=False).turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
-        activity.turns[session] = Turn((number or 0) + 1, label, time.time(), echo)
-        activity.save()
+        notes.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), echo)
+        self._save()
 
-    def stop(self, session: str) -> None:
-        """The end of a turn stands for that of its last command. A `bet run` around the agent has no more say."""
-        for call in self._activity.calls:
+    def stop(self) -> None:
+        """Handle the end of a turn. Scan for each shell call whose end hook never came, and credit the changes to it.
+
+        From now on, an enclosing `bet run` no longer claims changes.
+        """
+        session = self._session
+        for call in self._open_calls.calls:
             if call.session == session and call.kind == "shell" and not (call.overtaken or call.process):
                 self._scan(call)
-        self._abandon(session)
-        if self._activity.enclosing_run() == session:
-            self._activity.calls = [
+        self._abandon()
+        if self._open_calls.enclosing_run(self._operation.caller.processes) == session:
+            self._open_calls.calls = [
                 call._replace(kind="bet") if call.process and call.session == session else call
-                for call in self._activity.calls
+                for call in self._open_calls.calls
             ]
-        self._touch(session)
-        self._activity.save()
+        self._touch()
+        self._save()
 
-    def snapshot(self, message: str | None) -> tuple[int, int]:
-        """Bring the journal up to date with the tree, and mark that point. Gives its entry, and how many files."""
-        operation, store = self._operation, self._operation.store
+    def catch_up(self) -> None:
+        """Record every change to the tree that no call accounts for."""
         self._scan(None)
-        number = store.index.head() + 1
-        record = StoredEntry(number, now(), "snapshot", None, operation.session, operation.agent, message)
-        store.advance(store.write_commit(store.tip, record, ()))
-        operation.entries_made += 1
-        return number, self._files
 
-    def _call(self, request: CallEvent) -> OpenCall:
-        command = request.command and mask_written(request.command, self._operation.settings.secrets)
+    def is_ending_a_command(self, id: str) -> bool:
+        """Say whether a shell call of this session has begun, and may be the one that now reports its end."""
+        calls = (call for call in self._open_calls.calls if call.session == self._session and call.kind == "shell")
+        return any(call.id == id or not call.overtaken for call in calls)
+
+    def _call(self, event: CallEvent) -> OpenCall:
+        command = event.command and mask_written(event.command, self._operation.settings.secrets)
         return OpenCall(
-            *request[:5],
+            event.id,
+            self._session,
+            self._operation.caller.agent,
+            event.kind,
+            event.tool,
             command=_label(command, _LONGEST_COMMAND),
             time=time.time(),
-            since=self._operation.store.index.head(),
-            arguments=[] if request.kind == "native" else checksums(request.arguments),
+            since=self._operation.journal.head(),
+            arguments=[] if event.kind == "native" else checksums(event.arguments),
             paths={},
             absent=[],
-            process=request.process,
+            process=event.process,
         )
 
-    def _take(self, request: CallEvent) -> OpenCall | None:
-        calls = self._activity.calls
-        found = next((call for call in calls if (call.id, call.session) == (request.id, request.session)), None)
-        self._activity.calls = [call for call in calls if call is not found]
+    def _take(self, event: CallEvent) -> OpenCall | None:
+        calls = self._open_calls.calls
+        found = next((call for call in calls if (call.id, call.session) == (event.id, self._session)), None)
+        self._open_calls.calls = [call for call in calls if call is not found]
         return found
 
-    def _done(self, request: CallEvent, begun: OpenCall | None = None) -> None:
+    def _done(self, event: CallEvent, begun: OpenCall | None = None) -> None:
         """A `bet run` leaves it to the hooks inside it to say what happened between their calls."""
-        head = self._operation.store.index.head()
-        if not request.process:
-            self._touch(request.session)
-            self._activity.calls = [
+        head = self._operation.journal.head()
+        if not event.process:
+            self._touch()
+            self._open_calls.calls = [
                 call._replace(overtaken=True, since=head if call.process else call.since)
-                if call.session == request.session
+                if call.session == self._session
                 else call
-                for call in self._activity.calls
+                for call in self._open_calls.calls
             ]
-        self._activity.calls += [begun] if begun else []
-        self._activity.save()
+        self._open_calls.calls += [begun] if begun else []
+        self._save()
 
-    def _touch(self, session: str) -> None:
-        turn = self._activity.turns.get(session, Turn(None, None, 0))
-        self._activity.turns[session] = turn._replace(time=time.time(), echo=None)
+    def _save(self) -> None:
+        self._operation.journal.save(OPEN_CALLS, self._open_calls)
 
-    def _abandon(self, session: str) -> None:
+    def _touch(self) -> None:
+        turn = self._open_calls.turns.get(self._session, OpenTurn(None, None, 0))
+        self._open_calls.turns[self._session] = turn._replace(time=time.time(), echo=None)
+
+    def _abandon(self) -> None:
         """Record the edits that certainly landed. A command may yet end, but only that will make anything its own."""
-        calls = self._activity.calls
+        calls, session = self._open_calls.calls, self._session
         if named := [path for call in calls if call.session == session for path in call.paths]:
             self._look(named)
-        self._activity.calls = [
+        self._open_calls.calls = [
             call._replace(overtaken=True) if call.session == session else call
             for call in calls
             if call.session != session or call.kind == "shell" or call.process
         ]
 
-    def _begin_native(self, call: OpenCall, request: CallEvent) -> OpenCall:
+    def _begin_native(self, call: OpenCall, event: CallEvent) -> OpenCall:
         tree = self._operation.tree
-        with Observations(self._operation) as observations:
-            seen = observations.look(self._allowed(request.paths), self._absent())
+        with observing(self._operation) as observations:
+            seen = observations.look(self._allowed(event.paths), self._absent())
             seen += observations.look(self._allowed(self._other_names(seen)))
             observations.record(lambda observation: self._owner(observation, None))
         absent = [state.path for state in seen if not state.file]
         folders = {f"{folder}/" for path in absent for folder in parents(path) if not tree.is_folder(folder)}
-        paths = {state.path: predict(state.path, state.file, request.arguments) for state in seen}
+        paths = {state.path: predict(state.path, state.file, event.arguments) for state in seen}
         return call._replace(paths=paths, absent=[*absent, *sorted(folders)])
 
-    def _end_native(self, call: OpenCall | None, request: CallEvent, failed: bool) -> list[int]:
-        store = self._operation.store
+    def _end_native(self, call: OpenCall | None, event: CallEvent, failed: bool) -> list[int]:
+        journal = self._operation.journal
         if call:
-            with Observations(self._operation) as observations:
+            with observing(self._operation) as observations:
                 seen = observations.look(self._allowed(list(call.paths)), self._absent(call))
-                return EditCall(observations, call, request.arguments, failed).record(seen, self._found_during(call))
+                return EditCall(observations, call, event.arguments, failed).record(seen, self._found_during(call))
         # With no beginning to go by, only a change that the arguments explain in full is the tool's.
-        steps = {path: store.index.last_step(path) for path in self._allowed(request.paths)}
-        paths = {p: predict(p, store.file(s and s.change.after), request.arguments) for p, s in steps.items()}
-        self._activity.calls.append(self._call(request)._replace(paths=paths))
+        paths = {p: predict(p, journal.file(journal.version(p)), event.arguments) for p in self._allowed(event.paths)}
+        self._open_calls.calls.append(self._call(event)._replace(paths=paths))
         self._look(list(paths))
-        self._take(request)
+        self._take(event)
         return []
 
     def _other_names(self, seen: Sequence[FileState]) -> list[str]:
         """The journal's hard links to these files, which a write in place changes too."""
         tree, named = self._operation.tree, {state.path for state in seen}
         inodes = {s.stat.inode for s in seen if s.file and s.stat and s.stat.links > 1}
-        others = (path for path in self._operation.store.index.paths() if path not in named) if inodes else ()
+        others = (path for path in self._operation.journal.paths() if path not in named) if inodes else ()
         return [p for p in others if tree.exists(p) and (s := tree.fs.stat(tree.absolute(p))) and s.inode in inodes]
 
     def _allowed(self, paths: Sequence[str]) -> list[str]:
@@ -210,40 +218,40 @@ class Recorder:
         return [path for path in paths if not policy.bars(path)]
 
     def _absent(self, ending: OpenCall | None = None) -> set[str]:
-        return {path for call in (*self._activity.calls, ending) if call for path in call.absent}
+        return {path for call in (*self._open_calls.calls, ending) if call for path in call.absent}
 
     def _look(self, paths: Sequence[str]) -> None:
-        with Observations(self._operation) as observations:
+        with observing(self._operation) as observations:
             observations.look(self._allowed(paths), self._absent())
             observations.record(lambda observation: self._owner(observation, None))
 
     def _scan(self, ending: OpenCall | None) -> list[int]:
         from .tree_scan import TreeScan
 
-        survey = TreeScan(self._operation, self._deadline)
-        running = (call for call in self._activity.calls if call.kind == "shell" and not call.overtaken)
-        with Observations(self._operation) as observations:
-            survey.find(observations, self._absent(), self._progress)
+        scan = TreeScan(self._operation, self._deadline)
+        running = (call for call in self._open_calls.calls if call.kind == "shell" and not call.overtaken)
+        with observing(self._operation) as observations:
+            scan.find(observations, self._absent(), self._progress)
             if call := ending or next(running, None):
-                survey.spare_moved_in(observations, call)
-                survey.warn_unrecorded(observations, call)
+                scan.spare_moved_in(observations, call)
+                scan.warn_unrecorded(observations, call)
             claims = self._found_during(ending) if ending else []
             entries = observations.record(lambda observation: self._owner(observation, ending), ending, claims)
-        survey.save()
-        self._files, self.out_of_time = survey.files, survey.unreached
+        scan.save()
+        self.files, self.out_of_time = scan.files, scan.unreached
         return [*claims, *entries]
 
     def _owner(self, observation: Observation, ending: OpenCall | None) -> OpenCall | None:
         """`ending` is a command."""
         path = observation.change.path
-        for call in () if observation.git else reversed(self._activity.calls):
+        for call in () if observation.git else reversed(self._open_calls.calls):
             at_work = path in call.paths and not call.paths[path] and time.time() - call.time < _EDIT_SECONDS
             if matches_prediction(call, observation.change) or (ending and at_work):
                 return call
         return ending
 
     def _found_during(self, call: OpenCall) -> list[int]:
-        return self._operation.store.index.find(Query(kinds=("outside",), after=call.since, without_flag="git"))[::-1]
+        return self._operation.journal.find(Query(kinds=("outside",), after=call.since, by_git=False))[::-1]
 
 
 def _label(text: str | None, longest: int) -> str | None:

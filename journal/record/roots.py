@@ -13,9 +13,8 @@ from ..worktree.paths import inside, real_path
 from ..worktree.real import RealFileSystem
 
 
-def top(pinned: str | None, folder: str | None) -> str:
-    """The project's root. An agent's folder moves with its `cd`, so the one that it started in comes first."""
-    started = os.environ.get("CLAUDE_PROJECT_DIR")
+def top(pinned: str | None, started: str | None, folder: str | None) -> str:
+    """Return the project's root. An agent's `folder` moves with its `cd`, so where it `started` comes first."""
     if started and os.path.realpath(started) in (os.path.realpath(os.path.expanduser("~")), os.sep):
         started = None
     root = os.path.expanduser(pinned) if pinned else location.find_root(started or folder)

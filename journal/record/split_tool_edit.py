@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..log.index import Query
+from ..log.journal import Journal
 from ..log.open_calls import OpenCall
+from ..log.reader import Query
 from ..model import Change, File
-from ..store.store import Store
 from ..text.compare import compare
 from ..text.document import Document
 from ..worktree.tree import FileState
@@ -31,7 +31,7 @@ class EditCall:
         self, observations: Observations, call: OpenCall, arguments: Mapping[str, object], failed: bool
     ) -> None:
         self._observations, self._call, self._arguments, self._failed = observations, call, arguments, failed
-        self._store = observations.operation.store
+        self._journal = observations.operation.journal
 
     def record(self, seen: Sequence[FileState], found_during: Sequence[int]) -> list[int]:
         """Gives its entries, with those that it claims of the `outside` ones that were found while it ran."""
@@ -41,7 +41,7 @@ class EditCall:
         ]
         claims: dict[int, bool] = {}
         for number in found_during:
-            changes = self._store.index.record(number).changes
+            changes = self._journal.entry(number).changes
             if all(change.path in call.paths for change in changes):
                 wanted: list[tuple[Change, Outcome]] = [(change, self._wanted(change)) for change in changes]
                 if all(_gives(*pair) or (pair[1] == "unknown" and not self._failed) for pair in wanted):
@@ -59,13 +59,12 @@ class EditCall:
         return [item] if wanted == "unknown" else _divide(self._observations, item, after, wanted, self._call.session)
 
     def _wanted(self, change: Change) -> Outcome:
-        call, store = self._call, self._store
+        call, journal = self._call, self._journal
         if change.path not in call.paths:
             return "unknown"
 
         def earlier(path: str) -> File | None:
-            step = store.index.last_step(path, call.since)
-            return store.file(change.before if path == change.path else step and step.change.after)
+            return journal.file(change.before if path == change.path else journal.version(path, call.since))
 
         return outcome(change.path, call.paths, earlier, call.tool, self._arguments)
 
@@ -78,8 +77,8 @@ def _divide(
     observations: Observations, observation: Observation, after: File | None, wanted: File | None, who: str
 ) -> list[Observation]:
     """Split a change that did not give `wanted`, the file that session `who` asked for, or its absence."""
-    store, path = observations.operation.store, observation.change.path
-    before = store.file(observation.change.before)
+    journal, path = observations.operation.journal, observation.change.path
+    before = journal.file(observation.change.before)
     if not (wanted and after):
         return [observation._replace(watched=False)]
     old, asked, new = Document.of(before), Document.of(wanted), Document.of(after)
@@ -88,12 +87,12 @@ def _divide(
     if not _may_have_landed(regions(old, asked), regions(old, new)):
         return [observation._replace(watched=False)]
     undoing, rest, lines = regions(asked, old), regions(asked, new), asked.lines()
-    written = set(lines) - set((_as_found(store, path, who) or old).lines())
+    written = set(lines) - set((_as_found(journal, path, who) or old).lines())
     others = [r for r in rest if not any(map(r.clashes, undoing)) and not _tidies(r, lines, written)]
     between = applied(asked, [*undoing, *others], before) if others else None
     if between is None or between.data in (before.data, after.data):
         return [observation]
-    observations.batch.add(between := replace(between, owner=after.owner))
+    observations.transaction.add_file(between := replace(between, owner=after.owner))
     return [
         observation._replace(change=compare(path, before, between), watched=False),
         observation._replace(change=compare(path, between, after), explained=others == rest),
@@ -112,8 +111,8 @@ def _tidies(region: Region, lines: list[bytes], written: set[bytes]) -> bool:
     return same and not written.isdisjoint(near)
 
 
-def _as_found(store: Store, path: str, session: str) -> Document | None:
+def _as_found(journal: Journal, path: str, session: str) -> Document | None:
     """The text before a session first changed it, if it has."""
-    entries = store.index.find(Query(session=session, paths=[path]))
-    steps = store.index.steps(path, entries[-1], limit=1) if entries else []
-    return Document.of(store.file(steps[0].change.before) or File(b"", 0)) if steps else None
+    entries = journal.find(Query(session=session, paths=[path]))
+    steps = journal.steps(path, entries[-1], limit=1) if entries else []
+    return Document.of(journal.file(steps[0].change.before) or File(b"", 0)) if steps else None

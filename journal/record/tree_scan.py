@@ -1,6 +1,6 @@
 """A scan: finding every file that differs from the journal, while reading as few as possible.
 
-The cache holds no content. It says that certain files, while they keep their stamps, are as the journal had them at
+The cache holds no content. It says that certain files, while they keep their stat keys, are as the journal had them at
 some entry, and which names were not there. Without it every file is read, and a new one is a baseline.
 """
 
@@ -11,60 +11,46 @@ import os
 import time
 from collections.abc import Callable, Collection
 from functools import cached_property
-from typing import NamedTuple
 
-from ..context import Operation
 from ..log.open_calls import OpenCall
-from ..model import MAX_FILE_BYTES, File, Version, listing
-from ..store import forgotten, marker, masked, scratch
+from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE
+from ..model import MAX_FILE_BYTES, File, listing
+from ..operation import Operation
 from ..worktree import scan
-from ..worktree.heads import HeadWatcher, Mark
+from ..worktree.heads import HeadWatcher
 from ..worktree.paths import parents
-from ..worktree.scan import Folder, Listing, Reason
+from ..worktree.scan import Folder, Reason, ScanCache
 from .git_checkout import credit_git
 from .observations import Observations
 from .policy import PathPolicy
 from .secret_fingerprints import Fingerprints, add_forgotten
 
-FILE = "tree-2"
 _MANY = 500
 
 Progress = Callable[[int, int], None]
 """Told how many files have been read, and how many are to be."""
 
 
-class _Cache(NamedTuple):
-    generation: int
-    entry: int
-    listing: Listing
-    unread: dict[str, Reason]
-    """Files in view that the journal may not have as they are."""
-    followed: dict[str, int]
-    """The journal's files that are ignored or too large, and their stamps. They stay watched."""
-    heads: dict[str, Mark]
-
-
 class TreeScan:
     """The tree as it is now. Making one reads no file but `.gitignore`s, and writes nothing."""
 
     def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
-        self._operation, self._deadline = operation, deadline
+        self._operation, self._journal, self._deadline = operation, operation.journal, deadline
         self.policy = PathPolicy(operation)
-        self._old = old = _load(operation.store.path)
+        self._old = old = operation.journal.load(SCAN_CACHE)
         self.listing = scan.walk(operation.tree.root, self.policy, old.listing, deadline)
-        self._generation = _generation(operation)
-        index = operation.store.index
+        journal = operation.journal
         self._kept = {
             p: s for p, s in old.followed.items() if s and s == scan.stat_key_of(f"{operation.tree.root}/{p}")
         }
-        recorded = index.paths("", old.entry + 1) if old.listing else []
+        recorded = journal.paths("", old.entry + 1) if old.listing else []
         self._named = {*old.followed, *recorded}
         stirred = old.followed.keys() - self._kept.keys()
         self.suspects = {*scan.differences(old.listing, self.listing), *old.unread, *stirred, *recorded}
         """Every path that may differ from the journal."""
-        self._trusted = bool(old.listing) and old.generation == self._generation and old.entry <= index.head()
+        self._trusted = bool(old.listing) and old.generation == journal.generation and old.entry <= journal.head()
         if not self._trusted:
-            self.suspects.update(scan.differences({}, self.listing), index.paths())
+            self.suspects.update(scan.differences({}, self.listing), journal.paths())
         self.unread: dict[str, Reason] = {}
         self._uncovered: list[str] = []
         """Files of the journal's whose last state it lacks."""
@@ -90,7 +76,7 @@ class TreeScan:
             path: HeadWatcher(operation.tree.absolute(path[:-1]), old.heads.get(path)) for path in repositories
         }
         has_moved = any(head.has_moved for head in self._heads.values())
-        known = set(operation.store.index.paths()) if len(self.suspects) > _MANY else self.suspects
+        known = set(operation.journal.paths()) if len(self.suspects) > _MANY else self.suspects
         paths = sorted(self.suspects & known) + sorted(self.suspects - known)  # in case time runs out
         for done, path in enumerate(paths):
             if progress:
@@ -98,24 +84,24 @@ class TreeScan:
             was_absent = path in absent or scan.lacks(old.listing, path)
             watched = was_absent or path in self._named or scan.in_view(old.listing, path)
             self._kept.pop(path, None)
-            file = self._read(path, watched or (not self._trusted and path in known and bool(self._version(path))))
+            file = self._read(
+                path, watched or (not self._trusted and path in known and bool(self._journal.version(path)))
+            )
             unseen = old.unread.get(path)
             gone_unseen = file is None and unseen in ("too_large", "unreadable")
             lapsed = gone_unseen or (watched and file in ("too_large", "unreadable", "secret"))
-            if lapsed and path in known and self._version(path):
+            if lapsed and path in known and self._journal.version(path):
                 self._uncovered.append(path)
             if isinstance(file, str) or (file and self._withholds(path, file)):
                 continue
-            count = len(observations.items)
             watched = (watched and (gone_unseen or not unseen)) or not old.listing
-            observations.note(path, file, watched=watched, was_absent=was_absent, known=path in known)
-            if len(observations.items) == count or (observation := observations.items[-1]).first:
+            found = observations.note(path, file, watched=watched, was_absent=was_absent, known=path in known)
+            if found is None:
                 continue
-            if was_absent and observation.change.before and path not in self._named:  # it had gone while out of view
-                observation = observation._replace(watched=False)
-            observations.items[-1:] = (
-                credit_git(observations, observation, file, self._heads) if has_moved else [observation]
-            )
+            if was_absent and found.change.before and path not in self._named:  # it had gone while out of view
+                found = found._replace(watched=False)
+            by_git = has_moved and not found.first
+            observations.items += credit_git(observations, found, file, self._heads) if by_git else [found]
         new = self.listing.keys() - old.listing.keys()
         observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
         observations.built_on = self._heads[""].built_on
@@ -126,9 +112,9 @@ class TreeScan:
         moved = self._fingerprints.was_moved_to(path)
         if moved or self._fingerprints.is_copy(path, file):
             self._copies.append(path)
-        if not moved or self._operation.store.index.holders([file.version.blob]):
+        if not moved or self._journal.holders([file.version.blob]):
             return False
-        if self._version(path):
+        if self._journal.version(path):
             self._exposed.append(path)
             return False
         self._withheld.append(path)
@@ -136,11 +122,11 @@ class TreeScan:
         return True
 
     def _note_secrets(self, observations: Observations) -> None:
-        """Call this before the findings are in the journal, so that no kill leaves one unmasked."""
+        """Call this before the observations are in the journal, so that no kill leaves one unmasked."""
         if self._copies:
-            masked.add(self._operation.store, self._copies)
+            self._journal.add_paths(MASKED, self._copies)
         if names := listing(self._withheld):
-            forgotten.change(self._operation.store, add=self._withheld)
+            self._journal.add_paths(FORGOTTEN, self._withheld)
             observations.gaps.append(
                 f"A secret or forgotten file was moved to {names}, which scans now leave out and a rollback leaves "
                 "as it is. `bet forget --resume PATH` lets scans record it."
@@ -188,10 +174,6 @@ class TreeScan:
             return path not in self.unread
         return path not in self._old.unread or found.st_ctime > since - scan.CLOCK_LAG
 
-    def _version(self, path: str) -> Version | None:
-        last = self._operation.store.index.last_step(path)
-        return last and last.change.after
-
     def _read(self, path: str, watched: bool) -> File | Reason | None:
         """A file that was watched stays so when it leaves view. Only its absence makes it deleted."""
         reason = None if scan.in_view(self.listing, path) else scan.left_out(self.listing, path) or "gone"
@@ -218,21 +200,20 @@ class TreeScan:
 
     def _outgrown(self, path: str, place: str) -> File | Reason | None:
         """The change that takes a file past the limit is recorded, so that it can be undone. Later ones are not."""
-        version = self._version(path)
+        version = self._journal.version(path)
         if version is None:
             return "too_large"
         self._kept[path] = scan.stat_key_of(place)
         found = scan.read(place, MAX_FILE_BYTES)
-        earlier = self._operation.store.file(version) if isinstance(found, File) and found.version != version else None
+        earlier = self._journal.file(version) if isinstance(found, File) and found.version != version else None
         return "too_large" if earlier and len(earlier.data) > self.policy.largest else found
 
     def save(self) -> None:
-        """Call this once the findings are in the journal."""
+        """Call this once the observations are in the journal."""
         heads = {path: head.mark for path, head in self._heads.items() if head.mark}
-        entry = self._operation.store.index.head()
-        cache = _Cache(self._generation, entry, self.listing, self.unread, self._kept, heads)
+        cache = ScanCache(self._journal.generation, self._journal.head(), self.listing, self.unread, self._kept, heads)
         if cache != self._old:
-            scratch.save(self._operation.store.path, FILE, cache)
+            self._journal.save(SCAN_CACHE, cache)
         self._fingerprints.save()
         if self._withheld:
             add_forgotten(self._operation, self._withheld)
@@ -254,7 +235,7 @@ class TreeScan:
 
 def invalidate(operation: Operation, path: str) -> None:
     """Make the cache say nothing of one file or folder, so that it is next found as a baseline."""
-    cache = _load(operation.store.path)
+    cache = operation.journal.load(SCAN_CACHE)
     if not cache.listing or not operation.tree.exists(path):
         return
     above = ["", *sorted(f"{folder}/" for folder in parents(path))]
@@ -262,15 +243,4 @@ def invalidate(operation: Operation, path: str) -> None:
         folder = cache.listing.get(name) or Folder(0, 0, {}, [], {})
         cache.listing[name] = folder._replace(stamp=0, key=0)
     cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
-    scratch.save(operation.store.path, FILE, cache)
-
-
-def _load(store: str) -> _Cache:
-    cache = _Cache._make(scratch.load(store, FILE) or _Cache(0, 0, {}, {}, {}, {}))
-    listing = dict(zip(cache.listing, map(Folder._make, cache.listing.values()), strict=True))
-    return cache._replace(listing=listing, heads={path: Mark._make(mark) for path, mark in cache.heads.items()})
-
-
-def _generation(operation: Operation) -> int:
-    store = operation.store
-    return marker.read(store.fs, store.path)["generation"] if store.exists else 0
+    operation.journal.save(SCAN_CACHE, cache)

@@ -6,11 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from .. import syntax
-from ..context import Operation
 from ..edits.chips import unrecovered
 from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
 from ..model import plural
+from ..operation import Operation
 from ..results import Chip, Entry, Obligation
 from .model import TOPICS, Concern, NetDiff, Topic
 

@@ -7,23 +7,25 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
-from ..context import Operation
 from ..history.log import file_changes
-from ..history.net_change import HunkGroup, NetChange
-from ..history.select import TargetStates
-from ..log.steps import UNRECORDED
-from ..model import Change, File, Hunk, StoredEntry, entry_id, version_of
+from ..history.net_change import Block, HunkGroup, NetChange
+from ..history.session_work import TargetStates
+from ..log.tables import FORGOTTEN
+from ..model import UNRECORDED, Change, File, Hunk, StepId, StoredEntry, entry_id, version_of, with_new_starts
+from ..operation import Operation
 from ..secrets import is_secret
-from ..store import forgotten
 from ..text.compare import EMPTY, describe, readable
-from ..text.diff import shortest
+from ..text.diff import shortest, unified
 from ..text.document import Document
 from ..text.form import form_changed
+from ..text.printable import one_line
 from ..worktree.paths import is_under
 from .masking import Masker
-from .model import Block, Diff, NetDiff, ReviewedHunk, Section
+from .model import Diff, NetDiff, ReviewedHunk, Section
 
-NOT_RECORDED = "unrecorded"
+CONTEXT = 3
+MASKED_NOTE = "masked, as it may hold secrets"
+NOT_RECORDED = entry_id(UNRECORDED)
 """Stands among entry ids for a change on disk that the journal has not seen yet."""
 NOT_SCANNED = "unscanned"
 """The same, in a file that scans leave out. The session's own commands may have made the change."""
@@ -31,14 +33,14 @@ NOT_SCANNED = "unscanned"
 
 def is_scanned(operation: Operation, path: str) -> bool:
     """Of a file in the journal, which stays watched even if it is ignored."""
-    is_forgotten = any(is_under(path, other) for other in forgotten.paths(operation.store))
+    is_forgotten = any(is_under(path, other) for other in operation.journal.load(FORGOTTEN).paths)
     return not (is_forgotten or is_secret(path, operation.settings.secrets))
 
 
 class Differ:
     def __init__(self, operation: Operation, masker: Masker) -> None:
         self._operation = operation
-        self._store, self._encoding, self._masker = operation.store, operation.encoding, masker
+        self._journal, self._encoding, self._masker = operation.journal, operation.encoding, masker
 
     def between(
         self, path: str, before: File | None, after: File | None, source: str | None = None, spans: Sequence[Block] = ()
@@ -63,7 +65,7 @@ class Differ:
         changes = {change.path: change for change in record.changes}
         for shown in file_changes(record.changes):
             before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
-            yield self.between(shown.path, self._store.file(before), self._store.file(after), shown.moved_from)
+            yield self.between(shown.path, self._journal.file(before), self._journal.file(after), shown.moved_from)
 
     def of_net(self, net: NetChange, trail: Sequence[NetChange] = ()) -> NetDiff:
         """`trail` is the paths that the file was moved through, from the first."""
@@ -126,20 +128,24 @@ def _hunk(
 
 
 def _narrow(old: Document, new: Document, span: Block) -> list[Block]:
-    blocks: list[Block] = []
-    shift = span.new
-    for hunk in shortest(old.keys(span.old, span.old + span.removed), new.keys(span.new, span.new + span.added)):
-        blocks.append(Block(span.old + hunk.start, hunk.removed, shift + hunk.start, hunk.added))
-        shift += hunk.added - hunk.removed
-    return blocks
+    hunks = shortest(old.keys(span.old, span.old + span.removed), new.keys(span.new, span.new + span.added))
+    return [Block(span.old + h.start, h.removed, span.new + start, h.added) for h, start in with_new_starts(hunks)]
+
+
+def plain_diff(diff: Diff) -> Iterator[str]:
+    file = diff.file
+    yield "--- /dev/null" if file.change == "created" else f"--- a/{one_line(file.moved_from or file.path)}"
+    yield "+++ /dev/null" if file.change == "deleted" else f"+++ b/{one_line(file.path)}"
+    yield from (f"# {note}" for note in (*diff.notes, *[MASKED_NOTE] * diff.masked))
+    yield from unified(diff.old, diff.new, as_hunks(diff.blocks), CONTEXT)
 
 
 def as_hunks(blocks: Sequence[Block]) -> list[Hunk]:
     return [Hunk(block.old, block.removed, block.added) for block in blocks]
 
 
-def _ids(numbers: Iterable[int]) -> tuple[str, ...]:
-    return tuple(NOT_RECORDED if number == UNRECORDED else entry_id(number) for number in sorted(set(numbers)))
+def _ids(numbers: Iterable[StepId]) -> tuple[str, ...]:
+    return tuple(map(entry_id, sorted(set(numbers))))
 
 
 def _sorted(target_states: TargetStates) -> object:
@@ -147,4 +153,5 @@ def _sorted(target_states: TargetStates) -> object:
 
 
 def digest(*values: object) -> str:
+    """Hash some values by their `repr`. Stored marks hold these, so the `repr` of a `Version` must never change."""
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]

@@ -5,12 +5,11 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ..context import Operation
-from ..store.shelf import safe_name
-
-_FOLDER = "marks"
+from ..log.records import safe_key
+from ..log.tables import MARKS, MarkRow, StoredComment
+from ..operation import Operation
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,39 +23,38 @@ class Comment:
     text: str
 
 
-def read(operation: Operation, session: str) -> tuple[dict[str, str], tuple[Comment, ...]]:
-    """The fingerprint that each file had when it was ticked, and the comments."""
-    shelf, prefix = operation.store.shelf(_FOLDER), safe_name(session)
-    found = [item.fields for name in shelf.names() if name.startswith(prefix) and (item := shelf.get(name))]
+def read(operation: Operation, session: str) -> tuple[dict[str, str | None], tuple[Comment, ...]]:
+    """Return the fingerprint that each file had when it was ticked, and the comments."""
+    rows = [row for _, row in operation.journal.rows(MARKS).items(safe_key(session))]
     comments = [
-        Comment(id=id, path=mark["path"], side=kept["side"], line=kept["line"], quote=kept["quote"], text=kept["text"])
-        for mark in found
-        for id, kept in mark["comments"].items()
+        Comment(id=id, path=row.path, side=kept["side"], line=kept["line"], quote=kept["quote"], text=kept["text"])
+        for row in rows
+        for id, kept in row.comments.items()
     ]
-    return {mark["path"]: mark["viewed"] for mark in found}, tuple(sorted(comments, key=lambda c: (c.path, c.line)))
+    return {row.path: row.viewed for row in rows}, tuple(sorted(comments, key=lambda c: (c.path, c.line)))
 
 
 def set_viewed(operation: Operation, session: str, path: str, fingerprint: str | None) -> None:
-    _update(operation, session, path, lambda mark: mark.update(viewed=fingerprint))
+    _update(operation, session, path, lambda row: row._replace(viewed=fingerprint))
 
 
 def set_comment(operation: Operation, session: str, comment: Comment) -> None:
-    """A comment without text is removed."""
+    """Add or change a comment. One without text is removed."""
 
-    def change(mark: dict[str, Any]) -> None:
-        mark["comments"].pop(comment.id, None)
+    def change(row: MarkRow) -> MarkRow:
+        row.comments.pop(comment.id, None)
         if comment.text:
-            mark["comments"][comment.id] = {key: getattr(comment, key) for key in ("side", "line", "quote", "text")}
+            stored = StoredComment(side=comment.side, line=comment.line, quote=comment.quote, text=comment.text)
+            row.comments[comment.id] = stored
+        return row
 
     _update(operation, session, comment.path, change)
 
 
-def _update(operation: Operation, session: str, path: str, change: Callable[[dict[str, Any]], None]) -> None:
-    shelf, name = operation.store.shelf(_FOLDER), f"{safe_name(session)}-{safe_name(path)}"
-    item = shelf.get(name)
-    mark: dict[str, Any] = item.fields if item else {"session": session, "path": path, "viewed": None, "comments": {}}
-    change(mark)
-    if mark["viewed"] or mark["comments"]:
-        shelf.put(name, mark | {"time": time.time()})
+def _update(operation: Operation, session: str, path: str, change: Callable[[MarkRow], MarkRow]) -> None:
+    rows, key = operation.journal.rows(MARKS), f"{safe_key(session)}-{safe_key(path)}"
+    row = change(rows.get(key) or MarkRow(session, path, 0, None, {}))
+    if row.viewed or row.comments:
+        rows.put(key, row._replace(time=time.time()))
     else:
-        shelf.drop(name)
+        rows.drop(key)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from .. import secrets
-from ..context import Operation
 from ..history.secrecy import Secrecy
 from ..model import Declaration, StoredEntry
+from ..operation import Operation
 from ..results import Entry
 
 _ASSIGNED = re.compile(r"""[=:]\s*["']?([^\s"',]+)""")
@@ -28,7 +28,7 @@ class Masker:
     """Use it within one operation."""
 
     def __init__(self, operation: Operation) -> None:
-        self._store, self._secrecy = operation.store, Secrecy(operation)
+        self._journal, self._secrecy = operation.journal, Secrecy(operation)
 
     def hides(self, path: str) -> bool:
         return self._secrecy.holds(path)
@@ -36,9 +36,11 @@ class Masker:
     @cached_property
     def _quoted(self) -> list[str]:
         """What would give a secret file away, longest first."""
-        index = self._store.index
-        steps = (step for path in self._secrecy.paths for step in index.steps(path, index.nth_newest(path, _VERSIONS)))
-        files = (*self._secrecy.on_disk, *map(self._store.file, {change.after for _, change in steps}))
+        journal = self._journal
+        steps = (
+            step for path in self._secrecy.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS))
+        )
+        files = (*self._secrecy.on_disk, *map(self._journal.file, {change.after for _, change in steps}))
         words = {word for file in files if file and not file.is_link for word in _telling(file.data)}
         return sorted(words, key=lambda word: (-len(word), word))
 
@@ -59,14 +61,13 @@ class Masker:
         )
 
     def record(self, record: StoredEntry) -> StoredEntry:
-        details = record.details
-        details = replace(
-            details,
-            command=details.command and self.text(details.command),
-            prompt=details.prompt and self.text(details.prompt),
-            declarations=tuple(map(self._declaration, details.declarations)),
+        return replace(
+            record,
+            message=record.message and self.text(record.message),
+            command=record.command and self.text(record.command),
+            prompt=record.prompt and self.text(record.prompt),
+            declarations=tuple(map(self._declaration, record.declarations)),
         )
-        return replace(record, message=record.message and self.text(record.message), details=details)
 
     def _declaration(self, declared: Declaration) -> Declaration:
         target = declared.target and self.text(declared.target)

@@ -1,13 +1,14 @@
-"""What a review holds. `Review` is its JSON, field for field; `Diff` is what the terminal and the page draw."""
+"""What a review holds. `ReviewResult` is its JSON, field for field; `Diff` is what the terminal and the page draw."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from ..history.select import TargetStates
+from ..history.net_change import Block
+from ..history.session_work import TargetStates
 from ..results import Entry, FileChange
 from ..text.document import Document
 
@@ -92,7 +93,7 @@ class ReviewedFile(FileChange):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Review:
+class ReviewResult:
     session: str
     agent: str | None
     started: datetime
@@ -108,15 +109,6 @@ class Review:
     others: tuple[Entry, ...]
     """What others did to the same files meanwhile, or to the same lines since."""
     warnings: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
-
-
-class Block(NamedTuple):
-    """`removed` lines from `old` became `added` lines from `new`. Both count from 0."""
-
-    old: int
-    removed: int
-    new: int
-    added: int
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..context import Operation
 from ..edits import chips
 from ..edits.typed import obligations
 from ..edits.typed.obligations import Undeclared
 from ..edits.typed.rules import is_test_path
 from ..history import revisions
 from ..history.log import file_changes
-from ..log.index import Query
+from ..log.reader import Query
 from ..model import StoredEntry
+from ..operation import Operation
 from ..results import Obligation
 
 _MOST_FILES = 10
@@ -39,7 +39,7 @@ class FileCount:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Summary:
+class SummaryResult:
     session: str | None
     since: datetime | None
     sessions: int
@@ -57,24 +57,24 @@ class Summary:
     files: tuple[FileCount, ...]
 
 
-def summarise(operation: Operation, session: str | None, since: str | None) -> Summary:
-    index = operation.store.index
+def summarise(operation: Operation, session: str | None, since: str | datetime | None) -> SummaryResult:
+    journal = operation.journal
     session = None if session is None else revisions.session_id(operation, session)
     start = None if since is None else revisions.moment(since)
-    numbers = index.find(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, without_flag="git"))
-    records = [index.record(number) for number in reversed(numbers)]
-    declarations = [declaration for record in records for declaration in record.details.declarations]
+    records = journal.entries(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, work=True))
+    numbers = [record.number for record in records]
+    declarations = [declaration for record in records for declaration in record.declarations]
     sessions = list(dict.fromkeys(record.session for record in records if record.session))
     checks = [obligations.check(operation, name) for name in sessions]
     ids = {f"e{number}" for number in numbers}
     refused = (c for c in chips.every(operation) if session in (None, c.session) and (start is None or c.time >= start))
-    flags = [flag for record in records for flag in record.details.flags if flag != "inferred"]
-    return Summary(
+    flags = [flag for record in records for flag in record.flags if flag != "inferred"]
+    return SummaryResult(
         session=session,
         since=start,
         sessions=len(sessions),
         entries=len(records),
-        undone=sum(0 < undone == parts for undone, parts in map(index.force, numbers)),
+        undone=sum(0 < undone == parts for undone, parts in map(journal.count_undone, numbers)),
         by_kind=_by_kind(records),
         by_provenance=_tally(declaration.provenance for declaration in declarations),
         by_execution_state=_tally(declaration.execution_state for declaration in declarations),
@@ -95,8 +95,8 @@ def _by_kind(records: Iterable[StoredEntry]) -> tuple[KindCount, ...]:
     """An entry without a declaration counts as a test if all its paths look like tests."""
     pairs = Counter[tuple[str, str | None]]()
     for record in records:
-        pairs.update((declaration.kind, declaration.target) for declaration in record.details.declarations)
-        if not record.details.declarations:
+        pairs.update((declaration.kind, declaration.target) for declaration in record.declarations)
+        if not record.declarations:
             target = "test" if all(is_test_path(change.path) for change in record.changes) else "prod"
             pairs[(record.tool if record.kind == "edit" else None) or record.kind, target] += 1
     totals = _tally(kind for kind, _ in pairs.elements())

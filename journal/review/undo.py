@@ -7,20 +7,20 @@ import os
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..context import Operation
 from ..errors import BetError, InvalidError, ReadError, WriteError
 from ..history import revisions
 from ..history.file_history import FileHistory
 from ..history.revert import Conflict, revert
-from ..history.select import TargetStates, targets_to_undo
+from ..history.session_work import SessionWork, TargetStates, targets_to_undo
 from ..history.undo import UndoOptions, switch
-from ..log.steps import steps_since
+from ..log.steps import steps_behind
 from ..model import File, StoredEntry, entry_id, version_of
+from ..operation import Operation
 from ..results import UndoResult
 from .diffs import Differ
 from .masking import Masker
 from .model import Diff
-from .session import is_own_work, net_diffs, records_of
+from .session import net_diffs
 
 Extent = Literal["hunk", "file", "entry", "session", "redo"]
 
@@ -64,7 +64,7 @@ class _Undo:
         found: list[tuple[str, File | None, File | None]] = []
         for path, target_states in sorted(self.target_states.items()):
             current = operation.tree.file_state(path).file
-            history = FileHistory(operation.store, steps_since(operation.store, path, min(target_states)[0]), current)
+            history = FileHistory(operation.journal, steps_behind(operation.journal, path, target_states), current)
             try:
                 found.append((path, current, revert(history, target_states, force=True).file))
             except Conflict:
@@ -96,19 +96,20 @@ def carry_out(operation: Operation, target: UndoTarget, seal: str, *, force: boo
 
 def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
     if target.scope == "redo":
-        record = operation.store.index.record(revisions.entry_number(operation, target.id))
+        record = operation.journal.entry(revisions.entry_number(operation, target.id))
         if record.kind != "rollback":
             raise InvalidError("invalid", f"{target.id} is not a rollback.", "Choose a rollback to redo.")
-        return _due("redo", [record], targets_to_undo(operation, [record]))
-    work = list(filter(is_own_work, records_of(operation, target.session)))
+        return _due("redo", [record], targets_to_undo(operation.journal, [record]))
+    whole_work = SessionWork(operation.journal, target.session)
+    work = whole_work.entries
     if target.scope == "entry":
         number = revisions.entry_number(operation, target.id)
         work = [record for record in work if record.number == number]
         if not work:
             raise InvalidError("invalid", f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
     if target.scope in ("entry", "session"):
-        return _due("rollback", work, targets_to_undo(operation, work))
-    for diff in net_diffs(operation, work, Masker(operation), only=target.path):
+        return _due("rollback", work, targets_to_undo(operation.journal, work))
+    for diff in net_diffs(operation, whole_work, Masker(operation), only=target.path):
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
             behind = {name for section in chosen for name in section.hunk.entries}

@@ -1,1 +1,1 @@
-"""The only code that opens the git store. Its format is described in docs/store-format.md."""
+"""The git repository under the journal. Only `log` and `maintenance` use it. See docs/store-format.md."""

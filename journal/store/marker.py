@@ -7,10 +7,9 @@ import os
 from typing import Any, Literal, get_args
 
 from ..errors import ReadError
-from ..log.codec import dumps
+from ..location import MARKER
 from ..worktree.filesystem import FileSystem, write_durably
 
-FILE = "bet.json"
 FORMAT = 1
 
 Counter = Literal["generation", "packings"]
@@ -18,7 +17,7 @@ Counter = Literal["generation", "packings"]
 
 
 def first(root: str) -> bytes:
-    return dumps({"format": FORMAT, "root": root, "generation": 0}).encode()
+    return json.dumps({"format": FORMAT, "root": root, "generation": 0}).encode()
 
 
 def parse(store: str, data: bytes) -> dict[str, Any]:
@@ -30,7 +29,7 @@ def parse(store: str, data: bytes) -> dict[str, Any]:
             return fields | {"root": str(fields["root"])} | {key: int(fields.get(key, 0)) for key in get_args(Counter)}
     except (ValueError, KeyError, TypeError):
         raise ReadError(
-            "io", f"{os.path.join(store, FILE)} is damaged.", "Restore it from a backup, or move the store away."
+            "io", f"{os.path.join(store, MARKER)} is damaged.", "Restore it from a backup, or move the store away."
         ) from None
     raise ReadError(
         "io",
@@ -40,11 +39,11 @@ def parse(store: str, data: bytes) -> dict[str, Any]:
 
 
 def read(fs: FileSystem, store: str) -> dict[str, Any]:
-    return parse(store, fs.read(os.path.join(store, FILE)))
+    return parse(store, fs.read(os.path.join(store, MARKER)))
 
 
 def renew(fs: FileSystem, store: str, root: str, counter: Counter = "generation") -> None:
     """Set the root, and raise a counter. Every process then drops its handles before it next uses the store."""
     fields = read(fs, store)
-    data = dumps(fields | {"root": root, counter: fields[counter] + 1}).encode()
-    write_durably(fs, os.path.join(store, FILE), data, os.path.join(store, "ref.tmp"))
+    data = json.dumps(fields | {"root": root, counter: fields[counter] + 1}).encode()
+    write_durably(fs, os.path.join(store, MARKER), data, os.path.join(store, "ref.tmp"))

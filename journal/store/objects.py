@@ -1,198 +1,207 @@
-"""Git objects, written through libgit2 and made durable before anything refers to them.
-
-libgit2 trusts any object file that it finds, and never returns from reading a truncated one. So new
-objects go to `incoming/`, and reach `objects/` only once they are synced, and libgit2 is asked only
-for trees and commits that `Reader` has found sound.
-
-The repository is assembled from its object folders rather than opened by path. That way no git
-configuration, attribute or ignore file has a say, and no process-wide setting needs changing.
-"""
+"""Git's commits and trees as bytes. Every object that bet stores is encoded and decoded here."""
 
 from __future__ import annotations
 
 import os
-import stat
-from collections.abc import Iterator, Mapping
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import datetime
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
+from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-import pygit2
+from ..model import Version, git_mode, object_id
 
-from ..model import File, Version
-from ..text.gitpatch import git_mode
-from ..worktree.filesystem import FileSystem, make_folders
-from .graph import Commit
-from .names import escape, unescape
-from .reader import BLOB, COMMIT, LIBGIT2_ERRORS, DamagedObject, Reader, loose_path
+COMMIT, TREE, BLOB, TAG = 1, 2, 3, 4
+KIND_NAMES = {COMMIT: b"commit", TREE: b"tree", BLOB: b"blob", TAG: b"tag"}
+FOLDER, SUBMODULE = b"40000 ", b"160000 "
+WHOLE = "."
+"""As the last name of a path to take out of a tree: all that is in that folder."""
 
-BLOCK = 4096
-_REMEMBERED = 4096
-Edits: TypeAlias = "dict[str, Version | Edits | None]"
+_ITEM = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.DOTALL)
+_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # which HFS+ ignores in names
+_SPECIAL = re.compile(r"^%|^\.git(modules|attributes)?[. ]*(:|\Z)|~\d|[\\\ud800-\udfff]", re.IGNORECASE)
 
 
-class Objects:
-    def __init__(self, fs: FileSystem, store: str) -> None:
-        self._fs = fs
-        self._folder = os.path.join(store, "objects")
-        self._incoming = os.path.join(store, "incoming")
-        self.reader = Reader([self._folder, self._incoming])
-        self.published = 0
-        """How many bytes of disk the objects published through this handle take."""
-        self._sound: dict[str, tuple[int, int]] = {}
-        self._opened: tuple[str, dict[str, pygit2.Tree | None]] = "", {}
-        database = pygit2.Odb()
-        database.add_backend(pygit2.OdbBackendLoose(self._incoming, 1, False), 3)
-        database.add_disk_alternate(self._folder)
-        self._repository = pygit2.Repository()
-        self._repository.set_odb(database)
+class Raw(NamedTuple):
+    kind: int
+    data: bytes
 
-    def is_sound(self, name: str) -> bool:
-        """Whether an object can be read. A file that was written or read lately is trusted while it is unchanged."""
-        written = self._fs.stat(loose_path(self._incoming, name))
-        found = written or self._fs.stat(loose_path(self._folder, name))
-        if found is None:
-            return self.reader.find(name) is not None
-        if not (written or self._sound.get(name) == (found.size, found.mtime_ns) or self.reader.find(name)):
-            return False
-        if len(self._sound) > _REMEMBERED:
-            self._sound.clear()
-        self._sound[name] = found.size, found.mtime_ns
-        return True
+    @property
+    def name(self) -> str:
+        return object_id(KIND_NAMES.get(self.kind, b""), self.data)
 
-    def require(self, name: str) -> str:
-        if not self.is_sound(name):
-            raise DamagedObject(name)
-        return name
 
-    def _tree(self, name: str) -> pygit2.Tree:
-        try:
-            return self._repository[self.require(name)].peel(pygit2.Tree)
-        except LIBGIT2_ERRORS as error:
-            raise DamagedObject(name) from error
+Read = Callable[[str, int | None], Raw]
+"""Returns the object with a name, which must be of the kind given, if one is."""
+Add = Callable[[Raw], str]
+"""Takes a new object, and returns its name."""
+_Edits: TypeAlias = "dict[bytes, Version | _Edits | None]"
 
-    def _commit(self, name: str) -> Commit:
-        return Commit.parse(self.reader.read(name, COMMIT).data)
 
-    def read(self, name: str) -> bytes:
-        return self.reader.read(name).data
+class Commit(NamedTuple):
+    tree: str
+    parents: tuple[str, ...]
+    signatures: bytes
+    message: bytes
 
-    def file(self, version: Version) -> File:
-        return File(self.read(version.blob), version.mode, version.owner)
+    @staticmethod
+    def new(tree: str, parent: str | None, time: datetime, message: bytes) -> Commit:
+        who = b"bet <bet@localhost> %d +0000" % time.timestamp()
+        return Commit(tree, (parent,) if parent else (), b"author %b\ncommitter %b" % (who, who), message)
 
-    def write(self, data: bytes) -> str:
-        """Store a blob. If the store has it already, but damaged, the new copy takes over."""
-        name = str(self._repository.create_blob(data))
-        if not self.is_sound(name):
-            afresh = pygit2.Odb()
-            afresh.add_backend(pygit2.OdbBackendLoose(self._incoming, 1, False), 1)
-            afresh.write(BLOB, data)
-        return name
+    @staticmethod
+    def parse(raw: Raw) -> Commit:
+        head, _, message = raw.data.partition(b"\n\n")
+        tree, *lines = head.split(b"\n")
+        parents = tuple(line[7:].decode() for line in lines if line.startswith(b"parent "))
+        return Commit(tree[5:].decode(), parents, b"\n".join(lines[len(parents) :]), message)
 
-    def commit(self, parent: str | None, files: Mapping[str, Version | None], time: datetime, message: str) -> str:
-        """A commit whose tree is its parent's with these paths set, or for None, removed."""
-        tree = self.tree(files, self._tree(self._commit(parent).tree) if parent else None)
-        signature = pygit2.Signature("bet", "bet@localhost", int(time.timestamp()), 0)
-        parents = [pygit2.Oid(hex=parent)] if parent else []
-        name = str(self._repository.create_commit(None, signature, signature, message, tree, parents))
-        if not self.is_sound(name):  # libgit2 does not report that it failed to write a commit
-            raise OSError("a commit could not be written, and the disk may be full")
-        return name
+    @property
+    def parent(self) -> str | None:
+        return self.parents[0] if self.parents else None
 
-    def tree(self, files: Mapping[str, Version | None], base: pygit2.Tree | None = None) -> str:
-        return self.require(str(self._build(base, nested(files)).write()))
+    def raw(self) -> Raw:
+        links = "".join([f"tree {self.tree}\n", *(f"parent {parent}\n" for parent in self.parents)])
+        return Raw(COMMIT, links.encode() + self.signatures + b"\n\n" + self.message)
 
-    def _build(self, base: pygit2.Tree | None, edits: Edits) -> pygit2.TreeBuilder:
-        builder = self._repository.TreeBuilder(base) if base is not None else self._repository.TreeBuilder()
+
+def chain(read: Read, tip: str | None, stop: str | None = None) -> list[Commit]:
+    """Return the commits after `stop` up to `tip`, oldest first."""
+    found: list[Commit] = []
+    while tip and tip != stop:
+        found.append(Commit.parse(read(tip, COMMIT)))
+        tip = found[-1].parent
+    return found[::-1]
+
+
+def link(commits: Iterable[Commit], parent: str | None, add: Add) -> str | None:
+    """Put commits in a line on top of `parent`, and return the new tip."""
+    for commit in commits:
+        parent = add(commit._replace(parents=(parent,) if parent else ()).raw())
+    return parent
+
+
+def tree_items(tree: Raw) -> list[bytes]:
+    """Split a tree into items, in git's order. Each is a mode, a space, a name, a NUL and 20 bytes of id."""
+    return _ITEM.findall(tree.data)
+
+
+def item_name(item: bytes) -> str:
+    name = _stored_name(item).decode(errors="surrogateescape")
+    return os.fsdecode(unquote_to_bytes(name[1:])) if name.startswith("%") else name
+
+
+def item_target(item: bytes) -> str:
+    return item[-20:].hex()
+
+
+def _stored_name(item: bytes) -> bytes:
+    return item[item.index(b" ") + 1 : -21]
+
+
+def _sort_key(item: bytes) -> bytes:
+    return _stored_name(item) + b"/" if item.startswith(FOLDER) else _stored_name(item)
+
+
+def _escape(name: str) -> bytes:
+    """Encode a name, with a reversible escape if git would reject it or take it for its own settings."""
+    return ("%" + quote_from_bytes(os.fsencode(name)) if _SPECIAL.search(_INVISIBLE.sub("", name)) else name).encode()
+
+
+def _find(items: list[bytes], name: bytes) -> int | None:
+    for key in (name, name + b"/"):
+        at = bisect_left(items, key, key=_sort_key)
+        if at < len(items) and _sort_key(items[at]) == key:
+            return at
+    return None
+
+
+class Trees:
+    """Reads trees and makes changed copies of them. It remembers those that it has seen, so use it for one job."""
+
+    def __init__(self, read: Read, add: Add) -> None:
+        self._read, self._add = read, add
+        self._parsed: dict[str, list[bytes]] = {}
+        self._pruned: dict[tuple[str, frozenset[str]], str | None] = {}
+
+    def _items(self, tree: str) -> list[bytes]:
+        if tree not in self._parsed:
+            self._parsed[tree] = tree_items(self._read(tree, TREE))
+        return self._parsed[tree]
+
+    def with_files(self, tree: str | None, files: Mapping[str, Version | None]) -> str:
+        """Return a tree like `tree` in which these paths are set, or for None, removed."""
+        edits: _Edits = {}
+        for path in sorted(files, key=lambda path: files[path] is not None):  # removals first: they make room
+            *folders, name = map(_escape, path.split("/"))
+            level = edits
+            for folder in folders:
+                below = level.get(folder)
+                level[folder] = level = below if isinstance(below, dict) else {}
+            if files[path] or not isinstance(level.get(name), dict):
+                level[name] = files[path]
+        return self._edited(tree, edits) or self._add(Raw(TREE, b""))
+
+    def _edited(self, tree: str | None, edits: _Edits) -> str | None:
+        """Return None if nothing is left in the tree."""
+        items, new = list(self._items(tree)) if tree else [], list[bytes]()
         for name, edit in edits.items():
-            present = base[name] if base is not None and name in base else None
+            at = _find(items, name) if items else None
+            folder = item_target(items[at]) if at is not None and items[at].startswith(FOLDER) else None
             if isinstance(edit, Version):
-                builder.insert(name, edit.blob, git_mode(edit.mode))
-            elif edit and len(below := self._build(self._folder_at(present), edit)):
-                builder.insert(name, self.require(str(below.write())), stat.S_IFDIR)
-            elif present is not None and isinstance(present, pygit2.Tree) == (edit is not None):
-                builder.remove(name)
-        return builder
+                new.append(b"%o %b\0%b" % (git_mode(edit.mode), name, bytes.fromhex(edit.blob)))
+            elif edit and (below := self._edited(folder, edit)):
+                new.append(b"%b%b\0%b" % (FOLDER, name, bytes.fromhex(below)))
+            elif (folder is None) != (edit is None):  # a file's removal leaves a folder of that name, and vice versa
+                continue
+            if at is not None:
+                del items[at]
+        new.sort(key=_sort_key)
+        for item in new if items else ():
+            items.insert(bisect_left(items, _sort_key(item), key=_sort_key), item)
+        if not (items := items or new):
+            return None
+        self._parsed[name := self._add(Raw(TREE, b"".join(items)))] = items
+        return name
 
-    def _folder_at(self, item: pygit2.Object | None) -> pygit2.Tree | None:
-        """A tree's items are loaded only when they are looked into, which must not happen unchecked."""
-        return self._tree(str(item.id)) if isinstance(item, pygit2.Tree) else None
+    def without(self, tree: str, paths: frozenset[str]) -> str:
+        """Return a tree without these files. Most trees recur from commit to commit, and are worked out once."""
+        return (self._without(tree, paths) or self._add(Raw(TREE, b""))) if paths else tree
 
-    def message(self, commit: str) -> tuple[str, str | None]:
-        """A commit's message and its parent."""
-        found = self._commit(commit)
-        return found.message.decode(errors="replace"), found.parent
+    def _without(self, tree: str, paths: frozenset[str]) -> str | None:
+        if WHOLE in paths:
+            return None
+        if (tree, paths) not in self._pruned:
+            below: dict[bytes, set[str]] = {}
+            for first, _, rest in (path.partition("/") for path in paths):
+                below.setdefault(_escape(first), set()).add(rest)
+            items = tree_items(old := self._read(tree, TREE))
+            for name, rests in below.items():
+                if (at := _find(items, name)) is None:
+                    continue
+                if items[at].startswith(FOLDER):
+                    smaller = self._without(item_target(items[at]), frozenset(rests - {""}))
+                    items[at : at + 1] = [items[at][:-20] + bytes.fromhex(smaller)] if smaller else []
+                elif "" in rests:
+                    del items[at]
+            new = Raw(TREE, b"".join(items))
+            self._pruned[tree, paths] = None if not items else tree if new == old else self._add(new)
+        return self._pruned[tree, paths]
 
-    def displaced(self, commit: str, path: str) -> list[str]:
-        """The files of a commit that cannot be there once `path` is a file: one above it, or any below."""
-        if self._opened[0] != commit:  # reading a large commit or folder anew for each of its files is quadratic
-            self._opened = commit, {"": self._tree(self._commit(commit).tree)}
-        opened, names = self._opened[1], path.split("/")
-        folder = opened[""]
-        for depth, name in enumerate(map(escape, names)):
-            if folder is None:
-                return ["/".join(names[:depth])]
-            if name not in folder:
+    def displaced(self, tree: str, path: str) -> list[str]:
+        """List the files of a tree that cannot be there once `path` is a file: one above it, or any below."""
+        names = path.split("/")
+        for depth, name in enumerate(names, 1):
+            items = self._items(tree)
+            if (at := _find(items, _escape(name))) is None:
                 return []
-            if (below := "/".join(names[: depth + 1])) not in opened:
-                opened[below] = self._folder_at(folder[name])
-            folder = opened[below]
-        return [] if folder is None else list(self._files(folder, path))
+            if not items[at].startswith(FOLDER):
+                return ["/".join(names[:depth])] if depth < len(names) else []
+            tree = item_target(items[at])
+        return list(self._files(tree, path))
 
-    def _files(self, tree: pygit2.Tree, folder: str) -> Iterator[str]:
-        for item in tree:
-            path, below = f"{folder}/{unescape(item.name or '')}", self._folder_at(item)
-            yield from [path] if below is None else self._files(below, path)
-
-    def publish(self) -> None:
-        """Make everything written so far durable."""
-        waiting = self._waiting()
-        for name in (name for names in waiting.values() for name in names):
-            self._fs.sync(path := os.path.join(self._incoming, name))
-            self.published += (os.path.getsize(path) // BLOCK + 1) * BLOCK
-        for folder, names in waiting.items():
-            make_folders(self._fs, os.path.join(self._folder, folder))
-            for name in names:
-                self._fs.rename(os.path.join(self._incoming, name), os.path.join(self._folder, name))
-        self._settle(waiting)
-
-    def clear(self) -> bool:
-        """Drop what a failed or killed writer left, which may be torn. Says whether there was any."""
-        waiting = self._waiting()
-        for name in (name for names in waiting.values() for name in names):
-            self._fs.remove(os.path.join(self._incoming, name))
-        if waiting:
-            self._fs.sync(self._folder)
-        self._settle(waiting)
-        return bool(waiting)
-
-    def _waiting(self) -> dict[str, list[str]]:
-        """What is in `incoming/`, by folder. libgit2's own temp files are in the folder ""."""
-        waiting: dict[str, list[str]] = {}
-        for name in self._fs.names(self._incoming):
-            if len(name) == 2:
-                waiting[name] = [os.path.join(name, n) for n in self._fs.names(os.path.join(self._incoming, name))]
-            else:
-                waiting.setdefault("", []).append(name)
-        return waiting
-
-    def _settle(self, waiting: dict[str, list[str]]) -> None:
-        # A folder stays in `incoming/` until its twin is synced, so a killed writer's renames get synced too.
-        for folder in filter(None, waiting):
-            if self._fs.stat(os.path.join(self._folder, folder)):
-                self._fs.sync(os.path.join(self._folder, folder))
-        for folder in filter(None, waiting):
-            self._fs.remove_folder(os.path.join(self._incoming, folder))
-
-
-def nested(files: Mapping[str, Version | None]) -> Edits:
-    """Paths as a tree of folders, under the names that the store gives them."""
-    edits: Edits = {}
-    for path in sorted(files, key=lambda path: files[path] is not None):  # removals first: they make room
-        *folders, name = map(escape, path.split("/"))
-        level = edits
-        for folder in folders:
-            below = level.get(folder)
-            level[folder] = level = below if isinstance(below, dict) else {}
-        if files[path] or not isinstance(level.get(name), dict):
-            level[name] = files[path]
-    return edits
+    def _files(self, tree: str, folder: str) -> Iterator[str]:
+        for item in self._items(tree):
+            path = f"{folder}/{item_name(item)}"
+            yield from self._files(item_target(item), path) if item.startswith(FOLDER) else [path]

@@ -1,19 +1,23 @@
 """Git's pack files and their indexes, both version 2.
 
-libgit2's own pack builder tries each object against ten others, and reads the loose objects itself.
+libgit2's pack builder takes only objects that are stored already, which would cost a sync for each. It also tries
+every object against ten others, where the journal knows which version each came from.
 """
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
+from typing import BinaryIO
 
 from .delta import delta
-from .reader import Raw
+from .objects import Raw
 
 Lines = Mapping[str, str]
 """Objects to pack, newest first, each with the name of the line of versions that it belongs to."""
@@ -26,6 +30,7 @@ _CHAIN_BYTES = 32 << 20
 """About how much may have to be rebuilt to read one object."""
 _INDEX_START = b"\xfftOc\0\0\0\2"
 _FAR = 1 << 31
+_CHUNK_BYTES = 2 << 20
 
 
 def entries(lines: Lines, read: Callable[[str], Raw]) -> Iterator[tuple[str, bytes]]:
@@ -39,12 +44,12 @@ def entries(lines: Lines, read: Callable[[str], Raw]) -> Iterator[tuple[str, byt
             change = delta(last[1].data, raw.data)
             distance = _distance(last[2]) if change else b""
         kind, data, depth = (_OFFSET_DELTA, change, depth + 1) if change else (raw.kind, raw.data, 0)
-        entry = header(kind, len(data)) + distance + zlib.compress(data, 6 if len(data) < 1 << 20 else 1)
+        entry = _header(kind, len(data)) + distance + zlib.compress(data, 6 if len(data) < 1 << 20 else 1)
         last = lines[name], raw, len(entry)
         yield name, entry
 
 
-def header(kind: int, size: int) -> bytes:
+def _header(kind: int, size: int) -> bytes:
     groups, size = [kind << 4 | size & 0xF], size >> 4
     while size:
         groups[-1] |= 0x80
@@ -61,27 +66,88 @@ def _distance(count: int) -> bytes:
     return bytes(reversed(groups))
 
 
+class PackWriter:
+    """Writes one pack and its index into a folder, unsynced. Close it even if it is not finished."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._file = open(os.path.join(folder, "new"), "w+b", buffering=1 << 20)  # noqa: SIM115
+        self._end = self._file.write(bytes(12))  # the header, which has to count the objects
+        self._places: list[tuple[bytes, int, int]] = []
+
+    def write(self, name: str, entry: bytes) -> None:
+        self._places.append((bytes.fromhex(name), zlib.crc32(entry), self._end))
+        self._end += self._file.write(entry)
+
+    def finish(self) -> str:
+        """Complete the two files, and return their name without an extension."""
+        self._file.seek(0)
+        self._file.write(struct.pack(">4sII", b"PACK", 2, len(self._places)))
+        self._file.seek(0)
+        self._file.write(checksum := _digest(self._file, self._end))
+        self._file.close()
+        stem = f"pack-{checksum.hex()}"
+        os.replace(self._file.name, os.path.join(self._folder, f"{stem}.pack"))
+        with open(os.path.join(self._folder, f"{stem}.idx"), "wb") as file:
+            file.write(_index(self._places, checksum))
+        return stem
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # only an unfinished pack has anything left to flush
+            self._file.close()
+
+
 def write(folder: str, lines: Lines, read: Callable[[str], Raw]) -> str:
-    """Write a pack and its index, unsynced. Gives their name, without an extension."""
-    places: list[tuple[bytes, int, int]] = []
-    head = b"PACK" + struct.pack(">II", 2, len(lines))
-    digest, offset = hashlib.sha1(head, usedforsecurity=False), len(head)
-    with open(temp := os.path.join(folder, "new"), "wb") as file:
-        file.write(head)
+    """Pack objects that are all known beforehand, with deltas. Returns the pack's name."""
+    with contextlib.closing(PackWriter(folder)) as writer:
         for name, entry in entries(lines, read):
-            places.append((bytes.fromhex(name), zlib.crc32(entry), offset))
-            digest.update(entry)
-            offset += file.write(entry)
-        file.write(digest.digest())
-    stem = f"pack-{digest.hexdigest()}"
-    os.replace(temp, os.path.join(folder, f"{stem}.pack"))
-    with open(os.path.join(folder, f"{stem}.idx"), "wb") as file:
-        file.write(index(places, digest.digest()))
-    return stem
+            writer.write(name, entry)
+        return writer.finish()
 
 
-def index(places: list[tuple[bytes, int, int]], checksum: bytes) -> bytes:
-    """From each object's id, CRC-32 and offset."""
+class PackStream(PackWriter):
+    """Packs objects as they come, without deltas. A thread compresses one chunk while the caller reads the next."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
+        self._names: set[str] = set()
+        self._chunk: list[tuple[str, Raw]] = []
+        self._chunk_size = 0
+        self._worker = ThreadPoolExecutor(1)
+        self._busy: Future[None] | None = None
+
+    def add(self, name: str, raw: Raw) -> None:
+        if name not in self._names:
+            self._names.add(name)
+            self._chunk.append((name, raw))
+            self._chunk_size += len(raw.data)
+        if self._chunk_size > _CHUNK_BYTES:
+            self._hand_over()
+
+    def _hand_over(self) -> Future[None]:
+        if self._busy:
+            self._busy.result()
+        self._busy = self._worker.submit(self._compress, self._chunk)
+        self._chunk, self._chunk_size = [], 0
+        return self._busy
+
+    def _compress(self, chunk: list[tuple[str, Raw]]) -> None:
+        for name, (kind, data) in chunk:
+            window = min(max(len(data).bit_length(), 10), 15)  # setting up a full one costs more than a small file does
+            deflate = zlib.compressobj(1, zlib.DEFLATED, window, window - 7)
+            self.write(name, _header(kind, len(data)) + deflate.compress(data) + deflate.flush())
+
+    def finish(self) -> str:
+        self._hand_over().result()
+        return super().finish()
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        super().close()
+
+
+def _index(places: list[tuple[bytes, int, int]], checksum: bytes) -> bytes:
+    """Make a pack's index from each object's id, CRC-32 and offset."""
     places = sorted(places)
     counts, offsets, far = [0] * 256, list[int](), list[int]()
     for name, _, offset in places:
@@ -113,9 +179,13 @@ def contents(stem: str) -> list[str] | None:
 def _is_sound(path: str) -> bool:
     if not os.path.isfile(path):
         return False
-    digest, left = hashlib.sha1(usedforsecurity=False), os.path.getsize(path) - 20
     with open(path, "rb") as file:
-        while left > 0 and (piece := file.read(min(left, 1 << 20))):
-            digest.update(piece)
-            left -= len(piece)
-        return file.read() == digest.digest()
+        return _digest(file, os.path.getsize(path) - 20) == file.read()
+
+
+def _digest(file: BinaryIO, size: int) -> bytes:
+    digest = hashlib.sha1(usedforsecurity=False)
+    while size > 0 and (piece := file.read(min(size, 1 << 20))):
+        digest.update(piece)
+        size -= len(piece)
+    return digest.digest()

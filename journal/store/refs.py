@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
+from ..errors import damaged
 from ..worktree.filesystem import FileSystem, discard, write_durably
-from .reader import DamagedStore
 
 JOURNAL = "refs/heads/journal"
 
@@ -25,7 +25,7 @@ class Refs:
         except (FileNotFoundError, NotADirectoryError):
             return self._packed().get(name)
         if not re.fullmatch(rb"[0-9a-f]{40}", target):
-            raise DamagedStore(f"{name} does not name an object")
+            raise damaged(self._store, f"{name} does not name an object")
         return target.decode()
 
     def set(self, name: str, target: str) -> None:

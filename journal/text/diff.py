@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-import pygit2
-from pygit2.enums import DiffOption
-
 from ..model import Hunk
 from .document import Document
 
@@ -15,9 +12,12 @@ def shortest(old: Sequence[bytes], new: Sequence[bytes]) -> list[Hunk]:
     """One short way to turn some lines into others."""
     if set(old).isdisjoint(new):
         return [Hunk(0, len(old), len(new))] if old or new else []
+    from pygit2 import Patch  # slow to load, and most calls never come here
+    from pygit2.enums import DiffOption
+
     texts = [b"\n".join([*lines, b""]) for lines in (old, new)]
     flags = DiffOption.FORCE_TEXT | DiffOption.INDENT_HEURISTIC
-    patch = pygit2.Patch.create_from(texts[0], texts[1], flag=flags, context_lines=0)
+    patch = Patch.create_from(texts[0], texts[1], flag=flags, context_lines=0)
     return [Hunk(h.old_start - bool(h.old_lines), h.old_lines, h.new_lines) for h in patch.hunks]
 
 

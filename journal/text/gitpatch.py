@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import stat
 
 import pygit2
 from pygit2.enums import DiffOption
 
-from ..model import File
+from ..model import File, git_mode
 
 _NO_BLOB = "0" * 40
-
-
-def git_mode(mode: int) -> int:
-    """The three modes that git tells apart."""
-    if stat.S_ISLNK(mode):
-        return stat.S_IFLNK
-    return stat.S_IFREG | (0o755 if mode & stat.S_IXUSR else 0o644)
 
 
 def git_patch(path: str, before: File | None, after: File | None, source: str | None = None) -> bytes:

@@ -27,18 +27,18 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..model import ABOVE, BELOW, Hunk, Part
+from ..model import ABOVE, BELOW, Hunk, Hypothetical, Part, StepId
 
-BASE = -1
+BASE = Hypothetical()
 """Stands for the entry whose version the weave starts from."""
-_PIN = -2
+_PIN = Hypothetical()
 _ENDLESS = 1 << 40  # more lines than any file has, which saves knowing how many this one had
 
 
 class Piece(NamedTuple):
     """Lines of the version that an entry left."""
 
-    entry: int
+    entry: StepId
     start: int
     size: int
 
@@ -78,7 +78,7 @@ class Weave:
     def __contains__(self, part: Part) -> bool:
         return part in self._made
 
-    def apply(self, entry: int, hunks: Sequence[Hunk] | None) -> None:
+    def apply(self, entry: StepId, hunks: Sequence[Hunk] | None) -> None:
         """Add an entry's hunks, which are in order and do not touch. None replaces the whole file."""
         if hunks is None:
             self._wholes.add((entry, 0))
@@ -87,7 +87,7 @@ class Weave:
 
     def pin(self, ranges: Sequence[tuple[int, int]]) -> list[Part]:
         """Mark ranges of the text as it is now, to find them later. An empty range is a gap."""
-        pins = {(_PIN, len(self._made) + n): Hunk(a, b - a, 0) for n, (a, b) in enumerate(ranges)}
+        pins: dict[Part, Hunk] = {(_PIN, len(self._made) + n): Hunk(a, b - a, 0) for n, (a, b) in enumerate(ranges)}
         self._add(pins, active=False)
         return list(pins)
 

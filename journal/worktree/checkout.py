@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import contextlib
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import pygit2
+if TYPE_CHECKING:
+    import pygit2
 
-_UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
+
+def unreadable() -> contextlib.suppress:
+    """Pass over whatever libgit2 raises for a repository that it cannot read."""
+    import pygit2
+
+    return contextlib.suppress(pygit2.GitError, KeyError, ValueError, OSError)
 
 
 class Head(NamedTuple):
@@ -21,7 +27,9 @@ class Checkout:
         self._repository: pygit2.Repository | None = None
 
     def head(self) -> Head:
-        with contextlib.suppress(*_UNREADABLE):
+        import pygit2  # slow to load, and only a call that makes an entry needs it
+
+        with unreadable():
             if self._repository is None and self._root:
                 self._repository = pygit2.Repository(self._root)
             if self._repository is not None:
@@ -40,6 +48,6 @@ class Checkout:
             return False
         if now.branch and now.branch == then.branch:
             return False
-        with contextlib.suppress(*_UNREADABLE):
+        with unreadable():
             return not self._repository.descendant_of(now.commit, then.commit)
         return True

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 import stat
@@ -11,15 +10,9 @@ from typing import NamedTuple
 import pygit2
 
 from ..model import LINK_MODE, File
+from .checkout import unreadable
 from .paths import inside
-
-_UNREADABLE = (pygit2.GitError, KeyError, ValueError, OSError)
-
-
-class Mark(NamedTuple):
-    commit: str
-    logged: int
-    """The size of HEAD's reflog."""
+from .scan import HeadMark
 
 
 class Moved(NamedTuple):
@@ -40,21 +33,21 @@ class _Move(NamedTuple):
 class HeadWatcher:
     """The HEAD of the repository that a folder is in."""
 
-    def __init__(self, folder: str, earlier: Mark | None) -> None:
-        self.mark: Mark | None = None
+    def __init__(self, folder: str, earlier: HeadMark | None) -> None:
+        self.mark: HeadMark | None = None
         self.built_on: str | None = None
         """If commits have been made since the earlier mark, the commit that was checked out before the first."""
         self._moves: list[_Move] = []
-        with contextlib.suppress(*_UNREADABLE):
+        with unreadable():
             self._repository = pygit2.Repository(folder)
             self._above = inside(os.path.realpath(self._repository.workdir or folder), folder)
             log = os.path.join(self._repository.path, "logs", "HEAD")
-            self.mark = Mark(str(self._repository.head.target), os.path.getsize(log) if os.path.isfile(log) else 0)
+            self.mark = HeadMark(str(self._repository.head.target), os.path.getsize(log) if os.path.isfile(log) else 0)
             if earlier and earlier != self.mark:
                 self._moves = self._logged(log, earlier, self.mark) or self._unlogged(earlier, self.mark)
                 self._moves = [move for move in self._moves if move.old != move.new]
 
-    def _logged(self, log: str, earlier: Mark, mark: Mark) -> list[_Move]:
+    def _logged(self, log: str, earlier: HeadMark, mark: HeadMark) -> list[_Move]:
         """The moves between commits, each run of them as one. Empty if the reflog does not cover the time."""
         if mark.logged <= earlier.logged:
             return []
@@ -72,7 +65,7 @@ class HeadWatcher:
                 moves[-1] = _Move(moves[-1].old, new, moves[-1].reset and what.startswith("reset"))
         return moves
 
-    def _unlogged(self, earlier: Mark, mark: Mark) -> list[_Move]:
+    def _unlogged(self, earlier: HeadMark, mark: HeadMark) -> list[_Move]:
         """With no reflog to say so, a step to a child commit is taken for `git commit`."""
         parents = self._repository[mark.commit].peel(pygit2.Commit).parent_ids
         if list(map(str, parents)) != [earlier.commit]:
@@ -91,7 +84,7 @@ class HeadWatcher:
         return [step for step in steps if _identity(step.before) != _identity(step.after)]
 
     def _blob(self, commit: str, path: str) -> pygit2.Blob | None:
-        with contextlib.suppress(*_UNREADABLE):
+        with unreadable():
             found = self._repository[commit].peel(pygit2.Tree)[path]
             return found if isinstance(found, pygit2.Blob) else None
         return None

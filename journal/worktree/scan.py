@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Container, Iterator
 from operator import attrgetter
-from typing import Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from ..model import LINK_MODE, File
 from . import platform
@@ -65,6 +65,34 @@ class Folder(NamedTuple):
 
 Listing = dict[str, Folder]
 """By path, with a slash at the end. The root is ""."""
+
+
+class HeadMark(NamedTuple):
+    """Where a repository's HEAD was at a scan."""
+
+    commit: str
+    logged: int
+    """The size of HEAD's reflog."""
+
+
+class ScanCache(NamedTuple):
+    """What one scan leaves for the next."""
+
+    generation: int
+    entry: int
+    listing: Listing
+    unread: dict[str, Reason]
+    """Files in view that the journal may not have as they are."""
+    followed: dict[str, int]
+    """The journal's files that are ignored or too large, and their stat keys. They stay watched."""
+    heads: dict[str, HeadMark]
+
+    @staticmethod
+    def from_json(stored: Any) -> ScanCache:
+        cache = ScanCache._make(stored or ScanCache(0, 0, {}, {}, {}, {}))
+        listing = dict(zip(cache.listing, map(Folder._make, cache.listing.values()), strict=True))
+        return cache._replace(listing=listing, heads={path: HeadMark._make(mark) for path, mark in cache.heads.items()})
+
 
 _EMPTY = Folder(_UNSURE, 0, {}, [], {})
 

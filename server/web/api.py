@@ -6,15 +6,15 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import TypeVar, get_args
 
-from ...journal.context import Operation
-from ...journal.engine import Engine
 from ...journal.errors import InvalidError, WriteError
 from ...journal.history import log
 from ...journal.history.revisions import session_id
+from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review import marks, undo
 from ...journal.review.model import NetDiff
-from ...journal.review.session import ReviewData, first_prompts, stamp, survey
+from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
+from ...journal.service import Service
 from . import payloads
 from .payloads import Json
 
@@ -37,10 +37,10 @@ def _target(given: Json) -> undo.UndoTarget:
 
 
 class Api:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, service: Service) -> None:
+        self._service = service
         self._latest: ReviewData | None = None
-        self._stamp: object = None
+        self._key: object = None
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
             "review": self._review,
@@ -54,31 +54,31 @@ class Api:
         }
 
     def _sessions(self, _: Json) -> Json:
-        sessions, prompts = self._engine.run(lambda operation: (log.sessions(operation), first_prompts(operation)))
+        sessions, prompts = self._service.run(lambda operation: (log.sessions(operation), first_prompts(operation)))
         return {"sessions": [as_json(session) | {"prompt": prompts.get(session.id)} for session in sessions]}
 
     def _head(self, _: Json) -> Json:
-        return {"head": self._engine.run(lambda operation: operation.store.index.head())}
+        return {"head": self._service.run(lambda operation: operation.journal.head())}
 
     def warm(self, session: str) -> None:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
         with contextlib.suppress(Exception):
-            diffs = self._survey({"session": session})[0].diffs
+            diffs = self._gather({"session": session})[0].diffs
             payloads.whole(next(iter(diffs.values())))  # which loads a lexer
 
-    def _survey(self, given: Json) -> tuple[ReviewData, list[str]]:
+    def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
             session = session_id(operation, _field(given, "session", str))
-            now = stamp(operation, session)
-            if self._latest is None or now != self._stamp:
-                self._latest, self._stamp = survey(operation, session), now
+            now = cache_key(operation, session)
+            if self._latest is None or now != self._key:
+                self._latest, self._key = gather(operation, session), now
             return self._latest, payloads.redoable(operation, self._latest)
 
-        return self._engine.run(work)
+        return self._service.run(work)
 
     def _review(self, given: Json) -> Json:
-        found, redoable = self._survey(given)
-        warnings = (*found.review.warnings, *self._engine.operation.take_notices())
+        found, redoable = self._gather(given)
+        warnings = (*found.review.warnings, *self._service.take_warnings())
         extra = {"comments": as_json(found.comments), "warnings": warnings}
         return payloads.review(found) | extra | {"redoable": redoable}
 
@@ -90,7 +90,7 @@ class Api:
             diff = found.diffs.get(path) if found and found.review.session == session else None
             return diff if diff and diff.fingerprint == fingerprint else None
 
-        if diff := find(self._latest) or find(self._survey(given)[0]):
+        if diff := find(self._latest) or find(self._gather(given)[0]):
             return diff
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 
@@ -99,21 +99,23 @@ class Api:
 
     def _entry(self, given: Json) -> Json:
         name = _field(given, "id", str)
-        diffs = self._engine.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
+        diffs = self._service.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
         return {"diffs": list(map(payloads.brief, diffs))}
 
     def _propose(self, given: Json) -> Json:
-        found = self._engine.run(lambda operation: undo.propose(operation, _target(given)))
+        found = self._service.run(lambda operation: undo.propose(operation, _target(given)))
         return vars(found) | {"diffs": list(map(payloads.brief, found.diffs))}
 
     def _undo(self, given: Json) -> Json:
         target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        return as_json(self._engine.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo"))
+        return as_json(
+            self._service.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
+        )
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
         seen = fingerprint if _field(given, "viewed", bool) else None
-        self._engine.run(lambda operation: marks.set_viewed(operation, session, path, seen), "write")
+        self._service.run(lambda operation: marks.set_viewed(operation, session, path, seen), "write")
         return {}
 
     def _comment(self, given: Json) -> Json:
@@ -122,7 +124,7 @@ class Api:
             side="old" if _field(given, "side", str, ("old", "new")) == "old" else "new",
             line=_field(given, "line", int),
         )
-        self._engine.run(
+        self._service.run(
             lambda operation: marks.set_comment(operation, _field(given, "session", str), comment), "write"
         )
         return {}

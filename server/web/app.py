@@ -19,9 +19,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...journal.engine import Engine
 from ...journal.errors import BetError, InvalidError, ReadError
 from ...journal.results import as_json
+from ...journal.service import Service
 from ..logs import unexpected
 from . import page
 from .api import Api
@@ -36,7 +36,7 @@ _STATUS = {"invalid": 400, "not_found": 404, "stale": 409, "conflict": 409, "too
 class Site:
     """It listens from the moment that it is made, so `url` can be given out before `serve` is called."""
 
-    def __init__(self, engine: Engine, session: str, port: int) -> None:
+    def __init__(self, service: Service, session: str, port: int) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -44,7 +44,7 @@ class Site:
             raise BetError(
                 "io", f"Cannot listen on port {port}: {reason}.", "Choose another --port, or leave it out."
             ) from error
-        self._api = Api(engine)
+        self._api = Api(service)
         threading.Thread(target=self._api.warm, args=(session,), daemon=True).start()
         self._token = secrets.token_urlsafe(24)
         self._page = page.document({"session": session}, live=True)

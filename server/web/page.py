@@ -8,9 +8,9 @@ import json
 from functools import cache
 from pathlib import Path
 
-from ...journal.engine import Engine
 from ...journal.review.session import ReviewData
 from ...journal.secrets import mask
+from ...journal.service import Service
 from . import payloads
 
 _STYLES = ("theme.css", "layout.css", "diff.css")
@@ -43,16 +43,16 @@ def document(data: payloads.Json, *, live: bool) -> str:
     )
 
 
-def report_page(engine: Engine, survey: ReviewData) -> str:
+def report_page(service: Service, gathered: ReviewData) -> str:
     """Read-only, and without the reviewer's own marks or anything about other sessions' files."""
-    review = payloads.review(survey)
+    review = payloads.review(gathered)
     for file in review["files"]:
         file["viewed"] = False
-    own = [entry.id for entry in survey.review.entries if "git" not in entry.flags]
-    entries = engine.run(lambda operation: payloads.entry_diffs(operation, own))
+    own = [entry.id for entry in gathered.review.entries if "git" not in entry.flags]
+    entries = service.run(lambda operation: payloads.entry_diffs(operation, own))
     data = {
         "review": review,
-        "files": [payloads.whole(diff) for diff in survey.diffs.values()],
+        "files": [payloads.whole(diff) for diff in gathered.diffs.values()],
         # An entry can hold a key that the agent pasted and then took out, which the finished work does not.
         "entries": {name: [payloads.brief(diff, mask) for diff in diffs] for name, diffs in entries.items()},
     }

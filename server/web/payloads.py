@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
-from ...journal.context import Operation
 from ...journal.history import revisions
-from ...journal.history.select import targets_to_undo
+from ...journal.history.net_change import Block
+from ...journal.history.session_work import targets_to_undo
+from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review.diffs import Differ
 from ...journal.review.masking import Masker
-from ...journal.review.model import TOPICS, Block, Diff, NetDiff
+from ...journal.review.model import TOPICS, Diff, NetDiff
 from ...journal.review.session import ReviewData
 from ...journal.text.document import Document
 from . import paint
@@ -25,23 +26,23 @@ _MOST_LINES = 50_000
 _LONGEST_LINE = 10_000
 
 
-def review(survey: ReviewData) -> Json:
-    found: Json = as_json(survey.review)
-    for file, diff in zip(found["files"], survey.diffs.values(), strict=True):
+def review(gathered: ReviewData) -> Json:
+    found: Json = as_json(gathered.review)
+    for file, diff in zip(found["files"], gathered.diffs.values(), strict=True):
         file |= {"fingerprint": diff.fingerprint, "blocks": len(diff.blocks)}
-    return found | {"topics": dict(TOPICS), "head": survey.head}
+    return found | {"topics": dict(TOPICS), "head": gathered.head}
 
 
-def redoable(operation: Operation, survey: ReviewData) -> list[str]:
+def redoable(operation: Operation, gathered: ReviewData) -> list[str]:
     """The rollbacks in a review that still have an effect, oldest first."""
-    rollbacks = [entry.id for entry in (*survey.review.entries, *survey.review.others) if entry.kind == "rollback"]
-    record = operation.store.index.record
+    rollbacks = [entry.id for entry in (*gathered.review.entries, *gathered.review.others) if entry.kind == "rollback"]
+    record = operation.journal.entry
     numbers = sorted((revisions.entry_number(operation, name), name) for name in rollbacks)
-    return [name for number, name in numbers if targets_to_undo(operation, [record(number)])]
+    return [name for number, name in numbers if targets_to_undo(operation.journal, [record(number)])]
 
 
 def entry_diffs(operation: Operation, names: Iterable[str]) -> dict[str, list[Diff]]:
-    differ, record = Differ(operation, Masker(operation)), operation.store.index.record
+    differ, record = Differ(operation, Masker(operation)), operation.journal.entry
     return {name: list(differ.of_entry(record(revisions.entry_number(operation, name)))) for name in names}
 
 

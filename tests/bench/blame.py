@@ -31,7 +31,7 @@ def history():
     texts["hot.txt"] = [b"value_%d = compute(%d)\n" % (n, n) for n in range(LINES)]
     files, last = {path: as_file(lines) for path, lines in texts.items()}, None
     for number, (path, file) in enumerate(files.items(), 1):
-        yield StoredEntry(number, now, "baseline", changes=(Change(path, None, file.version),)), file
+        yield StoredEntry(number=number, time=now, kind="baseline", changes=(Change(path, None, file.version),)), file
     for number in range(len(files) + 1, ENTRIES + 1):
         path = f"{rng.randrange(50)}.txt" if number % EVERY else "hot.txt"
         lines, before = texts[path], files[path]
@@ -43,7 +43,14 @@ def history():
         files[path] = as_file(lines)
         change = Change(path, before.version, files[path].version, (Hunk(at, 1, 1),), False, 1, 1, switches=switches)
         record = StoredEntry(
-            number, now, "edit", "be-replace", f"s{number // 500}", "bench", "A reason", changes=(change,)
+            number=number,
+            time=now,
+            kind="edit",
+            tool="be-replace",
+            session=f"s{number // 500}",
+            agent="bench",
+            message="A reason",
+            changes=(change,),
         )
         yield replace(record, kind="rollback") if undoing else record, files[path]
 
@@ -55,7 +62,7 @@ def build(root):
     newest = {}
     with subprocess.Popen(["git", "--git-dir", ws.store, "fast-import", "--quiet"], stdin=subprocess.PIPE) as git:
         for record, file in history():
-            message, path = to_message(record).encode(), record.changes[0].path
+            message, path = to_message(record), record.changes[0].path
             git.stdin.write(b"commit refs/heads/journal\ncommitter bet <bet@localhost> 0 +0000\n")
             git.stdin.write(b"data %d\n%b\nM 644 inline %b\n" % (len(message), message, path.encode()))
             git.stdin.write(b"data %d\n%b\n" % (len(file.data), file.data))

@@ -26,13 +26,15 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from betools.cli import main as bet
 from betools.journal import Workspace
-from betools.journal.engine import Engine
+from betools.journal.caller import Caller
 from betools.journal.location import disk_usage, store_path
 from betools.journal.log.codec import to_message
+from betools.journal.maintenance import repack
+from betools.journal.maintenance.walk import Walk
 from betools.journal.model import Change, File, Hunk, StoredEntry
-from betools.journal.store import repack
-from betools.journal.store.graph import Commit, Walk
-from betools.journal.store.reader import BLOB, TREE, Raw
+from betools.journal.project import Project
+from betools.journal.service import Service
+from betools.journal.store.objects import BLOB, TREE, Commit, Raw
 from betools.journal.store.refs import JOURNAL
 from support import BET, Server
 
@@ -58,7 +60,7 @@ def fresh(root):
 def settle(root):
     """Wait until no helper is at work."""
     time.sleep(1.5)
-    with repack.opened(Engine(root, session=None, agent=None).operation.store, 600):
+    with repack.opened(Project(root).journal, 600):
         pass
 
 
@@ -78,7 +80,7 @@ def through_the_library(root, edits):
 def a_process_each(root, edits):
     """Forked, which spares each command its imports and nothing else."""
     import betools.cli.commands.edit
-    import betools.journal.edits.tools  # noqa: F401
+    import betools.journal.tools  # noqa: F401
 
     for line, text in edits:
         sys.stdout.flush()
@@ -126,12 +128,12 @@ def source(rng, count):
 
 def build(root, entries, files):
     """Folders of 100 files, sessions of 50 one-line edits, 60 days: written through the store layer."""
-    rng, engine = random.Random(2), Engine(fresh(root), session=None, agent=None)
-    engine.run(lambda _: None, "write")
+    rng, service = random.Random(2), Service(Project(fresh(root)), Caller("library", "bench"))
+    service.run(lambda _: None, "write")
     lines = {f"d{n // 100:03}/f{n % 100:02}.txt": source(rng, 40) for n in range(files)}
     paths, folders, top, now = list(lines), defaultdict(dict), {}, datetime.now(UTC)
     versions, tip = {}, None
-    with repack.opened(engine.operation.store, 0) as shop:
+    with repack.opened(service.project.journal, 0) as shop:
 
         def put(path):
             file = File(b"".join(lines[path]), MODE)
@@ -144,10 +146,9 @@ def build(root, entries, files):
             for folder in changed:
                 tree = shop.add(Raw(TREE, b"".join(folders[folder].values())))
                 top[folder] = b"40000 %b\0%b" % (folder.encode(), bytes.fromhex(tree))
-            record = StoredEntry(number, now - timedelta(days=60) * (1 - number / entries), **fields)
-            who = b"bet <bet@localhost> %d +0000" % record.time.timestamp()
-            tree, message = shop.add(Raw(TREE, b"".join(top.values()))), to_message(record).encode()
-            return shop.add(Commit(tree, (tip,) if tip else (), b"author %b\ncommitter %b" % (who, who), message).raw())
+            record = StoredEntry(number=number, time=now - timedelta(days=60) * (1 - number / entries), **fields)
+            tree, message = shop.add(Raw(TREE, b"".join(top.values()))), to_message(record)
+            return shop.add(Commit.new(tree, tip, record.time, message).raw())
 
         changed = dict.fromkeys([put(path) for path in paths])
         tip = commit(1, changed, kind="baseline", changes=tuple(Change(p, None, versions[p]) for p in paths))
@@ -162,8 +163,8 @@ def build(root, entries, files):
         walk.follow(tip)
         shop.build(walk.lines)
         shop.build_index(tip)
-        engine.run(lambda _: (shop.install("generation"), shop.point({JOURNAL: tip})), "write")
-    engine.close()
+        service.run(lambda _: (shop.install("generation"), shop.point({JOURNAL: tip})), "write")
+    service.close()
     for path in paths:
         (root / path).parent.mkdir(exist_ok=True)
         (root / path).write_bytes(b"".join(lines[path]))

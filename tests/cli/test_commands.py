@@ -6,10 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from betools.journal import context
-from betools.journal.edits.tools import Tools
-from betools.journal.engine import Engine
-from support import BET
+from betools.journal import operation
+from support import BET, connect
 
 
 def text(done):
@@ -92,13 +90,12 @@ def test_paths_start_at_the_current_folder_and_the_journal_is_found_above_it(pro
 
 
 def test_typed_commands_share_a_session_until_they_pause(project, ws, monkeypatch):
-    engine = Engine(project.root, session=None, agent="cli")
     for name in "ab":
-        Tools(engine).call("write", {"file": name, "content": ""})
-    later = context.now() + timedelta(minutes=31)
-    monkeypatch.setattr(context, "now", lambda: later)
-    Tools(engine).call("write", {"file": "c", "content": ""})
-    engine.close()
+        project.json("write", name, "-c", "")
+    later = operation.now() + timedelta(minutes=31)
+    monkeypatch.setattr(operation, "now", lambda: later)
+    with connect(project.root, agent="cli", front_end="command") as service:
+        service.call("write", {"file": "c", "content": ""})
     assert [session.entries for session in ws.sessions()] == [1, 2]
 
 

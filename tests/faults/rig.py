@@ -13,7 +13,7 @@ from faults.disks import READS, Fault, Recorder, power_cuts
 from faults.scenarios import FILES, undo
 
 from betools.journal import RealFileSystem, Workspace
-from betools.journal.engine import Engine
+from betools.journal.project import Project
 from support import fsck, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
@@ -27,7 +27,7 @@ class Unsynced(RealFileSystem):
 
 def open_on(fs, root, store):
     """A workspace whose store is on `fs` too."""
-    with mock.patch("betools.journal.workspace.Engine", partial(Engine, store_fs=fs)):
+    with mock.patch("betools.journal.workspace.Project", partial(Project, store_fs=fs)):
         return Workspace(root, fs=fs, store=store, session="agent")
 
 

@@ -149,7 +149,7 @@ def test_chips_belong_to_one_workspace_and_expire_by_age_and_size(ws, tmp_path, 
     assert [chip.id for chip in ws.chips.list()] == [3, 4]
     with Workspace(Project(tmp_path / "other").root) as other, refused("not_found"):
         other.chips.get(4)
-    later = time.time() + chips.LIFETIME + 1
+    later = time.time() + 14 * 86_400 + 1
     monkeypatch.setattr(time, "time", lambda: later)
     assert ws.chips.save("new").text == "new"
     assert [chip.id for chip in ws.chips.list()] == [5]

@@ -132,7 +132,7 @@ def test_views_can_be_made_checked_and_dropped(project, ws, journalled):
 def test_old_views_expire(project, ws, monkeypatch):
     project["a"] = project["b"] = b"1\n"
     old = ws.views.create("a")
-    later = views.time.time() + views.LIFETIME + 5
+    later = views.time.time() + 3 * 86_400 + 5
     monkeypatch.setattr(views.time, "time", lambda: later)
     assert ws.views.check(ws.views.create("b").id)
     with refused("not_found"):

@@ -5,9 +5,9 @@ from functools import partial
 
 import pytest
 
-from betools.journal.engine import Engine
 from betools.journal.record.recorder import CallEvent, Recorder
-from support import send_hook
+from betools.journal.record.snapshot import snapshot
+from support import connect, send_hook
 
 
 class Agent:
@@ -18,15 +18,13 @@ class Agent:
         self._ids = itertools.count()
 
     def recorder(self, work, **options):
-        with contextlib.closing(Engine(self.root, session=None, agent="test")) as engine:
-            return engine.run(lambda operation: work(Recorder(operation, **options)), "write")
+        with connect(self.root, self.session, front_end="hook") as service:
+            return service.run(lambda operation: work(Recorder(operation, **options)), "write")
 
     def begin(self, command="make", paths=(), **arguments):
         kind, tool = ("native", "Edit") if paths else ("shell", "Bash")
         name = f"call-{next(self._ids)}"
-        return self.again(
-            CallEvent(name, self.session, "test", kind, tool, None if paths else command, paths, arguments)
-        )
+        return self.again(CallEvent(name, kind, tool, None if paths else command, paths, arguments))
 
     def again(self, request):
         self.recorder(lambda recorder: recorder.begin(request))
@@ -46,13 +44,14 @@ class Agent:
             subprocess.run(["sh", "-ec", command], cwd=self.root, check=True, capture_output=True)
 
     def prompt(self, text):
-        self.recorder(lambda recorder: recorder.prompt(self.session, text))
+        self.recorder(lambda recorder: recorder.prompt(text))
 
     def stop(self):
-        self.recorder(lambda recorder: recorder.stop(self.session))
+        self.recorder(lambda recorder: recorder.stop())
 
     def snapshot(self):
-        return f"e{self.recorder(lambda recorder: recorder.snapshot(None))[0]}"
+        with connect(self.root) as service:
+            return service.run(lambda operation: snapshot(operation, None), "write").event_id
 
 
 @pytest.fixture

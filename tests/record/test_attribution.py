@@ -116,7 +116,7 @@ def test_with_no_beginning_only_what_the_arguments_explain_is_the_tools(project,
     project["a"], project["b"], project["c"] = b"y\n", b"y\nhuman\n", b"y\n"
     for path in "abc":
         arguments = {"content": "y\n"} if path == "c" else {"edits": [{"old_string": "x", "new_string": "y"}]}
-        agent.end(CallEvent(path, "run-1", "test", "native", "Edit", None, [path], arguments))
+        agent.end(CallEvent(path, "native", "Edit", None, [path], arguments))
     assert story(all=True)[2:] == [("native", "a"), ("outside", "b"), ("baseline", "c")]
 
 

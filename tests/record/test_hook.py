@@ -215,7 +215,7 @@ def test_the_hook_is_in_the_help(project):
     assert b"--typed" in project.run("hook", "--help").stdout
 
 
-@pytest.mark.parametrize(("tool", "allowed"), [("Read", set()), ("Write", {"pygit2", "platformdirs"}), ("Bash", None)])
+@pytest.mark.parametrize(("tool", "allowed"), [("Read", set()), ("Write", {"platformdirs"}), ("Bash", None)])
 def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
     project["a"], project[".gitignore"] = b"a\n", b"*.log\n"
     script = (
@@ -231,6 +231,7 @@ def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
     assert libraries == {"betools"} | ({"pygit2", "platformdirs"} if allowed is None else allowed)
     own = {".".join(name[1:3]) for name in loaded if name[0] == "betools" and len(name) > 2}
     journal = """
-        commit context disk errors lineage model operation plan record recovery secrets settings store text units upkeep
+        caller errors globs location log maintenance model operation plan project record secrets service settings shell
+        store text units worktree
     """
     assert own <= {"cli.hook", "cli.clients", *(f"journal.{name}" for name in journal.split())}

@@ -294,7 +294,7 @@ def test_a_scan_that_runs_out_of_time_is_finished_by_the_next(project, ws, agent
     project["a"], project["d/b"] = b"a\n", b"b\n"
     agent.snapshot()
     project["a"], project["c"] = b"A\n", b"c\n"
-    assert agent.recorder(lambda recorder: recorder.snapshot(None) and recorder.out_of_time, deadline=0)
+    assert agent.recorder(lambda recorder: recorder.catch_up() or recorder.out_of_time, deadline=0)
     agent.sh("true")
     assert story(all=True)[3:] == [("outside", "a"), ("baseline", "c")]
 

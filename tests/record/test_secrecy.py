@@ -8,34 +8,30 @@ from datetime import timedelta
 
 import pytest
 
-from betools.journal import BetError
-from betools.journal.engine import Engine
+from betools.journal import BetError, Workspace
 from betools.journal.maintenance.forget import forget, resume
-from betools.journal.maintenance.gc import gc
-from betools.journal.review.export import export
-from betools.journal.review.session import survey
 from support import BET, fsck, git, refused
 
 KEY = b"K=Abc123secret\n"
 
 
 @pytest.fixture
-def engine(project):
-    with contextlib.closing(Engine(project.root, session="person", agent="test")) as opened:
+def person(project):
+    with Workspace(project.root, session="person") as opened:
         yield opened
 
 
-def review(engine, session="run-1"):
-    return engine.run(lambda operation: survey(operation, session)).review
+def review(person, session="run-1"):
+    return person.review(session)
 
 
-def exported(engine, session="run-1"):
-    return engine.run(lambda operation: export(operation, session, "mbox"))
+def exported(person, session="run-1"):
+    return person.export(session, format="mbox")
 
 
-def masked(engine, session="run-1"):
-    found = [file.path for file in review(engine, session).files if file.masked]
-    result = exported(engine, session)
+def masked(person, session="run-1"):
+    found = [file.path for file in review(person, session).files if file.masked]
+    result = exported(person, session)
     assert set(found) <= set(result.left_out) and "Abc123" not in result.content
     return found
 
@@ -46,35 +42,35 @@ def is_stored(ws):
 
 @pytest.mark.parametrize("name", [".env", "deep/.env"])
 @pytest.mark.parametrize("joint", ["; ", "\n"])
-def test_a_copy_stays_masked_once_the_key_is_rotated(project, agent, engine, name, joint):
+def test_a_copy_stays_masked_once_the_key_is_rotated(project, agent, person, name, joint):
     project[name] = KEY
     for command in f"cp {name} copy.txt; echo a >a{joint}echo K=Rot456ated >{name}".split("\n"):
         agent.sh(command)
-    assert masked(engine) == ["copy.txt"]
+    assert masked(person) == ["copy.txt"]
 
 
-def test_a_moved_secret_stays_masked_once_the_move_is_pruned(ws, engine):
+def test_a_moved_secret_stays_masked_once_the_move_is_pruned(ws, person):
     ws.write(".env", content=KEY.decode())
     ws.apply([{"op": "move", "file": ".env", "to": "c2.txt"}])
     ws.write(files=[{"file": "c2.txt", "content": KEY.decode() + "B=1\n"}, {"file": "a", "content": "a\n"}])
-    assert gc(engine, max_size=1).pruned == 2
-    assert masked(engine, "agent") == ["c2.txt"]
+    assert person.gc(max_size=1).pruned == 2
+    assert masked(person, "agent") == ["c2.txt"]
 
 
-def test_a_copy_stays_masked_once_its_source_is_forgotten(ws, engine):
+def test_a_copy_stays_masked_once_its_source_is_forgotten(ws, person):
     ws.write(".env", content=KEY.decode())
     ws.write(files=[{"file": "copy.txt", "content": KEY.decode()}, {"file": "a", "content": "a\n"}])
     ws.write(".env", content="K=Rot456ated\n")
-    forget(engine, ".env")
-    assert masked(engine, "agent") == ["copy.txt"]
+    forget(person._service, ".env")
+    assert masked(person, "agent") == ["copy.txt"]
 
 
-def test_a_password_of_letters_is_masked_where_it_is_quoted(project, agent, engine):
+def test_a_password_of_letters_is_masked_where_it_is_quoted(project, agent, person):
     project[".env"] = b'PW=huntertwo\nMODE=production\nDB_PASS="correct horse"\n'
     agent.prompt("Try huntertwo or correct horse in production")
     agent.sh("echo a >a")
-    assert review(engine).turns[0].prompt == "Try [masked] or [masked] in production"
-    assert "hunter" not in exported(engine).content
+    assert review(person).turns[0].prompt == "Try [masked] or [masked] in production"
+    assert "hunter" not in exported(person).content
 
 
 def test_forgetting_during_a_command_leaves_its_other_files_to_it(project, ws, story):
@@ -85,57 +81,57 @@ def test_forgetting_during_a_command_leaves_its_other_files_to_it(project, ws, s
     assert project.files() == {"c.txt": KEY} and not is_stored(ws)
 
 
-def test_forgetting_during_a_call_keeps_the_call_and_drops_its_quotations(project, ws, agent, engine, story):
+def test_forgetting_during_a_call_keeps_the_call_and_drops_its_quotations(project, ws, agent, person, story):
     project["c.txt"], project["a"] = KEY, b"1\n"
     agent.prompt("Use Abc123secret")
     with agent.call("deploy Abc123secret"):
         project["a"] = b"2\n"
-        forget(engine, "c.txt")
+        forget(person._service, "c.txt")
     assert story() == [("shell", "a")] and not is_stored(ws)
 
 
-def test_a_resumed_file_is_a_baseline_and_others_keep_their_author(project, ws, agent, engine, story):
+def test_a_resumed_file_is_a_baseline_and_others_keep_their_author(project, ws, agent, person, story):
     with agent.call():
         ws.write("new/c.txt", content=KEY.decode())
-        forget(engine, "new/c.txt")
-        engine.run(lambda operation: resume(operation, "new/c.txt"), "undo")
+        forget(person._service, "new/c.txt")
+        person._service.run(lambda operation: resume(operation, "new/c.txt"), "undo")
         project["new/a"] = b"a\n"
     assert story()[-1] == ("shell", "new/a")
     assert ("baseline", "new/c.txt") in story(all=True)
 
 
 @pytest.mark.parametrize(("name", "forgotten"), [(".env", None), ("c.txt", "c.txt"), ("keys/c.txt", "keys")])
-def test_what_is_kept_out_of_the_store_stays_out_when_it_moves(project, ws, agent, engine, name, forgotten):
+def test_what_is_kept_out_of_the_store_stays_out_when_it_moves(project, ws, agent, person, name, forgotten):
     project[name] = KEY
     agent.snapshot()
     if forgotten:
-        forget(engine, forgotten)
+        forget(person._service, forgotten)
     agent.sh(f"mv {name} d.txt; touch a")
     (project.root / "d.txt").rename(project.root / "e.txt")
     agent.snapshot()
     assert not is_stored(ws)
     assert "was moved to d.txt" in " ".join(ws.rollback(session="run-1").warnings)
-    engine.run(lambda operation: resume(operation, "e.txt"), "undo")
+    person._service.run(lambda operation: resume(operation, "e.txt"), "undo")
     agent.snapshot()
     assert is_stored(ws)
 
 
-def test_a_secret_moved_over_a_file_is_masked_and_reported(project, ws, agent, engine):
+def test_a_secret_moved_over_a_file_is_masked_and_reported(project, ws, agent, person):
     project[".env"], project["notes"] = KEY, b"mine\n"
     agent.sh("mv .env notes; echo a >a")
-    assert masked(engine) == ["notes"]
+    assert masked(person) == ["notes"]
     assert "the store now holds it" in " ".join(ws.rollback(session="run-1").warnings)
     assert project["notes"] == b"mine\n"
 
 
-def test_forget_names_the_files_that_still_hold_a_key(project, agent, engine):
+def test_forget_names_the_files_that_still_hold_a_key(project, agent, person):
     project["creds.txt"], project["plain"] = KEY, b"nothing\n"
     agent.sh("mv creds.txt c2.txt; echo more >>c2.txt")
-    assert "history of c2.txt." in forget(engine, "creds.txt").warnings[0]
+    assert "history of c2.txt." in forget(person._service, "creds.txt").warnings[0]
 
 
 @pytest.mark.parametrize("then", ["", "step", "session", "step redo"])
-def test_forget_keeps_the_file_that_a_move_overwrote(project, ws, agent, engine, then):
+def test_forget_keeps_the_file_that_a_move_overwrote(project, ws, agent, person, then):
     project["creds.txt"], project["notes.txt"] = KEY, b"first\n"
     start = agent.snapshot()
     agent.sh("echo second >notes.txt")
@@ -143,40 +139,40 @@ def test_forget_keeps_the_file_that_a_move_overwrote(project, ws, agent, engine,
     agent.sh("mv creds.txt notes.txt")
     for action in then.split():
         {"step": ws.rollback, "session": lambda: ws.rollback(session="run-1"), "redo": ws.redo}[action]()
-    forget(engine, "creds.txt")
-    gc(engine)
+    forget(person._service, "creds.txt")
+    person.gc()
     assert not is_stored(ws)
     fsck(ws.store)
-    review(engine)
+    review(person)
     for at, text in ((edited, b"second\n"), (start, b"first\n")):
         ws.restore("notes.txt", at=at)
         assert project["notes.txt"] == text
 
 
-def test_nobody_is_blamed_for_a_change_to_a_file_that_is_not_scanned(project, ws, agent, engine):
+def test_nobody_is_blamed_for_a_change_to_a_file_that_is_not_scanned(project, ws, agent, person):
     ws.write(".env", content="A=1\n")
     agent.sh("echo A=2 >.env")
-    assert review(engine, "agent").files[0].hunks[0].changed_since == ("unscanned",)
+    assert review(person, "agent").files[0].hunks[0].changed_since == ("unscanned",)
     assert b"this file is not scanned" in project.run("review", "agent").stdout
     ws.write(".env", content="A=3\n")
-    assert "author is unknown" in review(engine, "agent").others[0].message
+    assert "author is unknown" in review(person, "agent").others[0].message
 
 
-def test_a_partly_pruned_session_says_so(project, ws, agent, engine):
+def test_a_partly_pruned_session_says_so(project, ws, agent, person):
     for name in "abc":
         agent.sh(f"echo 1 >{name}")
-    assert review(engine).warnings == ()
-    gc(engine, max_size=1)
+    assert review(person).warnings == ()
+    person.gc(max_size=1)
     ws.write("d", content="")
-    gc(engine)
-    assert review(engine, "agent").warnings == ()
+    person.gc()
+    assert review(person, "agent").warnings == ()
     assert "were pruned" in project.json("review", "run-1")["warnings"][0]
-    for result in (exported(engine), ws.rollback(session="run-1")):
+    for result in (exported(person), ws.rollback(session="run-1")):
         assert "Earlier entries of this session were pruned" in " ".join(result.warnings)
-    gc(engine, keep=timedelta(0))
+    person.gc(keep=timedelta(0))
     for name in ("last", "run-1"):
         with refused("not_found", "pruned"):
-            review(engine, name)
+            review(person, name)
 
 
 def test_refusing_every_hunk_brings_back_a_file_that_a_folder_replaced(project, agent):
@@ -201,7 +197,7 @@ def test_broken_settings_do_not_stop_a_restore(project, agent):
 
 
 @pytest.mark.parametrize("seed", range(4 * int(os.environ.get("BET_TEST_ROUNDS", "1"))))
-def test_after_any_moves_and_undos_forget_leaves_a_sound_store_and_names_what_stays(project, ws, agent, engine, seed):
+def test_after_any_moves_and_undos_forget_leaves_a_sound_store_and_names_what_stays(project, ws, agent, person, seed):
     rng = random.Random(seed)
     project["key"], project["a"], project["b"] = KEY, b"a\n", b"b\n"
     agent.snapshot()
@@ -217,11 +213,11 @@ def test_after_any_moves_and_undos_forget_leaves_a_sound_store_and_names_what_st
                     ws.rollback(step=rng.randint(1, 2))
                 case _:
                     ws.redo()
-    assert forget(engine, "key").warnings or not is_stored(ws)
-    gc(engine)
+    assert forget(person._service, "key").warnings or not is_stored(ws)
+    person.gc()
     fsck(ws.store)
     ws.log(diff=True)
-    for attempt in (lambda: review(engine), ws.redo, lambda: ws.rollback(session="run-1", force=True)):
+    for attempt in (lambda: review(person), ws.redo, lambda: ws.rollback(session="run-1", force=True)):
         try:
             attempt()
         except BetError as error:

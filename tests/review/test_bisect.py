@@ -1,6 +1,5 @@
 """Bisecting, with real commands in a real scratch copy."""
 
-import contextlib
 import json
 import os
 import py_compile
@@ -14,9 +13,8 @@ import venv
 import pytest
 
 from betools.journal import Workspace
-from betools.journal.engine import Engine
 from betools.journal.review.bisect import BisectOptions, bisect
-from support import BET, numbered, refused
+from support import BET, connect, numbered, refused
 
 NO_BUG = "! grep -q bug a"
 
@@ -38,8 +36,8 @@ def scratch(tmp_path, monkeypatch):
 
 def search(project, script, **options):
     command = ["sh", "-c", script] if isinstance(script, str) else list(map(str, script))
-    with contextlib.closing(Engine(project.root, session=None, agent=None)) as engine:
-        return bisect(engine.run, BisectOptions(command, **options), Quiet())
+    with connect(project.root) as service:
+        return bisect(service, BisectOptions(command, **options), Quiet())
 
 
 def session(project, ws, *texts):

@@ -8,16 +8,15 @@ import random
 import pytest
 
 from betools.journal import BetError, Workspace
-from betools.journal.engine import Engine
-from betools.journal.review.blame import blame
+from betools.journal.log.transaction import CommitWriter
 from support import Project, numbered
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 
 
 def blamed(project, name="a"):
-    with contextlib.closing(Engine(project.root, session=None, agent=None)) as engine:
-        return engine.run(lambda operation: blame(operation, name))
+    with Workspace(project.root) as reader:
+        return reader.blame(name)
 
 
 def entries(project, name="a"):
@@ -104,13 +103,15 @@ def test_lines_whose_entries_were_pruned_count_as_older_than_the_journal(project
     undone = ws.rollback(pruned).event_id
 
     def prune(operation):
-        store, tip = operation.store, None
-        for number in (3, 5):
-            tip = store.write_commit(tip, store.index.record(number), [])
-        store.advance(tip)
+        journal = operation.journal
+        with journal.store.odb.batch() as batch:
+            writer = CommitWriter(journal, batch, None)
+            for number in (3, 5):
+                writer.add(journal.entry(number))
+            batch.publish()
+        journal.store.advance(writer.tip)
 
-    with contextlib.closing(Engine(project.root, session=None, agent=None)) as engine:
-        engine.run(prune, "write")
+    ws._service.run(prune, "write")
     assert entries(project) == [undone, None, kept]
     assert b"-A\n+a\n b\n-c\n+C\n" in project.run("export").stdout
 

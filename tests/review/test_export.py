@@ -9,26 +9,19 @@ import re
 import shutil
 import subprocess
 import uuid
+from dataclasses import replace
 
 import pytest
 
 from betools.journal import BetError, Workspace
-from betools.journal.commit import commit
-from betools.journal.engine import Engine
-from betools.journal.model import LINK_MODE, Details, File
+from betools.journal.model import LINK_MODE, File
 from betools.journal.plan import Plan, Write
-from betools.journal.review.export import export, export_branch
 from betools.journal.text.compare import compare
-from support import BET, Project, git, numbered, refused
+from support import BET, Project, connect, git, numbered, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 FORMS = ["patch", "mbox", "branch"]
 PLAIN, RUNNABLE = 0o100644, 0o100755
-
-
-def within(project, work, access="look"):
-    with contextlib.closing(Engine(project.root, session="agent", agent="robot")) as engine:
-        return engine.run(work, access)
 
 
 def shell(project, files, message=None, **details):
@@ -37,9 +30,10 @@ def shell(project, files, message=None, **details):
     def work(operation):
         found = [(operation.tree.file_state(path), file) for path, file in files.items()]
         plan = Plan(tuple(Write(old, new, compare(old.path, old.file, new)) for old, new in found))
-        return commit(operation, plan, "shell", "Bash", message, details=Details(**details))
+        return operation.apply(plan, replace(operation.draft("shell", "Bash", message), **details))
 
-    within(project, work, "write")
+    with connect(project.root, "agent", "robot") as service:
+        service.run(work, "write")
 
 
 def move(ws, source, target):
@@ -57,9 +51,9 @@ def committed(project, **files):
 
 
 def exported(project, form, name="out", force=False, exclude=()):
-    if form == "branch":
-        return within(project, lambda operation: export_branch(operation, "agent", name, exclude, force=force))
-    return within(project, lambda operation: export(operation, "agent", form, exclude))
+    with Workspace(project.root) as ws:
+        how = {"branch": name, "force": force} if form == "branch" else {"format": form}
+        return ws.export("agent", exclude=exclude, **how)
 
 
 def received(project, form, top=None, **options):

@@ -37,14 +37,14 @@ def hunk(agent, path, number=0):
 
 
 def propose(agent, target):
-    return agent.engine.run(lambda operation: undo.propose(operation, target))
+    return agent.service.run(lambda operation: undo.propose(operation, target))
 
 
 def carry_out(agent, target, proposal=None, force=False):
     """As the reviewer, who has a session of their own."""
     seal = (proposal or propose(agent, target)).seal
     with contextlib.closing(Agent(agent.project, "reviewer", "cli")) as reviewer:
-        return reviewer.engine.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
+        return reviewer.service.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
 
 
 def by_hand(project, path, old, new):
@@ -251,7 +251,7 @@ def test_a_tick_lasts_until_the_file_changes(project, agent):
     project["a"] = numbered(9)
     agent.edit("a", "line 1\n", "one\n")
     fingerprint = agent.survey().diffs["a"].fingerprint
-    agent.engine.run(lambda operation: marks.set_viewed(operation, "agent", "a", fingerprint), "write")
+    agent.service.run(lambda operation: marks.set_viewed(operation, "agent", "a", fingerprint), "write")
     agent.change({"b": "other\n"})
     assert [file.viewed for file in agent.survey().review.files] == [True, False]
     by_hand(project, "a", "line 9", "mine")

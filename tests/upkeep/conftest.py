@@ -1,16 +1,21 @@
 import contextlib
+from functools import partial
 
 import pytest
 
-from betools.journal import BetError, commit
-from betools.journal.engine import Engine
+from betools.journal import BetError, Workspace
 
 
 @pytest.fixture
-def engine(project):
+def person(project):
     """Another user of the store than `ws`, with handles of its own."""
-    with contextlib.closing(Engine(project.root, session="person", agent="test")) as opened:
+    with Workspace(project.root, session="person") as opened:
         yield opened
+
+
+def record_external(name, operation):
+    with operation.journal.write() as transaction:
+        transaction.record_external([operation.tree.file_state(name)])
 
 
 @pytest.fixture
@@ -42,7 +47,7 @@ def meddle(project):
                     ws.insert(name, after_line=0, content=text)
                 case 11:  # the file goes, the journal learns of it, and it comes back
                     project[name] = None
-                    ws._engine.run(lambda c: commit.catch_up(c, [c.tree.file_state(name)]), "write")
+                    ws._service.run(partial(record_external, name), "write")
                     project[name] = b"".join(lines)
                     ws.insert(name, after_line=0, content=text)
 

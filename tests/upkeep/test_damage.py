@@ -1,4 +1,4 @@
-"""A hang inside libgit2 cannot be interrupted, so the calls that might hang are made in a child process."""
+"""A hang or crash inside libgit2 cannot be caught, so damaged stores are used in a child process."""
 
 import multiprocessing
 import os
@@ -12,7 +12,6 @@ from betools.journal import BetError, Workspace
 from betools.journal.maintenance import auto
 from betools.journal.maintenance.doctor import examine
 from betools.journal.maintenance.forget import forget
-from betools.journal.maintenance.gc import gc
 from betools.journal.model import File
 from support import fsck, numbered, refused
 
@@ -30,8 +29,8 @@ def blob(ws, data):
     return Path(ws.store, "objects", name[:2], name[2:])
 
 
-def problems(engine, **options):
-    return [check for check in examine(engine, **options) if check.result == "problem"]
+def problems(ws, **options):
+    return [check for check in examine(ws._service, **options) if check.result == "problem"]
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def history(project, ws):
 def use(root, view):
     """Every way into the store. Each works or is refused, and doctor knows of whatever damage they meet."""
     with Workspace(root) as ws:
-        diagnosed = bool(problems(ws._engine))
+        diagnosed = bool(problems(ws))
         for call in (
             lambda: ws.log(diff=True, all=True),
             lambda: ws.diff(),
@@ -58,10 +57,10 @@ def use(root, view):
             lambda: ws.write("d/b", content="b\n"),
             lambda: ws.transaction(id="t1").commit(),
             lambda: ws.status(),
-            lambda: auto.run_auto(ws._engine),
-            lambda: gc(ws._engine),
-            lambda: forget(ws._engine, "d/a"),
-            lambda: problems(ws._engine, mend=True),
+            lambda: auto.run_auto(ws._service),
+            lambda: ws.gc(),
+            lambda: forget(ws._service, "d/a"),
+            lambda: problems(ws, mend=True),
         ):
             try:
                 call()
@@ -96,9 +95,9 @@ def test_a_truncated_loose_object_never_hangs_or_crashes(project, ws, history, t
     try_each(project, ws, history, tmp_path, damages + [(path, b"") for path in list(files)[:: max(1, 4 // ROUNDS)]])
 
 
-def test_a_damaged_pack_never_hangs_or_crashes(project, ws, engine, history, tmp_path):
-    gc(engine)
-    engine.close()
+def test_a_damaged_pack_never_hangs_or_crashes(project, ws, person, history, tmp_path):
+    person.gc()
+    person.close()
     rng, damages = random.Random(0), []
     for path in sorted(Path(ws.store).glob("objects/pack/*")):
         data = path.read_bytes()
@@ -109,7 +108,7 @@ def test_a_damaged_pack_never_hangs_or_crashes(project, ws, engine, history, tmp
     try_each(project, ws, history, tmp_path, damages)
 
 
-def test_no_edit_replaces_bytes_whose_copy_is_damaged_until_that_is_mended(project, ws, engine):
+def test_no_edit_replaces_bytes_whose_copy_is_damaged_until_that_is_mended(project, ws, person):
     ws.write("a", content="1\n")
     overwrite(blob(ws, b"1\n"), b"")
     with refused("io", "damaged"):
@@ -123,34 +122,34 @@ def test_no_edit_replaces_bytes_whose_copy_is_damaged_until_that_is_mended(proje
     fsck(ws.store)
 
 
-def test_storing_the_same_bytes_again_replaces_a_damaged_copy(project, ws, engine):
+def test_storing_the_same_bytes_again_replaces_a_damaged_copy(project, ws, person):
     for text in "12":
         ws.write("a", content=text)
     overwrite(blob(ws, b"1"), b"x")
     ws.write("b", content="1")
-    assert problems(engine) == []
+    assert problems(person) == []
 
 
-def test_gc_removes_nothing_from_a_damaged_store_and_forget_gets_past_the_damage(project, ws, engine):
+def test_gc_removes_nothing_from_a_damaged_store_and_forget_gets_past_the_damage(project, ws, person):
     for text in "12":
         ws.write(files=[{"file": name, "content": name + text} for name in "ab"])
     overwrite(blob(ws, b"a1"), b"")
     objects = set(Path(ws.store).glob("objects/*/*"))
     with refused("io", "damaged"):
-        gc(engine)
+        person.gc()
     assert set(Path(ws.store).glob("objects/*/*")) == objects
-    assert "`bet forget a`" in problems(engine, mend=True)[0].hint
-    forget(engine, "a")
-    assert problems(engine) == []
+    assert "`bet forget a`" in problems(person, mend=True)[0].hint
+    forget(person._service, "a")
+    assert problems(person) == []
     ws.rollback()
     assert project.files() == {"a": b"a2", "b": b"b1"}
 
 
-def test_mending_drops_a_damaged_chip_and_reuses_no_number(ws, engine):
+def test_mending_drops_a_damaged_chip_and_reuses_no_number(ws, person):
     ws.chips.save("text")
     for ref in ("chips/1", "counters/chips"):
         overwrite(Path(ws.store, "refs", ref), b"")
-    assert "chips/1" in problems(engine)[0].message
-    assert problems(engine, mend=True) == []
+    assert "chips/1" in problems(person)[0].message
+    assert problems(person, mend=True) == []
     ws.chips.save("more")
     assert [chip.id > 1 for chip in ws.chips.list()] == [True]

@@ -8,11 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from betools.journal import commit
+from betools.journal import BetError
 from betools.journal.maintenance.forget import forget
-from betools.journal.maintenance.gc import gc
-from betools.journal.model import Details
-from support import BET, fsck, git, refused
+from support import BET, fsck, git, refused, send_hook
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 SECRET = "KEY=plum-42\n"
@@ -57,64 +55,65 @@ def test_no_copy_is_left_and_a_running_server_can_undo_the_rest(project, ws):
 
 
 @pytest.mark.parametrize("name", ["first", "dir/last"])
-def test_a_file_is_followed_across_moves_but_a_namesake_is_not(project, ws, engine, name):
+def test_a_file_is_followed_across_moves_but_a_namesake_is_not(project, ws, person, name):
     ws.write("first", content=SECRET)
     ws.apply([{"op": "move", "file": "first", "to": "middle"}])
     ws.apply([{"op": "move", "file": "middle", "to": "dir/last"}])
     ws.write("dir/last", content=SECRET * 2)
     ws.write("middle", content="another file\n")
     ws.write("middle", content="changed\n")
-    assert forget(engine, name).files == ("dir/last", "first", "middle")
+    assert forget(person._service, name).files == ("dir/last", "first", "middle")
     assert b"plum" not in stored(ws.store)
     assert forgotten(ws.store) == sorted({name, "dir/last"})
     ws.rollback()
     assert project["middle"] == b"another file\n"
 
 
-def test_a_folder_goes_with_its_packs_and_what_pruning_left(project, ws, engine):
+def test_a_folder_goes_with_its_packs_and_what_pruning_left(project, ws, person):
     ws.write(files=[{"file": name, "content": SECRET + name} for name in ("keys/a", "keys/deep/b")])
     ws.write("keys/a", content=SECRET)
     ws.write("keys.txt", content="stays\n")
-    gc(engine, keep=timedelta(0))
+    person.gc(keep=timedelta(0))
     git("--git-dir", ws.store, "gc", "-q")
-    assert forget(engine, "keys").versions == 3
+    assert forget(person._service, "keys").versions == 3
     assert (b"plum" in stored(ws.store), b"deep" in stored(ws.store)) == (False, False)
     assert git("--git-dir", ws.store, "ls-tree", "-r", "--name-only", "journal") == b"keys.txt\n"
     assert ws.write("keys.txt", content="").event_id == "e4"
 
 
-def test_it_leaves_open_transactions_with_their_other_edits(project, ws, engine):
+def test_it_leaves_open_transactions_with_their_other_edits(project, ws, person):
     project[".env"] = SECRET.encode()
     trx = ws.transaction()
     trx.write(files=[{"file": ".env", "content": SECRET * 2}, {"file": "a", "content": "a\n"}])
     trx.apply([{"op": "move", "file": ".env", "to": "moved"}])
-    assert forget(engine, ".env").transactions == ("t1",)
+    assert forget(person._service, ".env").transactions == ("t1",)
     assert b"plum" not in stored(ws.store)
     trx.commit()
     assert project.files() == {".env": SECRET.encode(), "a": b"a\n"}
 
 
-def test_a_command_that_names_the_file_goes_though_its_entry_did_not_touch_it(project, ws, engine, monkeypatch):
+def test_a_command_that_names_the_file_goes_though_its_entry_did_not_touch_it(project, ws, person):
     project[".env"] = b"PASSWORD=hunter\n"
     for name, command in (("a", "echo PASSWORD=hunter > .env; touch a"), ("b", "cp x.env b")):
-        monkeypatch.setattr(commit.Operation, "in_turn", lambda *_, command=command: Details(command=command))
-        ws.write(name, content="")
-    forget(engine, ".env")
+        send_hook(project, "PreToolUse", "Bash", {"command": command})
+        project[name] = b""
+        send_hook(project, "PostToolUse", "Bash", {"command": command})
+    forget(person._service, ".env")
     assert [entry.command for entry in ws.log().entries] == ["cp x.env b", None]
     assert b"hunter" not in stored(ws.store)
 
 
-def test_a_copy_under_another_name_is_pointed_out(ws, engine):
+def test_a_copy_under_another_name_is_pointed_out(ws, person):
     ws.write(".env", content=SECRET)
     ws.write("backup", content=SECRET)
-    assert "history of backup" in forget(engine, ".env").warnings[0]
-    assert forget(engine, "backup").warnings == ()
+    assert "history of backup" in forget(person._service, ".env").warnings[0]
+    assert forget(person._service, "backup").warnings == ()
     assert b"plum" not in stored(ws.store)
 
 
-def test_a_forgotten_file_can_be_edited_and_is_not_taken_for_new(project, ws, engine):
+def test_a_forgotten_file_can_be_edited_and_is_not_taken_for_new(project, ws, person):
     ws.write(".env", content=SECRET)
-    forget(engine, ".env")
+    forget(person._service, ".env")
     assert ws.replace(".env:1", content="KEY=").event_id == "e3"
     ws.rollback(session="agent")
     assert project[".env"] == SECRET.encode()
@@ -123,7 +122,7 @@ def test_a_forgotten_file_can_be_edited_and_is_not_taken_for_new(project, ws, en
 
 
 @pytest.mark.parametrize("seed", range(5 * ROUNDS))
-def test_whatever_was_done_the_other_files_are_undone_as_before(project, ws, engine, meddle, seed):
+def test_whatever_was_done_the_other_files_are_undone_as_before(project, ws, person, meddle, seed):
     rng = random.Random(seed)
     for _ in range(30):
         meddle(rng, ws)
@@ -134,12 +133,12 @@ def test_whatever_was_done_the_other_files_are_undone_as_before(project, ws, eng
         for entry in ws.log().entries:
             try:
                 found[entry.id] = ws.rollback(entry.id, file="a", preview=True).diff
-            except commit.BetError as error:
+            except BetError as error:
                 found[entry.id] = error.code
         return found
 
     before = previews()
-    assert set(forget(engine, "b").files) <= {"b", "b2"}
+    assert set(forget(person._service, "b").files) <= {"b", "b2"}
     assert previews() == before
     assert ws.log(file="b", all=True).entries == ()
     assert b"\nb\n" not in git("--git-dir", ws.store, "log", "--name-only")
@@ -164,20 +163,20 @@ def test_nothing_goes_without_a_yes(project, ws):
     assert (answer(b"y\n"), b"plum" in stored(ws.store)) == (0, False)
 
 
-def test_what_cannot_be_forgotten_is_refused(ws, engine):
+def test_what_cannot_be_forgotten_is_refused(ws, person):
     ws.write("a", content="1\n")
     for name, code in (("typo", "not_found"), (".", "invalid"), ("../elsewhere", "outside_root")):
         with refused(code):
-            forget(engine, name)
+            forget(person._service, name)
     git("--git-dir", ws.store, "tag", "mine", "journal")
     with refused("invalid", "refs/tags/mine"):
-        forget(engine, "a")
+        forget(person._service, "a")
 
 
-def test_scans_leave_it_out_wherever_a_command_had_moved_it(project, ws, engine):
+def test_scans_leave_it_out_wherever_a_command_had_moved_it(project, ws, person):
     project["conf.txt"] = SECRET.encode()
     project.run("run", "--", "mv", "conf.txt", "moved.txt")
-    assert forget(engine, "conf.txt").unscanned == ("conf.txt", "moved.txt")
+    assert forget(person._service, "conf.txt").unscanned == ("conf.txt", "moved.txt")
     project.run("run", "--", "sh", "-c", "cat moved.txt > conf.txt; echo >> moved.txt; touch other")
     assert [change.path for change in ws.log().entries[0].files] == ["other"]
     assert b"plum" not in stored(ws.store)

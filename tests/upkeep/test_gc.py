@@ -10,8 +10,8 @@ import pytest
 
 from betools.journal import BetError, Workspace
 from betools.journal.location import disk_usage
+from betools.journal.log.tables import VIEWS, ViewRow
 from betools.journal.maintenance import rewrite
-from betools.journal.maintenance.gc import gc
 from support import fsck, git, numbered, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
@@ -40,13 +40,13 @@ def test_a_gc_that_prunes_nothing_changes_nothing_for_a_running_server(project):
     assert project["a"] == b"0\n"
 
 
-def test_old_entries_go_with_their_versions_and_the_rest_stay_undoable(project, ws, engine, ago):
+def test_old_entries_go_with_their_versions_and_the_rest_stay_undoable(project, ws, person, ago):
     ago(days=100)
     ws.write("d/a", content="ancient\n")
     ws.write("d/a", content="old\n")
     ago(days=3)
     ws.write("d/a", content="new\n")
-    assert (gc(engine).pruned, ids(ws)) == (2, ["e3"])
+    assert (person.gc().pruned, ids(ws)) == (2, ["e3"])
     assert b"ancient" not in every_object(ws.store)
     fsck(ws.store)
     with refused("not_found"):
@@ -64,7 +64,7 @@ def outcome(call):
 
 
 @pytest.mark.parametrize("seed", range(12 * ROUNDS))
-def test_every_kept_entry_keeps_its_id_and_undoes_as_it_would_have(project, ws, engine, ago, meddle, tmp_path, seed):
+def test_every_kept_entry_keeps_its_id_and_undoes_as_it_would_have(project, ws, person, ago, meddle, tmp_path, seed):
     rng = random.Random(seed)
     unit = timedelta(**{rng.choice(["days", "days", "hours"]): 1})
     project["a"] = numbered(12)
@@ -77,7 +77,7 @@ def test_every_kept_entry_keeps_its_id_and_undoes_as_it_would_have(project, ws, 
     ago(days=0)
     with Workspace(tmp_path / "twin", store=tmp_path / "twin.git", session="agent") as twin:
         for keep in sorted(rng.sample(range(4, 35), 2), reverse=True):
-            gc(engine, keep=unit * (keep + 0.5))
+            person.gc(keep=unit * (keep + 0.5))
         kept = ws.log().entries
         assert 0 < len(kept) < len(twin.log().entries)
         assert kept == twin.log().entries[: len(kept)]
@@ -92,25 +92,25 @@ def test_every_kept_entry_keeps_its_id_and_undoes_as_it_would_have(project, ws, 
             assert project.files() == {p.relative_to(tmp_path / "twin").as_posix(): p.read_bytes() for p in files}
 
 
-def test_a_kept_rollback_of_a_pruned_entry_can_be_redone(project, ws, engine, ago):
+def test_a_kept_rollback_of_a_pruned_entry_can_be_redone(project, ws, person, ago):
     ago(days=30)
     project["a"] = numbered(5)
     first = ws.replace("a:1", content="one").event_id
     ws.replace("a:5", content="five")
     ago(days=2)
     rollback = ws.rollback(first).event_id
-    gc(engine, keep=WEEK)
+    person.gc(keep=WEEK)
     git("--git-dir", ws.store, "gc", "-q", "--prune=now")
     assert ids(ws) == [rollback]
     ws.redo()
     assert project["a"] == b"one\nline 2\nline 3\nline 4\nfive\n"
 
 
-def test_pruning_everything_reuses_no_id_and_invents_no_change(project, ws, engine, ago):
+def test_pruning_everything_reuses_no_id_and_invents_no_change(project, ws, person, ago):
     ago(days=2)
     ws.write(files=[{"file": name, "content": "1\n"} for name in ("a", "b", "gone")])
     ws.apply([{"op": "remove", "file": "gone"}])
-    assert gc(engine, keep=NOTHING).kept == 0
+    assert person.gc(keep=NOTHING).kept == 0
     assert (ids(ws), ws.sessions(), ws.status().changed_outside) == ([], (), ())
     assert ws.replace("a:1", content="2").event_id == "e3"
     project["b"], project["gone"] = b"human\n", b"back\n"
@@ -124,20 +124,20 @@ def test_pruning_everything_reuses_no_id_and_invents_no_change(project, ws, engi
     assert project["a"] == b"1\n"
 
 
-def test_views_outlive_their_entries(project, ws, engine, ago):
+def test_views_outlive_their_entries(project, ws, person, ago):
     ago(days=200)
     ws.write("a", content="x\n" * 4)
     ago(days=0)
     old = ws.read("a").viewed_code_id
     middle = ws.insert("a", after_line=0, content="x").viewed_code_id
     ws.insert("a", after_line=0, content="x")
-    assert gc(engine, keep=NOTHING).pruned == 3
+    assert person.gc(keep=NOTHING).pruned == 3
     ws.replace("a:1", content="first", viewed_code_id=old)
     ws.replace("a:1", content="second", viewed_code_id=middle)
     assert project["a"] == b"x\nsecond\nfirst\nx\nx\nx\n"
 
 
-def test_an_open_transaction_survives_and_holds_its_entries(project, ws, engine, ago):
+def test_an_open_transaction_survives_and_holds_its_entries(project, ws, person, ago):
     ago(days=20)
     ws.write("a", content="x\n" * 3)
     ws.write("other", content="")
@@ -146,7 +146,7 @@ def test_an_open_transaction_survives_and_holds_its_entries(project, ws, engine,
     trx.replace("a:2", content="staged")
     trx.replace("unrecorded:1", content="staged")
     ws.insert("a", after_line=0, content="x")
-    result = gc(engine, keep=NOTHING)
+    result = person.gc(keep=NOTHING)
     assert (result.pruned, ids(ws), "t1" in result.warnings[0]) == (1, ["e4", "e3", "e2"], True)
     trx.commit()
     assert project["a"] == b"x\nx\nstaged\nx\n"
@@ -160,36 +160,36 @@ def grow(ws, count):
         ws.write("a.txt", content=rng.randbytes(40_000).hex(), brief=True)
 
 
-def test_a_size_limit_takes_the_oldest_entries_and_the_preview_tells_which(ws, engine):
+def test_a_size_limit_takes_the_oldest_entries_and_the_preview_tells_which(ws, person):
     grow(ws, 24)
-    log, preview = ws.log(), gc(engine, max_size=600_000, preview=True)
+    log, preview = ws.log(), person.gc(max_size=600_000, preview=True)
     assert ws.log() == log
-    result = gc(engine, max_size=600_000)
+    result = person.gc(max_size=600_000)
     assert 4 < result.kept == preview.kept < 14
     assert 300_000 < disk_usage(ws.store) <= 600_000
     assert preview.size_after == pytest.approx(result.size_after, rel=0.25)
     assert ws.rollback(step=result.kept).rolled_back == result.kept
 
 
-def test_a_size_limit_takes_even_what_was_left_for_views(ws, engine):
+def test_a_size_limit_takes_even_what_was_left_for_views(ws, person):
     grow(ws, 12)
-    assert "views may name them" in gc(engine, keep=NOTHING).warnings[0]
+    assert "views may name them" in person.gc(keep=NOTHING).warnings[0]
     assert disk_usage(ws.store) > 500_000
-    assert gc(engine, max_size=300_000).size_after < 300_000
+    assert person.gc(max_size=300_000).size_after < 300_000
 
 
-def test_the_size_setting_spares_the_last_day(project, ws, engine, ago):
+def test_the_size_setting_spares_the_last_day(project, ws, person, ago):
     project[".bet.toml"] = b'max_size = "100KB"\n'
     ago(days=2)
     grow(ws, 3)
     ago(hours=2)
     grow(ws, 4)
-    result = gc(engine)
+    result = person.gc()
     assert (result.pruned, result.kept) == (3, 4)
     assert "still over 100.0 KB" in result.warnings[0]
 
 
-def test_what_has_expired_or_was_left_behind_is_swept(project, ws, engine):
+def test_what_has_expired_or_was_left_behind_is_swept(project, ws, person):
     project["a"] = b"only viewed\n"
     view = ws.read("a").viewed_code_id
     ws.chips.save("a fresh chip")
@@ -198,14 +198,14 @@ def test_what_has_expired_or_was_left_behind_is_swept(project, ws, engine):
     aborted.abort()
 
     def age(operation):
-        operation.store.shelf("views").put(view, {"path": "a", "time": time.time() - 4 * 86_400}, project["a"])
+        operation.journal.rows(VIEWS).put(view, ViewRow("a", time.time() - 4 * 86_400), project["a"])
 
-    engine.run(age, "write")
+    person._service.run(age, "write")
     litter = [Path(ws.store, name) for name in ("repack/pack/new", "objects/pack/pack-1.idx", "trx-t9.lock")]
     for path in litter:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(b"")
-    gc(engine)
+    person.gc()
     assert [text in every_object(ws.store) for text in (b"only viewed", b"never", b"fresh chip")] == [
         False,
         False,
@@ -215,7 +215,7 @@ def test_what_has_expired_or_was_left_behind_is_swept(project, ws, engine):
     assert ws.transaction().id == "t2"
 
 
-def test_what_is_done_during_a_gc_is_kept(project, ws, engine, ago, monkeypatch):
+def test_what_is_done_during_a_gc_is_kept(project, ws, person, ago, monkeypatch):
     """Even an undo of an entry that was about to go, and bytes that were about to be dropped."""
     ago(days=30)
     ws.write("b", content="garbage by now\n")
@@ -225,7 +225,10 @@ def test_what_is_done_during_a_gc_is_kept(project, ws, engine, ago, monkeypatch)
     ws.replace("a:3", content="three")
     ago(days=0)
     monkeypatch.setattr(rewrite, "_FEW", 0)
-    run, meanwhile = engine.run, [lambda: ws.write("c", content="garbage by now\n"), lambda: ws.rollback(doomed)]
+    run, meanwhile = (
+        person._service.run,
+        [lambda: ws.write("c", content="garbage by now\n"), lambda: ws.rollback(doomed)],
+    )
 
     def run_then_meddle(work, access="look"):
         result = run(work, access)
@@ -233,15 +236,15 @@ def test_what_is_done_during_a_gc_is_kept(project, ws, engine, ago, monkeypatch)
             meanwhile.pop()()
         return result
 
-    monkeypatch.setattr(engine, "run", run_then_meddle)
-    gc(engine, keep=WEEK)
+    monkeypatch.setattr(person._service, "run", run_then_meddle)
+    person.gc(keep=WEEK)
     assert (meanwhile, ids(ws)) == ([], ["e7", "e6"])
     fsck(ws.store)
     ws.redo()
     assert project["a"] == b"one\nline 2\nthree\n"
 
 
-def test_keys_of_later_releases_survive(project, ws, engine, ago):
+def test_keys_of_later_releases_survive(project, ws, person, ago):
     ago(days=30)
     ws.write("a", content="1\n")
     ago(days=0)
@@ -254,7 +257,7 @@ def test_keys_of_later_releases_survive(project, ws, engine, ago):
         "refs/heads/journal",
         git(*store, "hash-object", "-wt", "commit", "--stdin", stdin=newer).decode().strip(),
     )
-    assert gc(engine, keep=WEEK).pruned == 1
+    assert person.gc(keep=WEEK).pruned == 1
     assert json.loads(git(*store, "log", "-1", "--format=%b").partition(b": ")[2])["later"] == [1]
 
 
@@ -264,6 +267,6 @@ def test_a_bad_limit_is_a_usage_error(project, flag):
     assert (done.returncode, b"such as" in done.stderr) == (2, True)
 
 
-def test_gc_makes_no_store(engine, tmp_path):
-    assert gc(engine).size_after == 0
+def test_gc_makes_no_store(person, tmp_path):
+    assert person.gc().size_after == 0
     assert not (tmp_path / "stores").exists()

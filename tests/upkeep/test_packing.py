@@ -3,17 +3,15 @@ import os
 import random
 import sys
 import time
-from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from betools.journal import MemoryFileSystem, Workspace
 from betools.journal.maintenance import auto, trigger
-from betools.journal.maintenance.gc import gc
-from betools.journal.model import StoredEntry
+from betools.journal.model import EntryDraft
 from betools.journal.store import pack
-from betools.journal.store.reader import BLOB, Raw
+from betools.journal.store.objects import BLOB, Raw
 from support import eventually, fsck, git
 
 
@@ -98,10 +96,10 @@ def test_a_store_for_files_in_memory_is_packed_too():
         assert packs(ws.store) == 1
 
 
-def test_packs_stay_few(ws, engine):
+def test_packs_stay_few(ws, person):
     for _ in range(50):
         edit(ws, 1)
-        auto.run_auto(engine)
+        auto.run_auto(person._service)
     assert packs(ws.store) < 12
     assert json.loads(Path(ws.store, "bet.json").read_text())["generation"] == 0  # or scans would drop their cache
     assert ws.rollback(step=50).rolled_back == 50
@@ -120,12 +118,12 @@ def test_old_entries_are_pruned_with_no_command_run(project, ws, ago):
     eventually(lambda: [entry.id for entry in ws.log().entries] == ["e4", "e3"])
 
 
-def test_broken_settings_prune_nothing_and_the_failure_is_told(project, ws, engine, ago):
+def test_broken_settings_prune_nothing_and_the_failure_is_told(project, ws, person, ago):
     ago(days=400)
     edit(ws, 2)
     os.utime(Path(ws.store, "HEAD"), (0, 0))
     project[".bet.toml"] = b'keep = "for ever"\n'
-    auto.run_auto(engine)
+    auto.run_auto(person._service)
     assert (len(ws.log().entries), loose(ws.store)) == (2, 0)
     project[".bet.toml"] = b'keep = "99y"\n'
     assert project.json("doctor")["message"].startswith("Automatic upkeep failed: The settings")
@@ -142,7 +140,7 @@ def test_the_totals_kept_for_sessions_agree_with_the_log(project, ws, meddle, se
     assert len(ws.sessions()) == 2
     for session in ws.sessions():
         entries = ws.log(session=session.id).entries
-        records = ws._engine.run(lambda c, entries=entries: [c.store.index.record(int(e.id[1:])) for e in entries])
+        records = ws._service.run(lambda c, entries=entries: [c.journal.entry(int(e.id[1:])) for e in entries])
         paths = {change.path for record in records for change in record.changes}
         assert (session.entries, session.undone, session.files) == (
             len(entries),
@@ -151,24 +149,28 @@ def test_the_totals_kept_for_sessions_agree_with_the_log(project, ws, meddle, se
         )
 
 
-def test_a_claimed_entry_counts_for_the_session_that_claims_it(project, ws, engine):
+def test_a_claimed_entry_counts_for_the_session_that_claims_it(project, ws, person):
     ws.write("a", content="1\n")
     project["a"] = b"2\n"
     ws.write("a", content="3\n")
-    claim = StoredEntry(4, datetime.now(UTC), "shell", "Bash", "run", targets=(2,))
-    engine.run(lambda c: c.store.advance(c.store.write_commit(c.store.tip, claim, ())), "write")
+
+    def claim(operation):
+        with operation.journal.write() as transaction:
+            transaction.append(EntryDraft(kind="shell", tool="Bash", session="run", claims=(2,)))
+
+    person._service.run(claim, "write")
     assert [(e.id, e.kind, e.tool, e.targets) for e in ws.log(session="run").entries][1] == ("e2", "shell", "Bash", ())
     assert [(s.id, s.entries, s.files) for s in ws.sessions()] == [("run", 2, 1), ("agent", 2, 1)]
 
 
-def test_a_read_only_workspace_follows_packing_and_pruning(project, ws, engine, ago):
+def test_a_read_only_workspace_follows_packing_and_pruning(project, ws, person, ago):
     ago(days=100)
     edit(ws, 2)
     with Workspace(project.root, read_only=True) as reader:
         assert len(reader.log(diff=True).entries) == 2
         ago(days=0)
         edit(ws, 1)
-        auto.run_auto(engine)
+        auto.run_auto(person._service)
         assert len(reader.log(diff=True).entries) == 3
-        gc(engine)
+        person.gc()
         assert [entry.id for entry in reader.log(diff=True).entries] == ["e3"]

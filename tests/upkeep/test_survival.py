@@ -11,16 +11,15 @@ from pathlib import Path
 import pytest
 
 from betools.journal import RealFileSystem, Workspace
-from betools.journal.engine import Engine
 from betools.journal.maintenance import auto
 from betools.journal.maintenance.doctor import examine
 from betools.journal.maintenance.forget import forget
 from betools.journal.maintenance.gc import gc
-from support import fsck, git
+from support import connect, fsck, git
 
 CHORES = {
-    "gc": lambda engine: gc(engine, keep=timedelta(days=7)),
-    "forget": lambda engine: forget(engine, ".env"),
+    "gc": lambda service: gc(service, keep=timedelta(days=7)),
+    "forget": lambda service: forget(service, ".env"),
     "pack": auto.run_auto,
 }
 
@@ -44,7 +43,7 @@ def dying(steps):
 def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
     ago(days=30)
     ws.write("a", content="0\n")
-    auto.run_auto(ws._engine)
+    auto.run_auto(ws._service)
     ws.write("a", content="1\n")
     ago(days=0)
     ws.write(files=[{"file": "a", "content": "2\n"}, {"file": ".env", "content": "plum-42"}])
@@ -59,7 +58,7 @@ def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
             witness.log(diff=True)  # so that it holds the packs and the index from before
             if not (child := os.fork()):
                 try:
-                    CHORES[chore](Engine(project.root, session=None, agent=None, store_fs=dying(step)))
+                    CHORES[chore](connect(project.root, store_fs=dying(step)).thing)
                     os._exit(0)
                 finally:
                     os._exit(1)
@@ -68,9 +67,9 @@ def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
             assert witness.transaction(id="t1").read("b").content == "1\tstaged"
             assert witness.rollback("e3", file="a").event_id == "e4"
             assert project["a"] == b"1\n"
-            problems = [check.message for check in examine(witness._engine) if check.result == "problem"]
+            problems = [check.message for check in examine(witness._service) if check.result == "problem"]
             assert all(message.startswith("Forgetting .env has not finished") for message in problems)
-            CHORES[chore](witness._engine)
+            CHORES[chore](witness._service)
         fsck(ws.store)
         assert not Path(ws.store, "repack").exists()
         assert len({name.split(".")[0] for name in os.listdir(Path(ws.store, "objects/pack"))}) <= 3
@@ -82,7 +81,7 @@ def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
     assert step > 10
 
 
-def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(project, ws, engine, ago):
+def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(project, ws, person, ago):
     ago(days=300)
     for n in range(8):
         ago(days=80 - n * 10)
@@ -98,8 +97,8 @@ def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(proje
         thread.start()
     try:
         for n in range(8):
-            assert gc(engine, keep=timedelta(days=75 - n * 10)).pruned == 1
-            forget(engine, f"secret{n}")
+            assert person.gc(keep=timedelta(days=75 - n * 10)).pruned == 1
+            forget(person._service, f"secret{n}")
     finally:
         stop.set()
         for thread in threads:
@@ -109,4 +108,4 @@ def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(proje
         assert [entry.id for entry in ws.log(file=name).entries] == made[::-1]
         assert server("be-trx", action="rollback", step=len(made))["rolled_back"] == len(made) > 8
         assert project[name] == b"7\n"
-    assert [check for check in examine(engine) if check.result == "problem"] == []
+    assert [check for check in examine(person._service) if check.result == "problem"] == []

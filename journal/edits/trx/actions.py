@@ -1,25 +1,26 @@
-"""Beginning, committing and aborting transactions, for one caller that may be inside one."""
+"""Beginning, committing and aborting transactions."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ...context import Operation
-from ...errors import ReadError, WriteError
-from ...model import Details, Flag, listing, plural
+from ...errors import BetError, ReadError, WriteError
+from ...log.staging import Chain
+from ...model import EntryDraft, Flag, listing, plural
+from ...operation import Operation
 from ...plan import Plan
 from ...results import OpenTransaction, TrxResult
 from ...text.compare import join_within
 from ...worktree.checkout import Head
 from ...worktree.paths import is_under
-from .. import chips, gate
+from .. import gate
 from ..arguments import invalid
 from ..base import EditBase
 from ..execute import file_results
-from . import chain, claims, dropped, merge
-from .chain import Chain
+from ..request import Checked
+from . import dropped, merge
 from .staged import StagedBase
 
 
@@ -31,144 +32,148 @@ class CommitOptions:
     force: bool = False
 
 
-class Transactions:
-    """Every method needs the store's lock."""
+def leave(operation: Operation) -> None:
+    connection = operation.connection
+    if connection.claim is not None:
+        os.close(connection.claim)
+    connection.trx = connection.claim = None
 
-    def __init__(self, *, server: bool, fixed: str | None) -> None:
-        """A caller with a `fixed` transaction never edits outside it, even once it is closed."""
-        self.current = self._fixed = fixed
-        self._server = server
-        self._claim: int | None = None
 
-    def leave(self) -> None:
-        if self._claim is not None:
-            os.close(self._claim)
-        self.current, self._claim = self._fixed, None
+def edit_base(operation: Operation) -> EditBase:
+    """Return what the caller's edits are planned against: its transaction, or else the working tree."""
+    return StagedBase(operation, open_chain(operation)) if operation.trx else EditBase(operation)
 
-    def base(self, operation: Operation) -> EditBase:
-        return StagedBase(operation, self.chain(operation)) if self.current else EditBase(operation)
 
-    def chain(self, operation: Operation, name: str | None = None) -> Chain:
-        """The transaction named, or else the current one."""
-        name = name or self.current or ""
-        try:
-            found = chain.get(operation, name)
-        except ReadError as error:
-            if name == self.current and not self._fixed:
-                self.leave()
-                error.hint = (
-                    "It was closed elsewhere, so edits reach the disk again. Read the files, or begin a new one."
-                )
-            raise
-        if self._server and name != self.current and claims.state(operation.store, name) == "held":
-            raise WriteError("conflict", f"Another running server is working in {name}.", "Begin one of your own.")
-        return found
+def open_chain(operation: Operation, name: str | None = None) -> Chain:
+    """Return the transaction named, or else the caller's own."""
+    staging, name = operation.journal.staging, name or operation.trx or ""
+    try:
+        found = staging.get(name)
+    except ReadError as error:
+        if error.code == "not_found" and name == operation.trx and not operation.caller.trx:
+            leave(operation)
+            error.hint = "It was closed elsewhere, so edits reach the disk again. Read the files, or begin a new one."
+        raise
+    if _is_server(operation) and name != operation.trx and staging.claim_state(name) == "held":
+        raise WriteError("conflict", f"Another running server is working in {name}.", "Begin one of your own.")
+    return found
 
-    def orphans(self, operation: Operation) -> list[Chain]:
-        names = (name for name in chain.names(operation) if claims.state(operation.store, name) == "orphaned")
-        return [found for name in names if (found := chain.find(operation, name))]
 
-    def guard(self, operation: Operation, plan: Plan) -> None:
-        """An agent whose server restarted still takes its edits to be staged."""
-        for orphan in self.orphans(operation) if self._server else ():
-            if shared := [write.path for write in plan.writes if write.path in orphan.steps]:
-                raise orphaned(orphan, f" It has staged changes to {listing(shared, 3)}.")
+def _is_server(operation: Operation) -> bool:
+    return operation.caller.front_end == "server"
 
-    def begin(self, operation: Operation, name: str | None, message: str | None) -> TrxResult:
-        if self.current and name != self.current and chain.find(operation, self.current):
-            raise WriteError(
-                "conflict", f"{self.current} is open already.", "Go on editing in it, or commit or abort it."
-            )
-        found = self.chain(operation, name) if name else chain.begin(operation, message)
-        if found.id != self.current:
-            self.leave()
-            self._claim = claims.take(operation.store, found.id) if self._server else None
-            self.current = found.id
-        return TrxResult(action="begin", trx=found.id, pending=len(found.edits))
 
-    def commit(self, operation: Operation, found: Chain, options: CommitOptions) -> TrxResult:
-        base = EditBase(operation)
-        _check_branch(operation, found)
-        plan = merge.plan(base, found)
-        if found.id == self.current:
-            self.guard(operation, plan)
-        forced = {c.path for r in found.edits if options.force or "forced" in r.details.flags for c in r.changes}
-        hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
-        findings = gate.check(operation, plan, forced, hint)
-        lines = () if options.brief else plan.diff(2, operation.settings.encoding)
-        diff = join_within(lines, operation.diff_limit(options.preview), "The log will have all of it.")
-        event_id, views = None, dict[str, str]()
-        if not options.preview:
-            if plan.writes:
-                message = options.message or found.start.message or _messages(found)
-                event_id, views = base.apply(plan, "be-trx", message, _details(found, findings.forced))
-            with contextlib.suppress(*chips.FAILURES if plan.writes else ()):  # its entry shows that it is closed
-                self._close(operation, found.id)
-        return TrxResult(
-            action="commit",
-            trx=found.id,
-            pending=len(found.edits) * options.preview,
-            committed=len(found.edits),
-            event_id=event_id,
-            results=file_results(plan.writes, views),
-            diff=diff,
-            warnings=tuple(findings.warnings),
-            preview=options.preview,
+def orphans(operation: Operation) -> list[Chain]:
+    """List the open transactions whose server has gone."""
+    staging = operation.journal.staging
+    names = (name for name in staging.names() if staging.claim_state(name) == "orphaned")
+    return [found for name in names if (found := staging.find(name))]
+
+
+def check_no_orphan(base: EditBase, plan: Plan) -> Checked:
+    """Refuse a plan for files that an orphan has staged. An agent whose server restarted still counts on those."""
+    for orphan in orphans(base.operation) if _is_server(base.operation) else ():
+        if shared := [write.path for write in plan.writes if write.path in orphan.steps]:
+            raise orphaned(orphan, f" It has staged changes to {listing(shared, 3)}.")
+    return Checked()
+
+
+def begin(operation: Operation, name: str | None, message: str | None) -> TrxResult:
+    journal, current = operation.journal, operation.trx
+    if current and name != current and journal.staging.find(current):
+        raise WriteError("conflict", f"{current} is open already.", "Go on editing in it, or commit or abort it.")
+    if name:
+        found = open_chain(operation, name)
+    else:
+        found = journal.staging.append(
+            Chain(f"t{journal.next_number('trx')}"), operation.draft("edit", "be-trx", message)
         )
+    if found.id != current:
+        leave(operation)
+        operation.connection.claim = journal.staging.claim(found.id) if _is_server(operation) else None
+        operation.connection.trx = found.id
+    return TrxResult(action="begin", trx=found.id, pending=len(found.edits))
 
-    def abort(self, operation: Operation, found: Chain, *, preview: bool) -> TrxResult:
-        count, chip = len(found.edits), None
-        if not preview:
-            chip = dropped.keep(operation, found, found.steps)
-            self._close(operation, found.id)
-        return TrxResult(
-            action="abort", trx=found.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
+
+def commit(operation: Operation, found: Chain, options: CommitOptions) -> TrxResult:
+    base = EditBase(operation)
+    _check_branch(operation, found)
+    plan = merge.plan(base, found)
+    if found.id == operation.trx:
+        check_no_orphan(base, plan)
+    forced = {c.path for r in found.edits if options.force or "forced" in r.flags for c in r.changes}
+    hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
+    findings = gate.check(operation, plan, forced, hint)
+    lines = () if options.brief else plan.diff(2, operation.settings.encoding)
+    diff = join_within(lines, operation.diff_limit(options.preview), "The log will have all of it.")
+    event_id, views = None, dict[str, str]()
+    if not options.preview:
+        if plan.writes:
+            event_id, views = base.apply(plan, _draft(operation, found, options.message, findings.forced))
+        with contextlib.suppress(*[BetError] * bool(plan.writes)):  # its entry shows that it is closed
+            _close(operation, found.id)
+    return TrxResult(
+        action="commit",
+        trx=found.id,
+        pending=len(found.edits) * options.preview,
+        committed=len(found.edits),
+        event_id=event_id,
+        results=file_results(plan.writes, views),
+        diff=diff,
+        warnings=tuple(findings.warnings),
+        preview=options.preview,
+    )
+
+
+def abort(operation: Operation, found: Chain, *, preview: bool) -> TrxResult:
+    count, chip = len(found.edits), None
+    if not preview:
+        chip = dropped.keep(operation, found, found.steps)
+        _close(operation, found.id)
+    return TrxResult(
+        action="abort", trx=found.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
+    )
+
+
+def unstage(operation: Operation, found: Chain, name: str, *, preview: bool) -> TrxResult:
+    """Drop what is staged in a file or folder. The two halves of a move go together."""
+    named = operation.resolve(name, follow=False)
+    paths = {path for path in found.steps if is_under(path, named)} or {operation.resolve(name)}
+    moves = [{c.path, c.moved_from} for record in found.edits for c in record.changes if c.moved_from]
+    while more := {path for move in moves if move & paths for path in move} - paths:
+        paths |= more
+    steps = {path: found.steps[path] for path in found.steps if path in paths}
+    if not steps:
+        raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
+    chip, left = None, sum(any(c.path not in paths for c in record.changes) for record in found.edits)
+    if not preview:
+        chip = dropped.keep(operation, found, steps)
+        operation.journal.staging.unstage(found, paths)
+    count = len({step.entry for own in steps.values() for step in own})
+    pending = len(found.edits) if preview else left
+    return TrxResult(action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
+
+
+def rollback(operation: Operation, found: Chain, step: int, *, preview: bool) -> TrxResult:
+    if step < 1:
+        raise invalid(f"step must be 1 or more, not {step}.", "Give the number of staged edits to drop.")
+    if not found.edits:
+        raise ReadError(
+            "not_found", f"{found.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
         )
+    count = min(step, len(found.edits))
+    chip = None
+    if not preview:
+        chip = dropped.keep(operation, found, Chain(found.id, (), found.entries[-1 - count :]).steps)
+        operation.journal.staging.shorten(found, count)
+    pending = len(found.edits) - count * (not preview)
+    return TrxResult(action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
 
-    def unstage(self, operation: Operation, found: Chain, name: str, *, preview: bool) -> TrxResult:
-        """Drop what is staged in a file or folder. The two halves of a move go together."""
-        named = operation.tree.resolve(name, operation.folder, follow=False)
-        paths = {path for path in found.steps if is_under(path, named)} or {
-            operation.tree.resolve(name, operation.folder)
-        }
-        moves = [{c.path, c.moved_from} for record in found.edits for c in record.changes if c.moved_from]
-        while more := {path for move in moves if move & paths for path in move} - paths:
-            paths |= more
-        steps = {path: found.steps[path] for path in found.steps if path in paths}
-        if not steps:
-            raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
-        chip, left = None, sum(any(c.path not in paths for c in record.changes) for record in found.edits)
-        if not preview:
-            chip = dropped.keep(operation, found, steps)
-            chain.without(operation, found, paths)
-        count = len({step.entry for own in steps.values() for step in own})
-        pending = len(found.edits) if preview else left
-        return TrxResult(
-            action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview
-        )
 
-    def rollback(self, operation: Operation, found: Chain, step: int, *, preview: bool) -> TrxResult:
-        if step < 1:
-            raise invalid(f"step must be 1 or more, not {step}.", "Give the number of staged edits to drop.")
-        if not found.edits:
-            raise ReadError(
-                "not_found", f"{found.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
-            )
-        count = min(step, len(found.edits))
-        chip = None
-        if not preview:
-            chip = dropped.keep(operation, found, Chain(found.id, (), found.records[-1 - count :]).steps)
-            chain.shorten(operation, found, count)
-        pending = len(found.edits) - count * (not preview)
-        return TrxResult(
-            action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview
-        )
-
-    def _close(self, operation: Operation, name: str) -> None:
-        if name == self.current:
-            self.leave()
-        chain.close(operation, name)
-        claims.remove(operation.store, name)
+def _close(operation: Operation, name: str) -> None:
+    if name == operation.trx:
+        leave(operation)
+    operation.journal.staging.close(name)
 
 
 def describe(operation: Operation) -> tuple[OpenTransaction, ...]:
@@ -181,9 +186,9 @@ def describe(operation: Operation) -> tuple[OpenTransaction, ...]:
             message=found.start.message,
             edits=len(found.edits),
             files=tuple(sorted(found.steps)),
-            orphaned=claims.state(operation.store, found.id) == "orphaned",
+            orphaned=operation.journal.staging.claim_state(found.id) == "orphaned",
         )
-        for found in chain.every(operation)
+        for found in operation.journal.staging.every()
     )
 
 
@@ -207,13 +212,15 @@ def _check_branch(operation: Operation, found: Chain) -> None:
             )
 
 
-def _messages(found: Chain) -> str | None:
-    return "\n".join(dict.fromkeys(record.message for record in found.edits if record.message)) or None
-
-
-def _details(found: Chain, forced: bool) -> Details:
-    flags: set[Flag] = {flag for record in found.edits for flag in record.details.flags if flag != "forced"}
+def _draft(operation: Operation, found: Chain, message: str | None, forced: bool) -> EntryDraft:
+    """Describe the one entry that a transaction's edits become."""
+    messages = "\n".join(dict.fromkeys(edit.message for edit in found.edits if edit.message))
+    flags: set[Flag] = {flag for edit in found.edits for flag in edit.flags if flag != "forced"}
     if forced:
         flags.add("forced")
-    declarations = tuple(item for record in found.edits for item in record.details.declarations)
-    return Details(flags=tuple(sorted(flags)), trx=found.id, declarations=declarations)
+    return replace(
+        operation.draft("edit", "be-trx", message or found.start.message or messages or None),
+        flags=tuple(sorted(flags)),
+        trx=found.id,
+        declarations=tuple(item for edit in found.edits for item in edit.declarations),
+    )

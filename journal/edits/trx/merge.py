@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import WriteError
-from ...log.steps import UNRECORDED, weave_in
-from ...model import File, Hunk, Step
+from ...log.staging import Chain
+from ...log.steps import weave_in
+from ...model import UNRECORDED, File, Hunk, Step
 from ...plan import Plan, Write
 from ...text.compare import compare
 from ...text.document import Document
@@ -19,7 +20,6 @@ from ..base import Conflicted, EditBase
 from ..guard import check_writable
 from ..plan_builder import moved
 from ..views import Viewed
-from .chain import Chain
 
 Hunks = tuple[Hunk, ...] | None
 _MOST_SHOWN = 10
@@ -37,7 +37,7 @@ def plan(base: EditBase, chain: Chain) -> Plan:
             writes += merger.moved(origins[path], path) if path in origins else [merger.changed(path)]
         except _Clash as clash:
             clashes.append(str(clash))
-    merged = Plan.pruning([write for write in writes if write.changes_file], base.operation.store.index.made_folder)
+    merged = Plan.pruning([write for write in writes if write.changes_file], base.operation.journal.made_folder)
     if not clashes and (found := base.obstacle(merged)):
         clashes.append(f"{found[0]}: {found[1]} is in its way")
     if clashes:
@@ -74,11 +74,11 @@ def _moves(chain: Chain) -> dict[str, str]:
 
 class _Merger:
     def __init__(self, base: EditBase, chain: Chain) -> None:
-        self._base, self._chain, self._store = base, chain, base.operation.store
+        self._base, self._chain, self._journal = base, chain, base.operation.journal
 
     def _ends(self, path: str) -> tuple[File | None, File | None]:
         steps = self._chain.steps[path]
-        return self._store.file(steps[0].change.before), self._store.file(steps[-1].change.after)
+        return self._journal.file(steps[0].change.before), self._journal.file(steps[-1].change.after)
 
     def changed(self, path: str) -> Write:
         (original, staged), state = self._ends(path), self._base.file_state(path)
@@ -140,7 +140,7 @@ class _Merger:
         return replace(file, data=merged.to_bytes()), exact_hunks(now, merged, splices)
 
     def _who(self, path: str) -> str:
-        later = self._store.index.steps(path, self._chain.forked_at(path) + 1)
+        later = self._journal.steps(path, self._chain.forked_at(path) + 1)
         return explain.names(self._base, [step.entry for step in later] or [UNRECORDED])
 
 

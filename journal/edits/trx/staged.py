@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import os
+from dataclasses import replace
 
-from ...commit import catch_up
-from ...context import Operation
 from ...errors import BetError, InvalidError
-from ...log.steps import UNRECORDED, steps_since
-from ...model import Change, Details, File, Step
+from ...log.staging import Chain
+from ...log.steps import steps_since
+from ...model import Change, EntryDraft, File, StagedEdit, Step, StepId
+from ...operation import Operation
 from ...plan import Plan, Write
 from ...worktree.paths import inside, is_under, parents
 from ...worktree.tree import FileState
@@ -17,8 +18,6 @@ from .. import views
 from ..base import EditBase
 from ..request import check_file_count
 from ..views import Viewed
-from . import chain
-from .chain import STAGED, Chain
 
 _MOST_LINKS = 40
 
@@ -54,7 +53,7 @@ class StagedBase(EditBase):
     def file_state(self, path: str) -> FileState:
         steps = self._chain.steps.get(path)
         if steps and path not in self._states:
-            self._states[path] = FileState(path, self.operation.store.file(steps[-1].change.after), None)
+            self._states[path] = FileState(path, self.operation.journal.file(steps[-1].change.after), None)
         return super().file_state(path)
 
     def view(self, path: str, file: File) -> str:
@@ -72,7 +71,7 @@ class StagedBase(EditBase):
             -count:
         ]
 
-    def history(self, path: str, view: Viewed) -> tuple[list[Step], int]:
+    def history(self, path: str, view: Viewed) -> tuple[list[Step], StepId]:
         steps = self._chain.steps.get(path)
         if steps is None:
             return super().history(path, view)
@@ -80,13 +79,13 @@ class StagedBase(EditBase):
             if step.change.after and step.change.after.blob == view.file.version.blob:
                 return steps, step.entry
         fork = self._chain.forked_at(path)
-        return [*steps_since(self.operation.store, path, view.entry + 1, fork), *steps], view.entry
+        return [*steps_since(self.operation.journal, path, view.entry + 1, fork), *steps], view.entry
 
-    def is_own(self, entry: int) -> bool:
-        return STAGED <= entry < UNRECORDED or super().is_own(entry)
+    def is_own(self, entry: StepId) -> bool:
+        return isinstance(entry, StagedEdit) or super().is_own(entry)
 
-    def label(self, entry: int) -> str:
-        return f"staged edit {entry - STAGED} of {self.trx}" if STAGED <= entry < UNRECORDED else super().label(entry)
+    def label(self, entry: StepId) -> str:
+        return f"staged edit {entry.number} of {self.trx}" if isinstance(entry, StagedEdit) else super().label(entry)
 
     def obstacle(self, plan: Plan) -> tuple[str, str] | None:
         """Judged on the disk, with the staged files above and below the new ones as they will be."""
@@ -99,12 +98,13 @@ class StagedBase(EditBase):
     def _on_disk(self, path: str, after: File | None) -> Write:
         return Write(self.operation.tree.file_state(path), after, Change(path, None, None))
 
-    def apply(self, plan: Plan, tool: str, message: str | None, details: Details) -> tuple[str | None, dict[str, str]]:
+    def apply(self, plan: Plan, draft: EntryDraft) -> tuple[str | None, dict[str, str]]:
         first = [write.before for write in plan.writes if write.path not in self._chain.steps]
         check_file_count(len(self._chain.steps) + len(first))
-        catch_up(self.operation, first)  # so that the commit can follow whatever happens to them from here
+        with self.operation.journal.write() as transaction:  # so that the commit can follow what happens to them
+            transaction.record_external(first)
         named = {w.path: self._staged_view(w.path, w.after) for w in plan.writes if w.after}
         changes = tuple(write.change for write in plan.writes)
         files = (write.after for write in plan.writes)
-        self._chain = chain.append(self.operation, self._chain, tool, message, changes, files, details)
+        self._chain = self.operation.journal.staging.append(self._chain, replace(draft, changes=changes), files)
         return None, named

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from ...context import Operation
 from ...history import revisions
-from ...log.index import Query
+from ...log.reader import Query
 from ...model import Change, Declaration, StoredEntry, entry_id
+from ...operation import Operation
 from ...results import Obligation
 
 _Claim = tuple[str, Declaration, Sequence[Change]]
@@ -31,16 +31,16 @@ class Check:
 
 
 def _records(operation: Operation, session: str, *, declared: bool) -> list[StoredEntry]:
-    query = Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, without_flag="git")
-    index = operation.store.index
-    heads = (index.record(number, changes=False) for number in reversed(index.find(query)))
-    return [index.record(head.number) for head in heads if head.details.declarations or not declared]
+    query = Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, work=True)
+    journal = operation.journal
+    heads = journal.entries(query, changes=False)
+    return [journal.entry(head.number) for head in heads if head.declarations or not declared]
 
 
 def _in_force(operation: Operation, record: StoredEntry) -> list[Change]:
-    if operation.store.index.force(record.number)[0] == 0:
+    if operation.journal.count_undone(record.number)[0] == 0:
         return list(record.changes)
-    undone = operation.store.index.undone
+    undone = operation.journal.undone
     return [c for c in record.changes if {(record.number, part) for part in c.parts} - undone(c.path).keys()]
 
 
@@ -54,14 +54,13 @@ def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (),
     """Oldest first. `staged` are the edits of the open transaction `trx`, which count as if they had landed."""
     claims: list[_Claim] = []
     for record in _records(operation, session, declared=True):
-        claims += _claims(entry_id(record.number), record.details.declarations, _in_force(operation, record))
+        claims += _claims(entry_id(record.number), record.declarations, _in_force(operation, record))
     for record in staged:
-        claims += _claims(trx, record.details.declarations, record.changes)
+        claims += _claims(trx, record.declarations, record.changes)
     latest = {change.path: change for record in staged for change in record.changes}
 
     def is_there(path: str) -> bool:
-        step = operation.store.index.last_step(path)
-        return bool(latest[path].after if path in latest else step and step.change.after)
+        return bool(latest[path].after if path in latest else operation.journal.version(path))
 
     tested = ((d.kind, change.path) for _, d, changes in claims if d.target == "test" for change in changes)
     met = {(kind, path) for kind, path in set(tested) if is_there(path)}
@@ -77,7 +76,7 @@ def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (),
 def undeclared(operation: Operation, session: str) -> list[Undeclared]:
     found: list[Undeclared] = []
     for record in _records(operation, session, declared=False):
-        covered = {path for declaration in record.details.declarations for path in declaration.files}
+        covered = {path for declaration in record.declarations for path in declaration.files}
         if files := tuple(c.path for c in _in_force(operation, record) if c.path not in covered):
             found.append(Undeclared(entry=entry_id(record.number), kind=record.kind, files=files))
     return found
@@ -85,9 +84,8 @@ def undeclared(operation: Operation, session: str) -> list[Undeclared]:
 
 def is_typed(operation: Operation, session: str) -> bool:
     """Whether it made a typed edit, even one since undone, or the settings ask that it should have."""
-    index = operation.store.index
-    records = (index.record(number, changes=False) for number in index.find(Query(kinds=("edit",), session=session)))
-    return operation.settings.typed or any(record.details.declarations for record in records)
+    records = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
+    return operation.settings.typed or any(record.declarations for record in records)
 
 
 def check(operation: Operation, name: str | None) -> Check:

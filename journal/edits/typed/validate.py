@@ -9,7 +9,7 @@ from typing import Any
 from ... import syntax
 from ...errors import BetError, InvalidError
 from ...history.select import STEP_KINDS
-from ...log.index import Query
+from ...log.reader import Query
 from ...model import Declaration, File, entry_id, listing
 from ...plan import Plan, Write
 from ...text.document import text_of
@@ -125,10 +125,8 @@ def _test_path(base: EditBase, name: str) -> str:
 
 def _attempts(base: EditBase, path: str) -> str:
     operation = base.operation
-    query = Query(kinds=STEP_KINDS, session=operation.current_session(), paths=[path], in_force=True)
-    records = [operation.store.index.record(n, changes=False) for n in operation.store.index.find(query, _ATTEMPTS)][
-        ::-1
-    ]
+    query = Query(kinds=STEP_KINDS, session=operation.session, paths=[path], in_force=True)
+    records = [operation.journal.entry(n, changes=False) for n in operation.journal.find(query, _ATTEMPTS)][::-1]
     advice = "Before another fix, write down what you know with edit_observation."
     if not records:
         return f"This session has no earlier attempt on {path} in force. {advice}"

@@ -7,23 +7,20 @@ import shlex
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
-from ...context import Operation
 from ...errors import BetError, InvalidError, ReadError, io_error
 from ...history import log
 from ...history.select import Selection
 from ...history.undo import UndoOptions, rollback
 from ...model import File, entry_id, listing
+from ...operation import Operation, Runner
 from ...results import Entry
 from ...settings import matches
 from ...worktree.paths import inside
 from ...worktree.temp_checkout import TempCheckout, remove
 from .history import History, Versions, history
 from .trial import SKIP, Outcome, Trial, Verdict
-
-Run = Callable[[Callable[[Operation], Any]], Any]
-"""Does some work with the store, and holds its lock only for that long."""
 
 
 @dataclass(frozen=True)
@@ -66,18 +63,16 @@ class Progress(Protocol):
     def finished(self, probe: Probe) -> None: ...
 
 
-def bisect(run: Run, request: BisectOptions, progress: Progress) -> Bisection:
+def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisection:
     """The scratch copy is removed however this ends."""
-    found: tuple[Operation, History] = run(
-        lambda c: (c, history(c, request.session, request.good, request.bad, request.keep))
-    )
-    operation, whole = found
-    root = operation.tree.root
+    project, run = service.project, service.run
+    whole = run(lambda operation: history(operation, request.session, request.good, request.bad, request.keep))
+    root = project.tree.root
     progress.copying(len(whole.entries), whole.session)
     try:
         private = os.path.realpath(tempfile.mkdtemp(prefix="bet-bisect-"))
         try:
-            own = {inside(root, path) for path in (private, operation.stores or "", operation.store.path)}
+            own = {inside(root, path) for path in (private, project.stores or "", project.journal.path)}
 
             def skip(path: str) -> bool:
                 return path in whole.start or path in own or any(matches(one, path) for one in request.exclude)
@@ -87,16 +82,16 @@ def bisect(run: Run, request: BisectOptions, progress: Progress) -> Bisection:
             scratch = TempCheckout(root, os.path.join(above, os.path.basename(root) or "root"), skip)
             scratch.fill()
             trial = Trial(
-                scratch, private, request.command, inside(root, os.path.realpath(operation.folder or root)) or ""
+                scratch, private, request.command, inside(root, os.path.realpath(service.caller.folder or root)) or ""
             )
-            search = _Search(run, scratch, trial, request, progress)
+            search = _Search(service, scratch, trial, request, progress)
             number, output = search.find(whole)
         finally:
             remove(private)
     except OSError as error:
         failure = io_error(f"keep a scratch copy in {tempfile.gettempdir()}", error)
         raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
-    entry: Entry = run(lambda operation: log.entry(operation, number))
+    entry: Entry = run(lambda operation: log.show(operation, number))
     warnings: list[str] = [] if entry.undone else run(lambda operation: _obstacles(operation, entry.id))
     if scratch.unreadable:
         warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
@@ -120,10 +115,10 @@ def _obstacles(operation: Operation, entry: str) -> list[str]:
 
 class _Search:
     def __init__(
-        self, run: Run, scratch: TempCheckout, trial: Trial, request: BisectOptions, progress: Progress
+        self, service: Runner, scratch: TempCheckout, trial: Trial, request: BisectOptions, progress: Progress
     ) -> None:
         self.probes: list[Probe] = []
-        self._run, self._scratch, self._trial = run, scratch, trial
+        self._run, self._scratch, self._trial = service.run, scratch, trial
         self._command, self._progress = request.command, progress
         self._known: list[tuple[Versions, Outcome]] = []
 
@@ -168,7 +163,7 @@ class _Search:
         if known := next((outcome for seen, outcome in self._known if seen == versions), None):
             return known
         self._progress.starting(stretch.name(point), runs_left)
-        files: dict[str, File | None] = self._run(lambda c: {path: c.store.file(v) for path, v in versions.items()})
+        files: dict[str, File | None] = self._run(lambda c: {path: c.journal.file(v) for path, v in versions.items()})
         self._scratch.show(files)
         outcome = self._trial.run(self._progress.listener)
         self._known.append((versions, outcome))

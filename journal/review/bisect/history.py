@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 
-from ...context import Operation
 from ...errors import InvalidError, ReadError
 from ...history import revisions
-from ...log.index import Query
+from ...log.reader import Query
 from ...model import StoredEntry, Version, entry_id
+from ...operation import Operation
 from ...settings import matches
 
 Versions = Mapping[str, Version | None]
@@ -70,11 +70,11 @@ def history(
 
     The files that match `keep` have no history here.
     """
-    index = operation.store.index
+    journal = operation.journal
     name = revisions.session_id(operation, session or "last") if session is not None or good is None else None
-    own = index.find(Query(session=name)) if name else []
+    own = journal.find(Query(session=name)) if name else []
     after = revisions.entry_number(operation, good, or_start=True) if good is not None else min(own, default=1) - 1
-    last = revisions.entry_number(operation, bad) if bad is not None else max(own, default=index.head())
+    last = revisions.entry_number(operation, bad) if bad is not None else max(own, default=journal.head())
     if last <= after and (good is not None or bad is not None):
         raise InvalidError(
             "invalid",
@@ -89,8 +89,8 @@ def history(
     start: dict[str, Version | None] = {}
     entries: list[StoredEntry] = []
     rewound: set[str] = set()
-    for number in reversed(index.find(Query(after=after))):
-        record = index.record(number)
+    for number in reversed(journal.find(Query(after=after))):
+        record = journal.entry(number)
         for change in record.changes:
             start.setdefault(change.path, change.after if record.kind == "baseline" else change.before)
         changes = tuple(change for change in record.changes if change.before != change.after and not kept(change.path))

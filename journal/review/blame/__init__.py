@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ...context import Operation
 from ...errors import InvalidError, ReadError
-from ...log.steps import UNRECORDED
-from ...model import File, Kind, StoredEntry, entry_id
+from ...model import UNRECORDED, File, Kind, StepId, StoredEntry, entry_id
+from ...operation import Operation
 from ...secrets import mask
 from ...text.document import Document
 from .walk import writers
@@ -36,7 +35,7 @@ class Author:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Blame:
+class BlameResult:
     file: str
     lines: tuple[Line, ...]
     entries: tuple[Author, ...]
@@ -44,9 +43,11 @@ class Blame:
     warnings: tuple[str, ...] = ()
 
 
-def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> Blame:
+def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> BlameResult:
     """The file as it is now. No entry is made for what the journal has yet to record."""
-    path = operation.tree.resolve(name, operation.folder)
+    if start < 1 or (end is not None and end < start):
+        raise InvalidError("invalid", f"There are no lines from {start} to {end or 'the end'}.", "Lines count from 1.")
+    path = operation.resolve(name)
     file = _file(operation, name, path)
     document = Document.of(file, operation.encoding)
     if document is None:
@@ -54,20 +55,19 @@ def blame(operation: Operation, name: str, start: int = 1, end: int | None = Non
     if start > max(document.total, 1):
         raise InvalidError("invalid", f"{name} ends at line {document.total}.", "Give lines that it has.")
     texts = document.texts(start - 1, end)
-    numbers = writers(operation.store, path, file, range(start, start + len(texts)))
-    found = (operation.store.index.record(n, changes=False) for n in sorted({*numbers.values()} - {UNRECORDED}))
-    authors = {record.number: author(record) for record in found if record.kind != "baseline"}
+    numbers = writers(operation.journal, path, file, range(start, start + len(texts)))
+    found = filter(None, map(operation.journal.entry_of, sorted(set(numbers.values()))))
+    authors: dict[StepId, Author] = {record.number: author(record) for record in found if record.kind != "baseline"}
     lines: list[Line] = []
     for line, text in enumerate(texts, start):
         number = numbers.get(line, 0)
         entry = authors[number].id if number in authors else None
         lines.append(Line(line=line, text=text, entry=entry, unrecorded=number == UNRECORDED))
-    return Blame(file=path, lines=tuple(lines), entries=tuple(reversed(authors.values())))
+    return BlameResult(file=path, lines=tuple(lines), entries=tuple(reversed(authors.values())))
 
 
 def author(record: StoredEntry) -> Author:
-    details = record.details
-    reasons = [record.message, *(item.rationale for item in details.declarations), details.command, details.prompt]
+    reasons = [record.message, *(item.rationale for item in record.declarations), record.command, record.prompt]
     return Author(
         id=entry_id(record.number),
         time=record.time,
@@ -84,6 +84,6 @@ def _file(operation: Operation, name: str, path: str) -> File:
         return state.file
     if state.stat:
         raise InvalidError("invalid", f"{name} is not a regular file.", "Give one file.")
-    if last := operation.store.index.last_step(path):
+    if last := operation.journal.last_step(path):
         raise ReadError("not_found", f"{name} is gone.", f"`bet show {entry_id(last.entry)}` has its last change.")
     raise ReadError("not_found", f"There is no file {name}.", "Paths start at the current folder.")

@@ -11,9 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...log.steps import UNRECORDED, flips, up_to, weave_in
-from ...model import Change, File, Hunk, Step, Version
-from ...store.store import Store
+from ...log.journal import Journal
+from ...log.steps import flips, up_to, weave_in
+from ...model import Change, File, Hunk, Step, StepId, Version, with_new_starts
 from ...text.compare import compare
 from ...text.diff import narrow
 from ...text.document import Document
@@ -23,13 +23,13 @@ _Slots = list[int]
 """For the lines of an old version, from the top: the number of the line that each has become, or 0."""
 
 
-def writers(store: Store, path: str, file: File, lines: range) -> dict[int, int]:
+def writers(journal: Journal, path: str, file: File, lines: range) -> dict[int, StepId]:
     """The entry that wrote each of these lines, which count from 1. Lines older than every entry are left out."""
-    steps = store.index.steps(path, 0)
-    found: dict[int, int] = {}
-    due = [(up_to(store, steps, file), [0] * (lines.start - 1) + list(lines))] if steps else []
+    steps = journal.steps(path, 0)
+    found: dict[int, StepId] = {}
+    due = [(up_to(journal, steps, file), [0] * (lines.start - 1) + list(lines))] if steps else []
     while due:
-        walk = _Walk(store, file, *due.pop())
+        walk = _Walk(journal, file, *due.pop())
         found |= walk.found
         due += walk.moved
     return found
@@ -38,10 +38,10 @@ def writers(store: Store, path: str, file: File, lines: range) -> dict[int, int]
 class _Walk:
     """Back through the steps of one path. Lines that came from another path are left in `moved`."""
 
-    def __init__(self, store: Store, current: File, steps: Sequence[Step], slots: _Slots) -> None:
-        self.found: dict[int, int] = {}
+    def __init__(self, journal: Journal, current: File, steps: Sequence[Step], slots: _Slots) -> None:
+        self.found: dict[int, StepId] = {}
         self.moved: list[tuple[list[Step], _Slots]] = []
-        self._store, self._current, self._steps = store, current, steps
+        self._journal, self._current, self._steps = journal, current, steps
         self._places = {step.entry: at for at, step in enumerate(steps)}
         self._first_seen = {step.change.after: at for at, step in reversed(list(enumerate(steps)))}
         self._waiting: dict[int, list[tuple[int, _Slots]]] = defaultdict(list)
@@ -57,9 +57,13 @@ class _Walk:
 
     def _back(self, at: int, slots: _Slots) -> _Slots:
         entry, change = self._steps[at]
-        if change.moved_from and (source := self._store.index.steps(change.moved_from, 0, entry)):
+        if (
+            change.moved_from
+            and isinstance(entry, int)
+            and (source := self._journal.steps(change.moved_from, 0, entry))
+        ):
             before = source.pop().change.before
-            edit = compare(change.path, self._store.file(before), self._store.file(change.after))
+            edit = compare(change.path, self._journal.file(before), self._journal.file(change.after))
             self.moved.append((source, self._through(entry, edit, slots)))
             return []
         if change.base:
@@ -72,17 +76,17 @@ class _Walk:
             return self._leave(same, slots)
         return self._through(entry, change, slots)
 
-    def _only_returns(self, entry: int) -> bool:
+    def _only_returns(self, entry: StepId) -> bool:
         """Whether an entry that left an earlier version was out to do just that."""
-        record = None if entry == UNRECORDED else self._store.index.record(entry, changes=False)
-        return record is not None and (record.kind == "restore" or "git" in record.details.flags)
+        record = self._journal.entry_of(entry)
+        return record is not None and (record.kind == "restore" or "git" in record.flags)
 
     def _leave(self, at: int, slots: _Slots, start: int = 0) -> _Slots:
         if any(slots):
             self._waiting[at].append((start, slots))
         return []
 
-    def _through(self, entry: int, change: Change, slots: _Slots) -> _Slots:
+    def _through(self, entry: StepId, change: Change, slots: _Slots) -> _Slots:
         """Credit the lines that a change wrote, and give the others their places before it."""
         if change.hunks is None:
             self.found |= dict.fromkeys(filter(None, slots), entry)
@@ -100,7 +104,7 @@ class _Walk:
     def _document(self, version: Version | None) -> Document | None:
         """One step's `before` is the next one's `after`, so the last is kept."""
         if version not in self._documents:
-            file = self._current if version == self._current.version else self._store.file(version)
+            file = self._current if version == self._current.version else self._journal.file(version)
             self._documents = {version: Document.of(file)}
         return self._documents[version]
 
@@ -174,9 +178,4 @@ def _carried(start: int, size: int, changes: Iterable[Change]) -> int | None:
 
 
 def _writes_any(hunks: Iterable[Hunk], slots: _Slots) -> bool:
-    shift = 0
-    for hunk in hunks:
-        if any(slots[hunk.start + shift : hunk.start + shift + hunk.added]):
-            return True
-        shift += hunk.added - hunk.removed
-    return False
+    return any(any(slots[start : start + hunk.added]) for hunk, start in with_new_starts(hunks))

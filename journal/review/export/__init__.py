@@ -6,27 +6,29 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, get_args
 
-from ...context import Operation
 from ...errors import InvalidError, ReadError, WriteError
 from ...history import revisions
 from ...history.log import label
-from ...model import StoredEntry, listing
+from ...history.session_work import SessionWork
+from ...model import StepId, StoredEntry, listing
+from ...operation import Operation
 from ...settings import matches
 from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker
-from . import branch, mail
+from . import mail
+from .branch import committed, new_commits
 from .projection import ORIGIN
-from .series import Delta, Series, own_records, without
+from .series import Delta, Series, without
 
 Format = Literal["patch", "mbox", "trace"]
 _OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Export:
+class ExportResult:
     session: str
     files: tuple[str, ...]
     left_out: tuple[str, ...]
@@ -40,15 +42,15 @@ class Export:
     warnings: tuple[str, ...] = ()
 
 
-class _Work:
+class _Exporter:
     """A session's entries, less the paths that are not to be exported."""
 
     def __init__(self, operation: Operation, session: str, exclude: Sequence[str]) -> None:
         self.operation = operation
         self.session = revisions.session_id(operation, session)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
-        masker = Masker(operation)
-        self.records: list[StoredEntry] = list(map(masker.record, own_records(operation, self.session)))
+        masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
+        self.records: list[StoredEntry] = list(map(masker.record, self.work.entries))
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, self.session)
         self.records = without(self.records, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
@@ -70,14 +72,14 @@ class _Work:
         rest = [f"and {len(found) - 10:,} more files"] if len(found) > 10 else []
         return "".join(f"\n  {line}" for line in [*lines, *rest])
 
-    def _name(self, entry: int) -> str:
+    def _name(self, entry: StepId) -> str:
         return (
             "changes that were in the file when the session came to it"
             if entry == ORIGIN
             else label(self.operation, entry)
         )
 
-    def result(self, files: Iterable[str], series: Series | None = None) -> Export:
+    def result(self, files: Iterable[str], series: Series | None = None) -> ExportResult:
         names = tuple(sorted(set(files)))
         if not names:
             raise ReadError(
@@ -87,7 +89,9 @@ class _Work:
             )
         if series and (lines := self.foreign(series)):
             self.warnings.append(f"The session built on other work, so those lines are included:{lines}")
-        return Export(session=self.session, files=names, left_out=tuple(self.left_out), warnings=tuple(self.warnings))
+        return ExportResult(
+            session=self.session, files=names, left_out=tuple(self.left_out), warnings=tuple(self.warnings)
+        )
 
     def patch(self, deltas: Iterable[Delta]) -> bytes:
         """As `git diff` would give it: from the top of the repository, and with its line endings."""
@@ -105,32 +109,46 @@ class _Work:
         )
 
 
-def export(operation: Operation, session: str, form: Format, exclude: Sequence[str] = ()) -> Export:
+def export(
+    operation: Operation, session: str, form: Format | None, branch: str | None, exclude: Sequence[str], force: bool
+) -> ExportResult:
+    if form not in (None, *get_args(Format)):
+        raise InvalidError("invalid", f"There is no format {form!r:.80}.", "Use patch, mbox or trace.")
+    if form if branch is not None else force:
+        raise InvalidError("invalid", "A branch has no format, and only a branch can be forced.", "Leave one out.")
+    if branch is None:
+        return _as_text(operation, session, form or "patch", exclude)
+    return _as_branch(operation, session, branch, exclude, force=force)
+
+
+def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence[str]) -> ExportResult:
     """Patches apply to each file as the session first found it."""
-    work = _Work(operation, session, exclude)
-    series = Series(operation.store, work.records, lambda _, found: found)
+    exporter = _Exporter(operation, session, exclude)
+    series = Series(operation.journal, exporter.work, exporter.records, lambda _, found: found)
     if form == "trace":
         from .agent_trace import trace
 
-        record, files = trace(operation, work.records, work.repository) if work.records else ({}, [])
-        return replace(work.result(files), content=json.dumps(record, indent=2) + "\n")
+        record, files = trace(operation, exporter.records, exporter.repository) if exporter.records else ({}, [])
+        return replace(exporter.result(files), content=json.dumps(record, indent=2) + "\n")
     if form == "patch":
-        patches = {delta.path: patch for delta in series.net() if (patch := work.patch([delta]))}
-        return replace(work.result(patches, series), content=_text(patches.values()))
-    commits = [(commit, patch) for commit in series.commits() if (patch := work.patch(commit.deltas))]
-    author = work.repository.identity() if work.repository else ANONYMOUS
+        patches = {delta.path: patch for delta in series.net() if (patch := exporter.patch([delta]))}
+        return replace(exporter.result(patches, series), content=_text(patches.values()))
+    commits = [(commit, patch) for commit in series.commits() if (patch := exporter.patch(commit.deltas))]
+    author = exporter.repository.identity() if exporter.repository else ANONYMOUS
     mails: list[bytes] = []
     for at, (commit, patch) in enumerate(commits):
         text = mail.message(commit, commits[at - 1][0].record if at else None)
         mails.append(mail.mail(text, patch, author, commit.record.time, f"{at + 1}/{len(commits)}"))
     files = (delta.path for commit, _ in commits for delta in commit.deltas)
-    return replace(work.result(files, series), content=_text(mails), commits=len(commits))
+    return replace(exporter.result(files, series), content=_text(mails), commits=len(commits))
 
 
-def export_branch(operation: Operation, session: str, name: str, exclude: Sequence[str] = (), *, force: bool) -> Export:
+def _as_branch(
+    operation: Operation, session: str, name: str, exclude: Sequence[str] = (), *, force: bool
+) -> ExportResult:
     """The branch starts at the commit that was checked out when the session made its first change."""
-    work = _Work(operation, session, exclude)
-    repository = work.repository
+    exporter = _Exporter(operation, session, exclude)
+    repository = exporter.repository
     if repository is None:
         raise InvalidError(
             "invalid",
@@ -138,11 +156,11 @@ def export_branch(operation: Operation, session: str, name: str, exclude: Sequen
             "Export a patch or an mbox instead.",
         )
     repository.check_new_branch(name)
-    base = repository.commit_or_head(next((record.commit for record in work.records if record.changes), None))
-    work.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
-    series = Series(operation.store, work.records, partial(branch.committed, repository, base))
-    commits = branch.new_commits(repository, base, series.commits())
-    if not force and (lines := work.foreign(series)):
+    base = repository.commit_or_head(next((record.commit for record in exporter.records if record.changes), None))
+    exporter.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
+    series = Series(operation.journal, exporter.work, exporter.records, partial(committed, repository, base))
+    commits = new_commits(repository, base, series.commits())
+    if not force and (lines := exporter.foreign(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"
         raise WriteError(
             "conflict",
@@ -151,7 +169,7 @@ def export_branch(operation: Operation, session: str, name: str, exclude: Sequen
         )
     tip = repository.make_branch(name, base, commits) if commits else None
     files = (path for commit in commits for path in commit.files)
-    return replace(work.result(files, series), branch=name, base=base, commit=tip, commits=len(commits))
+    return replace(exporter.result(files, series), branch=name, base=base, commit=tip, commits=len(commits))
 
 
 def _text(parts: Iterable[bytes]) -> str:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from typing import Any
 
-from ...context import Operation
-from ...model import StoredEntry
+from ...model import StepId, StoredEntry
+from ...operation import Operation
 from ...results import as_json
 from ...text.document import Document
 from ...worktree.repository import Repository
@@ -27,11 +27,11 @@ def trace(
     head = repository and repository.commit_or_head(None)
     contributor = {"type": "unknown" if records[-1].agent == "cli" else "ai"}
     files: dict[str, object] = {}
-    named: set[int] = set()
+    named: set[StepId] = set()
     for path in sorted({change.path for record in records for change in record.changes}):
         file = operation.tree.file_state(path).file
         document = Document.of(file)
-        found = writers(operation.store, path, file, range(1, document.total + 1)) if file and document else {}
+        found = writers(operation.journal, path, file, range(1, document.total + 1)) if file and document else {}
         if lines := {line: entry for line, entry in found.items() if entry in own}:
             named.update(lines.values())
             conversation = {"contributor": contributor, "ranges": _ranges(sorted(lines))}

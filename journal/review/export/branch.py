@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...errors import InvalidError
-from ...model import File
-from ...text.gitpatch import git_mode
+from ...model import File, git_mode
 from ...worktree.repository import NewCommit, Repository
 from .mail import message
 from .series import SeriesCommit

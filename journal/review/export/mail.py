@@ -10,17 +10,16 @@ from email.utils import format_datetime, formataddr
 
 from ...model import StoredEntry, entry_id, listing
 from ...secrets import mask
+from ...text.printable import safe
 from .series import SeriesCommit
 
 _SUBJECT = 100
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 # What git takes for a patch, the next mail, a header, scissors, or one of bet's trailers.
 _SYNTAX = re.compile(r"^(?=-- *(?:-|>8|8<)|diff -|Index: |>?From[ :]|Subject:|Date:|\[PATCH|Bet-)", re.I | re.M)
 
 
 def _printable(text: str) -> str:
-    masked = mask(text).replace("\r\n", "\n")
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], masked)
+    return safe(mask(text).replace("\r\n", "\n"))
 
 
 def _line(text: str) -> str:
@@ -29,16 +28,16 @@ def _line(text: str) -> str:
 
 def message(commit: SeriesCommit, previous: StoredEntry | None) -> str:
     """The reason, the command, the prompt if it is a new one, and trailers."""
-    record, details = commit.record, commit.record.details
-    reasons = [record.message, *(declaration.rationale for declaration in details.declarations)]
+    record = commit.record
+    reasons = [record.message, *(declaration.rationale for declaration in record.declarations)]
     reason = _printable(next((text for text in reasons if text and text.strip()), _summary(commit))).strip()
     first, _, rest = reason.partition("\n")
     subject = " ".join(first.split())
     if len(subject) > _SUBJECT:
         subject, rest = f"{subject[: _SUBJECT - 3]}...", reason
     paragraphs = [_SYNTAX.sub("  ", rest).strip("\n")]
-    is_new = previous is None or previous.details.prompt != details.prompt
-    for label, text in (("Command", details.command), ("Prompt", details.prompt if is_new else None)):
+    is_new = previous is None or previous.prompt != record.prompt
+    for label, text in (("Command", record.command), ("Prompt", record.prompt if is_new else None)):
         if text and text.strip():
             paragraphs.append("\n    ".join([f"{label}:", *_printable(text).strip().split("\n")]))
     trailers = {"Entry": entry_id(record.number), "Session": record.session, "Agent": record.agent}

@@ -1,27 +1,26 @@
 """One file as a session alone would have left it.
 
-A strand starts from a file of the caller's choice, such as the last committed version, and takes the
+A projection starts from a file of the caller's choice, such as the last committed version, and takes the
 session's parts one entry at a time. Everything else in the path's history stays switched off, unless one
 of those parts was built on it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...history.file_history import FileHistory, Unrepresentable
+from ...log.journal import Journal
 from ...log.steps import flips, steps_since, weave_in
-from ...model import Change, File, Part, PartState, Step, Switch, Version
-from ...store.store import Store
+from ...model import Change, File, Hypothetical, Part, Step, StepId, Switch, Version
 from ...text.compare import compare
 from ...text.weave import Weave
 
-# Steps that are not in the journal. The weave uses -1 and -2.
-ORIGIN = -10
-"""From the file that the session found to the one that the strand starts from."""
-_ORIGIN_UNDONE = -11
-_MOVE = -12
+ORIGIN = Hypothetical(3)
+"""From the file that the session found to the one that the projection starts from."""
+_ORIGIN_UNDONE = Hypothetical(2)
+_MOVE = Hypothetical(1)
 
 
 class _FileHistory(FileHistory):
@@ -35,22 +34,38 @@ class _FileHistory(FileHistory):
 
 class SessionProjection:
     def __init__(
-        self, store: Store, path: str, entries: Sequence[int], origin: File | None, found: File | None
+        self,
+        journal: Journal,
+        path: str,
+        entries: Sequence[int],
+        work: Mapping[Part, int],
+        origin: File | None,
+        found: File | None,
     ) -> None:
-        """`found` is the file before the first of `entries`, at this path or the one that it moved from."""
-        self.carried: set[int] = set()
+        """`found` is the file before the first of `entries`, at this path or the one that it moved from.
+
+        `work` has the parts of the session's work on the path, each with the entry that is behind it.
+        """
+        self.carried: set[StepId] = set()
         """Other entries, or ORIGIN, without parts of which the session's own make no sense."""
-        self._store, self._file = store, origin
-        steps = _complete(steps_since(store, path, entries[0], entries[-1]))
+        self._journal, self._file = journal, origin
+        steps = _complete(recorded := steps_since(journal, path, entries[0], entries[-1]))
         self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
         first = steps[self._at].change
-        self._own = _own_parts(steps[self._at :], set(entries), store.index.undone(path))
+        self._own: dict[int, set[Part]] = {entry: set() for entry in entries}
+        known = {step.entry for step in steps}
+        for part, author in work.items():  # others' later entries are left out anyway, whoever switched them
+            if author in self._own and part[0] in known and (part[0] == author or part[0] < entries[0]):
+                self._own[author].add(part)
+        for step, was in zip(steps, recorded, strict=True):
+            if step != was and isinstance(step.entry, int) and step.entry in self._own:
+                self._own[step.entry] = flips(step)
         if first.moved_from and found:
-            steps[self._at] = Step(_MOVE, compare(path, found, store.file(first.after)))
+            steps[self._at] = Step(_MOVE, compare(path, found, journal.file(first.after)))
             self._own[entries[0]] = flips(steps[self._at])
         self._names = {entries[0]: steps[self._at].entry}
         self._wanted: set[Part] = set()
-        """The parts in which the strand differs from the file as the session found it."""
+        """The parts in which the projection differs from the file as the session found it."""
         self._actual: set[Part] = set()
         """Those in which the real file did, at the same point."""
         if origin != found:
@@ -86,10 +101,10 @@ class SessionProjection:
         return self._file
 
     def _separate(self) -> File | None:
-        real = self._store.file(self._steps[self._at - 1].change.after)
+        real = self._journal.file(self._steps[self._at - 1].change.after)
         if self._wanted == self._actual:
             return real
-        history = _FileHistory(self._store, self._steps[: self._at], real)
+        history = _FileHistory(self._journal, self._steps[: self._at], real)
         history.origin, history.weave = self._origin, weave_in(self._weave, self._steps[self._woven : self._at])
         self._woven = self._at
         forced: set[Part] = set()
@@ -122,18 +137,3 @@ def _complete(steps: Sequence[Step]) -> list[Step]:
 
 def _unswitched(change: Change) -> Change:
     return replace(change, switches=(), base=None, hunks=None if change.base else change.hunks)
-
-
-def _own_parts(steps: Sequence[Step], entries: Set[int], undone: Mapping[Part, PartState]) -> dict[int, set[Part]]:
-    """For each entry, its parts that are in force, and the older ones that it switched and that have stayed so."""
-    own: dict[int, set[Part]] = {}
-    was_off: dict[Part, bool] = {}
-    for entry, change in steps:
-        lasting = {(entry, part) for part in change.parts} - undone.keys()
-        for switch in (switch for switch in change.switches if switch.entry < steps[0].entry):
-            part = switch.entry, switch.part
-            if was_off.setdefault(part, switch.was == "off") != (switch.now == "off") == (undone.get(part) == "off"):
-                lasting.add(part)
-        if entry in entries:
-            own[entry] = lasting
-    return own

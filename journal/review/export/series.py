@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, replace
+from functools import cache
 
-from ...context import Operation
-from ...log.index import Query
-from ...model import Change, File, StoredEntry
-from ...store.store import Store
+from ...history.session_work import SessionWork
+from ...log.journal import Journal
+from ...model import Change, File, StepId, StoredEntry
 from .projection import SessionProjection
 
 Origin = Callable[[str, File | None], File | None]
@@ -31,12 +31,6 @@ class SeriesCommit:
     deltas: tuple[Delta, ...]
 
 
-def own_records(operation: Operation, session: str) -> list[StoredEntry]:
-    """Oldest first. What git did when HEAD moved is not the session's work."""
-    index = operation.store.index
-    return [index.record(number) for number in reversed(index.find(Query(session=session, without_flag="git")))]
-
-
 def without(records: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
     """The entries as if they had not touched these paths."""
 
@@ -50,8 +44,9 @@ def without(records: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry
 class Series:
     """Use `commits` or `net`, once."""
 
-    def __init__(self, store: Store, records: Sequence[StoredEntry], origin: Origin) -> None:
-        self._store, self._records, self._origin = store, records, origin
+    def __init__(self, journal: Journal, work: SessionWork, records: Sequence[StoredEntry], origin: Origin) -> None:
+        self._journal, self._records, self._origin = journal, records, origin
+        self._visible = cache(work.visible)
         self._entries: dict[str, list[int]] = defaultdict(list)
         for record in records:
             for change in record.changes:
@@ -81,21 +76,21 @@ class Series:
             [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)], sources
         )
 
-    def carried(self) -> dict[str, set[int]]:
+    def carried(self) -> dict[str, set[StepId]]:
         """For each path, the other entries that the files given so far could not do without."""
-        found: dict[str, set[int]] = defaultdict(set)
-        for path, strand in self._all:
-            if strand.carried:
-                found[path] |= strand.carried
+        found: dict[str, set[StepId]] = defaultdict(set)
+        for path, projection in self._all:
+            if projection.carried:
+                found[path] |= projection.carried
         return found
 
     def _take(self, record: StoredEntry) -> tuple[list[str], dict[str, str]]:
         """The paths in which an entry is in force, and where those that it moved came from."""
-        store, number = self._store, record.number
+        journal, number = self._journal, record.number
         changes = {change.path: change for change in record.changes}
         for path, change in changes.items():
             if path not in self._projections:
-                found = store.file(change.before)
+                found = journal.file(change.before)
                 self._first[path] = self._origin(path, found)
                 self._start(path, number, self._first[path], found)
         moves = {
@@ -103,21 +98,21 @@ class Series:
             for path, change in changes.items()
             if change.moved_from and change.moved_from in changes and self._stands(number, change.moved_from, path)
         }
-        # A file takes its strand along, so that what was kept out of it stays out under its new name.
+        # A file takes its projection along, so that what was kept out of it stays out under its new name.
         moving = {path: self._projections[source].file() for path, source in moves.items()}
         for path, source in moves.items():
-            self._start(path, number, moving[path], store.file(changes[source].before))
+            self._start(path, number, moving[path], journal.file(changes[source].before))
         return [path for path in changes if self._projections[path].take(number)], moves
 
     def _stands(self, move: int, source: str, target: str) -> bool:
         """Whether neither half of a move was rolled back. A like file made under the old name does not count."""
-        index = self._store.index
-        remade = any(step.change.base for step in index.steps(source, move + 1, limit=1))
-        return (move, 0) not in index.undone(target) and (remade or (move, 0) not in index.undone(source))
+        journal = self._journal
+        remade = any(step.change.base for step in journal.steps(source, move + 1, limit=1))
+        return (move, 0) not in journal.undone(target) and (remade or (move, 0) not in journal.undone(source))
 
     def _start(self, path: str, number: int, origin: File | None, found: File | None) -> None:
         entries = [entry for entry in self._entries[path] if entry >= number]
-        self._projections[path] = SessionProjection(self._store, path, entries, origin, found)
+        self._projections[path] = SessionProjection(self._journal, path, entries, self._visible(path), origin, found)
         self._all.append((path, self._projections[path]))
 
 

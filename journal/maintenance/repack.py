@@ -14,10 +14,11 @@ from collections.abc import Generator, Iterable, Mapping
 
 from ..errors import WriteError
 from ..log import index
+from ..log.journal import Journal
+from ..store import lock, marker, pack
+from ..store.objects import Raw
+from ..store.odb import ObjectReader, loose_path
 from ..worktree.filesystem import discard, make_folders
-from . import lock, marker, pack
-from .reader import Raw, Reader, loose_path
-from .store import Store
 
 LOCK = "repack.lock"
 FOLDER = "repack"
@@ -25,26 +26,28 @@ _LOOSE = re.compile("[0-9a-f]{2}/[0-9a-f]{38}")
 
 
 @contextlib.contextmanager
-def opened(store: Store, seconds: float) -> Generator[Repacker]:
+def opened(journal: Journal, seconds: float) -> Generator[Repacker]:
     """Wait for any other repack to end. Take this before the store's lock, never after."""
-    with lock.held(os.path.join(store.path, LOCK), seconds) as in_place:
+    store = journal.store
+    with store.explained(), lock.held(store.place(LOCK), seconds) as in_place:
         if not in_place:
             raise WriteError("busy", f"The store {store.path} was removed or adopted meanwhile.", "Try again.")
-        workshop = Repacker(store)
+        repacker = Repacker(journal)
         try:
-            workshop.clear()
-            yield workshop
+            repacker.clear()
+            yield repacker
         finally:
-            workshop.clear()
+            repacker.clear()
 
 
 class Repacker:
-    def __init__(self, store: Store) -> None:
-        self._store, self._fs = store, store.fs
+    def __init__(self, journal: Journal) -> None:
+        store = journal.store
+        self._journal, self._store, self._fs = journal, store, store.fs
         self._objects = os.path.join(store.path, "objects")
         self._packs = os.path.join(self._objects, "pack")
         self._folder = os.path.join(store.path, FOLDER)
-        self.reader = Reader([self._objects])
+        self.reader = ObjectReader(store.path)
         self._new: dict[str, Raw] = {}
         self._built: list[str] = []
 
@@ -88,7 +91,7 @@ class Repacker:
             self._built.append(stem := pack.write(folder := self._in("pack"), lines, self.read))
             for extension in (".pack", ".idx"):
                 self._fs.sync(os.path.join(folder, stem + extension))
-            written = Reader([self._folder])
+            written = ObjectReader(self._store.path, FOLDER)
             for name in sorted(lines, key=lines.__getitem__):
                 written.read(name)
 
@@ -101,7 +104,7 @@ class Repacker:
     def install(self, counter: marker.Counter) -> None:
         """Under the lock: give the store the new packs. An index goes first, since alone it is ignored."""
         marker.renew(self._fs, self._store.path, self._store.root, counter)
-        self._store.close()
+        self._journal.close()
         self.reader.close()
         make_folders(self._fs, self._packs)
         for extension in (".idx", ".pack"):

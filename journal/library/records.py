@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..context import Operation
 from ..edits import chips, paste, views
-from ..edits.tools import Tools
-from ..engine import Engine
 from ..errors import ReadError
+from ..log.tables import ChipRow
+from ..operation import Operation
 from ..results import Chip, ReadResult, View
+from ..service import Service
 from ..text.document import Document
-from .typed import StrPath
+from .editor import StrPath
 
 
 class Views:
     """`Workspace.views`: the versions that `viewed_code_id` names."""
 
-    def __init__(self, engine: Engine, tools: Tools) -> None:
-        self._engine, self._tools = engine, tools
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def create(self, file: StrPath) -> View:
         """A view of the file as it is now."""
-        found: ReadResult = self._tools.call("read", {"file": file, "brief": True})
+        found: ReadResult = self._service.call("read", {"file": file, "brief": True})
         return View(id=found.viewed_code_id, file=found.file, total=found.total)
 
     def get(self, id: str) -> View:
@@ -31,7 +31,7 @@ class Views:
             document = Document.of(found.file)
             return View(id=id, file=found.path, total=document.total if document else 0)
 
-        return self._engine.run(work)
+        return self._service.run(work)
 
     def check(self, id: str) -> bool:
         """Whether the file still has the bytes that the view names."""
@@ -41,11 +41,11 @@ class Views:
             file = operation.tree.file_state(found.path).file
             return file is not None and file.data == found.file.data
 
-        return self._engine.run(work)
+        return self._service.run(work)
 
     def drop(self, id: str) -> bool:
         """Forget a view. False if there was none."""
-        return self._engine.run(lambda operation: views.drop(operation, id), "undo")
+        return self._service.run(lambda operation: views.drop(operation, id), "undo")
 
 
 def _view(operation: Operation, name: str) -> views.Viewed:
@@ -57,18 +57,19 @@ def _view(operation: Operation, name: str) -> views.Viewed:
 class Chips:
     """`Workspace.chips`: text that was refused, deleted or put by."""
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, service: Service) -> None:
+        self._service = service
 
     def save(self, text: str, *, summary: str | None = None) -> Chip:
         """Keep some text, for `insert_chip`."""
-        return self.get(self._engine.run(lambda c: chips.save(c, "saved", text, summary or chips.gist(text)), "write"))
+        row = ChipRow("saved", summary or chips.gist(text))
+        return self.get(self._service.run(lambda operation: chips.save(operation, row, text), "write"))
 
     def get(self, id: int) -> Chip:
         """A chip with its `text`."""
-        kept = self._engine.run(lambda operation: chips.get(operation, id))
-        return replace(kept.chip, text=paste.text_of(kept))
+        kept = self._service.run(lambda operation: chips.get(operation, id))
+        return replace(chips.describe(id, kept.row), text=paste.text_of(kept))
 
     def list(self) -> tuple[Chip, ...]:
         """Oldest first."""
-        return tuple(self._engine.run(chips.every))
+        return tuple(self._service.run(chips.every))

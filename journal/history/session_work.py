@@ -1,0 +1,83 @@
+"""What a session did. Diff, review and export all start from `SessionWork`, and rollback from the same states."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+
+from ..log.journal import Journal
+from ..log.reader import Query
+from ..model import Part, PartState, StepId, StoredEntry
+from ..worktree.paths import is_under
+
+TargetStates = dict[str, dict[Part, PartState]]
+"""For each path, the parts to switch, and the state that each is to have."""
+
+
+def targets_to_undo(journal: Journal, entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
+    """Return the switches that it still takes to undo some entries, or what they did in some files or folders."""
+    return _unmet(_states_before(entries, paths), journal.undone)
+
+
+def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
+    """The entries' own parts are off, and what they switched in other entries is as it was."""
+    chosen = {entry.number for entry in entries}
+    states: TargetStates = defaultdict(dict)
+    for entry in reversed(entries):
+        wanted = {c.path for c in entry.changes if not paths or any(is_under(c.path, path) for path in paths)}
+        for change in entry.changes:  # the two halves of a move go together
+            if change.moved_from and wanted & {change.path, change.moved_from}:
+                wanted |= {change.path, change.moved_from}
+        for change in (change for change in entry.changes if change.path in wanted):
+            for part in change.parts:
+                states[change.path][entry.number, part] = "off"
+            states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
+    return states
+
+
+def _unmet(states: TargetStates, undone_in: Callable[[str], Mapping[Part, PartState]]) -> TargetStates:
+    due: TargetStates = {}
+    for path, parts in states.items():
+        undone = undone_in(path)
+        unmet: dict[Part, PartState] = {part: to for part, to in parts.items() if to != undone.get(part, "on")}
+        if unmet:
+            due[path] = unmet
+    return due
+
+
+class SessionWork:
+    """A session's work is whatever a rollback of the session would still take back.
+
+    That is each part of its own entries that nobody has undone, and each switch that it made to someone else's entry
+    that nobody has reversed. What git did by moving HEAD is never part of it.
+    """
+
+    def __init__(self, journal: Journal, session: str, after: int = 0, until: int | None = None) -> None:
+        """Only entries after `after` count. With `until`, the work is as it stood just after that entry."""
+        self._journal, self.session, self.until = journal, session, until
+        query = Query(session=session, work=True, after=after, before=None if until is None else until + 1)
+        self.entries = journal.entries(query)
+        self.targets = _unmet(_states_before(self.entries), self._undone)
+        self._authors: dict[str, dict[Part, int]] = defaultdict(dict)
+        self.numbers: set[StepId] = {entry.number for entry in self.entries}
+        for entry in self.entries:
+            for change in entry.changes:
+                switched = ((s.entry, s.part) for s in change.switches if s.entry not in self.numbers)
+                made = ((entry.number, part) for part in change.parts)
+                self._authors[change.path] |= dict.fromkeys([*switched, *made], entry.number)
+
+    def _undone(self, path: str) -> Mapping[Part, PartState]:
+        if self.until is None:
+            return self._journal.undone(path)
+        steps = self._journal.steps(path, self.entries[0].number, self.until)
+        return {(s.entry, s.part): s.now for step in steps for s in step.change.switches}
+
+    def authors(self, path: str) -> dict[Part, int]:
+        """Map each part of the work on a path to the session's entry that made it, or that last switched it."""
+        return {part: self._authors[path][part] for part in self.targets.get(path, ())}
+
+    def visible(self, path: str) -> dict[Part, int]:
+        """Like `authors`, but without the parts that make no difference to the file, being reverted by hand."""
+        undone, targets = self._undone(path), self.targets.get(path, {})
+        changing = (part for part, to in targets.items() if {to, undone.get(part, "on")} == {"on", "off"})
+        return {part: self._authors[path][part] for part in changing}

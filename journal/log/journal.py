@@ -1,0 +1,119 @@
+"""The journal of one workspace. Everything outside `log` and `maintenance` reaches the store through this class."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Generator, Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..errors import StoreError
+from ..model import StoredEntry
+from ..store.store import Store
+from ..worktree.filesystem import FileSystem
+from ..worktree.tree import WorkTree
+from . import records
+from .reader import JournalReader
+from .records import Rows
+from .recovery import Recovery
+from .tables import COUNTERS, CounterRow, PathLists, R, StateFile, Table
+from .transaction import WriteTransaction
+
+if TYPE_CHECKING:
+    from .staging import Staging
+
+
+class Journal(JournalReader):
+    """Use it only inside `locked`. A journal whose store does not exist yet reads as empty."""
+
+    def __init__(self, fs: FileSystem, path: str, tree: WorkTree, *, read_only: bool = False) -> None:
+        super().__init__(Store(fs, path, tree.root, read_only=read_only))
+        self.path, self._tree = path, tree
+        self._warnings: list[str] = []
+        self._recovery = Recovery(self, tree, self._warn)
+
+    def _warn(self, text: str) -> None:
+        self._warnings.append(text)
+
+    @property
+    def exists(self) -> bool:
+        return self.store.exists
+
+    @property
+    def writable(self) -> bool:
+        return self.store.writable
+
+    @property
+    def revision(self) -> str | None:
+        """Changes with every entry, and when history is rewritten."""
+        return self.store.tip
+
+    @property
+    def generation(self) -> int:
+        """Rises whenever stored versions may have gone."""
+        return self.store.generation
+
+    @contextlib.contextmanager
+    def locked(self, warnings: list[str], *, create: bool = False, read_only: bool = False) -> Generator[None]:
+        """Hold the store's lock, and first recover from any entry that was cut short.
+
+        `warnings` is given what the caller should be told. A system call that fails comes out as a `StoreError`.
+        """
+        store, was = self.store, (self.store.read_only, self.store.writable)
+        store.read_only = store.read_only or read_only
+        try:
+            with store.explained(), store.locked(create=create):
+                if store.writable != was[1]:  # the index moves between memory and disk
+                    self.close_index()
+                self._warnings, self._followed = warnings, None
+                if store.writable:
+                    self._recovery.recover(self._append_interrupted)
+                yield
+        finally:
+            if store.read_only != was[0]:
+                store.read_only = was[0]
+                self.close()
+
+    def _append_interrupted(self, entry: StoredEntry) -> None:
+        with self.write() as transaction:
+            transaction.append(entry, entry.time)
+
+    @contextlib.contextmanager
+    def write(self) -> Generator[WriteTransaction]:
+        """Begin a write transaction. What it appends lands when the block ends, unless the block raises."""
+        with self.store.explained(), self.store.odb.batch() as batch:
+            yield (transaction := WriteTransaction(self, self._tree, batch, self._recovery, self._warn))
+            transaction.publish()
+        with contextlib.suppress(StoreError):  # the entries are made, whatever becomes of the index
+            self._current_index()
+
+    @cached_property
+    def staging(self) -> Staging:
+        from .staging import Staging
+
+        return Staging(self, self._warn)
+
+    def rows(self, table: Table[R]) -> Rows[R]:
+        return Rows(self.store, table)
+
+    def load(self, file: StateFile[R]) -> R:
+        return records.load(self.store, file)
+
+    def save(self, file: StateFile[R], value: R) -> None:
+        records.save(self.store, file, value)
+
+    def add_paths(self, file: StateFile[PathLists], paths: Iterable[str]) -> None:
+        known = self.load(file)
+        if (more := known._replace(paths=known.paths.union(paths))) != known:
+            self.save(file, more)
+
+    def next_number(self, counter: str) -> int:
+        """Number a chip or a transaction. No number is given twice, so an old id cannot name something new."""
+        last = self.rows(COUNTERS).get(counter)
+        self.rows(COUNTERS).put(counter, row := CounterRow(last.last + 1 if last else 1))
+        return row.last
+
+    def close(self) -> None:
+        """Let go of the index and the packs. They are opened again when they are next needed."""
+        self.close_index()
+        self.store.odb.close()

@@ -1,0 +1,270 @@
+"""Reading the journal: its entries, each path's steps, and the files that they name."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from ..errors import StoreFailure, io_error
+from ..model import WORK_KINDS, File, Kind, Part, PartState, Step, StepId, StoredEntry, Version
+from ..store.store import Store
+from ..worktree.filesystem import discard
+from .codec import from_fields, to_change
+from .index import FILE, Index, as_blob
+
+_UNDER = "(path = ? OR (path > ? AND path < ?))"
+_LARGEST = 2**62
+"""The most that SQLite is asked to count to."""
+
+
+@dataclass(frozen=True)
+class Query:
+    """Which entries to find. Every field that is set must hold."""
+
+    kinds: Sequence[Kind] = ()
+    session: str | None = None
+    work: bool = False
+    """Only what counts as a session's work, as in `EntryDraft.is_work`."""
+    by_git: bool | None = None
+    """Whether the entry holds what git did by moving HEAD."""
+    paths: Sequence[str] = ()
+    """Files or folders, any of which the entry touched."""
+    after: int = 0
+    before: int | None = None
+    since: datetime | None = None
+    in_force: bool = False
+    not_reversed: bool = False
+    trx: str | None = None
+    tool: str | None = None
+    """The entry's own tool, or that of a typed edit in it."""
+    declared: Sequence[tuple[str, str]] = ()
+    """Fields and their values, all of which one of the entry's declarations has."""
+
+
+class SessionTotals(NamedTuple):
+    id: str
+    first: int
+    last: int
+    entries: int
+    undone: int
+    files: int
+
+
+class JournalReader:
+    """The reading half of `Journal`. Its answers come from the index, which it opens, updates and rebuilds itself."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._index: Index | None = None
+        self._followed: tuple[str | None] | None = None
+        """The tip that the index was last seen to have, since the lock was taken."""
+
+    def _current_index(self) -> Index:
+        """Return the index at the tip: on disk if it can be, rebuilt if it must be, and otherwise in memory."""
+        store = self.store
+        if self._index and self._followed == (store.tip,):
+            return self._index
+        if self._index and self._index.was_replaced():
+            self.close_index()
+        for path in [store.place(FILE)] * 2 * store.writable + [None]:
+            with store.explained(), contextlib.suppress(sqlite3.Error):
+                self._index = self._index or Index(path)
+                self._index.follow(store.odb.read, store.tip)
+                self._followed = (store.tip,)
+                return self._index
+            self.discard_index()
+        raise io_error(f"use the store {store.path}", OSError("its index cannot be made"), StoreFailure)
+
+    def _rows(self, sql: str, *values: object) -> list[Any]:
+        with contextlib.suppress(sqlite3.DatabaseError):
+            return self._current_index().db.execute(sql, values).fetchall()
+        self.discard_index()
+        try:
+            return self._current_index().db.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise io_error(f"use the store {self.store.path}", OSError(str(error)), StoreFailure) from error
+
+    def _value(self, sql: str, *values: object) -> Any:
+        rows = self._rows(sql, *values)
+        return rows[0][0] if rows else None
+
+    def close_index(self) -> None:
+        if self._index:
+            self._index.close()
+        self._index = None
+
+    def discard_index(self) -> None:
+        self.close_index()
+        for suffix in ("", "-wal", "-shm") if self.store.writable else ():
+            with contextlib.suppress(OSError):
+                discard(self.store.fs, self.store.place(FILE + suffix))
+
+    def is_index_sound(self) -> bool:
+        return self._current_index().is_sound()
+
+    def file(self, version: Version | None) -> File | None:
+        return version and File(self.blob(version.blob), version.mode, version.owner)
+
+    def blob(self, name: str) -> bytes:
+        with self.store.explained():
+            return self.store.odb.read(name).data
+
+    @property
+    def pruned(self) -> int:
+        """The newest entry that was pruned, or 0. Only the steps that are still needed remain of those."""
+        return self._current_index().pruned
+
+    def head(self) -> int:
+        """Return the newest entry's number, even if it was pruned, or 0."""
+        return self._value("SELECT max(number) FROM entry") or 0
+
+    def oldest(self) -> int | None:
+        """Return the number of the oldest entry that is kept."""
+        return self._value("SELECT min(number) FROM entry WHERE number > ?", self.pruned)
+
+    def has(self, number: int) -> bool:
+        """Say whether an entry exists and has not been pruned."""
+        return bool(self.find(Query(after=number - 1, before=number + 1)))
+
+    def find(self, query: Query, limit: int | None = None) -> list[int]:
+        """Return the numbers of the matching entries, newest first."""
+        where, values = _where(query, self.pruned)
+        sql = f"SELECT number FROM entry WHERE {where} ORDER BY number DESC LIMIT ?"
+        return [number for (number,) in self._rows(sql, *values, -1 if limit is None else min(limit, _LARGEST))]
+
+    def count(self, query: Query) -> int:
+        where, values = _where(query, self.pruned)
+        return self._value(f"SELECT count(*) FROM entry WHERE {where}", *values)
+
+    def entries(self, query: Query, limit: int | None = None, *, changes: bool = True) -> list[StoredEntry]:
+        """Return the matching entries, or the newest `limit` of them, oldest first."""
+        return [self.entry(number, changes=changes) for number in reversed(self.find(query, limit))]
+
+    def entry(self, number: int, *, changes: bool = True) -> StoredEntry:
+        """Return one entry. One that was pruned reads as a baseline, with whatever remains of its changes."""
+        rows = self._rows("SELECT kind, session, agent, time, fields FROM entry WHERE number = ?", number)
+        if not rows and number < self.pruned:
+            return StoredEntry(number=number, time=self.entry(self.pruned, changes=False).time, kind="baseline")
+        kind, session, agent, time, rest = rows[0]
+        files = self._rows("SELECT fields FROM change WHERE number = ?", number) if changes else ()
+        fields = {"number": number, "kind": kind, "time": datetime.fromtimestamp(time, UTC).isoformat()}
+        fields |= {"session": session and _text(session), "agent": agent and _text(agent)}
+        return from_fields(json.loads(rest) | fields | {"files": [json.loads(file) for (file,) in files]})
+
+    def entry_of(self, step: StepId) -> StoredEntry | None:
+        """Return the entry that holds a step, without its changes. None if the step is staged or unrecorded."""
+        return self.entry(step, changes=False) if isinstance(step, int) else None
+
+    def count_undone(self, number: StepId) -> tuple[int, int]:
+        """Return how many of an entry's parts are undone, and how many it has."""
+        rows = self._rows("SELECT undone, parts FROM entry WHERE number = ?", number) if isinstance(number, int) else ()
+        return rows[0] if rows else (0, 0)
+
+    def undone(self, path: str) -> dict[Part, PartState]:
+        """Return the state of each part of a path's history that is not in force."""
+        rows = self._rows("SELECT number, part, force FROM undone WHERE path = ?", as_blob(path))
+        return {(number, part): state for number, part, state in rows}
+
+    def steps(self, path: str, first: int, last: int | None = None, limit: int = -1) -> list[Step]:
+        """Return a path's history over a range of entries, oldest first."""
+        sql = "SELECT number, fields FROM change WHERE path = ? AND number BETWEEN ? AND ? ORDER BY number LIMIT ?"
+        return _steps(self._rows(sql, as_blob(path), first, _LARGEST if last is None else last, limit))
+
+    def last_step(self, path: str, at: int | None = None) -> Step | None:
+        sql = "SELECT number, fields FROM change WHERE path = ? AND number <= ? ORDER BY number DESC LIMIT 1"
+        return next(iter(_steps(self._rows(sql, as_blob(path), _LARGEST if at is None else at))), None)
+
+    def version(self, path: str, at: int | None = None) -> Version | None:
+        """Return the version that the journal last knew a path to have, now or just after an entry."""
+        last = self.last_step(path, at)
+        return last and last.change.after
+
+    def nth_newest(self, path: str, count: int) -> int:
+        """Return the entry from which on a path has at most `count` steps."""
+        sql = "SELECT number FROM change WHERE path = ? ORDER BY number DESC LIMIT 1 OFFSET ?"
+        return self._value(sql, as_blob(path), count - 1) or 0
+
+    def paths(self, folder: str = "", first: int = 0, last: int | None = None) -> list[str]:
+        """List the paths at or under `folder` that a range of entries touched."""
+        number = "number" if first or last is not None else "+number"  # so that SQLite goes by the path
+        sql = f"SELECT DISTINCT path FROM change WHERE {number} BETWEEN ? AND ? AND {_UNDER if folder else 1}"
+        rows = self._rows(sql, first, _LARGEST if last is None else last, *(_under(folder) if folder else ()))
+        return sorted(_text(path) for (path,) in rows)
+
+    def holders(self, blobs: Iterable[str]) -> set[tuple[str, Version]]:
+        """Return the paths that have had any of these contents. This reads every step."""
+        sql = """SELECT path, fields FROM change
+                 WHERE json_extract(fields, '$.after.blob') IN (SELECT value FROM json_each(?))"""
+        rows = self._rows(sql, json.dumps(list(blobs)))
+        return {(_text(path), after) for path, fields in rows if (after := to_change(json.loads(fields)).after)}
+
+    def made_folder(self, path: str) -> bool:
+        return bool(self._value("SELECT 1 FROM folder WHERE path = ?", as_blob(path)))
+
+    def pruned_sessions(self) -> tuple[str, ...]:
+        """Return the sessions that have lost entries to pruning."""
+        return self.entry(self.pruned, changes=False).pruned_sessions if self.pruned else ()
+
+    def newest_by(self, agent: str, session_prefix: str) -> StoredEntry | None:
+        prefix, sql = as_blob(session_prefix), "SELECT max(last) FROM session WHERE id > ? AND id < ? AND agent = ?"
+        number = self._value(sql, prefix, prefix + b"\xff", as_blob(agent))
+        return self.entry(number, changes=False) if number else None
+
+    def sessions(self) -> list[SessionTotals]:
+        """List the sessions, newest first."""
+        rows = self._rows("SELECT id, first, last, entries, undone, files FROM session ORDER BY last DESC")
+        return [SessionTotals(_text(name), *totals) for name, *totals in rows]
+
+
+def _text(blob: bytes) -> str:
+    return blob.decode("utf-8", "surrogatepass")
+
+
+def _steps(rows: Iterable[tuple[int, str]]) -> list[Step]:
+    return [Step(number, to_change(json.loads(fields))) for number, fields in rows]
+
+
+def _under(folder: str) -> list[bytes]:
+    return [as_blob(folder), as_blob(folder + "/"), as_blob(folder + "0")]
+
+
+def _declares(count: int) -> str:
+    tests = " AND ".join(["json_extract(value, ?) = ?"] * count)
+    return f"EXISTS (SELECT 1 FROM json_each(fields, '$.declarations') WHERE {tests})"
+
+
+def _where(query: Query, pruned: int) -> tuple[str, list[object]]:
+    terms: list[tuple[str, Sequence[object]]] = [("number > ?", [max(query.after, pruned)])]
+    if kinds := query.kinds or WORK_KINDS * query.work:
+        # With a plus, SQLite passes over the index, which is in order only within one kind.
+        alone = len(kinds) == 1 and query.session is None and not any(query.paths)
+        terms.append((f"{'' if alone else '+'}kind IN ({','.join('?' * len(kinds))})", kinds))
+    if query.session is not None:
+        terms.append(("session = ?", [as_blob(query.session)]))
+    if query.work or query.by_git is not None:
+        terms.append(("('git' IN (SELECT value FROM json_each(fields, '$.flags'))) = ?", [bool(query.by_git)]))
+    if query.paths and all(query.paths):
+        touched = f"number IN (SELECT number FROM change WHERE {' OR '.join([_UNDER] * len(query.paths))})"
+        terms.append((touched, [bound for path in query.paths for bound in _under(path)]))
+    if query.before is not None:
+        terms.append(("number < ?", [query.before]))
+    if query.since is not None:
+        terms.append(("time >= ?", [query.since.timestamp()]))
+    if query.in_force:
+        terms.append(("undone < parts", []))
+    if query.not_reversed:
+        terms.append(("reversed_by IS NULL", []))
+    if query.trx is not None:
+        terms.append(("json_extract(fields, '$.trx') = ?", [query.trx]))
+    if query.tool is not None:
+        named = f"(json_extract(fields, '$.tool') IN (?, 'be-' || ?) OR {_declares(1)})"
+        terms.append((named, [query.tool, query.tool, "$.kind", query.tool.removeprefix("edit_")]))
+    if query.declared:
+        pairs = [part for name, value in query.declared for part in (f"$.{name}", value)]
+        terms.append((_declares(len(query.declared)), pairs))
+    return " AND ".join(sql for sql, _ in terms), [value for _, values in terms for value in values]

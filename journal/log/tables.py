@@ -1,0 +1,210 @@
+"""Every kind of record that the store keeps beside the entries, each declared once.
+
+`gc`, `forget` and `doctor` know these records only through `TABLES` and `STATE_FILES`. So a new kind that is declared
+here is expired, scrubbed and checked with no change to them. The field names are part of the store's format.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypedDict, TypeVar
+
+from .open_calls import OpenCalls
+
+if TYPE_CHECKING:
+    from ..worktree.scan import ScanCache
+
+R = TypeVar("R")
+DAY = 86_400
+
+
+class Retention(NamedTuple):
+    """What is kept of the history, which decides how long the records that belong to it last."""
+
+    seconds: float = float("inf")
+    pruned: int = 0
+
+
+@dataclass(frozen=True)
+class Table(Generic[R]):
+    """Durable rows, each under `refs/NAME/KEY`. A row's field `content` names a blob that the row keeps alive."""
+
+    name: str
+    row: Callable[..., R]
+    paths: Callable[[R], Sequence[str]] = lambda row: ()
+    """The files that a row is about. `forget` drops the row with any of them."""
+    has_expired: Callable[[R, Retention], bool] = lambda row, retention: False
+    free_text: bool = False
+    """Whether a row holds text that may quote any file. `forget` drops it if it does, or if it names no file."""
+    replacement: Callable[[], R] | None = None
+    """Makes what takes the place of a damaged row. Without this, a damaged row is dropped."""
+
+
+class ViewRow(NamedTuple):
+    path: str
+    time: float
+    trx: str | None = None
+    content: str | None = None
+    """None if the view was dropped."""
+
+
+class ChipRow(NamedTuple):
+    kind: Literal["refused", "deleted", "malformed", "saved"]
+    summary: str
+    paths: Sequence[str] = ()
+    tool: str | None = None
+    code: str | None = None
+    time: float = 0
+    size: int = 0
+    session: str | None = None
+    entry: int = 0
+    """The journal's newest entry when the chip was made."""
+    used: str | None = None
+    replayed: str | None = None
+    edit: int | None = None
+    """Which edit of a refused call was at fault, from 1."""
+    pins: Sequence[str | None] = ()
+    """For each edit of a refused call, the view that its line numbers meant."""
+    base: str = ""
+    """The folder in which a refused call's paths start."""
+    degraded: bool = False
+    done: bool = False
+    """Whether the text needs no rescue, because it was applied already or dropped on purpose."""
+    content: str | None = None
+
+
+class StoredComment(TypedDict):
+    side: Literal["old", "new"]
+    line: int
+    quote: str
+    text: str
+
+
+class MarkRow(NamedTuple):
+    """What a reviewer has noted about one file of one session."""
+
+    session: str
+    path: str
+    time: float
+    viewed: str | None
+    comments: dict[str, StoredComment]
+
+
+class AcceptedRow(NamedTuple):
+    entry: int
+
+
+class LeftoverRow(NamedTuple):
+    """The folders that still hold temp files which could not be removed."""
+
+    folders: Sequence[str]
+
+
+class CounterRow(NamedTuple):
+    last: int
+
+
+def _is_older(moment: float, seconds: float) -> bool:
+    return time.time() - moment >= seconds
+
+
+VIEWS = Table("views", ViewRow, lambda row: [row.path], lambda row, _: _is_older(row.time, 3 * DAY))
+CHIPS = Table("chips", ChipRow, lambda row: row.paths, lambda row, _: _is_older(row.time, 14 * DAY), free_text=True)
+MARKS = Table("marks", MarkRow, lambda row: [row.path], lambda row, kept: _is_older(row.time, kept.seconds))
+ACCEPTED = Table("accepted", AcceptedRow, has_expired=lambda row, kept: row.entry <= kept.pruned)
+LEFTOVERS = Table("leftovers", LeftoverRow)
+# No number may be given out twice, and the clock is past every one that was.
+COUNTERS = Table("counters", CounterRow, replacement=lambda: CounterRow(int(time.time())))
+
+TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, ACCEPTED, LEFTOVERS, COUNTERS)
+
+
+class Scrubber(Protocol):
+    """What `forget` tells a record about the file that it is removing."""
+
+    def is_forgotten(self, path: str) -> bool: ...
+
+    def command(self, command: str | None) -> str | None: ...
+
+    def blanked(self, text: str) -> str: ...
+
+
+@dataclass(frozen=True)
+class StateFile(Generic[R]):
+    """One record in a file of its own. One under `scan/` is a cache, and any other is durable."""
+
+    name: str
+    from_json: Callable[[Any], R]
+    """Is given None if there is no file, or if a cache is torn."""
+    to_json: Callable[[R], object] = lambda value: value
+    scrub: Callable[[R, Scrubber], R] | None = None
+    """Takes a forgotten file out of the record. A record that holds no text and no content needs none."""
+    if_damaged: tuple[str, str] = ("", "")
+    """For a durable file: what bet cannot tell without it, and how to mend it."""
+
+    @property
+    def is_cache(self) -> bool:
+        return self.name.startswith("scan/")
+
+
+class PathLists(NamedTuple):
+    paths: frozenset[str] = frozenset()
+    unfinished: frozenset[str] = frozenset()
+    """Of the forgotten paths, those that `forget` is still removing."""
+
+    @staticmethod
+    def from_json(stored: Any) -> PathLists:
+        lists = () if stored is None else (stored["paths"], stored.get("unfinished", ()))
+        return PathLists(*(frozenset(path.rstrip("/") for path in paths) for paths in lists))
+
+    def to_json(self) -> object:
+        return {"paths": sorted(self.paths), "unfinished": sorted(self.unfinished)}
+
+
+class Fingerprint(NamedTuple):
+    """Enough to know a secret or forgotten file under another name, without storing it."""
+
+    name: int
+    """A checksum of the path."""
+    stat_key: int
+    inode: int
+    mtime: int
+    ctime: int
+    blob: str | None
+    """None for a forgotten file, of whose content nothing is kept."""
+
+
+def _scrub_calls(notes: OpenCalls, scrubber: Scrubber) -> OpenCalls:
+    for at, call in enumerate(notes.calls):
+        paths = {path: blob for path, blob in call.paths.items() if not scrubber.is_forgotten(path)}
+        notes.calls[at] = call._replace(command=scrubber.command(call.command), paths=paths)
+    for session, turn in notes.turns.items():
+        notes.turns[session] = turn._replace(prompt=turn.prompt and scrubber.blanked(turn.prompt), echo=None)
+    return notes
+
+
+def _scan_cache(stored: Any) -> ScanCache:
+    from ..worktree.scan import ScanCache
+
+    return ScanCache.from_json(stored)
+
+
+FORGOTTEN = StateFile(
+    "forgotten.json",
+    PathLists.from_json,
+    PathLists.to_json,
+    if_damaged=("which files it was told to forget", "run `bet forget` again"),
+)
+MASKED = StateFile(
+    "masked.json",
+    PathLists.from_json,
+    lambda lists: {"paths": sorted(lists.paths)},
+    if_damaged=("which files are copies of secret ones", "list those files in the `secrets` setting"),
+)
+OPEN_CALLS = StateFile("scan/activity-1", OpenCalls, OpenCalls.to_json, _scrub_calls)
+FINGERPRINTS = StateFile("scan/shadows-1", lambda stored: [Fingerprint(*item) for item in stored or ()])
+SCAN_CACHE = StateFile("scan/tree-2", _scan_cache)
+
+STATE_FILES: tuple[StateFile[Any], ...] = (FORGOTTEN, MASKED, OPEN_CALLS, FINGERPRINTS, SCAN_CACHE)

@@ -1,0 +1,225 @@
+"""Results as lines of plain text. The server sends these to a model, and the command line builds on them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator
+from functools import singledispatch
+
+from .errors import BetError
+from .model import Declaration, listing, plural
+from .results import (
+    BalanceResult,
+    BatchResult,
+    ChipList,
+    EditResult,
+    Entry,
+    FileChange,
+    FileResult,
+    LogResult,
+    Obligation,
+    OpenTransaction,
+    RangeResult,
+    ReadResult,
+    TrxResult,
+    Unbalanced,
+    UndoResult,
+    as_json,
+)
+
+_ECHOED_LINES = 40
+_LONGEST_MESSAGE = 7000
+
+
+@singledispatch
+def lines(result: object) -> Iterator[str]:
+    raise TypeError(f"no reply for {type(result).__name__}")
+
+
+@lines.register
+def _error(error: BetError) -> Iterator[str]:
+    yield f"error {error.code}: {error.message[:_LONGEST_MESSAGE]}"
+    yield f"next: {error.hint}"
+
+
+@lines.register
+def _read(result: ReadResult) -> Iterator[str]:
+    yield headline(result)
+    if result.content:
+        yield result.content
+    for scope in result.outline or ():
+        yield f"{scope.start}-{scope.end}\t{'  ' * scope.depth}{scope.kind} {scope.name}"
+    if result.outline == ():
+        yield "(no classes or functions)"
+    if result.next:
+        yield f"(more follows: read on with start={result.next})"
+
+
+@lines.register
+def _edit(result: EditResult) -> Iterator[str]:
+    yield headline(result)
+    if isinstance(result, BatchResult) and result.files > 1:
+        yield from map(_result_line, result.results)
+    yield from afterword(result)
+    if result.preview:
+        yield from diff_lines(result.diff)
+    elif not isinstance(result, BatchResult) or (result.file and result.owed is not None):
+        yield from _echo(diff_lines(result.diff)[2:], result.event_id)
+
+
+@lines.register
+def _undo(result: UndoResult) -> Iterator[str]:
+    yield headline(result)
+    yield from (file_line(change) for change in result.files)
+    yield from diff_lines(result.diff) if result.preview else _echo(diff_lines(result.diff), result.event_id)
+
+
+@lines.register
+def _trx(result: TrxResult) -> Iterator[str]:
+    yield ("Preview, nothing done. " if result.preview else "") + _trx_headline(result)
+    yield from map(_result_line, result.results)
+    yield from diff_lines(result.diff or "") if result.preview else ()
+    yield from (f"open: {open_line(item)}" for item in result.transactions)
+
+
+def _trx_headline(result: TrxResult) -> str:
+    name, staged = result.trx, plural(result.pending, "staged edit")
+    if name is None:
+        ids = f": {listing(list(result.entries), 20)}" if result.entries else ""
+        if result.committed is not None:
+            return f"Accepted {plural(result.committed, 'edit')}{ids}. Rollback by step now stops here."
+        return f"{plural(result.pending, 'edit')} of this session can be rolled back by step{ids}."
+    if result.committed is not None:
+        outcome = f" as {result.event_id}" if result.event_id else "" if result.results else ", which changed nothing"
+        return f"Committed {name}{outcome}: {plural(result.committed, 'edit')}, {plural(len(result.results), 'file')}."
+    if result.rolled_back is not None:
+        dropped = f"Dropped {plural(result.rolled_back, 'staged edit')}"
+        outcome = f"{dropped} and closed {name}." if result.action == "abort" else f"{dropped}. {name} has {staged}."
+        return outcome + (f" Their text is kept as chip {result.chip}, to replay or insert." if result.chip else "")
+    return f"{name} is open, with {staged}. Edits in it reach the disk when it is committed."
+
+
+@lines.register
+def _range(result: RangeResult) -> Iterator[str]:
+    what = f"<{result.tag}>" if result.tag else result.name
+    yield f"{what}: {result.file} lines {result.start}-{result.end}, viewed_code_id={result.viewed_code_id}"
+
+
+@lines.register
+def _balance(result: BalanceResult) -> Iterator[str]:
+    yield f"{result.file} is {'balanced' if result.balanced else 'not balanced'}"
+    yield from map(stray, result.unbalanced)
+    for pair in result.matched or ():
+        yield f"{pair.open_line}-{pair.close_line}\t{'  ' * min(pair.depth, 30)}{pair.symbol}"
+
+
+@lines.register
+def _chips(result: ChipList) -> Iterator[str]:
+    yield plural(len(result.chips), "chip") + (", oldest first" if len(result.chips) > 1 else "")
+    for chip in result.chips:
+        used = f" (used in {chip.used})" if chip.used else ""
+        yield f"chip://{chip.id} {as_json(chip.time)} {chip.tool or '-'} {chip.summary}{used}"
+
+
+@lines.register
+def _log(result: LogResult) -> Iterator[str]:
+    yield plural(len(result.entries), "entry") + (", newest first" if len(result.entries) > 1 else "")
+    for entry in result.entries:
+        who = f" session={entry.session}" if entry.session else ""
+        why = f" {json.dumps(entry.message[:300], ensure_ascii=False)}" if entry.message else ""
+        yield f"{entry.id} {as_json(entry.time)} {action(entry)}{who}{state(entry)}{why}"
+        files = [file_line(change) for change in entry.files]
+        yield f"  {listing(files, 8 if entry.diff is None else 100) or 'no file changed'}"
+        yield from (f"  declared {declared(item)}" for item in entry.declarations)
+        yield from diff_lines(entry.diff or "")
+
+
+def headline(result: ReadResult | EditResult | UndoResult) -> str:
+    if isinstance(result, ReadResult):
+        extent = f"lines {result.start}-{result.end} of {result.total}" if result.total else "is empty"
+        return f"{result.file} {extent}, viewed_code_id={result.viewed_code_id}"
+    if isinstance(result, UndoResult):
+        verbs = ("Would undo", "Undid") if result.kind == "rollback" else ("Would redo", "Redid")
+        made = f" (recorded as {result.event_id})" if result.event_id else ""
+        return f"{verbs[not result.preview]} {listing(list(result.entries))}{made}"
+    only = result.results[0] if isinstance(result, BatchResult) and result.files == 1 else None
+    files = (
+        (only and _name(only)) or result.file or plural(result.files if isinstance(result, BatchResult) else 0, "file")
+    )
+    view = f", viewed_code_id={result.viewed_code_id}" if result.viewed_code_id else ""
+    if result.unchanged:
+        return f"{files} unchanged{view}"
+    total = "" if result.total is None else f", {plural(result.total, 'line')}"
+    total = " deleted" if only and only.change == "deleted" else total
+    outcome = "Preview, nothing written" if result.preview else result.event_id or f"Staged in {result.trx}"
+    return f"{outcome}: {files} +{result.added} -{result.removed}{total}{view}"
+
+
+def afterword(result: EditResult) -> Iterator[str]:
+    for item in result.results if isinstance(result, BatchResult) else [result]:
+        yield from (f"unbalanced: {item.file} {stray(found)}" for found in item.balance[:5])
+        if item.chip:
+            yield f"The text deleted from {item.file} is kept as chip://{item.chip}."
+    yield from (f"owed: {owed_line(item)}" for item in result.owed or ())
+    if result.owed == ():
+        yield "No tests are owed."
+
+
+def declared(item: Declaration) -> str:
+    facts = [item.target, f"risk {item.risk_level}", item.provenance, item.execution_state]
+    tests = f"; tests: {listing(list(item.test_files))}" if item.test_files else ""
+    return f"{item.kind} of {item.target_file}: {', '.join(filter(None, facts))}{tests}"
+
+
+def owed_line(item: Obligation) -> str:
+    return f"{item.test_file} needs an edit_{item.kind} with target test, for {item.target_file} ({item.entry})"
+
+
+def action(entry: Entry) -> str:
+    targets = listing(list(entry.targets), 4)
+    if entry.kind == "restore":
+        return f"restore to {targets or 'the start'}"
+    return f"{entry.kind} of {targets}" if targets else (entry.tool if entry.kind == "edit" else None) or entry.kind
+
+
+def state(entry: Entry) -> str:
+    return " (undone)" if entry.undone else " (partly undone)" if entry.partly_undone else ""
+
+
+def _name(change: FileChange | FileResult) -> str:
+    path = change.path if isinstance(change, FileChange) else change.file
+    return f"{change.moved_from} -> {path}" if change.moved_from else path
+
+
+def _result_line(item: FileResult) -> str:
+    return file_line(item) + (f" viewed_code_id={item.viewed_code_id}" if item.viewed_code_id else "")
+
+
+def stray(found: Unbalanced) -> str:
+    return f"line {found.line}, column {found.col}: {found.symbol} has no matching {found.expected}"
+
+
+def open_line(item: OpenTransaction) -> str:
+    why = f" {json.dumps(item.message[:200], ensure_ascii=False)}" if item.message else ""
+    files = f" in {listing(list(item.files))}" if item.files else ""
+    return f"{item.id}{why}: {plural(item.edits, 'staged edit')}{files}{' (its server has gone)' * item.orphaned}"
+
+
+def file_line(change: FileChange | FileResult) -> str:
+    return f"{_name(change)} +{change.added} -{change.removed}" + (
+        f" {change.change}" if change.change in ("created", "deleted") else ""
+    )
+
+
+def diff_lines(diff: str) -> list[str]:
+    return diff.split("\n")[:-1]
+
+
+def _echo(diff: Iterable[str], event_id: str | None) -> Iterator[str]:
+    """Enough of a diff to see where an edit landed. Its author knows what it said."""
+    for count, line in enumerate(diff):
+        if count == _ECHOED_LINES:
+            yield f"# ... the log has the rest, under id {event_id}" if event_id else "# ... and more"
+            return
+        data, most = line.encode("utf-8", "backslashreplace"), 56 if line.startswith(" ") else 130
+        yield line if len(data) <= most else data[: most - 3].decode(errors="ignore") + "..."

@@ -1,0 +1,243 @@
+"""The object database: reading objects, and making new ones durable before anything refers to them.
+
+Git trusts any object file that it finds, and a power cut can leave one torn. So new objects go to `incoming/`, and
+reach `objects/` only once they are synced. Every object that is read is checked against its id.
+
+libgit2 is slow to load, so it is used only to read packs. It is given the folder and not the repository, which keeps
+every git setting out.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import zlib
+from collections.abc import Generator
+from typing import TYPE_CHECKING
+
+from ..errors import damaged
+from ..model import File
+from ..worktree.filesystem import FileSystem, make_folders
+from .objects import BLOB, KIND_NAMES, Raw
+
+if TYPE_CHECKING:
+    import pygit2
+
+    from .pack import PackStream
+
+_KINDS = {word: kind for kind, word in KIND_NAMES.items()}
+_BLOCK = 4096
+_REMEMBERED = 4096
+_LOOSE_OBJECTS = 100
+_LOOSE_BYTES = 32 << 20
+
+
+def loose_path(folder: str, name: str) -> str:
+    return os.path.join(folder, name[:2], name[2:])
+
+
+def _inflate(stored: bytes) -> Raw:
+    """Decode a loose object. The header is taken off first, so that a large file is not copied to be rid of it."""
+    header = zlib.decompressobj().decompress(stored[:1024], 32).partition(b"\0")[0]
+    stream = zlib.decompressobj()
+    stream.decompress(stored, len(header) + 1)
+    data = stream.decompress(stream.unconsumed_tail)
+    return Raw(_KINDS.get(header.partition(b" ")[0], 0) if stream.eof else 0, data)
+
+
+def _deflate(raw: Raw) -> bytes:
+    stream = zlib.compressobj(1)
+    header = b"%b %d\0" % (KIND_NAMES[raw.kind], len(raw.data))
+    return b"".join([stream.compress(header), stream.compress(raw.data), stream.flush()])
+
+
+class ObjectReader:
+    """Reads the loose and packed objects in one folder of a store."""
+
+    def __init__(self, store: str, folder: str = "objects") -> None:
+        self._store, self._folder = store, os.path.join(store, folder)
+        self._packs: pygit2.OdbBackendPack | None = None
+
+    def read(self, name: str, kind: int | None = None) -> Raw:
+        found = self.find(name)
+        if found is None or kind not in (None, found.kind):
+            raise damaged(self._store, f"object {name} is missing or damaged")
+        return found
+
+    def find(self, name: str) -> Raw | None:
+        """Return any sound copy of an object. Packs that are open already are the quickest place to look."""
+        return self._packed(name) or self.loose(name) or (self._packed(name) if self._open_packs() else None)
+
+    def loose(self, name: str) -> Raw | None:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, zlib.error):
+            with open(loose_path(self._folder, name), "rb") as file:
+                found = _inflate(file.read())
+            return found if found.name == name else None
+        return None
+
+    def _open_packs(self) -> bool:
+        """Open the packs afresh, and say whether there are any."""
+        self._packs = None
+        if os.path.isdir(folder := os.path.join(self._folder, "pack")) and os.listdir(folder):
+            import pygit2
+
+            with contextlib.suppress(*_libgit2_errors()):
+                self._packs = pygit2.OdbBackendPack(self._folder)
+        return self._packs is not None
+
+    def _packed(self, name: str) -> Raw | None:
+        try:
+            found = Raw(*self._packs.read(name)) if self._packs else None
+        except _libgit2_errors():
+            return None
+        return found if found and found.name == name else None
+
+    def close(self) -> None:
+        """Let go of the packs, so that they can be removed."""
+        self._packs = None
+
+
+def _libgit2_errors() -> tuple[type[Exception], ...]:
+    import pygit2
+
+    return KeyError, ValueError, OSError, MemoryError, pygit2.GitError
+
+
+class ObjectDatabase(ObjectReader):
+    """A store's objects. Writing needs the store's lock."""
+
+    def __init__(self, fs: FileSystem, store: str) -> None:
+        super().__init__(store)
+        self._fs = fs
+        self.incoming = os.path.join(store, "incoming")
+        self.published = 0
+        """How many blocks of disk the objects that this process has added take."""
+        self._sound: dict[str, tuple[int, int]] = {}
+        self._is_untidy = False
+        """Whether a write failed halfway, and may have left files in `incoming/`."""
+
+    def has(self, name: str, *, packed: bool = True) -> bool:
+        """Say whether an object can be read. One that was written lately is trusted while its file is the same."""
+        found = self._fs.stat(loose_path(self._folder, name))
+        if found and (self._sound.get(name) == (found.size, found.mtime_ns) or self.loose(name)):
+            return True
+        return packed and bool(self._packs or self._open_packs()) and self._packed(name) is not None
+
+    def is_empty(self) -> bool:
+        return not any(names for _, _, names in os.walk(self._folder))
+
+    def _remember(self, name: str) -> None:
+        if len(self._sound) > _REMEMBERED:
+            self._sound.clear()
+        with contextlib.suppress(OSError):
+            found = os.lstat(loose_path(self._folder, name))
+            self._sound[name] = found.st_size, found.st_mtime_ns
+
+    def publish_loose(self, objects: dict[str, Raw]) -> None:
+        """Add objects durably. One that the store has already, but damaged, is replaced."""
+        if self._is_untidy:
+            self.clear_incoming()
+        self._is_untidy = True
+        names = [name for name, raw in objects.items() if not self.has(name, packed=raw.kind == BLOB)]
+        folders = sorted({name[:2] for name in names})
+        for folder in folders:
+            self._fs.make_folder(os.path.join(self.incoming, folder))
+        for name in names:
+            self._fs.create(loose_path(self.incoming, name), stored := _deflate(objects[name]), 0o100600)
+            self.published += len(stored) // _BLOCK + 1
+        for name in names:
+            self._fs.sync(loose_path(self.incoming, name))
+        for name in names:
+            make_folders(self._fs, os.path.join(self._folder, name[:2]))
+            self._fs.rename(loose_path(self.incoming, name), loose_path(self._folder, name))
+            self._remember(name)
+        self._sync_folders(folders)
+        self._is_untidy = False
+
+    def publish_pack(self, stem: str) -> None:
+        """Move a pack from `incoming/` into the store. Git sees it only once its index has followed."""
+        packs = os.path.join(self._folder, "pack")
+        make_folders(self._fs, packs)
+        for name in (f"{stem}.pack", f"{stem}.idx"):
+            self._fs.sync(source := os.path.join(self.incoming, name))
+            self.published += os.path.getsize(source) // _BLOCK + 1
+            self._fs.rename(source, os.path.join(packs, name))
+            self._fs.sync(packs)
+        self.close()
+
+    def clear_incoming(self) -> None:
+        """Drop what a failed or killed writer left, which may be torn."""
+        make_folders(self._fs, self.incoming)
+        if names := self._fs.names(self.incoming):
+            folders = [name for name in names if len(name) == 2]
+            files = [os.path.join(f, name) for f in folders for name in self._fs.names(os.path.join(self.incoming, f))]
+            for name in (*files, *(name for name in names if name not in folders)):
+                self._fs.remove(os.path.join(self.incoming, name))
+            self._fs.sync(self._folder)
+            self._sync_folders(folders)
+
+    def _sync_folders(self, folders: list[str]) -> None:
+        # A folder stays in `incoming/` until its twin is synced, so a killed writer's renames get synced too.
+        for folder in folders:
+            if self._fs.stat(os.path.join(self._folder, folder)):
+                self._fs.sync(os.path.join(self._folder, folder))
+        for folder in folders:
+            self._fs.remove_folder(os.path.join(self.incoming, folder))
+
+    @contextlib.contextmanager
+    def batch(self) -> Generator[Batch]:
+        """Collect new objects. Those that the block does not publish are dropped."""
+        batch = Batch(self)
+        try:
+            yield batch
+        finally:
+            batch.close()
+
+
+class Batch:
+    """New objects. A few become loose objects. More stream into one pack, which takes one sync and little memory."""
+
+    def __init__(self, odb: ObjectDatabase) -> None:
+        self._odb = odb
+        self._waiting: dict[str, Raw] = {}
+        self._size = 0
+        self._pack: PackStream | None = None
+        self._is_first = False
+
+    def add(self, raw: Raw) -> str:
+        self._put(name := raw.name, raw)
+        return name
+
+    def add_file(self, file: File | None) -> None:
+        if file:
+            self._put(file.version.blob, Raw(BLOB, file.data))
+
+    def _put(self, name: str, raw: Raw) -> None:
+        if self._pack is None and raw.kind == BLOB and self._is_large(len(raw.data)):
+            from .pack import PackStream
+
+            self._pack = PackStream(self._odb.incoming)
+            self._is_first = self._odb.is_empty()
+        self._waiting[name] = raw
+        self._size += len(raw.data)
+        while self._pack and self._waiting:
+            name, raw = self._waiting.popitem()
+            if self._is_first or raw.kind != BLOB or not self._odb.has(name):
+                self._pack.add(name, raw)
+
+    def _is_large(self, more: int) -> bool:
+        return len(self._waiting) >= _LOOSE_OBJECTS or (self._size > 0 and self._size + more > _LOOSE_BYTES)
+
+    def publish(self) -> None:
+        """Make everything that was added so far durable."""
+        waiting, self._waiting, self._size = self._waiting, {}, 0
+        if self._pack:
+            self._odb.publish_pack(self._pack.finish())
+            self.close()
+        else:
+            self._odb.publish_loose(waiting)
+
+    def close(self) -> None:
+        pack, self._pack = self._pack, None
+        if pack:
+            pack.close()
