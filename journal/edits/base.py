@@ -10,27 +10,16 @@ from .. import syntax
 from ..errors import InvalidError, ReadError
 from ..history.log import label
 from ..log.reader import Query
-from ..log.steps import steps_since, up_to, weave_in
-from ..model import UNRECORDED, EntryDraft, File, Part, Step, StepId, entry_id, listing
+from ..log.steps import steps_since, up_to
+from ..model import UNRECORDED, EntryDraft, File, Step, StepId, entry_id, listing
 from ..operation import Operation
 from ..plan import Plan
 from ..text.compare import compare
 from ..text.document import Document
-from ..text.weave import Weave
+from ..text.merge import Conflicted, Range, carry
 from ..worktree.tree import FileState
 from . import views
 from .views import Viewed
-
-Range = tuple[int, int]
-"""Lines from 0, the end excluded. An empty range is the gap above that line."""
-
-
-@dataclass(frozen=True)
-class Conflicted:
-    """A range that could not be carried, and the entries that changed it."""
-
-    entries: tuple[StepId, ...]
-    near: Range
 
 
 @dataclass(frozen=True)
@@ -136,14 +125,14 @@ class EditBase:
         earlier = [step for step in steps if step.entry <= position]
         later = [step for step in steps if step.entry > position]
         if not later:
-            found = _across([], [_leap(view, UNRECORDED, file)], ranges)
+            found = carry([], [_leap(view, UNRECORDED, file)], ranges)
         elif later[0].change.before and later[0].change.before.blob == view.file.version.blob:
-            found = _across(earlier, up_to(self.operation.journal, later, file), ranges)
+            found = carry(earlier, up_to(self.operation.journal, later, file), ranges)
         else:  # the journal never saw the viewed version, so first get to one that it did see
             entry, change = later[0]
-            found = _across([], [_leap(view, entry, self.operation.journal.file(change.after))], ranges)
+            found = carry([], [_leap(view, entry, self.operation.journal.file(change.after))], ranges)
             kept = [item for item in found if not isinstance(item, Conflicted)]
-            onward = iter(_across([*earlier, later[0]], up_to(self.operation.journal, later, file)[1:], kept))
+            onward = iter(carry([*earlier, later[0]], up_to(self.operation.journal, later, file)[1:], kept))
             found = [item if isinstance(item, Conflicted) else next(onward) for item in found]
         if view.file.data == file.data:  # whatever happened in between, it is what the agent saw
             return [old if isinstance(new, Conflicted) else new for old, new in zip(ranges, found, strict=True)]
@@ -184,22 +173,3 @@ def _in_same_function(
 
 def _leap(view: Viewed, entry: StepId, file: File | None) -> Step:
     return Step(entry, compare(view.path, view.file, file))
-
-
-def _across(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Range]) -> list[Range | Conflicted]:
-    weave = weave_in(Weave(), earlier)
-    pins = weave.pin(ranges)
-    pinned = set(pins)
-    blockers: dict[Part, set[StepId]] = {}
-    for step in later:
-        # Lines that count as kept only for the sake of undo are not certain enough to edit.
-        if doubts := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:
-            for pin, (start, end) in weave.spans(pinned, weave.active).items():
-                if any(a <= start <= b if start == end else start < b and a < end for a, b in doubts):
-                    blockers.setdefault(pin, set()).add(step.entry)
-        weave_in(weave, [step])
-    for pair in weave.clashes(pinned):
-        pin, other = pair if pair[0] in pinned else pair[::-1]
-        blockers.setdefault(pin, set()).add(other[0])
-    spans = weave.spans(pinned, weave.active)
-    return [Conflicted(tuple(sorted(blockers[pin])), spans[pin]) if pin in blockers else spans[pin] for pin in pins]

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from ..errors import Code, StoreError, WriteError
 from ..model import StepId, listing
 from ..text.document import Document
+from ..text.merge import Conflicted, Range
 from ..text.nearest import nearest
 from . import pickaxe
-from .base import Conflicted, EditBase, Range, Text
+from .base import EditBase, Text
 
 _MOST_LINES = 30
 _WIDTH = 240

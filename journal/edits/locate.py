@@ -10,11 +10,12 @@ from ..model import plural
 from ..text.document import Document
 from ..text.loose import EXACTLY, LooseMatch, find_loosely
 from ..text.matching import occurrences
+from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets
 from .address import Address
 from .arguments import invalid
-from .base import EditBase, Range, Text
+from .base import EditBase, Text
 from .request import Edit
 from .views import Viewed
 

@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from ..errors import WriteError
 from ..model import LINK_MODE, File
 from ..text.document import Document
+from ..text.merge import Conflicted
 from ..text.splice import line_splice
 from . import explain, staleness, whole
 from .arguments import invalid
-from .base import Conflicted, EditBase, Text
+from .base import EditBase, Text
 from .guard import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
 from .plan_builder import Draft, PlanBuilder

@@ -9,9 +9,10 @@ from typing import Any
 from .. import syntax
 from ..model import plural
 from ..results import ReadResult, Scope
+from ..text.merge import Range
 from . import address, targets
 from .arguments import invalid
-from .base import EditBase, Range, Text
+from .base import EditBase, Text
 from .request import Place, to_place
 
 

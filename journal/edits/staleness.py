@@ -11,9 +11,10 @@ from ..model import UNRECORDED
 from ..text.diff import shortest
 from ..text.document import Document
 from ..text.matching import occurrences
+from ..text.merge import Conflicted, Range
 from . import explain, targets, views
 from .arguments import invalid
-from .base import Conflicted, EditBase, Range, Text
+from .base import EditBase, Text
 from .request import Target
 from .views import Viewed
 

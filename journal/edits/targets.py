@@ -8,9 +8,10 @@ from .. import syntax
 from ..errors import ReadError, WriteError
 from ..model import listing
 from ..text.matching import occurrences
+from ..text.merge import Range
 from .address import Address
 from .arguments import invalid
-from .base import Range, Text
+from .base import Text
 from .explain import ambiguous, numbered, span
 from .request import Place, Target
 

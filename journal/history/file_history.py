@@ -7,12 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 
 from ..log.journal import Journal
-from ..log.steps import flips, up_to, weave_in
+from ..log.steps import up_to
 from ..model import FORM_PART, MODE_PART, Change, File, Part, PartState, Step, StepId, Version
 from ..text.document import Document
 from ..text.form import carry_form, transplant
-from ..text.splice import Splice, line_offset, splice
-from ..text.weave import BASE, Weave
+from ..text.merge import replace_lines
+from ..text.weave import BASE, Weave, flips, weave_in
 
 
 class Unrepresentable(Exception):
@@ -97,13 +97,17 @@ class FileHistory:
         }
         if not document.endings:
             document.usual_ending = next((s.ending(0) for s in sources.values() if s.endings), b"\n")
-        splices: list[Splice] = []
-        total = document.total
-        for start, end, pieces in patches:
-            data = b"".join(transplant(sources[p.entry], p.start, p.size, document, max(start - 1, 0)) for p in pieces)
-            splices.append(Splice(line_offset(document, start), line_offset(document, end), data))
-            total += sum(piece.size for piece in pieces) - (end - start)
-        result = splice(document, splices)
+        replacements = (
+            (
+                (start, end),
+                b"".join(transplant(sources[p.entry], p.start, p.size, document, max(start - 1, 0)) for p in pieces),
+            )
+            for start, end, pieces in patches
+        )
+        result = replace_lines(document, replacements)[0]
+        total = document.total + sum(
+            sum(piece.size for piece in pieces) - (end - start) for start, end, pieces in patches
+        )
         reread = Document.of(replace(file, data=result.to_bytes()))
         if reread is None or reread.total != total:
             raise Unrepresentable

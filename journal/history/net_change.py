@@ -10,26 +10,17 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from ..errors import BetError
 from ..log.journal import Journal
-from ..log.steps import steps_behind, weave_in
+from ..log.steps import steps_behind
 from ..model import File, Part, PartState
-from ..text.weave import Weave
+from ..text.merge import Block
+from ..text.weave import Weave, weave_in
 from ..worktree.tree import WorkTree
 from .file_history import FileHistory, Unrepresentable
 from .revert import Conflict, revert
 from .session_work import SessionWork
-
-
-class Block(NamedTuple):
-    """`removed` lines from `old` became `added` lines from `new`. Both count from 0."""
-
-    old: int
-    removed: int
-    new: int
-    added: int
 
 
 @dataclass

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
-from ..model import File, Part, PartState, StepId, Switch
+from ..model import File, Part, PartState, StepId, Switch, with_new_starts
 from ..text.align import infer
 from ..text.document import Document
 from .file_history import FileHistory, Unrepresentable
@@ -156,11 +156,9 @@ def _is_back(history: FileHistory, part: Part, current: Document) -> bool:
     hunks = change.hunks or ()
     at = hunks[part[1]].start + sum(hunk.added - hunk.removed for hunk in hunks[: part[1]])
     own = set(history.document(change.after).keys(at, at + hunks[part[1]].added))
-    shift = 0
-    for hunk in infer(undone.keys(), current.keys()):
+    for hunk, new_start in with_new_starts(infer(undone.keys(), current.keys())):
         if hunk.start <= end and start <= hunk.end:
-            arrived = current.keys(hunk.start + shift, hunk.start + shift + hunk.added)
+            arrived = current.keys(new_start, new_start + hunk.added)
             if start == end or (hunk.start < end and start < hunk.end) or not own.isdisjoint(arrived):
                 return False
-        shift += hunk.added - hunk.removed
     return True

@@ -9,7 +9,7 @@ from ..model import UNRECORDED, Change, File, Part, Step, StepId, Switch, versio
 from ..text.align import keep_whole
 from ..text.compare import compare
 from ..text.document import Document
-from ..text.weave import Weave
+from ..text.weave import Weave, weave_in
 from .reader import JournalReader
 
 _RECENT = 200
@@ -39,24 +39,6 @@ def up_to(journal: JournalReader, steps: Sequence[Step], file: File | None) -> l
     if last.after == version_of(file):
         return list(steps)
     return [*steps, Step(UNRECORDED, observed(journal, last.path, journal.file(last.after), file))]
-
-
-def flips(step: Step) -> set[Part]:
-    """Return the parts that a step brought into the file or took out of it."""
-    return _switched(step) | {(step.entry, part) for part in step.change.parts}
-
-
-def _switched(step: Step) -> set[Part]:
-    return {(s.entry, s.part) for s in step.change.switches if (s.was == "off") != (s.now == "off")}
-
-
-def weave_in(weave: Weave, steps: Sequence[Step]) -> Weave:
-    for step in steps:
-        if step.change.switches:
-            weave.flip([part for part in _switched(step) if part in weave])
-        if step.change.parts and step.change.hunks != ():
-            weave.apply(step.entry, step.change.hunks)
-    return weave
 
 
 def external_change(journal: JournalReader, path: str, file: File | None) -> Change | None:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ..model import File
 from ..text.compare import compare
+from ..text.merge import merge_files
 from ..worktree.heads import HeadWatcher, checked_out, holds
 from ..worktree.paths import parents
 from .observations import Observation, Observations
-from .regions import merged
 
 
 def credit_git(
@@ -27,7 +27,7 @@ def credit_git(
         if holds(between, move.before):
             between = checked_out(move.after, file or between)
         elif not holds(between, move.after):
-            between = merged(checked_out(move.before, between), between, checked_out(move.after, between))
+            between = merge_files(checked_out(move.before, between), between, checked_out(move.after, between))
             if between is None:
                 return [observation._replace(git=True)]
     same = (between and between.data) == (file and file.data)

@@ -15,10 +15,10 @@ from ..log.reader import Query
 from ..model import Change, File
 from ..text.compare import compare
 from ..text.document import Document
+from ..text.merge import Block, carry_across, differences, merge3
 from ..worktree.tree import FileState
 from .observations import Observation, Observations, matches_prediction
 from .predict import Outcome, outcome
-from .regions import Region, applied, regions
 
 _LAYOUT = b" \t\r\n'\"`,;()\\"
 """What formatters add and take away."""
@@ -84,31 +84,36 @@ def _divide(
     old, asked, new = Document.of(before), Document.of(wanted), Document.of(after)
     if not (before and old and asked and new and old.bom == asked.bom == new.bom):
         return [observation]
-    if not _may_have_landed(regions(old, asked), regions(old, new)):
+    if not _may_have_landed(differences(old, asked), differences(old, new)):
         return [observation._replace(watched=False)]
-    undoing, rest, lines = regions(asked, old), regions(asked, new), asked.lines()
-    written = set(lines) - set((_as_found(journal, path, who) or old).lines())
-    others = [r for r in rest if not any(map(r.clashes, undoing)) and not _tidies(r, lines, written)]
-    between = applied(asked, [*undoing, *others], before) if others else None
-    if between is None or between.data in (before.data, after.data):
+    rest = differences(asked, new)
+    written = set(asked.lines()) - set((_as_found(journal, path, who) or old).lines())
+    places = zip(rest, carry_across(rest, differences(asked, old)), strict=True)
+    others = [(block, to) for block, to in places if isinstance(to, tuple) and not _tidies(block, asked, new, written)]
+    between = replace(before, data=merge3(asked, new, old, others)[0].to_bytes())
+    if between.data in (before.data, after.data):
         return [observation]
     observations.transaction.add_file(between := replace(between, owner=after.owner))
     return [
         observation._replace(change=compare(path, before, between), watched=False),
-        observation._replace(change=compare(path, between, after), explained=others == rest),
+        observation._replace(change=compare(path, between, after), explained=len(others) == len(rest)),
     ]
 
 
-def _may_have_landed(asked: list[Region], made: list[Region]) -> bool:
-    return any(a.touches(b) if a.start == a.end else a.clashes(b) for a in asked for b in made)
+def _may_have_landed(asked: list[Block], made: list[Block]) -> bool:
+    """Say whether a change was made to lines that the tool was to replace, or next to where it was to insert."""
+    insertions = [block.old for block in asked if not block.removed]
+    touched = any(start <= line <= end for line in insertions for start, end in (block.span for block in made))
+    return touched or not all(isinstance(to, tuple) for to in carry_across(asked, made))
 
 
-def _tidies(region: Region, lines: list[bytes], written: set[bytes]) -> bool:
-    """Whether it only lays out anew what the session wrote. As someone else's, that would block a rollback."""
-    old = lines[region.start : region.end]
-    near = old if any(map(bytes.strip, old)) else lines[max(region.start - 1, 0) : region.end + 1]
-    same = b"".join(old).translate(None, _LAYOUT) == b"".join(region.lines).translate(None, _LAYOUT)
-    return same and not written.isdisjoint(near)
+def _tidies(block: Block, asked: Document, new: Document, written: set[bytes]) -> bool:
+    """Say whether a change only lays out anew what the session wrote. As someone else's, it would block a rollback."""
+    start, end = block.span
+    old = asked.lines(start, end)
+    near = old if any(map(bytes.strip, old)) else asked.lines(max(start - 1, 0), min(end + 1, asked.total))
+    texts = (b"".join(lines).translate(None, _LAYOUT) for lines in (old, new.lines(block.new, block.new + block.added)))
+    return len(set(texts)) == 1 and not written.isdisjoint(near)
 
 
 def _as_found(journal: Journal, path: str, session: str) -> Document | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from ..history.log import file_changes
-from ..history.net_change import Block, HunkGroup, NetChange
+from ..history.net_change import HunkGroup, NetChange
 from ..history.session_work import TargetStates
 from ..log.tables import FORGOTTEN
 from ..model import UNRECORDED, Change, File, Hunk, StepId, StoredEntry, entry_id, version_of, with_new_starts
@@ -18,6 +18,7 @@ from ..text.compare import EMPTY, describe, readable
 from ..text.diff import shortest, unified
 from ..text.document import Document
 from ..text.form import form_changed
+from ..text.merge import Block
 from ..text.printable import one_line
 from ..worktree.paths import is_under
 from .masking import Masker

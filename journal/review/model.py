@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from ..history.net_change import Block
 from ..history.session_work import TargetStates
 from ..results import Entry, FileChange
 from ..text.document import Document
+from ..text.merge import Block
 
 _OPTIONAL = {"optional": True}
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from ..model import Hunk
+from ..model import Hunk, with_new_starts
 from .document import Document
 
 
@@ -24,15 +24,13 @@ def shortest(old: Sequence[bytes], new: Sequence[bytes]) -> list[Hunk]:
 def narrow(before: Document, after: Document, hunks: Sequence[Hunk]) -> list[Hunk]:
     """Drop the unchanged lines that hunks took in to be safe."""
     narrowed: list[Hunk] = []
-    shift = 0
-    for hunk in hunks:
+    for hunk, start in with_new_starts(hunks):
         if hunk.removed and hunk.added:
-            new = after.keys(hunk.start + shift, hunk.start + shift + hunk.added)
+            new = after.keys(start, start + hunk.added)
             inner = shortest(before.keys(hunk.start, hunk.end), new)
             narrowed += [found._replace(start=hunk.start + found.start) for found in inner]
         else:
             narrowed.append(hunk)
-        shift += hunk.added - hunk.removed
     return narrowed
 
 

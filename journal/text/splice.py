@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model import ABOVE, BELOW, Hunk
+from ..model import ABOVE, BELOW, Hunk, with_new_starts
 from .align import infer
 from .document import Document
 
@@ -78,14 +78,12 @@ def exact_hunks(before: Document, after: Document, splices: Sequence[Splice]) ->
 def refine(before: Document, after: Document, regions: Sequence[Hunk]) -> tuple[Hunk, ...]:
     """The hunks inside regions whose edges are certain."""
     hunks: list[Hunk] = []
-    shift = 0
-    for start, removed, added, *_ in regions:
-        old, new = before.keys(start, start + removed), after.keys(start + shift, start + shift + added)
+    for (start, removed, added, *_), new_start in with_new_starts(regions):
+        old, new = before.keys(start, start + removed), after.keys(new_start, new_start + added)
         for hunk in infer(old, new):
             edges = ABOVE * (hunk.start == 0) + BELOW * (hunk.end == removed)
             lean = {ABOVE: BELOW, BELOW: ABOVE}.get(edges, 0) if not hunk.removed else 0
             hunks.append(Hunk(start + hunk.start, hunk.removed, hunk.added, hunk.loose & ~edges, lean))
-        shift += added - removed
     return tuple(hunks)
 
 

@@ -27,7 +27,7 @@ from itertools import accumulate, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..model import ABOVE, BELOW, Hunk, Hypothetical, Part, StepId
+from ..model import ABOVE, BELOW, Hunk, Hypothetical, Part, Step, StepId
 
 BASE = Hypothetical()
 """Stands for the entry whose version the weave starts from."""
@@ -245,3 +245,21 @@ class Weave:
             nodes += self._nodes[done:slot] + additions[slot]
             done = slot
         self._nodes = nodes + self._nodes[done:]
+
+
+def flips(step: Step) -> set[Part]:
+    """Return the parts that a step brought into the file or took out of it."""
+    return _switched(step) | {(step.entry, part) for part in step.change.parts}
+
+
+def _switched(step: Step) -> set[Part]:
+    return {(s.entry, s.part) for s in step.change.switches if (s.was == "off") != (s.now == "off")}
+
+
+def weave_in(weave: Weave, steps: Sequence[Step]) -> Weave:
+    for step in steps:
+        if step.change.switches:
+            weave.flip([part for part in _switched(step) if part in weave])
+        if step.change.parts and step.change.hunks != ():
+            weave.apply(step.entry, step.change.hunks)
+    return weave

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ...journal.history import revisions
-from ...journal.history.net_change import Block
 from ...journal.history.session_work import targets_to_undo
 from ...journal.operation import Operation
 from ...journal.results import as_json
@@ -15,6 +14,7 @@ from ...journal.review.masking import Masker
 from ...journal.review.model import TOPICS, Diff, NetDiff
 from ...journal.review.session import ReviewData
 from ...journal.text.document import Document
+from ...journal.text.merge import Block
 from . import paint
 
 Json = dict[str, Any]

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from ...errors import WriteError
 from ...log.staging import Chain
-from ...log.steps import weave_in
 from ...model import UNRECORDED, File, Hunk, Step
 from ...plan import Plan, Write
 from ...text.compare import compare
 from ...text.document import Document
 from ...text.form import carry_form, form_changed, transplant
-from ...text.splice import Splice, exact_hunks, line_offset, refine, splice
-from ...text.weave import Weave
+from ...text.merge import Block, Conflicted, Range, blocks_of, merge3
+from ...text.splice import exact_hunks, refine
+from ...text.weave import Weave, weave_in
 from .. import explain
-from ..base import Conflicted, EditBase
+from ..base import EditBase
 from ..guard import check_writable
 from ..plan_builder import moved
 from ..views import Viewed
@@ -118,23 +118,15 @@ class _Merger:
             raise _Clash(f"{path}: {self._who(path)} changed it")
         hunks = (compare(path, original, staged).hunks or ()) if hunks is None else hunks
         view = Viewed(path, self._chain.forked_at(path), original)
-        splices, shift = list[Splice](), 0
-        for hunk, place in zip(hunks, self._base.carry(view, present, [(h.start, h.end) for h in hunks]), strict=True):
+        blocks, placed = blocks_of(hunks), list[tuple[Block, Range]]()
+        for block, place in zip(blocks, self._base.carry(view, present, [block.span for block in blocks]), strict=True):
             if isinstance(place, Conflicted):
-                lines = explain.span((hunk.start, hunk.end))
-                raise _Clash(f"{path}: {explain.names(self._base, place.entries)} changed {lines}, or too near it")
-            data = transplant(new, hunk.start + shift, hunk.added, now, place[0]) if hunk.added else b""
-            if (
-                not data.isascii()
-                and not now.body.isascii()
-                and now.decode(data).split()
-                != new.decode(new.flat(hunk.start + shift, hunk.start + shift + hunk.added)).split()
-            ):
+                who = explain.names(self._base, place.entries)
+                raise _Clash(f"{path}: {who} changed {explain.span(block.span)}, or too near it")
+            if not _fits(block, new, now):
                 raise _Clash(f"{path}: {self._who(path)} made it {now.codec}, which cannot hold the staged text")
-            splices.append(Splice(line_offset(now, place[0]), line_offset(now, place[1]), data))
-            shift += hunk.added - hunk.removed
-        splices.sort(key=lambda item: item[:2])
-        merged = splice(now, splices)
+            placed.append((block, place))
+        merged, splices = merge3(old, new, now, placed)
         if form_changed(old, new, hunks):
             return replace(file, data=carry_form(merged, old, new).to_bytes()), None
         return replace(file, data=merged.to_bytes()), exact_hunks(now, merged, splices)
@@ -142,6 +134,13 @@ class _Merger:
     def _who(self, path: str) -> str:
         later = self._journal.steps(path, self._chain.forked_at(path) + 1)
         return explain.names(self._base, [step.entry for step in later] or [UNRECORDED])
+
+
+def _fits(block: Block, staged: Document, present: Document) -> bool:
+    """Say whether staged lines would read the same in the encoding that the file has now."""
+    if not block.added or (text := staged.flat(block.new, block.new + block.added)).isascii() or present.body.isascii():
+        return True
+    return present.decode(transplant(staged, block.new, block.added, present, 0)).split() == staged.decode(text).split()
 
 
 def net_hunks(steps: Sequence[Step], original: File | None, staged: File | None) -> Hunks:

@@ -12,12 +12,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...log.journal import Journal
-from ...log.steps import flips, up_to, weave_in
+from ...log.steps import up_to
 from ...model import Change, File, Hunk, Step, StepId, Version, with_new_starts
 from ...text.compare import compare
 from ...text.diff import narrow
 from ...text.document import Document
-from ...text.weave import BASE, Weave
+from ...text.weave import BASE, Weave, flips, weave_in
 
 _Slots = list[int]
 """For the lines of an old version, from the top: the number of the line that each has become, or 0."""

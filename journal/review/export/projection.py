@@ -12,10 +12,10 @@ from dataclasses import replace
 
 from ...history.file_history import FileHistory, Unrepresentable
 from ...log.journal import Journal
-from ...log.steps import flips, steps_since, weave_in
+from ...log.steps import steps_since
 from ...model import Change, File, Hypothetical, Part, Step, StepId, Switch, Version
 from ...text.compare import compare
-from ...text.weave import Weave
+from ...text.weave import Weave, flips, weave_in
 
 ORIGIN = Hypothetical(3)
 """From the file that the session found to the one that the projection starts from."""
