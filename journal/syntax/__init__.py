@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .balancing import balance
+    from .equivalence import is_prose, same_code
     from .gate import check_change
     from .languages import has_language
     from .limits import MAX_BYTES
-    from .model import Balance, Matched, Problem, Scope, Scopes, Unbalanced, Verdict
-    from .sameness import is_prose, same_code
+    from .model import Balance, MatchedPair, Problem, ScopeRange, Scopes, Unpaired, Verdict
     from .scopes import enclosing_names, function_at, functions_named, outline, tag_at, tags_named
     from .validity import is_only_comment, parses
 
 __all__ = [
     "MAX_BYTES",
     "Balance",
-    "Matched",
+    "MatchedPair",
     "Problem",
-    "Scope",
+    "ScopeRange",
     "Scopes",
-    "Unbalanced",
+    "Unpaired",
     "Verdict",
     "balance",
     "check_change",
@@ -42,7 +42,7 @@ __all__ = [
 ]
 
 # Cheapest first, and each after the modules that it imports.
-_MODULES = ("limits", "model", "languages", "validity", "balancing", "gate", "scopes", "sameness")
+_MODULES = ("limits", "model", "languages", "validity", "balancing", "gate", "scopes", "equivalence")
 
 
 def __getattr__(name: str) -> object:

@@ -6,7 +6,7 @@ from . import leaves, markdown, trees
 from .languages import MARKDOWN, Language, language_of
 from .limits import MAX_FINDINGS, GaveUp, check_size
 from .markup import read_markup
-from .model import Balance, Matched, Unbalanced
+from .model import Balance, MatchedPair, Unpaired
 from .offsets import Lines
 from .pairing import Pair, Pairing, pair_up
 from .scanner import scan
@@ -25,7 +25,7 @@ def balance(path: str, text: str, verbose: bool = False) -> Balance:
         return Balance(note=f"The file was not checked: {reason}.", checked=False)
     lines = Lines(text)
     matched = tuple(
-        Matched(opener.symbol, lines.number(opener.at), lines.number(closer.at), depth)
+        MatchedPair(opener.symbol, lines.number(opener.at), lines.number(closer.at), depth)
         for opener, closer, depth in (pairing.pairs if verbose else ())
         if opener.kind == "open" and closer.at < closer.end
     )
@@ -38,12 +38,12 @@ def fallback_note(language: Language) -> str | None:
     return f"There is no parser for {language.name}, so a fallback scanner was used and may be wrong."
 
 
-def describe(strays: list[Token], lines: Lines) -> tuple[Unbalanced, ...]:
-    found: list[Unbalanced] = []
+def describe(strays: list[Token], lines: Lines) -> tuple[Unpaired, ...]:
+    found: list[Unpaired] = []
     for kind, symbol, at, _ in strays[:MAX_FINDINGS]:
         partner = _PARTNERS.get(symbol) or symbol.replace("<", "</")
         symbol, partner = (partner, symbol) if kind == "close" else (symbol, partner)
-        found.append(Unbalanced(symbol, *lines.position(at), partner))
+        found.append(Unpaired(symbol, *lines.position(at), partner))
     return tuple(found)
 
 

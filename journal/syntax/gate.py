@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .balancing import describe, read_pairs
-from .excuses import excuse
+from .exemptions import exemption
 from .formats import has_json_comment
 from .languages import Language, language_of
 from .limits import GaveUp, check_size
-from .model import Flaw, Problem, Unbalanced, Verdict
+from .model import Flaw, Problem, Unpaired, Verdict
 from .offsets import Lines, changed_span
 from .tokens import Token
 from .validity import find_flaw
@@ -18,7 +18,7 @@ _SHORT_CHANGE = 500
 
 
 @dataclass(frozen=True)
-class _Health:
+class _Diagnosis:
     flaw: Flaw | None = None
     strays: tuple[Token, ...] = ()
 
@@ -43,14 +43,14 @@ def check_change(path: str, before: str | None, after: str) -> Verdict:
         return Verdict(warning=f"The syntax of {path} was not checked: {reason}.")
 
 
-def _examine(language: Language, path: str, text: str, find_strays: bool = True) -> _Health:
+def _examine(language: Language, path: str, text: str, find_strays: bool = True) -> _Diagnosis:
     flaw = find_flaw(language, path, text)
     if (not flaw or not find_strays) and (language.exact or language.grammar):
-        return _Health(flaw)
-    return _Health(flaw, tuple(read_pairs(language, path, text).strays))
+        return _Diagnosis(flaw)
+    return _Diagnosis(flaw, tuple(read_pairs(language, path, text).strays))
 
 
-def _judge(language: Language, path: str, before: str, after: str, now: _Health) -> Verdict:
+def _judge(language: Language, path: str, before: str, after: str, now: _Diagnosis) -> Verdict:
     was = _examine(language, path, before, find_strays=bool(now.strays))
     lines = Lines(after)
     strays = describe(list(now.strays), lines)
@@ -62,7 +62,7 @@ def _judge(language: Language, path: str, before: str, after: str, now: _Health)
         if not was.sound and not strays and _flaws(now) <= _flaws(was):
             return Verdict()  # The grammar was confused by this file already, and is no more so now.
         warning = f"{path} may have a syntax error at {where}."
-    elif reason := excuse(language, path, before if was.sound else "", after):
+    elif reason := exemption(language, path, before if was.sound else "", after):
         warning = f"{path} does not parse at {where}. That is allowed, as {reason}."
     elif not was.sound:
         warning = f"{path} did not parse before this change either. The error is at {where}."
@@ -79,11 +79,11 @@ def _is_short(before: str, after: str) -> bool:
     return end - start <= _SHORT_CHANGE
 
 
-def _flaws(health: _Health) -> int:
-    return health.flaw.count if health.flaw else 0
+def _flaws(diagnosis: _Diagnosis) -> int:
+    return diagnosis.flaw.count if diagnosis.flaw else 0
 
 
-def _problem(language: Language, flaw: Flaw | None, strays: tuple[Unbalanced, ...], before: str, after: str) -> Problem:
+def _problem(language: Language, flaw: Flaw | None, strays: tuple[Unpaired, ...], before: str, after: str) -> Problem:
     """An exact parser knows best. A grammar's error is vaguer than a stray bracket, and can be wide."""
     lines = Lines(after)
     changed = changed_span(before, after)[0]

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from . import flows, formats, gaps, lexicons
-from .gaps import Gap
+from . import flows, formats, lexicons
+from . import grammar_workarounds as workarounds
+from .grammar_workarounds import Workaround
 from .lexicons import Lexicon
 from .limits import GaveUp
 from .markup import Dialect
@@ -37,9 +38,9 @@ class Language:
     prose: bool = False
     data: bool = False
     hazard: str = ""  # A pattern for text that crashes, stalls or overflows the parser.
-    gaps: tuple[Gap, ...] = ()
+    workarounds: tuple[Workaround, ...] = ()
     break_before_brace: bool = False  # The grammar can need a line break before `}`, where the language does not.
-    piecewise: bool = False  # Any run of top-level statements is a valid file by itself.
+    incremental: bool = False  # Any run of top-level statements is a valid file by itself.
     lenient: bool = False  # The grammar accepts unbalanced text, so balance is left to the scanner.
     # The grammar's node types.
     functions: str = ""
@@ -61,8 +62,8 @@ _JAVASCRIPT = Language(
     "refuse",
     interpreters="node nodejs",
     jsx=True,
-    gaps=gaps.JAVASCRIPT,
-    piecewise=True,
+    workarounds=workarounds.JAVASCRIPT,
+    incremental=True,
     functions="function_declaration generator_function_declaration method_definition",
     lambdas="arrow_function function_expression generator_function",
     classes="class class_declaration",
@@ -75,8 +76,8 @@ _TYPESCRIPT = replace(
     interpreters="bun deno ts-node tsx",
     gate="wary",
     jsx=False,
-    gaps=gaps.TYPESCRIPT,
-    piecewise=True,
+    workarounds=workarounds.TYPESCRIPT,
+    incremental=True,
     hazard=_OPEN_ANGLES,
     classes="class class_declaration abstract_class_declaration interface_declaration enum_declaration",
     namespaces="internal_module module",
@@ -88,7 +89,7 @@ _TSX = replace(
     grammar="tree_sitter_typescript:language_tsx",
     interpreters="",
     jsx=True,
-    gaps=gaps.TYPESCRIPT + gaps.JSX,
+    workarounds=workarounds.TYPESCRIPT + workarounds.JSX,
 )
 # JavaScript marked `@flow`. Its types are close to TypeScript's, but too far for the errors to be trusted.
 _FLOW = replace(_TSX, name="Flow", files="", gate="warn")
@@ -138,7 +139,7 @@ LANGUAGES = (
         lexicons.GO,
         "tree_sitter_go",
         "refuse",
-        gaps=gaps.GO,
+        workarounds=workarounds.GO,
         functions="function_declaration method_declaration",
         lambdas="func_literal",
         classes="type_spec",
@@ -149,7 +150,7 @@ LANGUAGES = (
         lexicons.RUST,
         "tree_sitter_rust",
         "wary",
-        gaps=gaps.RUST,
+        workarounds=workarounds.RUST,
         functions="function_item macro_definition",
         classes="struct_item enum_item union_item trait_item impl_item",
         namespaces="mod_item",
@@ -160,7 +161,7 @@ LANGUAGES = (
         lexicons.JAVA,
         "tree_sitter_java",
         "refuse",
-        gaps=gaps.JAVA,
+        workarounds=workarounds.JAVA,
         hazard=_OPEN_ANGLES,
         functions="method_declaration constructor_declaration compact_constructor_declaration",
         classes="class_declaration interface_declaration enum_declaration record_declaration "
@@ -172,7 +173,7 @@ LANGUAGES = (
         lexicons.KOTLIN,
         "tree_sitter_kotlin",
         "wary",
-        gaps=gaps.KOTLIN,
+        workarounds=workarounds.KOTLIN,
         break_before_brace=True,
         hazard=_OPEN_ANGLES,
         functions="function_declaration secondary_constructor anonymous_initializer",
@@ -184,7 +185,7 @@ LANGUAGES = (
         name="C++",
         files=".h .cc .cpp .cxx .c++ .hh .hpp .hxx .h++ .ipp .tcc .inl .ino .cu .cuh",
         grammar="tree_sitter_cpp",
-        gaps=gaps.CPP,
+        workarounds=workarounds.CPP,
         hazard=_OPEN_ANGLES,
         classes=f"{_C.classes} class_specifier",
         namespaces="namespace_definition",
@@ -195,7 +196,7 @@ LANGUAGES = (
         lexicons.CSHARP,
         "tree_sitter_c_sharp",
         "refuse",
-        gaps=gaps.CSHARP,
+        workarounds=workarounds.CSHARP,
         hazard=_OPEN_ANGLES,
         functions="method_declaration constructor_declaration destructor_declaration operator_declaration "
         "conversion_operator_declaration local_function_statement property_declaration indexer_declaration",
@@ -209,7 +210,7 @@ LANGUAGES = (
         "tree_sitter_ruby",
         "refuse",
         interpreters="ruby",
-        gaps=gaps.RUBY,
+        workarounds=workarounds.RUBY,
         hazard=_LONG_HEREDOC,
         functions="method singleton_method",
         classes="class module",
@@ -221,7 +222,7 @@ LANGUAGES = (
         "tree_sitter_php:language_php",
         "refuse",
         interpreters="php",
-        gaps=gaps.PHP,
+        workarounds=workarounds.PHP,
         functions="function_definition method_declaration",
         lambdas="anonymous_function",
         classes="class_declaration interface_declaration trait_declaration enum_declaration",
@@ -273,7 +274,7 @@ LANGUAGES = (
         "refuse",
         data=True,
         hazard=r"(?:\A|[\n\r])(?:[ \t]|[?:-](?=[ \t])){120}|\A(?:[^\n]*+\n){32767}",
-        gaps=gaps.YAML,
+        workarounds=workarounds.YAML,
         also_valid=formats.loads_as_yaml,
         also_stray=flows.unopened,
         blocks="block_mapping_pair block_sequence_item",

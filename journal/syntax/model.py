@@ -9,7 +9,7 @@ Kind = Literal["function", "class", "tag", "block", "section"]
 
 
 @dataclass(frozen=True)
-class Scope:
+class ScopeRange:
     """A run of lines. `name` is qualified with dots, and `depth` counts the scopes around it."""
 
     kind: Kind
@@ -25,12 +25,12 @@ class Scope:
 class Scopes:
     """`note` says why the answer is approximate or missing, when it is."""
 
-    items: tuple[Scope, ...] = ()
+    items: tuple[ScopeRange, ...] = ()
     note: str | None = None
 
 
 @dataclass(frozen=True)
-class Unbalanced:
+class Unpaired:
     """A bracket, quote or tag without a partner. `expected` is the partner."""
 
     symbol: str
@@ -40,7 +40,7 @@ class Unbalanced:
 
 
 @dataclass(frozen=True)
-class Matched:
+class MatchedPair:
     """A pair, named by its opening symbol. `depth` counts the pairs around it."""
 
     symbol: str
@@ -53,8 +53,8 @@ class Matched:
 class Balance:
     """`checked` is false when the file was past a limit, so that nothing is known about it."""
 
-    unbalanced: tuple[Unbalanced, ...] = ()
-    matched: tuple[Matched, ...] = ()
+    unbalanced: tuple[Unpaired, ...] = ()
+    matched: tuple[MatchedPair, ...] = ()
     note: str | None = None
     checked: bool = True
 
@@ -73,7 +73,7 @@ class Verdict:
     refuse: bool = False
     problem: Problem | None = None
     warning: str | None = None
-    unbalanced: tuple[Unbalanced, ...] = ()
+    unbalanced: tuple[Unpaired, ...] = ()
 
 
 @dataclass(frozen=True)

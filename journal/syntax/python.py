@@ -10,10 +10,10 @@ import warnings
 from bisect import bisect_left
 
 from . import lexicons
+from .incremental import check_incrementally
 from .limits import TOO_DEEP, GaveUp
 from .model import Flaw
 from .offsets import Lines
-from .pieces import flaw_by_pieces
 from .scanner import blank, scan
 
 _FILE_NAME = "<bet syntax check>"
@@ -33,7 +33,7 @@ _NEWER = (
 def python_flaw(path: str, text: str) -> Flaw | None:
     """Parse only the top-level statements that differ from a version known to be valid, if possible."""
     text = text.replace("\r", "\n")  # As the interpreter reads it. Offsets stay the same.
-    return flaw_by_pieces(path, text, _parse, _parse)
+    return check_incrementally(path, text, _parse, _parse)
 
 
 def may_be_newer(text: str) -> bool:

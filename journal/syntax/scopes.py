@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 
 from . import leaves, lexicons, markdown, trees
 from .balancing import fallback_note
-from .blocks import blocks, reconcile
+from .brace_blocks import blocks, reconcile
 from .definitions import definitions
 from .languages import MARKDOWN, Language, language_of
 from .limits import GaveUp, check_size
 from .markup import read_markup
-from .model import Definition, Scope, Scopes
+from .model import Definition, ScopeRange, Scopes
 from .names import split_name
 from .offsets import Lines, trim_end
 from .pairing import pair_up
@@ -32,7 +32,7 @@ class _Reading:
     reliable: bool = True
 
 
-_Reader = Callable[[Language, str, str], _Reading]
+_Finder = Callable[[Language, str, str], _Reading]
 _Chooser = Callable[[list[Definition], Lines], list[Definition]]
 
 
@@ -64,7 +64,7 @@ def functions_named(path: str, text: str, name: str) -> Scopes:
     def matches(definition: Definition) -> bool:
         if name in (definition.name, *definition.path[-1:]):
             return not definition.anonymous or definition.name == name
-        return not definition.anonymous and _tight(definition.path[-len(wanted) :]) == _tight(wanted)
+        return not definition.anonymous and _without_spaces(definition.path[-len(wanted) :]) == _without_spaces(wanted)
 
     def choose(found: list[Definition], _: Lines) -> list[Definition]:
         chosen = [definition for definition in found if wanted and matches(definition)]
@@ -116,7 +116,7 @@ def enclosing_names(path: str, text: str, lines: Sequence[int]) -> list[str | No
     return [names.get(line) for line in lines]
 
 
-def _answer(path: str, text: str, read: _Reader, choose: _Chooser) -> Scopes:
+def _answer(path: str, text: str, read: _Finder, choose: _Chooser) -> Scopes:
     language = language_of(path, text)
     try:
         check_size(text)
@@ -130,7 +130,7 @@ def _answer(path: str, text: str, read: _Reader, choose: _Chooser) -> Scopes:
                 chosen, reading = guessed, replace(reading, note=_CONFUSED)
     except GaveUp as reason:
         return Scopes(note=f"The file was not parsed: {reason}.")
-    scopes = (Scope(d.kind, d.name, *_range(d, lines), d.depth, _is_alone(d, text)) for d in chosen)
+    scopes = (ScopeRange(d.kind, d.name, *_range(d, lines), d.depth, _is_alone(d, text)) for d in chosen)
     return Scopes(tuple(scopes), reading.note)
 
 
@@ -192,5 +192,5 @@ def _innermost(around: list[Definition]) -> list[Definition]:
     return chosen
 
 
-def _tight(parts: tuple[str, ...]) -> list[str]:
+def _without_spaces(parts: tuple[str, ...]) -> list[str]:
     return [part.replace(" ", "") for part in parts]

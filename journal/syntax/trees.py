@@ -89,7 +89,7 @@ def parse(language: Language, path: str, text: str) -> Parsed:
     if tree is None or tree.root_node.has_error:
         tree = _run(language, data, None)
     parsed = Parsed(data, data, tree)
-    if not parsed.clean and (patched := reduce(lambda done, gap: gap.patch(done), language.gaps, data)) != data:
+    if not parsed.clean and (patched := reduce(lambda done, w: w.patch(done), language.workarounds, data)) != data:
         parsed = Parsed(data, patched, _run(language, patched, None))
     _recent.put(key, text, parsed)
     return parsed

@@ -10,12 +10,12 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from . import leaves, lexicons, trees
+from .incremental import check_incrementally
 from .languages import PYTHON, UNKNOWN, Language, check_hazard, language_of
 from .limits import Deadline, GaveUp, check_size
 from .markup import Markup, read_markup
 from .model import Flaw
 from .offsets import Lines
-from .pieces import flaw_by_pieces
 from .python import may_be_newer
 from .scanner import blank, scan
 
@@ -31,9 +31,9 @@ def find_flaw(language: Language, path: str, text: str) -> Flaw | None:
         if language.data:
             check_hazard(language, text)
         return language.exact(path, text)
-    if language.piecewise:
+    if language.incremental:
         parsers = (partial(_cuts, language, name) for name in (path, f"{path}#piece"))
-        return flaw_by_pieces((language.name, path), text, *parsers)
+        return check_incrementally((language.name, path), text, *parsers)
     if language.grammar:
         flaw = _flaw(language, trees.parse(language, path, text))
         if flaw and language.break_before_brace:

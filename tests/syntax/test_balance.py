@@ -1,6 +1,6 @@
 import pytest
 
-from betools.journal.syntax import MAX_BYTES, Matched, Unbalanced, balance
+from betools.journal.syntax import MAX_BYTES, MatchedPair, Unpaired, balance
 
 BALANCED = {
     "a.py": "x = f\"{a[\"}\"]:(>3} {{\" + '''\n)'''  # (\n",
@@ -70,7 +70,7 @@ def test_strings_comments_and_macros_raise_no_alarm(path):
     ],
 )
 def test_the_symbol_at_fault_is_named(path, text, expected):
-    assert balance(path, text).unbalanced == (Unbalanced(*expected),)
+    assert balance(path, text).unbalanced == (Unpaired(*expected),)
 
 
 @pytest.mark.parametrize(
@@ -90,9 +90,9 @@ def test_pairs_are_listed_only_when_verbose(path):
     text = "f() {\n  g();\n}\n" if path != "a.js" else "function f() {\n  g();\n}\n"
     assert balance(path, text).matched == ()
     assert balance(path, text, verbose=True).matched == (
-        Matched("(", 1, 1, 0),
-        Matched("{", 1, 3, 0),
-        Matched("(", 2, 2, 1),
+        MatchedPair("(", 1, 1, 0),
+        MatchedPair("{", 1, 3, 0),
+        MatchedPair("(", 2, 2, 1),
     )
 
 

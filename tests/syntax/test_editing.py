@@ -147,7 +147,7 @@ def test_the_commands_and_the_server_report_structure(project):
 
 
 @pytest.mark.parametrize("name", ["a.js", "a.ts", "a.py"])
-def test_checking_by_pieces_agrees_with_a_whole_parse(name):
+def test_an_incremental_check_agrees_with_a_whole_parse(name):
     rng = random.Random(name)
     unit = (
         "def f{0}(a):\n    return [a, '{0}']\nx = f{0}(1)\n"

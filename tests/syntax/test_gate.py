@@ -4,7 +4,7 @@ import pytest
 
 from betools.journal.syntax import (
     MAX_BYTES,
-    Unbalanced,
+    Unpaired,
     Verdict,
     check_change,
     has_language,
@@ -138,13 +138,13 @@ def test_a_file_in_newer_python_is_not_called_broken():
     assert verdict == Verdict() if sys.version_info >= (3, 15) else "newer Python" in verdict.warning
 
 
-def test_markers_inside_a_string_excuse_nothing():
+def test_markers_inside_a_string_exempt_nothing():
     before = 'a = """\n<<<<<<< ours\n{% if b %}{{ c }}\n"""\n'
     assert check_change("a.py", before, f"{before}def f(:\n").refuse
 
 
 def test_imbalance_is_reported_only_when_it_is_new():
-    assert check_change("a.c", "int f();\n", "int f(;\n").unbalanced == (Unbalanced("(", 1, 6, ")"),)
+    assert check_change("a.c", "int f();\n", "int f(;\n").unbalanced == (Unpaired("(", 1, 6, ")"),)
     assert check_change("a.c", "int f(;\n", "int g(;\n").unbalanced == ()
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ...errors import InvalidError
-from .errors import doubt
+from .errors import refusal
 from .reader import Schema, rescue
 
 _NAME = re.compile(r'"name"\s*+:\s*+"([^"]*+)"')
@@ -27,16 +27,16 @@ def rescue_call(line: str, schemas: Mapping[str, Schema]) -> dict[str, Any]:
     for name in dict.fromkeys(mentioned[:1] + mentioned[-1:]):
         try:
             message = rescue(line, _envelope(schemas[name]))
-        except InvalidError as refusal:
-            refusals.append(refusal)
+        except InvalidError as error:
+            refusals.append(error)
         else:
             if _is_call_of(name, message):
                 readings.append(message)
     if len(readings) == 1:
         return readings[0]
     if readings:
-        raise doubt("it can be read as a call of more than one tool")
-    raise refusals[0] if refusals else doubt("it is not a whole call of a known tool")
+        raise refusal("it can be read as a call of more than one tool")
+    raise refusals[0] if refusals else refusal("it is not a whole call of a known tool")
 
 
 def request_id(line: str) -> int | str | None:

@@ -11,7 +11,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .errors import doubt
+from .errors import refusal
 from .strings import Span
 
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u(?=[0-9a-fA-F]{4}))|(?=.))', re.DOTALL)
@@ -28,7 +28,7 @@ _BREAK_IN_MID_LINE = re.compile(r"[ ^|`]\\n|(?<![*/])/\\n|\\n(?:/(?![/*])|[|?+`$
 
 
 @dataclass(frozen=True, slots=True)
-class _Habits:
+class _SenderStyle:
     """What any of the strings shows about the sender, which then holds for them all."""
 
     raw_lines: bool
@@ -40,33 +40,33 @@ def decode_all(text: str, spans: Sequence[Span]) -> list[str]:
     """The value of each string, or a refusal if a backslash has two readings."""
     raws = [text[span.start : span.end] for span in spans]
     escapes = [set[str](_ESCAPE.findall(raw)) for raw in raws]  # "" stands for one that JSON lacks.
-    habits = _Habits(
+    sender = _SenderStyle(
         raw_lines=any("\n" in raw for raw in raws),
         lone_backslashes=any("" in used for used in escapes),
         escaped_lines=any("n" in _ESCAPE.findall(_TEMPLATE.sub("", _outside_literals(raw))) for raw in raws),
     )
     for span, raw, used in zip(spans, raws, escapes, strict=True):
-        if used and (why := _objection(raw, used, span.has_bare_quotes, habits)):
-            raise doubt(f"a backslash may be an escape or part of the text, since {why}", text, span.start)
+        if used and (why := _ambiguity(raw, used, span.has_bare_quotes, sender)):
+            raise refusal(f"a backslash may be an escape or part of the text, since {why}", text, span.start)
     return [_decode(raw) for raw in raws]
 
 
-def _objection(raw: str, used: set[str], bare_quotes: bool, habits: _Habits) -> str | None:
+def _ambiguity(raw: str, used: set[str], bare_quotes: bool, sender: _SenderStyle) -> str | None:
     if '"' in used and bare_quotes:
         return "a string has both escaped and bare quotes"
     if used & {"b", "f"}:
         return "few texts hold a backspace or a form feed"
     if "t" in used and "\t" in raw:
         return "a string has both escaped and raw tabs"
-    if habits.raw_lines and used - ({'"', "\\"} if '"' in used and not habits.lone_backslashes else {""}):
+    if sender.raw_lines and used - ({'"', "\\"} if '"' in used and not sender.lone_backslashes else {""}):
         return "newlines were left raw"
-    if habits.lone_backslashes:
+    if sender.lone_backslashes:
         if "\\'" in raw or "\\`" in raw:
             return "JSON has no escape for ' or `"
         if "\\" in used or not _escapes_only_layout(raw):
             return "other backslashes were not doubled"
     elif (bare_quotes or _CONTROL.search(raw)) and '"' not in used:
-        if not habits.escaped_lines and (bare_quotes or _in_literal(raw, "\\")):
+        if not sender.escaped_lines and (bare_quotes or _in_literal(raw, "\\")):
             return "nothing shows that the sender escapes anything"
         if not _DOUBLED.search(raw) and (_in_literal(raw, "\\n") or _in_literal(raw, "\\t") or _IN_PATTERN.search(raw)):
             return "it lies within one of the text's own literals"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn, cast
 
-from .errors import doubt
+from .errors import refusal
 from .escapes import decode_all
 from .strings import Frame, Span, find_string
 
@@ -28,10 +28,10 @@ def rescue(text: str, schema: Schema) -> Any:
     well-formed strings are accepted in place of any type, and are not converted.
     """
     if len(text) > _LONGEST or text.count('"') + text.count(",") > _MOST_MARKS:
-        raise doubt("it is too long to repair")
+        raise refusal("it is too long to repair")
     if surrogate := _SURROGATE.search(text):
-        raise doubt("it is not valid UTF-8", text, surrogate.start())
-    reader = _Reader(text)
+        raise refusal("it is not valid UTF-8", text, surrogate.start())
+    reader = _SchemaReader(text)
     value = reader.whole(schema)
     _check_braces(text, reader.spans)
     return _filled(value, dict(zip(reader.spans, decode_all(text, reader.spans), strict=True)))
@@ -58,7 +58,7 @@ class _Intact:
     value: Any
 
 
-class _Reader:
+class _SchemaReader:
     """Builds the value with a `Span` for each string, since all must be seen before any is decoded."""
 
     def __init__(self, text: str) -> None:
@@ -70,13 +70,13 @@ class _Reader:
     def whole(self, schema: Schema) -> Any:
         value = self._value(schema)
         if self._peek():
-            raise doubt("more text follows its end", self._text, self._at)
+            raise refusal("more text follows its end", self._text, self._at)
         return value
 
     def _value(self, schema: Schema) -> Any:
         first, kind = self._peek(), schema.get("type")
         if len(self._frames) >= _DEEPEST:
-            raise doubt("it is nested too deeply", self._text, self._at)
+            raise refusal("it is nested too deeply", self._text, self._at)
         if first == '"' and kind == "string":
             span = find_string(self._text, self._at + 1, self._frames)
             self.spans.append(span)
@@ -87,7 +87,7 @@ class _Reader:
         if first == "[" and "items" in schema:
             return self._array(schema["items"])
         if kind is not None and kind != {"{": "object", "[": "array"}.get(first, kind):
-            raise doubt(f"a value should be of type {kind}", self._text, self._at)
+            raise refusal(f"a value should be of type {kind}", self._text, self._at)
         return _Intact(self._well_formed())
 
     def _object(self, schema: Schema) -> dict[str, Any]:
@@ -98,13 +98,13 @@ class _Reader:
             self._expect('"', advance=False)
             at, key = self._at, self._well_formed()
             if key not in properties or key in members:
-                raise doubt(f"a key is {'repeated' if key in members else 'unknown'}", self._text, at)
+                raise refusal(f"a key is {'repeated' if key in members else 'unknown'}", self._text, at)
             self._expect(":")
             members[key] = self._value(properties[key])
             more = self._continues()
         for key in schema.get("required", ()):
             if key not in members:
-                raise doubt(f"an object lacks `{key}`", self._text, self._at - 1)
+                raise refusal(f"an object lacks `{key}`", self._text, self._at - 1)
         return members
 
     def _array(self, schema: Schema) -> list[Any]:
@@ -130,15 +130,15 @@ class _Reader:
         try:
             value, self._at = _STRICT.raw_decode(self._text, self._at)
         except (ValueError, RecursionError):
-            raise doubt("a value is cut off or beyond repair", self._text, self._at) from None
+            raise refusal("a value is cut off or beyond repair", self._text, self._at) from None
         return value
 
     def _expect(self, choices: str, *, advance: bool = True) -> str:
         found = self._peek()
         if not found:
-            raise doubt("it is cut off", self._text, self._at)
+            raise refusal("it is cut off", self._text, self._at)
         if found not in choices:
-            raise doubt(f"{' or '.join(f'`{choice}`' for choice in choices)} is missing", self._text, self._at)
+            raise refusal(f"{' or '.join(f'`{choice}`' for choice in choices)} is missing", self._text, self._at)
         self._at += advance
         return found
 
@@ -155,7 +155,7 @@ def _check_braces(text: str, spans: list[Span]) -> None:
     opener = None
     for span in spans:
         if opener and span.open_braces < 0:
-            raise doubt("a quote may end the string or belong to its text", text, opener.end)
+            raise refusal("a quote may end the string or belong to its text", text, opener.end)
         if span.open_braces > 0:
             opener = span
 

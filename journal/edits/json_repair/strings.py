@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ...errors import InvalidError
-from .errors import doubt
+from .errors import refusal
 
 _MARK = re.compile(r"""'"'|\\\\"|\\.|["{}\n]""", re.DOTALL)
 _SPACE = r"[ \t\r\n]*+"
@@ -71,7 +71,7 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
         found, at = mark[0], mark.start()
         if pending is not None and at >= pending:
             if depth <= 0:
-                raise _swallows(text, pending)
+                raise _misplaced_key(text, pending)
             if suspect is None or depth < suspect[1]:
                 suspect = (pending, depth)
             pending = None
@@ -86,21 +86,21 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
             after, key = _after(text, at + 1, frames)
             if after in (_After.MORE, _After.END):
                 if suspect:
-                    raise _swallows(text, suspect[0])
+                    raise _misplaced_key(text, suspect[0])
                 if on_line % 2 and not text.endswith('"""', start, at):
-                    raise doubt("a quote may end the string or belong to its text", text, at)
+                    raise refusal("a quote may end the string or belong to its text", text, at)
                 if after is _After.END and _may_be_cut(text, start, line, at, quotes):
-                    raise doubt("it may be cut off inside a string that holds JSON's closing marks", text, at)
+                    raise refusal("it may be cut off inside a string that holds JSON's closing marks", text, at)
                 return Span(start, at, quotes > 0, depth)
             if after is _After.UNKNOWN_KEY:
                 if not on_line % 2:
-                    raise _swallows(text, key)
+                    raise _misplaced_key(text, key)
                 pending = key
             elif pending is None and _names_key(text, at, frames):
                 pending = at
             quotes += 1
             on_line += found == '"'  # A quote that the text itself escapes or quotes pairs with none.
-    raise doubt("a string never ends, as if it were cut off", text, start - 1)
+    raise refusal("a string never ends, as if it were cut off", text, start - 1)
 
 
 def _after(text: str, at: int, frames: Sequence[Frame]) -> tuple[_After, int]:
@@ -139,5 +139,5 @@ def _may_be_cut(text: str, start: int, line: int, end: int, quotes: int) -> bool
     return _BEFORE_LITERAL.search(last, max(len(last) - 3, 0)) is not None
 
 
-def _swallows(text: str, at: int) -> InvalidError:
-    return doubt("a key is unknown or misplaced, or else part of the string before it", text, at)
+def _misplaced_key(text: str, at: int) -> InvalidError:
+    return refusal("a key is unknown or misplaced, or else part of the string before it", text, at)

@@ -15,7 +15,7 @@ _BODY = ("", " ", "-", "+", "\\")
 
 
 @dataclass(frozen=True, slots=True)
-class Hunk:
+class ParsedHunk:
     chunk: Chunk
     body: range
     shortfall: tuple[int, int] | None
@@ -30,7 +30,7 @@ class Hunk:
         return self.shortfall is not None and self.shortfall[1] > self.shortfall[0] >= 0
 
 
-def read_hunk(source: Source, first: int, header: Header, growth: int) -> Hunk:
+def read_hunk(source: Source, first: int, header: Header, growth: int) -> ParsedHunk:
     """Read the hunk at `first`. `growth` is the number of lines that the file's earlier hunks add."""
     numbers = NUMBERS.match(source[first])
     opening = first + source[first].startswith("@@")
@@ -42,16 +42,16 @@ def read_hunk(source: Source, first: int, header: Header, growth: int) -> Hunk:
         raise source.fault(first, "A hunk has no lines", BODY_HINT)
     chunk = _with_ending(source, body, chunk_of(first, lines))
     if not numbers or not counts:
-        return Hunk(chunk, body, None)
+        return ParsedHunk(chunk, body, None)
     old_start, new_start = int(numbers[1]), int(numbers[3])
     if chunk.old:
         chunk = replace(chunk, start=old_start - 1)
     elif counts[0] == 0 and new_start - old_start - 1 in (0, growth):
         chunk = replace(chunk, start=old_start)
-    return Hunk(chunk, body, (counts[0] - len(chunk.old), counts[1] - len(chunk.new)))
+    return ParsedHunk(chunk, body, (counts[0] - len(chunk.old), counts[1] - len(chunk.new)))
 
 
-def check_last(source: Source, hunk: Hunk, header: Header) -> tuple[Chunk, tuple[str, ...]]:
+def check_last(source: Source, hunk: ParsedHunk, header: Header) -> tuple[Chunk, tuple[str, ...]]:
     """Tell a cut-off patch from a miscounted one, given the hunk that the text ends in.
 
     Where only the file can settle it, the chunk's `missing` is set. Also gives a warning, if doubt remains.

@@ -15,7 +15,7 @@ _LISTED = 20
 _WORK_LIMIT = 2_000_000  # Matches and anchor lines weighed for one file.
 
 
-class Locator:
+class ChunkLocator:
     def __init__(self, file: str, lines: Sequence[str]) -> None:
         self._file = file
         self._lines = lines
@@ -65,7 +65,7 @@ class Locator:
         if chunk.anchors and not scopes:
             return []
         if not chunk.old:
-            return [LooseMatch(at, EXACTLY) for at in self._gaps(chunk, scopes) if at >= floor]
+            return [LooseMatch(at, EXACTLY) for at in self._insertion_points(chunk, scopes) if at >= floor]
         if scopes:
             floor = max(floor, scopes[0].start)
         if chunk.at_end:
@@ -85,7 +85,7 @@ class Locator:
                     return matches
         return []
 
-    def _gaps(self, chunk: Chunk, scopes: list[range]) -> list[int]:
+    def _insertion_points(self, chunk: Chunk, scopes: list[range]) -> list[int]:
         """Where lines that come with no context may go."""
         size = len(self._lines)
         if not size or (chunk.at_end and chunk.start is None):

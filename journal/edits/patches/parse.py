@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ...errors import InvalidError
-from .blocks import parse_blocks
 from .codex import parse_codex
 from .model import FilePatch
+from .search_replace import parse_blocks
 from .source import Source
 from .unified import parse_unified
 
@@ -51,7 +51,7 @@ def _gather(source: Source, parts: list[FilePatch]) -> tuple[FilePatch, ...]:
         path = patch.to or patch.file
         if earlier := by_result.get(path):
             if (earlier.action, patch.action) != ("remove", "create"):
-                raise _clash(source, path, earlier, patch)
+                raise _conflict(source, path, earlier, patch)
             patch = replace(patch, replaces=earlier)
         by_result[path] = patch
     return tuple(by_result.values())
@@ -62,7 +62,7 @@ def _merge(source: Source, group: list[FilePatch]) -> FilePatch:
     to, mode = first.to, first.mode
     for part in group[1:]:
         if {first.action, part.action} != {"update"} or (to and part.to and to != part.to):
-            raise _clash(source, first.file, first, part)
+            raise _conflict(source, first.file, first, part)
         to, mode = to or part.to, part.mode or mode
     return replace(
         first,
@@ -73,7 +73,7 @@ def _merge(source: Source, group: list[FilePatch]) -> FilePatch:
     )
 
 
-def _clash(source: Source, path: str, earlier: FilePatch, later: FilePatch) -> InvalidError:
+def _conflict(source: Source, path: str, earlier: FilePatch, later: FilePatch) -> InvalidError:
     return source.fault(
         later.line - 1,
         f"What line {earlier.line} does to {path} is contradicted",

@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 
 from ...errors import InvalidError
 from ...text.loose import EXACTLY, LooseMatch
-from .locate import Locator, unplaced
+from .locate import ChunkLocator, unplaced
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
 from .narrow import narrow
 from .source import BOM, CUT_HINT
@@ -22,7 +22,7 @@ def place(patch: FilePatch, lines: Sequence[str]) -> Placement:
     chunks = _without_bom(patch.chunks, lines)
     if patch.action == "remove":
         return _removal(patch, chunks, lines)
-    placed = list(zip(chunks, Locator(patch.file, lines).locate(chunks), strict=True))
+    placed = list(zip(chunks, ChunkLocator(patch.file, lines).locate(chunks), strict=True))
     _check_numbers(patch.file, placed)
     warnings = list(patch.warnings)
     edits: list[tuple[Chunk, list[LineSplice]]] = []

@@ -6,7 +6,7 @@ import re
 from dataclasses import replace
 
 from .headers import GIT, Header, read_header, refuse_unsupported
-from .hunks import Hunk, check_last, read_hunk
+from .hunks import ParsedHunk, check_last, read_hunk
 from .model import FilePatch
 from .source import BODY_HINT, CUT_HINT, FENCE, MAIL, Source
 
@@ -15,10 +15,10 @@ _MARKDOWN = re.compile(r"- \S|-{3,}$")
 
 
 def parse_unified(source: Source, default_file: str | None) -> list[FilePatch]:
-    return _Reader(source, default_file).read()
+    return _DiffParser(source, default_file).read()
 
 
-class _Reader:
+class _DiffParser:
     """Walks over headers, hunks and the prose between them, which must not look like a change."""
 
     def __init__(self, source: Source, default_file: str | None) -> None:
@@ -52,9 +52,9 @@ class _Reader:
             raise source.fault(at, "No file is named for the hunk", hint)
         return Header(FilePatch(self._default_file, "update", line=at + 1), at)
 
-    def _hunks(self, header: Header) -> list[Hunk]:
+    def _hunks(self, header: Header) -> list[ParsedHunk]:
         source = self._source
-        hunks: list[Hunk] = []
+        hunks: list[ParsedHunk] = []
         growth = 0
         self._at = header.end
         unmarked = source[self._at].startswith((" ", "-", "+")) and source.names_files(self._at - 2)
@@ -69,7 +69,7 @@ class _Reader:
             self._skip_prose(hunk)
         return hunks
 
-    def _skip_prose(self, after: Hunk | None) -> None:
+    def _skip_prose(self, after: ParsedHunk | None) -> None:
         """Move to the next header or hunk."""
         source, first = self._source, self._at
         in_mail = False
@@ -97,7 +97,7 @@ class _Reader:
                 raise source.fault(culprit, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
         self._at = len(source)
 
-    def _may_be_change(self, at: int, after: Hunk | None, open_hunk: Hunk | None) -> bool:
+    def _may_be_change(self, at: int, after: ParsedHunk | None, open_hunk: ParsedHunk | None) -> bool:
         line = self._source[at]
         if line.startswith(("-", "+")):
             unfinished = after is not None and not after.is_exact and (open_hunk or self._source[at - 1][:1] == "`")
@@ -110,7 +110,7 @@ class _Reader:
         return adjoins or self._fenced or open_hunk.lacks_additions
 
 
-def _complete(source: Source, header: Header, hunks: list[Hunk]) -> FilePatch:
+def _complete(source: Source, header: Header, hunks: list[ParsedHunk]) -> FilePatch:
     patch = header.patch
     chunks = [hunk.chunk for hunk in hunks]
     if hunks and source.next_filled(hunks[-1].body.stop) == len(source):
@@ -129,7 +129,7 @@ def _complete(source: Source, header: Header, hunks: list[Hunk]) -> FilePatch:
     return replace(patch, chunks=tuple(chunks))
 
 
-def _content(source: Source, hunks: list[Hunk]) -> str:
+def _content(source: Source, hunks: list[ParsedHunk]) -> str:
     lines: list[str] = []
     for hunk in hunks:
         _require_only(source, hunk, "+", "new")
@@ -139,14 +139,14 @@ def _content(source: Source, hunks: list[Hunk]) -> str:
     return content[:-1] if hunks[-1].chunk.at_end else content
 
 
-def _require_only(source: Source, hunk: Hunk, mark: str, kind: str) -> None:
+def _require_only(source: Source, hunk: ParsedHunk, mark: str, kind: str) -> None:
     for at in hunk.body:
         if source[at][:1] not in (mark, "\\", ""):
             hint = f"Start each of its lines with `{mark}`."
             raise source.fault(at, f"A line of a {kind} file lacks its `{mark}`", hint)
 
 
-def _changes_endings(source: Source, hunk: Hunk) -> bool:
+def _changes_endings(source: Source, hunk: ParsedHunk) -> bool:
     removed, added = ({source.raw[at][1:] for at in hunk.body if source[at][:1] == mark} for mark in "-+")
     differs = any(line + "\r" in added for line in removed) or any(line + "\r" in removed for line in added)
     return differs and not source.raw[hunk.body.start - 1].endswith("\r")

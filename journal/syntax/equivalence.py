@@ -67,11 +67,11 @@ def _python(text: str, ignore_docstrings: bool) -> str | None:
         for string in (string for string in strings if isinstance(string.value, str)):
             string.value = " ".join(str(string.value).split())
         if ignore_docstrings:
-            node.body = [item for item in node.body if not _says_nothing(item)]
+            node.body = [item for item in node.body if not _is_docstring_or_pass(item)]
     return ast.dump(tree)
 
 
-def _says_nothing(node: ast.stmt) -> bool:
+def _is_docstring_or_pass(node: ast.stmt) -> bool:
     """A docstring, or the `pass` that one can stand in for."""
     text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
     return text or isinstance(node, ast.Pass)

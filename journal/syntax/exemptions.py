@@ -21,7 +21,7 @@ _DATA_VALUE = rf"{_VALUE}|\$\{{[^{{}}\n]{{1,300}}+\}}"
 _TEMPLATE_PATH = re.compile(r"\{\{|\{%|\.(?:tmpl|tpl|template|j2|jinja2?|blade)\.")
 
 
-def excuse(language: Language, path: str, before: str, after: str) -> str | None:
+def exemption(language: Language, path: str, before: str, after: str) -> str | None:
     """Markers that `before` had too are no excuse: if it parsed with them, they sit in strings."""
 
     def gained(pattern: re.Pattern[str]) -> bool:

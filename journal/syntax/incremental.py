@@ -14,7 +14,7 @@ Parser = Callable[[str], list[int] | Flaw]
 _valid = Recent[list[int]]()
 
 
-def flaw_by_pieces(key: Hashable, text: str, parse: Parser, parse_piece: Parser) -> Flaw | None:
+def check_incrementally(key: Hashable, text: str, parse: Parser, parse_piece: Parser) -> Flaw | None:
     known = _valid.nearest(key, text)
     if known and known[0] == text:
         return None

@@ -1,0 +1,90 @@
+"""Valid forms that the grammars lack, and stand-ins of the same length to parse if a text does not as it is."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Workaround:
+    """Each byte that `pattern` matches becomes `fill`. Text that `unless` matches is passed over."""
+
+    pattern: str
+    fill: bytes = b"_"
+    unless: str = ""
+
+    def patch(self, data: bytes) -> bytes:
+        pattern = f"({self.unless})|{self.pattern}" if self.unless else self.pattern
+        return re.sub(pattern.encode(), self._stand_in, data)
+
+    def _stand_in(self, match: re.Match[bytes]) -> bytes:
+        return match[0] if match.lastindex else self.fill * len(match[0])
+
+
+_TEMPLATE = r"`(?:\\.|[^`\\])*+`"
+JSX = (
+    # A bare ampersand in JSX text. Everywhere else, a bar is as valid as an ampersand.
+    Workaround("&", b"|"),
+    # An attribute named like a keyword.
+    Workaround(r"""(?<=\s)[a-z]++(?==["'{])"""),
+)
+_SCRIPT = (
+    # A tagged template may hold any escape.
+    Workaround(r"\\(?=u(?![0-9a-fA-F]{4}|\{[0-9a-fA-F]+\})|x(?![0-9a-fA-F]{2}))", unless=r"\\\\"),
+    # Attributes on a re-export, and deferred imports.
+    Workaround(r"""(?:with|assert)(?:(?<=["'] with)|(?<=["'] assert)) ?\{[\w\s:,"'-]*+\}""", b" "),
+    Workaround(r"defer(?<=import defer)(?= \*)", b" "),
+)
+JAVASCRIPT = (*JSX, *_SCRIPT, Workaround(r"void(?<=\bas void)\b"))
+TYPESCRIPT = (
+    *_SCRIPT,
+    # Type arguments on a tagged template.
+    Workaround(
+        r"<(?<=[\w)]<)(?:[^<>`]|=>|<(?:[^<>`]|<[^<>`]{0,200}+>){0,200}+>){1,600}?>(?=`)", b" ", unless=_TEMPLATE
+    ),
+    # Members and labels named like keywords.
+    Workaround(r"(?:in|instanceof|abstract|symbol)(?=\??:)"),
+    # The type parameters of a call signature, which may follow a line without a semicolon.
+    Workaround(r"\n(?<=[\w\]]\n)(?=[ \t]++<[A-Z][^\n]{0,300}>\()", b";", unless=r"//[^\n]*+\n"),
+    # An import used as a type.
+    Workaround(r"""import(?<![\w.]import)\((?:"[\w@#$~./-]+"|'[\w@#$~./-]+')\)"""),
+    # Variance annotations, and `export type *`.
+    Workaround(r"(?<=[<,])\s*+(?:in out|in|out)(?= [A-Z_]\w*+(?: extends| =|\s*+[,>]))", b" "),
+    Workaround(r"type(?<=export type)(?= \*)", b" "),
+)
+# A macro between `class` and the name.
+CPP = (Workaround(r"(?<=\bclass )[A-Z][A-Z\d_]{2,} (?=(?!final\b)\w+\s*+(?:[:{]|final\b))", b" "),)
+# `new` of a value in place of a type.
+GO = (Workaround(r"""new(?=\((?:[\d"'-]|(?!(?:func|struct|interface|chan)\b)[\w.]++(?:[({]| ?[-+*/] ?\w)))"""),)
+JAVA = (
+    # A constructor call that is not the first statement, and a module import.
+    Workaround(r"(?:super|this)(?=\()"),
+    # A qualified record pattern, several patterns in one case, and an annotation on varargs.
+    Workaround(r"\.(?=[A-Z]\w*+(?:\.[A-Z]\w*+)*+\()", unless=r"\bnew [\w.]++|[)\]\">]\s*+\."),
+    Workaround(r", [A-Z][\w.]*+ _(?=,| ->| when\b|:)", b" "),
+    Workaround(r"@\w++ ?(?=\.\.\.)", b" "),
+    Workaround(r"module(?<=import module) (?=\w)", b" "),
+)
+KOTLIN = (
+    Workaround(r"dynamic\b|\b(?:open|data|inner|value|actual|expect|sealed|final)(?=\.|\?\.)"),
+    # Suspending lambdas, context parameters, guards in `when`, and multi-dollar strings.
+    Workaround(r"suspend(?= ?\{)"),
+    Workaround(r"\bcontext\(\w++:[^()\n]*+\)(?=\s++(?:@|(?:\w++ )*(?:fun|va[lr]) ))", b" "),
+    Workaround(r" if (?<=\w if )(?!\()(?:[^\n\"-]|-(?!>))++(?=->)", b" "),
+    Workaround(r'\$\$++(?=")', b" "),
+    # A class body that ends on the line of its last member.
+    Workaround(r"(?<=\S) (?=\})", b"\n", unless=r"""//[^\n]*|'(?:\\.|[^'\n])'|"(?:\\.|[^"\\\n])*+"?"""),
+)
+RUST = (
+    Workaround(r"""\bsafe(?= fn | static )|\bunsafe(?= extern "\w+" \{)""", b" "),
+    # A macro named like a type, and an attribute on a field of a pattern.
+    Workaround(r"str(?=![\[({])"),
+    Workaround(r"#\[cfg\([^\]\n]*+\](?=\s*+\w++\s*+[,}])", b" "),
+)
+CSHARP = (Workaround(r"async(?=\s*+[,;)=.])"),)
+PHP = (Workaround(r"\(void\)", b" "),)
+# An endless method whose body is a call without parentheses.
+RUBY = (Workaround(r"""(?<= = )[a-z_]++ (?=["':@])""", b" "),)
+# Loaders accept a quoted value whose later lines are not indented, though the standard does not.
+YAML = (Workaround(r"""(?<=: )(?:"(?:\\.|[^"\\\n])*+\n(?:\\.|[^"\\])*+"|'[^'\n]*+\n(?:''|[^'])*+')(?= *\n)"""),)
