@@ -16,6 +16,7 @@ _WIDE = {
 }
 _SNIFF = 8000  # as far as git looks for a NUL
 _SAMPLE = 1 << 16
+_NON_LATIN = "cp932 euc_jp gb18030 big5 cp949 cp1251 koi8_r cp1253 cp1255 cp1256".split()
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _DECLARATION = re.compile(
     rb"""\A(?:[^\n]*\n)?[ \t]*(?:\#|//|/\*|--|;|%)[^\n]*?coding[:=][ \t]*([-\w.]+)
@@ -69,30 +70,19 @@ def detect(body: bytes, preferred: str | None) -> tuple[str, bool]:
 
 
 def _guess(body: bytes) -> str:
+    # charset-normalizer alone is wrong on a third of legacy source files, and new text is written in its answer.
+    # It rejects UTF-8 that has a stray byte, reads "café" as Cyrillic, and is misled by ASCII lines and rare
+    # codecs. So it gets only the non-ASCII lines, and only if their high bytes come in runs, unlike Western accents.
     sample = b"\n".join(line for line in body.splitlines() if not line.isascii())[:_SAMPLE]
     high = len(re.findall(rb"[\x80-\xff]", sample))
-    stray = sample.decode("utf-8", "replace").count("\ufffd")
-    if stray * 4 <= high:
+    if sample.decode("utf-8", "replace").count("\ufffd") * 4 <= high:
         return "utf-8"
-    # Western text has its accents one or two at a time; other scripts come in runs.
     if sum(map(len, re.findall(rb"[\x80-\xff]{3,}|(?:[\x81-\x9f][\x40-\xfc]){2,}", sample))) * 2 > high:
         from charset_normalizer import from_bytes
 
-        common = [
-            "cp932",
-            "euc_jp",
-            "gb18030",
-            "big5",
-            "cp949",
-            "cp1251",
-            "koi8_r",
-            "cp1253",
-            "cp1255",
-            "cp1256",
-        ]
-        best = from_bytes(sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE else sample, cp_isolation=common)
-        if (match := best.best()) and (codec := ascii_compatible(match.encoding)) and _decodes(body, codec):
-            return codec
+        found = from_bytes(sample.rpartition(b"\n")[0] if len(sample) == _SAMPLE else sample, cp_isolation=_NON_LATIN)
+        if (best := found.best()) and _decodes(body, best.encoding):
+            return codecs.lookup(best.encoding).name
     return "cp1252" if _decodes(body, "cp1252") else "iso8859-1"
 
 

@@ -2,6 +2,8 @@
 
 import os
 import stat
+import subprocess
+import sys
 
 import pytest
 
@@ -27,6 +29,7 @@ JAPANESE = "# これは日本語で書かれた表示のテストです\n# ソ�
         (b"# coding: koi8-r\n2\n", 2, "\u0436", b"# coding: koi8-r\n\xd6\n"),
         (RUSSIAN.encode("cp1251"), 3, "# да", RUSSIAN.replace("x = 1", "# да").encode("cp1251")),
         (JAPANESE.encode("cp932"), 3, "# 表", JAPANESE.replace("x = 1", "# 表").encode("cp932")),
+        (RUSSIAN.encode() + b"\xa9\n", 3, "# да", RUSSIAN.replace("x = 1", "# да").encode() + b"\xa9\n"),
         (b"1\r\n2", 2, "p\nq\n", b"1\r\np\r\nq"),
         (b"1\r\n2", 2, "", b"1"),
         (b"1\n\n3", 3, "", b"1\n\n"),
@@ -65,6 +68,16 @@ def test_the_encoding_setting_replaces_the_guess(project, ws):
     project["a"], project[".bet.toml"] = b"\xe6\n", b'encoding = "cp1251"\n'
     read = ws.read("a")
     assert (read.content, read.warnings) == ("1\t\u0436", ())
+
+
+def test_utf_8_and_ascii_are_detected_without_charset_normalizer():
+    program = (
+        "import sys\n"
+        "from betools.journal.text.encoding import detect\n"
+        f"print(detect(b'x', None), detect({RUSSIAN.encode()!r}, None), 'charset_normalizer' in sys.modules)\n"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert done.stdout == "('utf-8', False) ('utf-8', False) False\n"
 
 
 def test_the_second_byte_of_a_character_is_not_a_match(project, ws):
