@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from . import leaves, markdown, trees
+import re
+from typing import TYPE_CHECKING
+
+from . import trees
 from .languages import MARKDOWN, Language, language_of
 from .limits import MAX_FINDINGS, GaveUp, check_size
-from .markup import read_markup
+from .markup import markdown_fences, read_markup
 from .model import Balance, MatchedPair, Unpaired
 from .offsets import Lines
-from .pairing import Pair, Pairing, pair_up
+from .pairing import CLOSERS, OPENERS, Pair, Pairing, Token, TokenKind, bracket, pair_up
 from .scanner import scan
-from .tokens import CLOSERS, Token
-from .validity import embedded_code, find_flaw
+from .validity import embedded_code, find_flaw, tag_name
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
 
 _PARTNERS = {**CLOSERS, "/*": "*/", "<!--": "-->", "<": ">"}
+
+_QUOTES = ('"', "'", "`")
+_JSX: dict[str, TokenKind] = {
+    "jsx_opening_element": "open",
+    "jsx_closing_element": "close",
+    "jsx_self_closing_element": "leaf",
+}
 
 
 def balance(path: str, text: str, verbose: bool = False) -> Balance:
@@ -50,7 +62,7 @@ def describe(strays: list[Token], lines: Lines) -> tuple[Unpaired, ...]:
 def read_pairs(language: Language, path: str, text: str, verbose: bool = False) -> Pairing:
     """The pairs are complete only if `verbose`."""
     if language is MARKDOWN:
-        return pair_up(markdown.fences(text), text)
+        return pair_up(markdown_fences(text), text)
     if language.markup:
         markup = read_markup(language.markup, text)
         parts = [markup.pairing(text)]
@@ -80,7 +92,7 @@ def _read_code(language: Language, path: str, text: str, verbose: bool) -> Pairi
     if scanned and not valid and (language.exact or (len(scanned.strays) == 1 and not language.jsx)):
         return scanned
     parsed = trees.parse(language, path, text)
-    best = pair_up(leaves.brackets(parsed), text)
+    best = pair_up(_brackets(parsed), text)
     if valid:
         best = Pairing(best.pairs, [])
     elif scanned and (len(scanned.strays) <= len(best.strays) or not (best.strays or language.jsx)):
@@ -88,7 +100,7 @@ def _read_code(language: Language, path: str, text: str, verbose: bool) -> Pairi
     if language.also_stray and not valid and not best.strays:
         return Pairing(best.pairs, language.also_stray(text))
     if language.jsx and not best.strays:
-        return _joined([best, pair_up(leaves.jsx_tags(parsed), text)])
+        return _joined([best, pair_up(jsx_tags(parsed), text)])
     return best
 
 
@@ -110,3 +122,38 @@ def _joined(parts: list[Pairing]) -> Pairing:
         pairs.append(Pair(opener, closer, len(ends)))
         ends.append(closer.end)
     return Pairing(pairs, sorted((t for part in parts for t in part.strays), key=lambda t: t.at))
+
+
+def _brackets(parsed: trees.Parsed) -> list[Token]:
+    """Brackets that are tokens of the language, and quotes that the parser could not pair."""
+    tokens: list[Token] = []
+    quotes: dict[str, Token] = {}
+    done = 0
+    for node in parsed.nodes():
+        if node.child_count:
+            if node.has_error:
+                _toggle_quotes(parsed, node, quotes)
+            continue
+        done = node.end_byte
+        if not node.is_named or node.is_error:
+            source = parsed.source(node)
+            if len(source) <= 3:
+                at = parsed.offset(node.start_byte)
+                tokens += (bracket(c, at + n) for n, c in enumerate(source) if c in CLOSERS or c in OPENERS)
+    # The YAML grammar makes no more tokens once it meets a closer that it cannot place.
+    if rest := re.compile(rb"\s*+([\]}])").match(parsed.data, done):
+        tokens.append(bracket(rest[1].decode(), parsed.offset(rest.start(1))))
+    return [*tokens, *quotes.values()]
+
+
+def _toggle_quotes(parsed: trees.Parsed, node: Node, quotes: dict[str, Token]) -> None:
+    for child in trees.children(node):
+        if not child.child_count and child.end_byte - child.start_byte == 1:
+            symbol = parsed.source(child)
+            if symbol in _QUOTES and not quotes.pop(symbol, None):
+                quotes[symbol] = Token("unclosed", symbol, *parsed.span(child))
+
+
+def jsx_tags(parsed: trees.Parsed) -> list[Token]:
+    tags = (node for node in parsed.nodes() if node.type in _JSX)
+    return [Token(_JSX[node.type], f"<{tag_name(parsed, node)}>", *parsed.span(node)) for node in tags]

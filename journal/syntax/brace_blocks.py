@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from .definitions import split_name
 from .lexicons import Lexicon
 from .limits import MAX_DEPTH, TOO_DEEP, Deadline, GaveUp
 from .model import Definition, Kind
-from .names import split_name
 from .offsets import Lines, trim_end
 from .pairing import pair_up
 from .scanner import blank, scan

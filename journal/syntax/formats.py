@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import Any, cast
 
+from . import lexicons
 from .limits import TOO_DEEP, Deadline, GaveUp
 from .model import Flaw
 from .offsets import Lines
+from .pairing import Token, pair_up
+from .scanner import scan
 
 _LONGEST_TOML = 200_000
 _JSON_STRING = r'"(?:\\.|[^"\\\n])*+"?'
@@ -63,6 +66,20 @@ def toml_flaw(path: str, text: str) -> Flaw | None:
     return None
 
 
+def is_newer_toml(text: str) -> bool:
+    """Whether a text is TOML 1.1, which `tomllib` may be too old for."""
+    import tomlkit
+    import tomlkit.exceptions
+
+    if len(text) > _LONGEST_TOML:
+        return False
+    try:
+        tomlkit.parse(text)
+    except (ValueError, tomlkit.exceptions.TOMLKitError, RecursionError):
+        return False
+    return True
+
+
 def xml_flaw(path: str, text: str) -> Flaw | None:
     from xml.parsers import expat
 
@@ -80,16 +97,23 @@ def xml_flaw(path: str, text: str) -> Flaw | None:
     return None
 
 
+def _parse_yaml(text: str) -> Iterator[Any]:
+    import yaml
+
+    deadline = Deadline()
+    for event in cast("Any", yaml).parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        deadline.check()
+        yield event
+
+
 def yaml_events(text: str) -> list[tuple[object, ...]] | None:
     """What a YAML loader reads, without its layout. None if it reads an error. Nothing is constructed."""
     import yaml
 
-    deadline, resolver = Deadline(), cast("Any", yaml.resolver.Resolver())
+    resolver = cast("Any", yaml.resolver.Resolver())
     found: list[tuple[object, ...]] = []
     try:
-        events: Iterable[Any] = cast("Any", yaml).parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
-        for event in events:
-            deadline.check()
+        for event in _parse_yaml(text):
             kind: object = event.__class__
             if kind is yaml.ScalarEvent:
                 kind = resolver.resolve(yaml.ScalarNode, event.value, event.implicit)
@@ -104,15 +128,38 @@ def loads_as_yaml(text: str) -> bool:
     return yaml_events(text) is not None
 
 
-def is_newer_toml(text: str) -> bool:
-    """Whether a text is TOML 1.1, which `tomllib` may be too old for."""
-    import tomlkit
-    import tomlkit.exceptions
+def unopened_yaml_flow(text: str) -> list[Token]:
+    """The first `]` or `}` without a partner in the block where a loader stops, if there is one.
 
-    if len(text) > _LONGEST_TOML:
-        return False
+        choices: "a", "b"]
+
+    A parser stops at the comma and never sees the bracket. Outside that block, a bracket may be plain text.
+    """
+    if not (place := _yaml_error(text)):
+        return []
+    start, error = place
+    shallower = rf"\n(?! {{{Lines(text).indent(error)}}}) *+[^\s#\]}}]"
+    end = re.compile(shallower).search(text, error)
+    block = text[start : end.start() if end else None]
+    strays = pair_up(scan(lexicons.YAML_FLOW, block), block).strays
+    return [t._replace(at=t.at + start, end=t.end + start) for t in strays if t.kind == "close"][:1]
+
+
+def _yaml_error(text: str) -> tuple[int, int] | None:
+    """Where the last thing that a loader finished ends, outside any flow collection, and where its error is."""
+    import yaml
+
+    done = depth = 0
     try:
-        tomlkit.parse(text)
-    except (ValueError, tomlkit.exceptions.TOMLKitError, RecursionError):
-        return False
-    return True
+        for event in _parse_yaml(text):
+            if getattr(event, "flow_style", False):
+                depth += 1
+            elif depth and event.__class__ in (yaml.SequenceEndEvent, yaml.MappingEndEvent):
+                depth -= 1
+            if not depth:
+                done = event.end_mark.index
+    except yaml.MarkedYAMLError as error:
+        return (done, error.problem_mark.index) if error.problem_mark else None
+    except (yaml.YAMLError, ValueError):
+        pass
+    return None

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import re
+import sys
 from dataclasses import dataclass
 
 from .balancing import describe, read_pairs
-from .exemptions import exemption
-from .formats import has_json_comment
-from .languages import Language, language_of
+from .formats import has_json_comment, is_newer_toml
+from .incremental import changed_span
+from .languages import PYTHON, Language, language_of
 from .limits import GaveUp, check_size
 from .model import Flaw, Problem, Unpaired, Verdict
-from .offsets import Lines, changed_span
-from .tokens import Token
+from .offsets import Lines
+from .pairing import Token
+from .python import may_be_newer
 from .validity import find_flaw
 
 _SHORT_CHANGE = 500
+
+_CONFLICT = re.compile(r"^<{7}(?: |$)", re.MULTILINE)
+_STATEMENT_LINE = re.compile(
+    r"^[ \t]*+(?:\{%|<%|\{\{-|\{\{[ \t]*+(?:[#/]|(?:if|range|with|define|end|include|template)\b))",
+    re.MULTILINE,
+)
+_STATEMENT = r"\{%[^\n]{0,300}?%\}|\{#[^\n]{0,300}?#\}|<%(?![=-])[^\n]{0,300}?%>"
+_VALUE = r"\{\{[^{}\n]{1,300}+\}\}|<%[=-][^\n]{0,300}?%>|@[A-Z_]{2,80}+@"
+_DATA_VALUE = rf"{_VALUE}|\$\{{[^{{}}\n]{{1,300}}+\}}"
+_TEMPLATE_PATH = re.compile(r"\{\{|\{%|\.(?:tmpl|tpl|template|j2|jinja2?|blade)\.")
 
 
 @dataclass(frozen=True)
@@ -57,19 +70,17 @@ def _judge(language: Language, path: str, before: str, after: str, now: _Diagnos
     unbalanced = () if was.strays else strays
     problem = _problem(language, now.flaw, unbalanced or (() if now.flaw else strays), before, after)
     where = f"line {problem.line}, column {problem.col}: {problem.message}"
+    warning = f"{path} may have a syntax error at {where}."
 
     if language.gate == "warn" and not was.strays:
         if not was.sound and not strays and _flaws(now) <= _flaws(was):
             return Verdict()  # The grammar was confused by this file already, and is no more so now.
-        warning = f"{path} may have a syntax error at {where}."
-    elif reason := exemption(language, path, before if was.sound else "", after):
+    elif reason := _exemption(language, path, before if was.sound else "", after):
         warning = f"{path} does not parse at {where}. That is allowed, as {reason}."
     elif not was.sound:
         warning = f"{path} did not parse before this change either. The error is at {where}."
     elif language.gate == "refuse" or strays or _is_short(before, after):
         return Verdict(True, problem, None, unbalanced)
-    else:
-        warning = f"{path} may have a syntax error at {where}."
     return Verdict(False, problem, warning, unbalanced)
 
 
@@ -99,3 +110,29 @@ def _first_json_comment(language: Language, before: str | None, after: str) -> s
     if language.name == "JSON" and before and has_json_comment(after) and not has_json_comment(before):
         return "This change adds the file's first comment, which a strict JSON parser will reject."
     return None
+
+
+def _exemption(language: Language, path: str, before: str, after: str) -> str | None:
+    """Markers that `before` had too are no excuse: if it parsed with them, they sit in strings."""
+
+    def gained(pattern: re.Pattern[str]) -> bool:
+        return len(pattern.findall(after)) > len(pattern.findall(before))
+
+    if gained(_CONFLICT):
+        return "it holds conflict markers"
+    if language is PYTHON and may_be_newer(after):
+        return f"it may need a newer Python than {sys.version_info.major}.{sys.version_info.minor}"
+    if language.name == "TOML" and is_newer_toml(after):
+        return "it is valid TOML 1.1, which older parsers reject"
+    if _TEMPLATE_PATH.search(path) or gained(_STATEMENT_LINE) or _parses_when_filled(language, path, after):
+        return "it looks like a template"
+    return None
+
+
+def _parses_when_filled(language: Language, path: str, text: str) -> bool:
+    """Whether the text parses with its template statements dropped and a word or number for each value."""
+    if language.markup == "vue":
+        return False  # Double braces are its own syntax.
+    bare = re.sub(_STATEMENT, "", text)
+    fillings = {re.sub(_DATA_VALUE if language.data else _VALUE, value, bare) for value in ("x", "0")}
+    return any(find_flaw(language, f"{path}#filled", filled) is None for filled in fillings - {text})

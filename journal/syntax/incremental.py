@@ -2,15 +2,43 @@
 
 from __future__ import annotations
 
+import threading
 from bisect import bisect_right
 from collections.abc import Callable, Hashable
+from typing import AnyStr, Generic, TypeVar
 
-from .cache import Recent
+from .limits import MAX_BYTES
 from .model import Flaw
-from .offsets import changed_span
+
+T = TypeVar("T")
 
 Parser = Callable[[str], list[int] | Flaw]
 """Gives the offsets, from 0 on, at which a valid text can be cut into valid texts."""
+
+
+class Recent(Generic[T]):
+    """Bounded by the number of versions and by their total length. Values must never be mutated."""
+
+    def __init__(self, versions: int = 16, characters: int = MAX_BYTES) -> None:
+        self._versions = versions
+        self._characters = characters
+        self._items: list[tuple[Hashable, str, T]] = []
+        self._lock = threading.Lock()
+
+    def nearest(self, key: Hashable, text: str) -> tuple[str, T] | None:
+        """The version that equals `text`, else the newest one under `key`."""
+        with self._lock:
+            found = [(held, value) for name, held, value in self._items if name == key]
+        return next((item for item in found if item[0] == text), found[0] if found else None)
+
+    def put(self, key: Hashable, text: str, value: T) -> None:
+        with self._lock:
+            items = [(key, text, value), *self._items[: self._versions - 1]]
+            while len(items) > 1 and sum(len(item[1]) for item in items) > self._characters:
+                items.pop()
+            self._items = items
+
+
 _valid = Recent[list[int]]()
 
 
@@ -40,3 +68,25 @@ def _reparse(old: str, cuts: list[int], new: str, parse: Parser) -> list[int] | 
         return None
     rest = [cut + growth for cut in cuts[last:]] if growth else cuts[last:]
     return [*cuts[:first], *(cuts[first] + cut for cut in middle), *rest]
+
+
+def changed_span(old: AnyStr, new: AnyStr) -> tuple[int, int, int]:
+    """`(start, old_end, new_end)` such that only `old[start:old_end]` became `new[start:new_end]`."""
+    shorter = min(len(old), len(new))
+    head = _run_length(shorter, lambda a, b: old[a:b] == new[a:b])
+    tail = _run_length(
+        shorter - head, lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a]
+    )
+    return head, len(old) - tail, len(new) - tail
+
+
+def _run_length(limit: int, same: Callable[[int, int], bool]) -> int:
+    """Bisect with slice comparisons, which is far quicker than a loop over characters."""
+    low, high = 0, limit
+    while low < high:
+        middle = (low + high + 1) // 2
+        if same(low, middle):
+            low = middle
+        else:
+            high = middle - 1
+    return low

@@ -8,15 +8,14 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from . import flows, formats, lexicons
+from . import formats, lexicons
 from . import grammar_workarounds as workarounds
 from .grammar_workarounds import Workaround
 from .lexicons import Lexicon
 from .limits import GaveUp
-from .markup import Dialect
-from .model import Flaw
+from .model import Dialect, Flaw
+from .pairing import Token
 from .python import python_flaw
-from .tokens import Token
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,6 @@ _TYPESCRIPT = replace(
     gate="wary",
     jsx=False,
     workarounds=workarounds.TYPESCRIPT,
-    incremental=True,
     hazard=_OPEN_ANGLES,
     classes="class class_declaration abstract_class_declaration interface_declaration enum_declaration",
     namespaces="internal_module module",
@@ -276,7 +274,7 @@ LANGUAGES = (
         hazard=r"(?:\A|[\n\r])(?:[ \t]|[?:-](?=[ \t])){120}|\A(?:[^\n]*+\n){32767}",
         workarounds=workarounds.YAML,
         also_valid=formats.loads_as_yaml,
-        also_stray=flows.unopened,
+        also_stray=formats.unopened_yaml_flow,
         blocks="block_mapping_pair block_sequence_item",
     ),
     Language(

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Kind = Literal["function", "class", "tag", "block", "section"]
+Dialect = Literal["html", "vue", "xml"]
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable
-from typing import AnyStr
 
 _BLANKS = re.compile(r"[ \t]*")
 
@@ -43,25 +41,3 @@ def trim_end(text: str, end: int) -> int:
     while end > 0 and text[end - 1].isspace():
         end -= 1
     return end
-
-
-def changed_span(old: AnyStr, new: AnyStr) -> tuple[int, int, int]:
-    """`(start, old_end, new_end)` such that only `old[start:old_end]` became `new[start:new_end]`."""
-    shorter = min(len(old), len(new))
-    head = _run_length(shorter, lambda a, b: old[a:b] == new[a:b])
-    tail = _run_length(
-        shorter - head, lambda a, b: old[len(old) - b : len(old) - a] == new[len(new) - b : len(new) - a]
-    )
-    return head, len(old) - tail, len(new) - tail
-
-
-def _run_length(limit: int, same: Callable[[int, int], bool]) -> int:
-    """Bisect with slice comparisons, which is far quicker than a loop over characters."""
-    low, high = 0, limit
-    while low < high:
-        middle = (low + high + 1) // 2
-        if same(low, middle):
-            low = middle
-        else:
-            high = middle - 1
-    return low

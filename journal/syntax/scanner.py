@@ -9,7 +9,7 @@ from functools import cache
 
 from .lexicons import Lexicon, Quote
 from .limits import Deadline
-from .tokens import Token, TokenKind, bracket, choose_branches
+from .pairing import Token, TokenKind, bracket, choose_branches
 
 _FLAGS = re.MULTILINE | re.DOTALL
 _BRANCHES: dict[str, TokenKind] = {
@@ -158,10 +158,6 @@ class _Scanner:
         start = self.body[1] if self.body else self.text.find("\n", match.end())
         if start < 0:
             return
-        for line in _line_pattern(match["tag"]).finditer(self.text, start):
+        closer = re.compile(rf"\n[ \t]*+{re.escape(match['tag'])}(?=[ \t]*+$|[;,)])", re.MULTILINE)
+        if line := closer.search(self.text, start):
             self.body = (self.body[0] if self.body else start, line.end())
-            return
-
-
-def _line_pattern(tag: str) -> re.Pattern[str]:
-    return re.compile(rf"\n[ \t]*+{re.escape(tag)}(?=[ \t]*+$|[;,)])", re.MULTILINE)

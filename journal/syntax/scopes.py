@@ -6,15 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from . import leaves, lexicons, markdown, trees
-from .balancing import fallback_note
+from . import lexicons, trees
+from .balancing import fallback_note, jsx_tags
 from .brace_blocks import blocks, reconcile
-from .definitions import definitions
+from .definitions import definitions, split_name
 from .languages import MARKDOWN, Language, language_of
 from .limits import GaveUp, check_size
-from .markup import read_markup
+from .markup import markdown_sections, read_markup
 from .model import Definition, ScopeRange, Scopes
-from .names import split_name
 from .offsets import Lines, trim_end
 from .pairing import pair_up
 from .validity import embedded_code
@@ -142,7 +141,7 @@ def _is_alone(definition: Definition, text: str) -> bool:
 
 def _read_definitions(language: Language, path: str, text: str) -> _Reading:
     if language is MARKDOWN:
-        return _Reading(markdown.sections(text))
+        return _Reading(markdown_sections(text))
     if language.grammar:
         parsed = trees.parse(language, path, text)
         found = definitions(language, parsed)
@@ -163,7 +162,7 @@ def _read_definitions(language: Language, path: str, text: str) -> _Reading:
 def _read_tags(language: Language, path: str, text: str) -> _Reading:
     note = fallback_note(language)
     if language.jsx:
-        pairing = pair_up(leaves.jsx_tags(trees.parse(language, path, text)), text)
+        pairing = pair_up(jsx_tags(trees.parse(language, path, text)), text)
     else:
         pairing = read_markup(language.markup or "html", text).pairing(text)
         if not language.markup:

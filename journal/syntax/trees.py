@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from typing import TYPE_CHECKING
 
-from .cache import Recent
+from .incremental import Recent, changed_span
 from .languages import Language, check_hazard
 from .limits import TOO_SLOW, Deadline, GaveUp
 from .model import Flaw
-from .offsets import changed_span
 
 if TYPE_CHECKING:
     import tree_sitter

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
-from . import leaves, lexicons, trees
+from . import lexicons, trees
 from .incremental import check_incrementally
 from .languages import PYTHON, UNKNOWN, Language, check_hazard, language_of
 from .limits import Deadline, GaveUp, check_size
@@ -47,7 +48,7 @@ def find_flaw(language: Language, path: str, text: str) -> Flaw | None:
 
 
 def _flaw(language: Language, parsed: trees.Parsed) -> Flaw | None:
-    return trees.first_flaw(parsed) or (leaves.mismatched_tag(parsed) if language.jsx else None)
+    return trees.first_flaw(parsed) or (_mismatched_tag(parsed) if language.jsx else None)
 
 
 def _flaw_with_breaks(language: Language, path: str, text: str) -> Flaw | None:
@@ -113,3 +114,23 @@ def is_only_comment(path: str, text: str) -> bool:
         return False
     rest = blank(text, tokens, ("comment",))
     return rest != text and rest.strip() in ("", "<?php")
+
+
+def _mismatched_tag(parsed: trees.Parsed) -> Flaw | None:
+    """The grammars accept `<a></b>`."""
+    root = parsed.tree.root_node
+    deadline = Deadline()
+    for match in re.finditer(rb"</", parsed.data):
+        deadline.check()
+        token = root.descendant_for_byte_range(*match.span())
+        closer = token.parent if token and token.type == "</" else None
+        element = closer.parent if closer else None
+        if closer and element:
+            expected = tag_name(parsed, element.child(0))
+            if expected != tag_name(parsed, closer):
+                return Flaw(*parsed.span(closer), f"expected </{expected}>")
+    return None
+
+
+def tag_name(parsed: trees.Parsed, tag: Node | None) -> str:
+    return "".join(parsed.source(tag and tag.child_by_field_name("name")).split())

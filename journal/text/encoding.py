@@ -16,7 +16,7 @@ _WIDE = {
 }
 _SNIFF = 8000  # as far as git looks for a NUL
 _SAMPLE = 1 << 16
-_NON_LATIN = "cp932 euc_jp gb18030 big5 cp949 cp1251 koi8_r cp1253 cp1255 cp1256".split()
+_NON_LATIN = ["cp932", "euc_jp", "gb18030", "big5", "cp949", "cp1251", "koi8_r", "cp1253", "cp1255", "cp1256"]
 _CONTROLS = bytes(set(range(32)) - set(b"\a\b\t\n\v\f\r\x1b"))
 _DECLARATION = re.compile(
     rb"""\A(?:[^\n]*\n)?[ \t]*(?:\#|//|/\*|--|;|%)[^\n]*?coding[:=][ \t]*([-\w.]+)

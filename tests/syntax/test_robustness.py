@@ -9,7 +9,7 @@ import pytest
 
 from betools.journal import syntax
 from betools.journal.syntax import limits
-from betools.journal.syntax.cache import Recent
+from betools.journal.syntax.incremental import Recent
 from betools.journal.syntax.languages import LANGUAGES
 
 PATHS = [f"a{row.files.split()[0]}" for row in LANGUAGES] + ["a.unknown"]

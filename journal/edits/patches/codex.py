@@ -6,7 +6,6 @@ import re
 from dataclasses import replace
 
 from .model import Chunk, FilePatch
-from .names import checked
 from .source import BODY_HINT, CUT_HINT, NUMBERS, Source, chunk_of
 
 _BEGIN = "*** Begin Patch"
@@ -60,7 +59,7 @@ def _sections(source: Source, begin: int, end: int) -> list[FilePatch]:
         line = source[at]
         header = _SECTION.match(line.strip())
         if header and not (headers and headers[-1][1] == "Update" and _may_be_context(line)):
-            headers.append((at, header[1], checked(source, at, header[2].strip())))
+            headers.append((at, header[1], source.checked_path(at, header[2].strip())))
         elif not headers and line.strip():
             raise source.fault(at, "A section header is missing", _SECTION_HINT)
     if not headers:
@@ -99,7 +98,7 @@ def _delete(source: Source, file: str, header: int, body: range) -> FilePatch:
 def _update(source: Source, file: str, header: int, body: range) -> FilePatch:
     at, to = source.next_filled(body.start), None
     if source[at].strip().startswith(_MOVE):
-        to = checked(source, at, source[at].strip().removeprefix(_MOVE).strip())
+        to = source.checked_path(at, source[at].strip().removeprefix(_MOVE).strip())
         at += 1
     chunks: list[Chunk] = []
     while (at := source.next_filled(at)) < body.stop:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
-from . import names
 from .model import Action, FilePatch
-from .names import NO_FILE
-from .source import CUT_HINT, Source
+from .source import CUT_HINT, LONGEST_PATH, Source
 
 GIT = "diff --git "
 
@@ -23,6 +22,14 @@ _UNSUPPORTED = (
     (r"diff --(?:cc|combined) |@@@ -", "A merge's combined diff", "Diff against one parent instead."),
     (r"Submodule \S+ [0-9a-f]+\.\.", "A submodule change", "Update the submodule with git instead."),
 )
+
+_NO_FILE = "/dev/null"
+
+_QUOTED = re.compile(r'"((?:[^"\\]|\\[0-3][0-7]{2}|\\[abtnvfr"\\])*+)"')
+_ESCAPES = dict(zip('abtnvfr"\\', '\a\b\t\n\v\f\r"\\', strict=True))
+_STAMP = re.compile(r" \d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?: [-+]\d{4})?$")
+_EPOCH = re.compile(r"\s(?:1970-01-01|1969-12-31) \d\d:\d\d:00(?:\.0+)?(?: [-+]\d{4})?$")
+_GIT_PREFIXES = ("a/", "b/", "c/", "i/", "o/", "w/", "1/", "2/")
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +81,7 @@ def read_header(source: Source, first: int, default_file: str | None) -> Header:
         needs_hunks = edited or not (to or "new mode" in fields)
     else:
         needs_hunks = False
-    generated = bool(index) or (pair is not None and names.is_dated(source[pair]))
+    generated = bool(index) or (pair is not None and _is_dated(source[pair]))
     return Header(patch, end, from_git, generated, needs_hunks)
 
 
@@ -113,14 +120,14 @@ def _action(source: Source, fields: dict[str, int], pair: int | None) -> Action:
 
 
 def _is_absent(source: Source, at: int, has_no_lines: bool) -> bool:
-    name = names.header_name(source, at, source[at][4:])
-    return name == NO_FILE or (has_no_lines and names.is_dated_at_epoch(source[at]))
+    name = _header_name(source, at, source[at][4:])
+    return name == _NO_FILE or (has_no_lines and _is_dated_at_epoch(source[at]))
 
 
 def _moved(source: Source, first: int, fields: dict[str, int]) -> tuple[str, str] | None:
     for verb in ("rename", "copy"):
         ends = (f"{verb} from", f"{verb} to")
-        found = [names.exact_name(source, fields[end], _value(source, fields, end)) for end in ends if end in fields]
+        found = [_exact_name(source, fields[end], _value(source, fields, end)) for end in ends if end in fields]
         if len(found) == 2 and not (source.ends_mid_line and _is_cut(source, first, fields[ends[1]], found[1])):
             return found[0], found[1]
         if found:
@@ -133,16 +140,84 @@ def _is_cut(source: Source, first: int, at: int, name: str) -> bool:
 
 
 def _file(source: Source, first: int, pair: int | None, default_file: str | None) -> str:
-    named = names.git_line_name(source[first][len(GIT) :]) if source[first].startswith(GIT) else None
+    named = _git_line_name(source[first][len(GIT) :]) if source[first].startswith(GIT) else None
     if pair is None:
-        return names.checked(source, first, named or "")
-    given = [names.header_name(source, at, source[at][4:]) for at in (pair, pair + 1)]
-    if named and all(name in (NO_FILE, named) or name.endswith("/" + named) for name in given):
+        return source.checked_path(first, named or "")
+    given = [_header_name(source, at, source[at][4:]) for at in (pair, pair + 1)]
+    if named and all(name in (_NO_FILE, named) or name.endswith("/" + named) for name in given):
         return named
-    old, new = names.without_prefixes(*given)
-    if NO_FILE in (old, new):
-        return names.checked(source, pair, new if old == NO_FILE else old)
-    if file := names.original_of(old, new) or default_file:
+    old, new = _without_prefixes(*given)
+    if _NO_FILE in (old, new):
+        return source.checked_path(pair, new if old == _NO_FILE else old)
+    if file := _original_of(old, new) or default_file:
         return file
     hint = "Name the file to change on both lines, or add `diff --git`, `rename from` and `rename to` lines."
     raise source.fault(pair + 1, "The `---` and `+++` lines name different files", hint)
+
+
+def _header_name(source: Source, at: int, text: str) -> str:
+    """The name that `text` starts with, unquoted and without its timestamp."""
+    if quoted := _QUOTED.match(text):
+        return source.checked_path(at, _unescape(quoted[1]))
+    if text.startswith('"'):
+        raise source.fault(at, "A quoted path is broken", "Close its quotes and check its escapes.")
+    name, tab, _ = text.partition("\t")
+    return source.checked_path(at, name if tab else _STAMP.sub("", name).strip())
+
+
+def _exact_name(source: Source, at: int, text: str) -> str:
+    """The name on a `rename` or `copy` line, where even a trailing space is part of it."""
+    return _header_name(source, at, text + "\t")
+
+
+def _is_dated(line: str) -> bool:
+    return _STAMP.search(line.replace("\t", " ")) is not None
+
+
+def _is_dated_at_epoch(line: str) -> bool:
+    """`diff -N` gives this date to a file that does not exist."""
+    return _EPOCH.search(line) is not None
+
+
+def _git_line_name(text: str) -> str | None:
+    """The one file that `a/NAME b/NAME` names, where NAME may hold spaces."""
+    spaces = (space.start() for space in islice(re.finditer(" ", text), 64))
+    for cut in (len(text) // 2, *spaces) if len(text) <= 8 * LONGEST_PATH else ():
+        if text[cut : cut + 1] == " ":
+            old, new = _without_prefixes(_unquote(text[:cut]), _unquote(text[cut + 1 :]))
+            if old == new:
+                return old
+    return None
+
+
+def _without_prefixes(old: str, new: str) -> tuple[str, str]:
+    """Drop the first folder of both names where it only tells the two sides apart."""
+    if _NO_FILE in (old, new):
+        return old.removeprefix("a/"), new.removeprefix("b/")
+    (old_top, _, old_rest), (new_top, _, new_rest) = old.partition("/"), new.partition("/")
+    from_git = old.startswith(_GIT_PREFIXES) and new.startswith(_GIT_PREFIXES)
+    if old_top != new_top and old_rest and new_rest and (from_git or old_rest == new_rest):
+        return old_rest, new_rest
+    return old, new
+
+
+def _original_of(old: str, new: str) -> str | None:
+    """Of a file and its copy (`x` and `x.orig`, or `x` and `backup/x`), the file."""
+    short, long = sorted((old, new), key=len)
+    is_copy = long.startswith((short + ".", short + "~")) or long.endswith("/" + short)
+    return short if short == long or is_copy else None
+
+
+def _unquote(text: str) -> str:
+    quoted = _QUOTED.fullmatch(text)
+    return _unescape(quoted[1]) if quoted else text
+
+
+def _unescape(text: str) -> str:
+    def decode(escape: re.Match[str]) -> str:
+        if escape[2]:
+            return _ESCAPES[escape[2]]
+        data = bytes(int(octal, 8) for octal in escape[1].split("\\")[1:])
+        return data.decode("utf-8", "surrogateescape")
+
+    return re.sub(r"((?:\\[0-7]{3})+)|\\(.)", decode, text)

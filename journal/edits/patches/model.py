@@ -40,6 +40,10 @@ class Chunk:
     """How many more old lines the header promised, when the patch seems to be cut off here."""
 
     @property
+    def label(self) -> str:
+        return f"The chunk at line {self.line} of the patch"
+
+    @property
     def new(self) -> tuple[str, ...]:
         lines: list[str] = []
         at = 0

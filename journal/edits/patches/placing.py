@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
@@ -10,7 +12,6 @@ from ...errors import InvalidError
 from ...text.loose import EXACTLY, LooseMatch
 from .locate import ChunkLocator, unplaced
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
-from .narrow import narrow
 from .source import BOM, CUT_HINT
 
 
@@ -30,11 +31,10 @@ def place(patch: FilePatch, lines: Sequence[str]) -> Placement:
         _check_whole(chunk, match, lines)
         if splices := _splices(patch.file, chunk, match, lines):
             edits.append((chunk, splices))
-        what = f"The chunk at line {chunk.line} of the patch"
         if match.how != EXACTLY:
-            warnings.append(f"{what} matched line {match.start + 1} of {patch.file} {match.how}.")
+            warnings.append(f"{chunk.label} matched line {match.start + 1} of {patch.file} {match.how}.")
         elif lines and not chunk.old and chunk.start is None:
-            warnings.append(f"{what} has no context, and went after line {match.start} of {patch.file}.")
+            warnings.append(f"{chunk.label} has no context, and went after line {match.start} of {patch.file}.")
     edits.sort(key=lambda edit: (edit[1][0].start, edit[1][-1].end))
     _check_apart(patch.file, edits)
     endings = [chunk.final_newline for chunk in chunks if chunk.final_newline is not None]
@@ -99,11 +99,11 @@ def _splices(file: str, chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -
     for change in chunk.changes:
         if match.start + change.start == 0 and change.lines:
             change = replace(change, lines=(change.lines[0].removeprefix(BOM), *change.lines[1:]))
-        for piece in narrow(chunk.old, change):
+        for piece in _narrow(chunk.old, change):
             new = match.reindent(piece.lines)
             if new is None:
                 raise ChunkNotFound(
-                    f"The chunk at line {chunk.line} of the patch matches line {match.start + 1} of {file} "
+                    f"{chunk.label} matches line {match.start + 1} of {file} "
                     f"only {match.how}, which its new lines do not allow.",
                     "Indent the chunk as the file is indented.",
                     chunk.old,
@@ -127,3 +127,41 @@ def _check_apart(file: str, edits: list[tuple[Chunk, list[LineSplice]]]) -> None
                 f"at line {first.start + 1} of {file}.",
                 "Join them into one chunk. Each must refer to the file as it was before the patch.",
             )
+
+
+def _narrow(old: Sequence[str], change: LineSplice) -> Iterator[LineSplice]:
+    """Split a change to `old` around the lines that it keeps, in O(n log n) time.
+
+    Lines that occur once on each side divide it, and each piece then loses its common ends.
+    """
+    before, after = old[change.start : change.end], change.lines
+    left = right = 0
+    for kept_left, kept_right in (*_unique_common_lines(before, after), (len(before), len(after))):
+        left_end, right_end = kept_left, kept_right
+        while left < left_end and right < right_end and before[left] == after[right]:
+            left, right = left + 1, right + 1
+        while left < left_end and right < right_end and before[left_end - 1] == after[right_end - 1]:
+            left_end, right_end = left_end - 1, right_end - 1
+        if left < left_end or right < right_end:
+            yield LineSplice(change.start + left, change.start + left_end, after[right:right_end])
+        left, right = kept_left + 1, kept_right + 1
+
+
+def _unique_common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
+    """The longest series of lines that are unique on both sides and in the same order."""
+    in_before, in_after = Counter(before), Counter(after)
+    places = {line: at for at, line in enumerate(after) if in_before[line] == in_after[line] == 1}
+    tails: list[int] = []
+    links: dict[int, tuple[int, int]] = {}
+    for left, line in enumerate(before):
+        if (right := places.get(line)) is not None:
+            length = bisect_left(tails, right)
+            links[right] = (left, tails[length - 1] if length else -1)
+            tails[length : length + 1] = [right]
+    series: list[tuple[int, int]] = []
+    right = tails[-1] if tails else -1
+    while right >= 0:
+        left, previous = links[right]
+        series.append((left, right))
+        right = previous
+    return series[::-1]

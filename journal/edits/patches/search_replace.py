@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 
 from .model import Chunk, FilePatch, LineSplice
-from .names import checked
 from .source import CUT_HINT, FENCE, SEARCH, Source
 
 _DIVIDER = re.compile(r"\s*={5,9}\s*$")
@@ -78,7 +77,7 @@ def _path_above(source: Source, opening: int, floor: int) -> str | None:
     for at in range(opening - 1, max(floor, opening - 3) - 1, -1):
         if source[at].strip() and not FENCE.match(source[at]):
             path = _as_path(source[at])
-            return path and checked(source, at, path)
+            return path and source.checked_path(at, path)
     return None
 
 

@@ -10,8 +10,7 @@ from typing import Literal
 from ...errors import InvalidError
 from .model import Chunk, LineSplice
 
-Format = Literal["unified", "codex", "blocks"]
-
+LONGEST_PATH = 4096
 BOM = "\ufeff"
 FENCE = re.compile(r"\s*(?:`{3,}+|~{3,}+)[^`]*$")
 SEARCH = re.compile(r"\s*(<{5,9}) SEARCH>?\s*$")
@@ -53,7 +52,7 @@ class Source:
     def names_files(self, at: int) -> bool:
         return self[at].startswith("--- ") and self[at + 1].startswith("+++ ")
 
-    def format_at(self, at: int) -> Format | None:
+    def format_at(self, at: int) -> Literal["unified", "codex", "blocks"] | None:
         """The format that this line would open."""
         line = self[at]
         if _CODEX.match(line):
@@ -67,6 +66,11 @@ class Source:
     def require_prose(self, at: int) -> None:
         if self.format_at(at):
             raise self.fault(at, "A second format begins", "Use one format for the whole patch.")
+
+    def checked_path(self, at: int, name: str) -> str:
+        if not name or "\0" in name or len(name) > LONGEST_PATH:
+            raise self.fault(at, "A path is missing or impossible", "Give the file's path on that line.")
+        return name
 
     def fault(self, at: int, problem: str, hint: str) -> InvalidError:
         return InvalidError("malformed", f"{problem} at line {at + 1} of the patch: {quote(self[at])}", hint)
