@@ -1,4 +1,4 @@
-"""Scopes, balance and the syntax gate, as pure functions of a path and a text.
+"""Find scopes, check balance and judge changes, as pure functions of a path and a text.
 
 `path` is a POSIX path, used only to pick the language. `text` is decoded, has no BOM, and ends its
 lines with LF. Nothing here reads a file, prints or raises, and all of it is safe from several threads.

@@ -1,4 +1,4 @@
-"""Whether a file's brackets, quotes and tags pair up."""
+"""Check that a file's brackets, quotes and tags pair up."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def describe(strays: list[Token], lines: Lines) -> tuple[Unpaired, ...]:
 
 
 def read_pairs(language: Language, path: str, text: str, verbose: bool = False) -> Pairing:
-    """The pairs are complete only if `verbose`."""
+    """Pair a file's brackets, quotes and tags. Only with `verbose` are all pairs listed."""
     if language is MARKDOWN:
         return pair_up(markdown_fences(text), text)
     if language.markup:
@@ -73,11 +73,10 @@ def read_pairs(language: Language, path: str, text: str, verbose: bool = False) 
 
 
 def _read_code(language: Language, path: str, text: str, verbose: bool) -> Pairing:
-    """A text that parses is balanced. Otherwise the scanner and the grammar each give a reading.
+    """Pair brackets with the scanner or the grammar, whichever finds fewer strays. A text that parses has none.
 
-    Either can be wrong, the scanner about regular expressions and JSX and the grammar about macros and
-    whatever follows an error, and a wrong reading finds more strays. So the one with fewer is taken.
-    A grammar can also skip the very token at fault, so only for JSX is it believed when it finds none.
+    The scanner can misread regular expressions and JSX, and the grammar macros and whatever follows an error.
+    A grammar can also skip the very token at fault, so only for JSX is it believed when it finds no stray.
     """
     scanned = pair_up(scan(language.lexicon, text), text) if language.lexicon else None
     if scanned and (language.lenient or not language.grammar):
@@ -113,7 +112,7 @@ def _moved(pairing: Pairing, by: int) -> Pairing:
 
 
 def _joined(parts: list[Pairing]) -> Pairing:
-    """One pairing, with depths counted across all the parts."""
+    """Join pairings, and count depths across all of them."""
     pairs: list[Pair] = []
     ends: list[int] = []
     for opener, closer, _ in sorted((p for part in parts for p in part.pairs), key=lambda p: p.opener.at):
@@ -125,7 +124,7 @@ def _joined(parts: list[Pairing]) -> Pairing:
 
 
 def _brackets(parsed: trees.Parsed) -> list[Token]:
-    """Brackets that are tokens of the language, and quotes that the parser could not pair."""
+    """List a tree's brackets, and the quotes that the parser could not pair."""
     tokens: list[Token] = []
     quotes: dict[str, Token] = {}
     done = 0

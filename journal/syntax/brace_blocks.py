@@ -1,4 +1,4 @@
-"""Brace blocks, named by the text before them: the fallback for files that no grammar reads."""
+"""Find brace blocks and name them by the text before them, for files that no grammar can read."""
 
 from __future__ import annotations
 
@@ -59,7 +59,7 @@ def blocks(lexicon: Lexicon, text: str) -> list[Definition]:
 
 
 def reconcile(parsed: list[Definition], lexicon: Lexicon, text: str) -> list[Definition]:
-    """Where macros confused a grammar, keep what the braces confirm and add what it missed."""
+    """Correct a parse that macros confused: keep definitions that the braces confirm, and add missed ones."""
     scanned = [block for block in blocks(lexicon, text) if not block.anonymous]
     by_end = {block.end: block for block in scanned}
     kept: dict[int, Definition] = {}
@@ -81,7 +81,7 @@ def reconcile(parsed: list[Definition], lexicon: Lexicon, text: str) -> list[Def
 
 
 def _header_start(code: str, lines: Lines, parentheses: dict[int, int], brace: int) -> int:
-    """Go up from the last word before the brace, through parameter lists and initialiser lists."""
+    """Find where a block's header starts, going up through parameter and initialiser lists."""
     line = lines.number(max(trim_end(code, brace) - 1, 0))
     while True:
         line = min(line, lines.number(parentheses.get(line, brace)))

@@ -1,4 +1,4 @@
-"""The functions, classes and blocks of a syntax tree."""
+"""Find and name the functions, classes and blocks of a syntax tree."""
 
 from __future__ import annotations
 
@@ -52,7 +52,7 @@ _BINDINGS = ("name", "left", "key", "property", "declarator")
 
 @dataclass(frozen=True)
 class _Context:
-    """What surrounds the nodes below `height` in the tree."""
+    """The names and depth that enclose the nodes below `height` in the tree."""
 
     height: int = -1
     shown: tuple[str, ...] = ()
@@ -73,7 +73,7 @@ def _roles(language: Language) -> dict[str, Role]:
 
 
 def definitions(language: Language, parsed: Parsed) -> list[Definition]:
-    """In the order of the text, each before those inside it."""
+    """List a tree's definitions in text order, outer ones first."""
     roles = _roles(language)
     deadline = Deadline()
     found: list[Definition] = []
@@ -105,7 +105,7 @@ def definitions(language: Language, parsed: Parsed) -> list[Definition]:
 def _define(
     parsed: Parsed, role: Role, node: Node, ancestors: list[Node], around: _Context
 ) -> tuple[Definition | None, _Context]:
-    """The node's definition, if it makes one, and the context of the nodes inside it."""
+    """Return the node's definition, if any, and the context of the nodes inside it."""
     height = len(ancestors)
     nothing = None, _Context(height, around.shown, around.path, around.depth)
     if role == "namespace":
@@ -141,7 +141,7 @@ def _is_one_line(parsed: Parsed, node: Node) -> bool:
 
 
 def _extent(node: Node, ancestors: list[Node], taken: int) -> tuple[Node, Node]:
-    """The first and last nodes of a definition, with its decorators, `export` and assignment."""
+    """Return a definition's first and last nodes, with its decorators, `export` and assignment."""
     index = len(ancestors) - taken
     last = ancestors[index] if taken else node
     while index:
@@ -159,7 +159,7 @@ def _extent(node: Node, ancestors: list[Node], taken: int) -> tuple[Node, Node]:
 
 
 def _end(parsed: Parsed, node: Node) -> int:
-    """Where the code ends: a block without a closer takes in the comments and blank lines after it."""
+    """Return where a node's code ends, without the comments and blank lines that its block takes in."""
     start = node.start_byte
     while node.child_count:
         parts = (node.child(index) for index in reversed(range(node.child_count)))
@@ -180,7 +180,7 @@ def _ends_in_filler(parsed: Parsed, node: Node, last: Node) -> bool:
 
 
 def split_name(name: str) -> tuple[str, ...]:
-    """The parts of `A.size`, `A::size`, `A#size`, `(*A).size` or `A<T>::size`."""
+    """Split a name such as `A.size`, `A::size`, `A#size`, `(*A).size` or `A<T>::size`."""
     name, word, symbol = name.partition("operator") if re.search(r"\boperator\b", name) else (name, "", "")
     for _ in range(4):
         name = re.sub(r"(?<=\w)(?:<[^<>]*+>|\[[\w, ]*+\](?=[).]))", "", name)
@@ -191,7 +191,7 @@ def split_name(name: str) -> tuple[str, ...]:
 
 
 def _own_name(parsed: Parsed, node: Node) -> tuple[str, ...]:
-    """The name that a function or class declares, after its receiver's if it has one."""
+    """Return the name that a function or class declares, after its receiver's if any."""
     field = node.child_by_field_name
     if node.type in _UNNAMED:
         return (_UNNAMED[node.type],)
@@ -212,7 +212,7 @@ def _own_name(parsed: Parsed, node: Node) -> tuple[str, ...]:
 
 
 def _given_name(parsed: Parsed, node: Node, ancestors: list[Node]) -> tuple[tuple[str, ...], int]:
-    """The name of what a nameless function or class is assigned or passed to.
+    """Name an anonymous function or class after what it is assigned or passed to.
 
     Also returns how many of its ancestors, up to that assignment, are part of its definition.
     """
@@ -242,7 +242,7 @@ def _given_name(parsed: Parsed, node: Node, ancestors: list[Node]) -> tuple[tupl
 
 
 def _label(parsed: Parsed, node: Node) -> str:
-    """A data key, a table's name or a CSS rule's selectors. Empty for an item of a list."""
+    """Return a block's data key, table name or CSS selectors. A list item has none."""
     if key := node.child_by_field_name("key"):
         return _short(parsed.source(key)).strip("\"'")
     parts = children(node) if node.type not in ("object", "array", "block_sequence_item") else []
@@ -273,7 +273,7 @@ def _receiver(parsed: Parsed, receiver: Node | None) -> tuple[str, ...]:
 
 
 def _declared(parsed: Parsed, node: Node) -> tuple[str, ...]:
-    """The name in a C declarator. Without a parameter list, it is a macro that only looks like one."""
+    """Return the name in a C declarator. One without parameters is a macro, and has none."""
     has_parameters = False
     while node.type.endswith("declarator") and node.named_child_count:
         has_parameters |= node.type == "function_declarator"

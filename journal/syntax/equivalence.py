@@ -1,4 +1,4 @@
-"""Whether two texts are the same code, apart from layout and comments."""
+"""Decide whether two texts are the same code, apart from layout and comments."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _PROSE_NAMES = ("readme", "license", "licence", "changelog", "changes", "notes",
 _NOT_PROSE = ("requirements", "constraints", "cmakelists", "robots")
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
-# The nodes around these say all that they meant.
+# These nodes only group others, which the tree's nesting shows anyway.
 _WRAPPERS = ("parenthesized_expression", "parenthesized_type", "formal_parameters", "required_parameter")
 _CLOSERS = (")", "]", "}", ">")
 _MEMBERS = ("object_type", "interface_body")
@@ -37,7 +37,7 @@ def is_prose(path: str) -> bool:
 
 
 def same_code(path: str, before: str, after: str, *, ignore_docstrings: bool) -> bool | None:
-    """None when the language has no parser that can tell, or a text is past a limit."""
+    """Compare two texts as code. Return None if no parser can tell, or a text is past a limit."""
     language = language_of(path, before or after)
     try:
         for text in (before, after):
@@ -83,7 +83,6 @@ def _python(text: str, ignore_docstrings: bool) -> str | None:
 
 
 def _is_docstring_or_pass(node: ast.stmt) -> bool:
-    """A docstring, or the `pass` that one can stand in for."""
     text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant) and isinstance(node.value.value, str)
     return text or isinstance(node, ast.Pass)
 
@@ -99,7 +98,7 @@ def _xml(language: Language, text: str) -> str | None:
 
 
 def _shape(parsed: trees.Parsed) -> Iterator[tuple[int, str | bytes]]:
-    """Each node's depth and type, and all text but comments and the space between tokens."""
+    """Yield each node's depth and type, and all text that a formatter may not change."""
     deadline = Deadline()
     stack: list[tuple[int, Node | bytes]] = [(0, parsed.tree.root_node)]
     while stack:
@@ -124,7 +123,7 @@ def _is_wrapper(parsed: trees.Parsed, node: Node, children: Sequence[Node]) -> b
 
 
 def _parts(data: bytes, node: Node, children: Sequence[Node], wrapper: bool) -> Iterator[Node | bytes]:
-    """A node's children, and the text that none of them covers."""
+    """Yield a node's children, and the text between them."""
     if not children:
         yield from filter(None, [_leaf(data[node.start_byte : node.end_byte], node)])
         return
@@ -152,7 +151,7 @@ def _leaf(text: bytes, node: Node) -> bytes:
 
 
 def _spelling(text: bytes, parent: Node, node: Node, siblings: Sequence[Node]) -> bytes | None:
-    """One form for a value that has several spellings."""
+    """Normalise a key, colour, number or string that has several spellings."""
     is_key = parent.type in ("pair", "property_signature") and node == siblings[0]
     if (is_key or parent.type == "attribute_selector") and (word := _WORD.fullmatch(text)):
         return word[2]
@@ -183,7 +182,7 @@ def _is_optional(data: bytes, parent: Node, siblings: Sequence[Node], n: int, wr
 
 
 def _jsx_parts(data: bytes, node: Node, children: Sequence[Node], _: bool) -> Iterator[Node | bytes]:
-    """White space counts in JSX text, except around a line break."""
+    """Yield a JSX element's children and text. White space counts, except around a line break."""
     at, text = node.start_byte, b""
     for child in (child for child in children if child.type not in ("jsx_text", "html_character_reference")):
         raw = re.sub(rb"\A[ \t]*+\n\s*+|(?<![ \t\n])[ \t]*+\n\s*+\Z", b"", data[at : child.start_byte])

@@ -1,4 +1,4 @@
-"""JSON, TOML, XML and YAML, checked by the parsers that programs load them with."""
+"""Check JSON, TOML, XML and YAML with the parsers that programs load them with."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _TRAILING_COMMA = re.compile(rf"({_JSON_STRING}|[\[{{,]\s*+,)|,(?=\s*+[\]}}])")
 
 
 def json_flaw(path: str, text: str) -> Flaw | None:
-    """A file that holds a comment is read as JSON with comments, whatever its name."""
+    """Check JSON. A file that holds a comment is checked as JSONC, whatever its name."""
     flaw = _strict_json_flaw(text)
     return jsonc_flaw(path, text) if flaw and has_json_comment(text) else flaw
 
@@ -35,7 +35,7 @@ def has_json_comment(text: str) -> bool:
 
 
 def _without_comments(text: str) -> str:
-    """Strings stay, and so does a comment that never ends."""
+    """Blank out comments, except one that never ends."""
     return _JSON_COMMENT.sub(lambda match: match[0] if match.lastindex else " " * len(match[0]), text)
 
 
@@ -107,7 +107,7 @@ def _parse_yaml(text: str) -> Iterator[Any]:
 
 
 def yaml_events(text: str) -> list[tuple[object, ...]] | None:
-    """What a YAML loader reads, without its layout. None if it reads an error. Nothing is constructed."""
+    """List what a YAML loader reads, without layout, or None on an error. No object is constructed."""
     import yaml
 
     resolver = cast("Any", yaml.resolver.Resolver())
@@ -124,12 +124,12 @@ def yaml_events(text: str) -> list[tuple[object, ...]] | None:
 
 
 def loads_as_yaml(text: str) -> bool:
-    """Loaders accept indentation that the standard does not."""
+    """Ask a loader, which accepts indentation that the grammar does not."""
     return yaml_events(text) is not None
 
 
 def unopened_yaml_flow(text: str) -> list[Token]:
-    """The first `]` or `}` without a partner in the block where a loader stops, if there is one.
+    """Find the first unmatched `]` or `}` in the block where a loader stops.
 
         choices: "a", "b"]
 
@@ -146,7 +146,7 @@ def unopened_yaml_flow(text: str) -> list[Token]:
 
 
 def _yaml_error(text: str) -> tuple[int, int] | None:
-    """Where the last thing that a loader finished ends, outside any flow collection, and where its error is."""
+    """Return the offsets of a loader's last event outside a flow collection, and of its error."""
     import yaml
 
     done = depth = 0

@@ -1,4 +1,4 @@
-"""The syntax gate: whether a change may land, and what to say about it."""
+"""Decide whether a change that adds a syntax error is refused, warned about or allowed."""
 
 from __future__ import annotations
 
@@ -85,7 +85,7 @@ def _judge(language: Language, path: str, before: str, after: str, now: _Diagnos
 
 
 def _is_short(before: str, after: str) -> bool:
-    """The more text a change brings, the likelier it holds a valid form that the grammar lacks."""
+    """Whether a change is short. A long one more likely holds a valid form that the grammar lacks."""
     start, _, end = changed_span(before, after)
     return end - start <= _SHORT_CHANGE
 
@@ -95,7 +95,7 @@ def _flaws(diagnosis: _Diagnosis) -> int:
 
 
 def _problem(language: Language, flaw: Flaw | None, strays: tuple[Unpaired, ...], before: str, after: str) -> Problem:
-    """An exact parser knows best. A grammar's error is vaguer than a stray bracket, and can be wide."""
+    """Pick the error to report: an exact parser's, else a stray bracket, else the grammar's vaguer one."""
     lines = Lines(after)
     changed = changed_span(before, after)[0]
     if flaw and (language.exact or not strays):
@@ -113,7 +113,7 @@ def _first_json_comment(language: Language, before: str | None, after: str) -> s
 
 
 def _exemption(language: Language, path: str, before: str, after: str) -> str | None:
-    """Markers that `before` had too are no excuse: if it parsed with them, they sit in strings."""
+    """Say why `after` is allowed not to parse, if it is. Markers that `before` had too do not count."""
 
     def gained(pattern: re.Pattern[str]) -> bool:
         return len(pattern.findall(after)) > len(pattern.findall(before))

@@ -1,4 +1,4 @@
-"""Valid forms that the grammars lack, and stand-ins of the same length to parse if a text does not as it is."""
+"""Mask valid forms that the grammars reject, keeping every offset, before a second parse."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Workaround:
-    """Each byte that `pattern` matches becomes `fill`. Text that `unless` matches is passed over."""
+    """Replaces each byte that `pattern` matches with `fill`, except in text that `unless` matches."""
 
     pattern: str
     fill: bytes = b"_"

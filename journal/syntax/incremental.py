@@ -1,4 +1,4 @@
-"""Checking only the top-level statements in which a text differs from one that is known to be valid."""
+"""Cache recent parses, and check only the top-level statements that changed since a valid version."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from .model import Flaw
 T = TypeVar("T")
 
 Parser = Callable[[str], list[int] | Flaw]
-"""Gives the offsets, from 0 on, at which a valid text can be cut into valid texts."""
+"""Returns the cuts: offsets, from 0 on, at which a valid text can be cut into valid texts."""
 
 
 class Recent(Generic[T]):
-    """Bounded by the number of versions and by their total length. Values must never be mutated."""
+    """A cache of values for texts, bounded in count and total length. Values must never be mutated."""
 
     def __init__(self, versions: int = 16, characters: int = MAX_BYTES) -> None:
         self._versions = versions
@@ -26,7 +26,7 @@ class Recent(Generic[T]):
         self._lock = threading.Lock()
 
     def nearest(self, key: Hashable, text: str) -> tuple[str, T] | None:
-        """The version that equals `text`, else the newest one under `key`."""
+        """Return the version that equals `text`, else the newest one under `key`."""
         with self._lock:
             found = [(held, value) for name, held, value in self._items if name == key]
         return next((item for item in found if item[0] == text), found[0] if found else None)
@@ -54,9 +54,10 @@ def check_incrementally(key: Hashable, text: str, parse: Parser, parse_piece: Pa
 
 
 def _reparse(old: str, cuts: list[int], new: str, parse: Parser) -> list[int] | None:
-    """Valid modules joined at line ends make a valid module, so the unchanged ones need no parse."""
+    """Parse the changed statements and return the new cuts, or None if a whole parse is needed."""
     start, old_end, new_end = changed_span(old, new)
     growth = new_end - old_end
+    # Valid modules joined at line ends make a valid module, so unchanged statements need no parse.
     # One statement more on each side: the change may continue the one before, or run on into the next.
     first = max(bisect_right(cuts, start) - 2, 0)
     last = bisect_right(cuts, old_end) + 1
@@ -71,7 +72,7 @@ def _reparse(old: str, cuts: list[int], new: str, parse: Parser) -> list[int] | 
 
 
 def changed_span(old: AnyStr, new: AnyStr) -> tuple[int, int, int]:
-    """`(start, old_end, new_end)` such that only `old[start:old_end]` became `new[start:new_end]`."""
+    """Return `(start, old_end, new_end)`: only `old[start:old_end]` became `new[start:new_end]`."""
     shorter = min(len(old), len(new))
     head = _run_length(shorter, lambda a, b: old[a:b] == new[a:b])
     tail = _run_length(

@@ -1,4 +1,4 @@
-"""The table of languages, and which row a file belongs to."""
+"""Describe each language, and find which one a file is in."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ from .python import python_flaw
 
 @dataclass(frozen=True)
 class Language:
-    """The fields that list things hold words separated by spaces."""
+    """How to check one language. Fields that list things hold words separated by spaces."""
 
     name: str
     files: str  # Extensions, with their dot, and patterns for the end of a path, with a leading slash.
@@ -312,7 +312,7 @@ _BY_INTERPRETER = {word: row for row in LANGUAGES for word in row.interpreters.s
 
 
 def language_of(path: str, text: str) -> Language:
-    """By the file's name, else its extension, else the `#!` line at the start of `text`."""
+    """Pick the language by the file's name, else its extension, else its `#!` line."""
     path = f"/{path.lower()}"
     for pattern, row in _BY_PATTERN:
         is_likely = path.endswith(pattern.rpartition("*")[2])  # which saves compiling most patterns

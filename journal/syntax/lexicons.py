@@ -1,4 +1,4 @@
-"""How each family of languages writes comments and strings: the places where brackets do not count."""
+"""Describe each language's comments and strings, inside which brackets do not count."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Quote:
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Each field but `quotes` is a pattern, matched with MULTILINE and DOTALL."""
+    """What the scanner skips. Each field but `quotes` is a MULTILINE, DOTALL pattern."""
 
     comment: str = ""
     quotes: tuple[Quote, ...] = ()

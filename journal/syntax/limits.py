@@ -1,4 +1,4 @@
-"""The bounds on the work that one file can cause."""
+"""Bound the work that one file can cause."""
 
 from __future__ import annotations
 

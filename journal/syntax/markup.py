@@ -1,4 +1,4 @@
-"""Finds the tags of HTML, Vue and XML, and the scripts and styles inside them."""
+"""Find the tags, scripts and styles of HTML, Vue and XML, and the headings and fences of Markdown."""
 
 from __future__ import annotations
 
@@ -148,7 +148,7 @@ def _extension(symbol: str, attributes: str) -> str | None:
 
 
 def markdown_fences(text: str) -> list[Token]:
-    """A fence is closed by a bare run of the same character that is at least as long."""
+    """Find code fences. Each is closed by a bare run of its character that is at least as long."""
     tokens: list[Token] = []
     opener = ""
     for match in _FENCE.finditer(text):
@@ -162,7 +162,7 @@ def markdown_fences(text: str) -> list[Token]:
 
 
 def markdown_sections(text: str) -> list[Definition]:
-    """Each heading, with the text up to the next one of its level or above."""
+    """Find each heading, with the text up to the next one of its level or above."""
     found: list[Definition] = []
     stack: list[tuple[int, str, int]] = []
 
@@ -183,7 +183,7 @@ def markdown_sections(text: str) -> list[Definition]:
 
 
 def _prose(text: str) -> str:
-    """`text` with newlines in place of its code, front matter and comments."""
+    """Replace code, front matter and comments with newlines."""
     edges = [0, *(token.at if token.kind == "open" else token.end for token in markdown_fences(text)), len(text)]
     parts = (text[a:b] if n % 2 == 0 else "\n" * (b - a) for n, (a, b) in enumerate(pairwise(edges)))
     return _HIDDEN.sub(lambda match: "\n" * len(match[0]), "".join(parts))

@@ -1,4 +1,4 @@
-"""What the syntax layer returns. Lines and columns count from 1, and ranges include both ends."""
+"""These types hold the syntax layer's results. Lines and columns count from 1, and ranges include both ends."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class ScopeRange:
 
 @dataclass(frozen=True)
 class Scopes:
-    """`note` says why the answer is approximate or missing, when it is."""
+    """The scopes found. `note` says why they are approximate or missing."""
 
     items: tuple[ScopeRange, ...] = ()
     note: str | None = None
@@ -52,7 +52,7 @@ class MatchedPair:
 
 @dataclass(frozen=True)
 class Balance:
-    """`checked` is false when the file was past a limit, so that nothing is known about it."""
+    """The result of `balance`. `checked` is false if the file was past a limit."""
 
     unbalanced: tuple[Unpaired, ...] = ()
     matched: tuple[MatchedPair, ...] = ()
@@ -69,7 +69,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Verdict:
-    """A refusal always has a `problem` and never a `warning`."""
+    """The result of `check_change`. A refusal always has a `problem` and never a `warning`."""
 
     refuse: bool = False
     problem: Problem | None = None
@@ -79,7 +79,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Flaw:
-    """A parser's complaint about `text[at:end]`. `count` is how many it had about the whole text."""
+    """A parse error in `text[at:end]`. `count` is the number of errors in the whole text."""
 
     at: int
     end: int

@@ -1,4 +1,4 @@
-"""Offsets into a text: their lines and columns, and where two versions differ."""
+"""Convert offsets in a text to lines and columns."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ _BLANKS = re.compile(r"[ \t]*")
 
 
 class Lines:
-    """Only LF ends a line. An offset past the final newline belongs to the last line."""
+    """An index of lines, which only LF ends. An offset past the final newline is on the last line."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -27,7 +27,7 @@ class Lines:
         return number, at - self.start(number) + 1
 
     def indent(self, at: int) -> int:
-        """The number of blanks that begin the line holding `at`."""
+        """Count the blanks that begin the line holding `at`."""
         blanks = _BLANKS.match(self._text, self.start(self.number(at)))
         return len(blanks[0]) if blanks else 0
 

@@ -1,4 +1,4 @@
-"""Pairs openers with closers, and picks the likeliest culprit when that cannot be done."""
+"""Pair opening tokens with closing ones, and pick the likeliest culprit when that fails."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ Implied = Mapping[str, frozenset[str]]
 
 
 class Token(NamedTuple):
-    """`text[at:end]`. An `open` and its `close` have the same `symbol`, the opener's: `(` or `<div>`.
+    """A token at `text[at:end]`. An `open` and its `close` share the opener's `symbol`: `(` or `<div>`.
 
     `unclosed` is a quote or comment that never ends, `leaf` a tag that needs no end tag, and `never`
     an `if` whose first branch is switched off.
@@ -82,7 +82,7 @@ def choose_branches(tokens: Iterable[Token], optional: Collection[str] = ()) -> 
 
 
 def surplus(tokens: Iterable[Token]) -> Counter[str]:
-    """For each symbol, its openers less its closers."""
+    """Count each symbol's openers less its closers."""
     counts = Counter[str]()
     for kind, symbol, _, _ in tokens:
         if kind == "open":
@@ -97,7 +97,7 @@ def _is_whole(branch: list[Token], optional: Collection[str]) -> bool:
 
 
 class Pair(NamedTuple):
-    """An implied `closer` is empty, and sits at the token that ended the pair."""
+    """Two matching tokens. An implied `closer` is empty, and sits at the token that ended the pair."""
 
     opener: Token
     closer: Token
@@ -111,7 +111,7 @@ class Pairing:
 
 
 def pair_up(tokens: list[Token], text: str, implied: Implied | None = None) -> Pairing:
-    """Both lists of the result are in the order of the text."""
+    """Return the pairs and the unmatched tokens (strays), both in text order."""
     stack = _Stack(tokens, implied or {})
     for token in tokens:
         if token.kind in ("open", "leaf"):
@@ -149,7 +149,7 @@ class _Stack:
             self.held[token.symbol] += 1
 
     def close(self, token: Token) -> None:
-        """At a mismatch, the totals for the whole text tell which side lacks its partner."""
+        """Match a closer. At a mismatch, the whole text's totals tell which side lacks its partner."""
         symbol = token.symbol
         while self.held[symbol]:
             top = self.openers[-1].symbol

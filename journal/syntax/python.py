@@ -1,4 +1,4 @@
-"""Python, checked by the running interpreter's own parser."""
+"""Check Python with the running interpreter's own parser."""
 
 from __future__ import annotations
 
@@ -31,7 +31,6 @@ _NEWER = (
 
 
 def python_flaw(path: str, text: str) -> Flaw | None:
-    """Parse only the top-level statements that differ from a version known to be valid, if possible."""
     text = text.replace("\r", "\n")  # As the interpreter reads it. Offsets stay the same.
     return check_incrementally(path, text, _parse, _parse)
 

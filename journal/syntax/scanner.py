@@ -1,4 +1,4 @@
-"""Finds the brackets, strings and comments of a text from a lexicon alone, whether or not it parses."""
+"""Find a text's brackets, strings and comments from a lexicon alone, whether or not it parses."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ def scan(lexicon: Lexicon, text: str) -> list[Token]:
 
 
 def blank(text: str, tokens: list[Token], kinds: tuple[TokenKind, ...]) -> str:
-    """`text` with spaces in place of the tokens of these kinds. Offsets and lines stay the same."""
+    """Replace tokens of these kinds with spaces. Offsets and lines stay the same."""
     parts: list[str] = []
     done = 0
     for token in sorted((t for t in tokens if t.kind in kinds), key=lambda t: t.at):

@@ -1,4 +1,4 @@
-"""Questions about where a file's functions, classes and tags are."""
+"""Find a file's functions, classes and tags by line or by name."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ _Chooser = Callable[[list[Definition], Lines], list[Definition]]
 
 
 def outline(path: str, text: str) -> Scopes:
-    """The classes and functions in order; headings for Markdown; the outer blocks for data and CSS."""
+    """List the classes and functions in order, Markdown's headings, or the outer blocks of data and CSS."""
 
     def choose(found: list[Definition], _: Lines) -> list[Definition]:
         return [d for d in found if not d.anonymous and (d.kind != "block" or d.depth < _OUTLINE_DEPTH)]
@@ -45,7 +45,7 @@ def outline(path: str, text: str) -> Scopes:
 
 
 def function_at(path: str, text: str, line: int) -> Scopes:
-    """The innermost function that holds the line, else the innermost class, else the innermost block."""
+    """Find the innermost function that holds the line, else class, else block."""
 
     def choose(found: list[Definition], lines: Lines) -> list[Definition]:
         around = _around(found, lines, line)
@@ -56,7 +56,7 @@ def function_at(path: str, text: str, line: int) -> Scopes:
 
 
 def functions_named(path: str, text: str, name: str) -> Scopes:
-    """Every function or class whose qualified name ends with `name`."""
+    """Find every function or class whose qualified name ends with `name`."""
     name = name.strip()
     wanted = split_name(name.removesuffix("()") if "operator" not in name else name)
 
@@ -74,7 +74,7 @@ def functions_named(path: str, text: str, name: str) -> Scopes:
 
 
 def tag_at(path: str, text: str, line: int) -> Scopes:
-    """The innermost element that holds the line."""
+    """Find the innermost element that holds the line."""
 
     def choose(found: list[Definition], lines: Lines) -> list[Definition]:
         # An element that is only part of the line, such as a link in a paragraph, does not hold it.
@@ -88,7 +88,7 @@ def tag_at(path: str, text: str, line: int) -> Scopes:
 
 
 def tags_named(path: str, text: str, name: str) -> Scopes:
-    """Every element of that name. Case matters only if some element is spelt exactly so."""
+    """Find every element of that name. Case matters only if some element is spelt exactly so."""
     name = name.strip().strip("</>")
 
     def choose(found: list[Definition], _: Lines) -> list[Definition]:
@@ -98,7 +98,7 @@ def tags_named(path: str, text: str, name: str) -> Scopes:
 
 
 def enclosing_names(path: str, text: str, lines: Sequence[int]) -> list[str | None] | None:
-    """The name of the innermost named function around each line. None without a reliable parse."""
+    """Name the innermost named function around each line. Return None without a reliable parse."""
     try:
         check_size(text)
         reading = _read_definitions(language_of(path, text), path, text)
@@ -183,7 +183,7 @@ def _around(found: list[Definition], lines: Lines, line: int) -> list[Definition
 
 
 def _innermost(around: list[Definition]) -> list[Definition]:
-    """Of two that share the line without nesting, the first."""
+    """Pick the innermost definition, or the first of two that share the line without nesting."""
     chosen = around[:1]
     for definition in around[1:]:
         if definition.end <= chosen[0].end:

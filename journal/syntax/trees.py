@@ -1,4 +1,4 @@
-"""Parsing with tree-sitter: loaded on first use, incremental, and bounded in time."""
+"""Parse with tree-sitter, incrementally and in bounded time. Grammars load on first use."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _CHUNK = 4096
 
 @dataclass(frozen=True)
 class Parsed:
-    """`tree` was parsed from `patched`, which has the same offsets as `data`."""
+    """A parse of `data`. `tree` was built from `patched`, which is `data` after any workarounds."""
 
     data: bytes
     patched: bytes
@@ -38,7 +38,7 @@ class Parsed:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace") if node else ""
 
     def offset(self, byte: int) -> int:
-        """The character offset of a byte offset."""
+        """Convert a byte offset to a character offset."""
         return byte - bisect_left(self._continuations, byte)
 
     def span(self, node: Node) -> tuple[int, int]:
@@ -49,7 +49,7 @@ class Parsed:
         return [] if self.data.isascii() else [m.start() for m in re.finditer(rb"[\x80-\xbf]", self.data)]
 
     def nodes(self) -> Iterator[Node]:
-        """Every node in the order of the text, without recursion."""
+        """Yield every node in text order, without recursion."""
         deadline = Deadline()
         stack = [self.tree.root_node]
         while stack:
@@ -61,7 +61,7 @@ class Parsed:
 
 
 def children(node: Node) -> list[Node]:
-    """Unlike `Node.children`, this leaves no reference behind for a deep tree's destructor to follow."""
+    """List children. `Node.children` would leave references for a deep tree's destructor to follow."""
     cursor = node.walk()
     found: list[Node] = []
     more = cursor.goto_first_child()
@@ -95,7 +95,7 @@ def parse(language: Language, path: str, text: str) -> Parsed:
 
 
 def first_flaw(parsed: Parsed) -> Flaw | None:
-    """The first of the innermost errors."""
+    """Return the first of the innermost errors."""
     errors: list[Node] = []
     stack = [] if parsed.clean else [parsed.tree.root_node]
     while stack:

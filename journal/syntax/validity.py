@@ -1,4 +1,4 @@
-"""Whether a text parses, by the best parser that its language has."""
+"""Check whether a text parses, with the best parser that its language has."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 def find_flaw(language: Language, path: str, text: str) -> Flaw | None:
-    """The parser's first complaint. For HTML and Vue, that of the scripts' parser."""
+    """Return the first parse error. For HTML and Vue, only scripts are checked."""
     if not text.strip():
         return None
     if language.exact:
@@ -52,7 +52,7 @@ def _flaw(language: Language, parsed: trees.Parsed) -> Flaw | None:
 
 
 def _flaw_with_breaks(language: Language, path: str, text: str) -> Flaw | None:
-    """The flaw that is left with a line break before each `}` in code. No stand-in has room for that of `1}`."""
+    """Check again with a line break before each `}` in code. A workaround has no room for one in `1}`."""
     tokens, lines = scan(language.lexicon or lexicons.UNKNOWN, text), Lines(text)
     braces = [t.at for t in tokens if (t.kind, t.symbol) == ("close", "{") and not lines.leads(t.at)]
     spread = "\n".join(text[start:end] for start, end in pairwise([0, *braces, len(text)]))
@@ -64,7 +64,7 @@ def _flaw_with_breaks(language: Language, path: str, text: str) -> Flaw | None:
 
 
 def _cuts(language: Language, path: str, text: str) -> list[int] | Flaw:
-    """Cuts come after a statement that is plainly finished, so that nothing which follows can continue it."""
+    """Parse a text, and cut it after each statement that nothing can continue."""
     parsed = trees.parse(language, path, text)
     if flaw := _flaw(language, parsed):
         return flaw
@@ -79,7 +79,7 @@ def _is_finished(parsed: trees.Parsed, node: Node) -> bool:
 
 
 def embedded_code(path: str, text: str, markup: Markup) -> Iterator[tuple[Language, str, int, str]]:
-    """The language, a name, the offset and the text of each script and style in a known language."""
+    """Yield the language, name, offset and text of each script and style in a known language."""
     deadline = Deadline()
     for index, part in enumerate(markup.embedded):
         deadline.check()
@@ -90,7 +90,7 @@ def embedded_code(path: str, text: str, markup: Markup) -> Iterator[tuple[Langua
 
 
 def parses(path: str, text: str) -> bool | None:
-    """None when the language has no parser that can tell, or the text is past a limit."""
+    """Whether a text parses. Return None if no parser can tell, or the text is past a limit."""
     language = language_of(path, text)
     if not language.exact and not language.grammar:
         return None
@@ -117,7 +117,7 @@ def is_only_comment(path: str, text: str) -> bool:
 
 
 def _mismatched_tag(parsed: trees.Parsed) -> Flaw | None:
-    """The grammars accept `<a></b>`."""
+    """Find JSX such as `<a></b>`, which the grammars accept."""
     root = parsed.tree.root_node
     deadline = Deadline()
     for match in re.finditer(rb"</", parsed.data):

@@ -1,4 +1,4 @@
-"""Which lines of one version are, beyond doubt, which lines of another.
+"""Match the lines of two versions where the match is certain.
 
 A diff picks one of the shortest ways to turn one text into another, and on repetitive text the
 others are just as likely. Here a line counts as kept only if
@@ -28,7 +28,7 @@ _MAX_SEARCHED_BYTES = 400_000_000
 
 
 def infer(old: Lines, new: Lines) -> tuple[Hunk, ...]:
-    """The hunks between two versions, each wide enough that all lines outside them are certain."""
+    """Return the hunks between two versions, each wide enough that all lines outside are certain."""
     if old == new:
         return ()
     pair = _Pair(old, new)
@@ -47,7 +47,7 @@ def infer(old: Lines, new: Lines) -> tuple[Hunk, ...]:
 
 
 def keep_whole(hunks: Sequence[Hunk], old: Lines, new: Lines, blocks: Iterable[tuple[int, int]]) -> tuple[Hunk, ...]:
-    """Narrow hunks off blocks of old lines that start or end in a certain place and are still there in one piece.
+    """Shrink hunks so that they do not cut into any of `blocks` (ranges of old lines) that is still whole.
 
     A function added next to another could as well have been added inside it, just before its closing
     brace. Reading it so would make the first function impossible to undo.
@@ -82,7 +82,7 @@ class _Pair:
         return self.in_old[line] == 1 == self.in_new[line]
 
     def forced_runs(self) -> Iterator[Run]:
-        """Rule (a)."""
+        """Yield the runs that pass rule (a)."""
         old, new = self.old, self.new
         # A common end is in every longest common subsequence only as far as its last unique line.
         head = _forward(old, new, 0, 0)
@@ -106,7 +106,7 @@ class _Pair:
             yield len(old) - tail, len(new) - tail, tail
 
     def is_unique(self, run: Run) -> bool:
-        """Rule (b)."""
+        """Whether a run passes rule (b)."""
         x, y, _ = run
         around = self.old[x - _backward(self.old, self.new, x, y, min(x, y)) : x + _forward(self.old, self.new, x, y)]
         if any(map(self._is_anchor, around)):
@@ -123,7 +123,7 @@ class _Pair:
 
 
 def _in_every_subsequence(a: Lines, b: Lines) -> list[Run]:
-    """All shortest edit paths lie between the two outermost, so what those two share, all share."""
+    """Find the runs on every shortest edit path: those that the two outermost paths share."""
     reach = _reach(a, b) if a and b else None
     if reach is None:
         return []
@@ -139,7 +139,7 @@ def _in_every_subsequence(a: Lines, b: Lines) -> list[Run]:
 
 
 def _reach(a: Lines, b: Lines) -> list[dict[int, int]] | None:
-    """Myers' table: how far along each diagonal (x - y) each number of edits gets."""
+    """Build Myers' table: how far along each diagonal (x - y) each number of edits gets."""
     n, m = len(a), len(b)
     if abs(n - m) > _MAX_DISTANCE:
         return None
@@ -160,7 +160,7 @@ def _reach(a: Lines, b: Lines) -> list[dict[int, int]] | None:
 
 
 def _outermost(a: Lines, b: Lines, reach: list[dict[int, int]], side: int) -> list[Run]:
-    """Walk back from the end, turning to one side whenever a shortest path does. Last run first."""
+    """List the runs of the shortest path that keeps furthest to `side`, last run first."""
     runs: list[Run] = []
     x, y = len(a), len(b)
     for distance in range(len(reach) - 1, -1, -1):
@@ -176,7 +176,7 @@ def _outermost(a: Lines, b: Lines, reach: list[dict[int, int]], side: int) -> li
 
 
 def _forward(a: Lines, b: Lines, x: int, y: int) -> int:
-    """How many lines are equal from here on. Comparing slices keeps the loop out of Python."""
+    """Count equal lines from `x` and `y` on. Comparing slices keeps the loop out of Python."""
     most, size, stride = min(len(a) - x, len(b) - y), 0, 1
     while stride := min(stride, most - size):
         if a[x + size : x + size + stride] == b[y + size : y + size + stride]:

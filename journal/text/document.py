@@ -1,4 +1,4 @@
-"""A text file as numbered lines, without losing a byte of it."""
+"""Read a text file as numbered lines, without losing a byte of it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _BLOCK = 4096
 
 
 class Document:
-    """Lines count from 0 here, and ranges exclude their end."""
+    """A file's BOM and body. Lines count from 0, and ranges exclude their end."""
 
     def __init__(self, bom: bytes, body: bytes, preferred: str | None = None) -> None:
         self.bom = bom
@@ -31,7 +31,7 @@ class Document:
 
     @classmethod
     def of(cls, file: File | None, preferred: str | None = None) -> Document | None:
-        """None for anything that has no lines: no file, a link, or binary data."""
+        """Read a file as a document. Return None for no file, a link or binary data."""
         parts = encoding.unpack(file.data) if file and not file.is_link else None
         return cls(*parts, preferred) if parts else None
 
@@ -43,7 +43,7 @@ class Document:
 
     @cached_property
     def _blocks(self) -> tuple[list[int], list[int]]:
-        """The offset and the number of a line in every few thousand bytes. Most edits look at only a few lines."""
+        """Index one line in every few thousand bytes, as offsets and numbers. Most edits need few lines."""
         offsets, lines = [0], [0]
         while 0 < (end := self.body.find(self.separator, offsets[-1] + _BLOCK) + 1) < len(self.body):
             lines.append(lines[-1] + self.body.count(self.separator, offsets[-1], end))
@@ -51,7 +51,7 @@ class Document:
         return offsets, lines
 
     def _offsets(self, block: int) -> array[int]:
-        """Where each line of a block starts, and where its last one ends."""
+        """Return where each line of a block starts, and where its last one ends."""
         if block not in self._known:
             start, *end = self._blocks[0][block : block + 2]
             data = self.body[start : end[0] if end else None]
@@ -60,25 +60,25 @@ class Document:
         return self._known[block]
 
     def offset(self, line: int) -> int:
-        """Where a line starts in the body."""
+        """Return where a line starts in the body."""
         firsts = self._blocks[1]
         block = bisect_right(firsts, line) - 1
         return self._offsets(block)[line - firsts[block]]
 
     def line_at(self, offset: int) -> int:
-        """The line that holds an offset. The end of a last line without a newline belongs to that line."""
+        """Find the line that holds an offset. The end of a last line without a newline is on that line."""
         starts, firsts = self._blocks
         block = bisect_right(starts, offset) - 1
         line = firsts[block] + bisect_right(self._offsets(block), offset) - 1
         return min(line, self.total - (not self.final_newline))
 
     def lines(self, start: int = 0, end: int | None = None) -> list[bytes]:
-        """Lines with their endings."""
+        """Return lines with their endings."""
         data = self.body[self.offset(self._clamp(start)) : self.offset(self._clamp(end))]
         return data.splitlines(keepends=True) if self.separator == b"\r" else io.BytesIO(data).readlines()
 
     def flat(self, start: int = 0, end: int | None = None) -> bytes:
-        """Lines joined, with every ending turned into LF."""
+        """Return lines joined, with every ending turned into LF."""
         whole = start == 0 and end is None
         body = self.body if whole else self.body[self.offset(start) : self.offset(self._clamp(end))]
         if b"\r" not in body:  # far quicker to rule out than a pair of bytes
@@ -86,12 +86,12 @@ class Document:
         return body.replace(b"\r" if self.separator == b"\r" else b"\r\n", b"\n")
 
     def keys(self, start: int = 0, end: int | None = None) -> list[bytes]:
-        """Lines without their endings, which is how lines are compared."""
+        """Return lines without their endings, which is how lines are compared."""
         keys = self.flat(start, end).split(b"\n")
         return keys if keys[-1] else keys[:-1]
 
     def text(self) -> str:
-        """All of it, decoded, with every ending turned into LF."""
+        """Decode the whole body, with every ending turned into LF."""
         return self.decode(self.flat())
 
     def texts(self, start: int = 0, end: int | None = None) -> list[str]:
@@ -99,7 +99,7 @@ class Document:
         return texts if texts[-1] else texts[:-1]
 
     def split(self, text: str) -> list[str]:
-        """The whole lines of an argument, whose last ending is optional and may have lost its LF to a shell."""
+        """Split an argument into lines. Its last ending is optional, and may have lost its LF to a shell."""
         flat = text.replace("\r\n", "\n")
         flat = flat.replace("\r", "\n") if self.separator == b"\r" else flat
         return flat[:-1].split("\n") if flat.endswith(("\n", "\r")) else flat.split("\n") if flat else []
@@ -108,7 +108,7 @@ class Document:
         return self.total if end is None else min(end, self.total)
 
     def ending(self, line: int) -> bytes:
-        """The line ending in use at a line. Past the last one, that one."""
+        """Return a line's ending, or past the last ending, that one."""
         line = min(line, self.total - 1 - (not self.final_newline))
         if line < 0 or self.separator == b"\r":
             return self.usual_ending
@@ -138,7 +138,7 @@ class Document:
         return data.decode("ascii") if data.isascii() else data.decode(self.codec, "replace")
 
     def encode(self, text: str) -> bytes:
-        """Text in this file's encoding. Bytes that came as surrogate escapes suit only a legacy file."""
+        """Encode text for this file. Only a legacy encoding accepts surrogate escapes."""
         if text.isascii():
             return text.encode("ascii")
         try:

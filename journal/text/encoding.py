@@ -1,4 +1,4 @@
-"""Telling text from binary data, and working out which encoding a text is in."""
+"""Tell text from binary data, and find a text's encoding."""
 
 from __future__ import annotations
 
@@ -54,7 +54,7 @@ def pack(bom: bytes, body: bytes) -> bytes:
 
 
 def detect(body: bytes, preferred: str | None) -> tuple[str, bool]:
-    """The encoding of a body without a BOM, and whether that is a guess."""
+    """Return the encoding of a body without a BOM, and whether that is a guess."""
     plain = body.isascii()
     if not plain and _decodes(body, "utf-8"):
         return "utf-8", False
@@ -70,7 +70,7 @@ def detect(body: bytes, preferred: str | None) -> tuple[str, bool]:
 
 
 def _guess(body: bytes) -> str:
-    # charset-normalizer alone is wrong on a third of legacy source files, and new text is written in its answer.
+    # charset-normalizer alone misreads a third of source files that get here, and new text is written in its answer.
     # It rejects UTF-8 that has a stray byte, reads "café" as Cyrillic, and is misled by ASCII lines and rare
     # codecs. So it gets only the non-ASCII lines, and only if their high bytes come in runs, unlike Western accents.
     sample = b"\n".join(line for line in body.splitlines() if not line.isascii())[:_SAMPLE]

@@ -1,4 +1,4 @@
-"""The form of a text, as opposed to its lines: encoding, BOM, line endings and final newline."""
+"""Compare and copy a text's form: its encoding, BOM, line endings and final newline."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from .splice import with_final_newline
 
 
 def _kept(before: Document, hunks: Sequence[Hunk]) -> Iterator[tuple[int, int, int]]:
-    """The runs between hunks: start before, start after, and length."""
+    """Yield the runs between hunks as (start before, start after, length)."""
     line = shift = 0
     for hunk in [*hunks, Hunk(before.total, 0, 0)]:
         yield line, line + shift, hunk.start - line
@@ -60,7 +60,7 @@ def with_endings_of(document: Document, model: Document) -> Document:
 
 
 def carry_form(document: Document, source: Document, target: Document) -> Document:
-    """Make the change of form from `source` to `target`, in each respect where `document` is as `source`."""
+    """Apply the change of form from `source` to `target`, wherever `document` has the form of `source`."""
     if document.endings <= source.endings and (source.endings != target.endings or len(target.endings) > 1):
         document = with_endings_of(document, target)
     if document.final_newline == source.final_newline:
@@ -71,7 +71,7 @@ def carry_form(document: Document, source: Document, target: Document) -> Docume
 
 
 def transplant(source: Document, start: int, size: int, into: Document, at: int) -> bytes:
-    """Lines of an older version, fit to go back in at line `at` even if the file was converted since."""
+    """Convert lines of `source` to the endings and encoding of `into`, for insertion at line `at`."""
     if source.endings & (into.endings or {into.usual_ending}):
         data = b"".join(source.lines(start, start + size))
         if start + size == source.total and not source.final_newline:

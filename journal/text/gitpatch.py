@@ -1,4 +1,4 @@
-"""A byte-exact patch that `git apply` takes."""
+"""Write byte-exact patches for `git apply`."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _NO_BLOB = "0" * 40
 
 
 def git_patch(path: str, before: File | None, after: File | None, source: str | None = None) -> bytes:
-    """With `source`, `before` was there and has moved."""
+    """Return the patch for one file. `source` is its old path if it moved."""
     source = source or path
     if before and after and before.is_link != after.is_link:
         return git_patch(source, before, None) + git_patch(path, None, after)

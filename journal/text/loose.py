@@ -41,7 +41,7 @@ class LooseMatch:
 
 
 def find_loosely(wanted: Sequence[str], lines: Sequence[str]) -> list[LooseMatch]:
-    """All matches of the strictest kind that has any, in order, overlapping ones included.
+    """List all matches of the strictest kind that has any, in order, overlapping ones included.
 
     The kinds are: exact (`how` is `EXACTLY`), ignoring trailing blanks, and one change of indentation.
     """
@@ -58,7 +58,7 @@ class LineMatcher:
         self._lines = lines
 
     def kinds(self, wanted: Sequence[str], start: int = 0) -> Iterator[Iterator[LooseMatch]]:
-        """For each kind, strictest first, its matches at or after `start`. Both levels are lazy."""
+        """Lazily yield each kind's matches at or after `start`, strictest kind first."""
         if not wanted:
             return
         yield (LooseMatch(at, EXACTLY) for at in self._exact.find(wanted, start))
@@ -166,7 +166,7 @@ class _Index:
 
 
 def _outline(lines: Sequence[str]) -> list[str]:
-    """Two tokens for each line: its step from the previous indentation, then its text.
+    """Turn each line into two tokens: its step from the previous indentation, then its text.
 
     Runs that differ by a uniform shift have the same tokens, apart from their first step.
     """

@@ -1,4 +1,4 @@
-"""Finding the text that an edit says it replaces. Line endings never matter."""
+"""Find the text that an edit replaces, ignoring line endings."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from .document import Document
 
 
 def occurrences(document: Document, text: str, *, overlapping: bool) -> Iterator[tuple[int, int]]:
-    """Where `text` occurs in the body, as pairs of offsets."""
+    """Yield the start and end offsets of each occurrence of `text` in the body."""
     try:
         needle = document.encode(text.replace("\r\n", "\n"))
     except WriteError:

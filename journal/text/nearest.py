@@ -1,4 +1,4 @@
-"""Finding the lines that are most like some others. This only ever suggests a place."""
+"""Suggest the lines that are most like some others. No edit is placed by this."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _ALIKE = 55
 
 
 def nearest(document: Document, wanted: Sequence[str]) -> tuple[int, int] | None:
-    """A range of lines, from 0 and without its end. None if nothing is much alike."""
+    """Return the most similar range of lines, from 0 and without its end, or None if none is close."""
     from rapidfuzz import fuzz, process
 
     lines = [line[: 2 * _WIDTH].strip()[:_WIDTH] for line in document.texts(0, _MOST_LINES)]

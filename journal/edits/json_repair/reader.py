@@ -1,4 +1,4 @@
-"""Walk broken JSON along its schema. Only the insides of strings may be damaged."""
+"""Read a broken JSON value or JSON-RPC call along its schema. Only strings may be damaged."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _TAIL = 4096
 
 
 def rescue(text: str, schema: Schema) -> Any:
-    """The value of `text`, whose strings may hold bare quotes, control characters and bad escapes.
+    """Parse `text`, whose strings may hold bare quotes, control characters and bad escapes.
 
     Raises `malformed` unless there is exactly one sensible reading. Numbers, booleans, nulls and
     well-formed strings are accepted in place of any type, and are not converted.
@@ -154,7 +154,7 @@ class _SchemaReader:
 
 
 def _check_braces(text: str, spans: list[Span]) -> None:
-    """Two strings may be the halves of one if the second closes a brace that the first left open."""
+    """Refuse two strings that may be halves of one: the second closes a brace that the first opened."""
     if not any(span.has_bare_quotes for span in spans):
         return
     opener = None
@@ -177,7 +177,7 @@ def _filled(value: Any, strings: Mapping[Span, str]) -> Any:
 
 
 def rescue_call(line: str, schemas: Mapping[str, Schema]) -> dict[str, Any]:
-    """The message that a broken `tools/call` line means, given the schema of each tool's arguments."""
+    """Parse a broken `tools/call` line, given the schema of each tool's arguments."""
     readings: list[dict[str, Any]] = []
     refusals: list[InvalidError] = []
     # The name comes before the arguments or after them, and their text may mention other tools.
@@ -198,7 +198,7 @@ def rescue_call(line: str, schemas: Mapping[str, Schema]) -> dict[str, Any]:
 
 
 def request_id(line: str) -> int | str | None:
-    """The id of a broken or cut-off request, if it lies safely before or after the `params`."""
+    """Return the id of a broken or cut-off request, if it lies safely before or after `params`."""
     line = line.strip()
     if not line.startswith("{"):
         return None

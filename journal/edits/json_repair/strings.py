@@ -1,7 +1,7 @@
-"""Find where a string ends when its quotes may not be escaped.
+"""Find and decode JSON strings whose quotes and backslashes may not be escaped.
 
-It ends at the first quote after which the JSON around it could go on: with a key of the schema, with the
-next item of an array, or with the brackets that close the whole text. That reading is then refused if
+A string ends at the first quote after which the JSON around it could go on: with a key of the schema, with
+the next item of an array, or with the brackets that close the whole text. That reading is then refused if
 the same characters also make sense as part of the string:
 
     "content":"say "hi"","message":"why"}        the quotes before it pair up: the string ends
@@ -34,6 +34,7 @@ _NEXT_ITEM = re.compile(rf"{_SPACE},{_VALUE}")
 _MISPLACED_KEY = re.compile(rf""""(?:{_SPACE},{_SPACE}'?|(?=\w++"))(\w++)(?:['"]?{_SPACE}:{_VALUE}|" ?")""")
 _BEFORE_LITERAL = re.compile(r"""(?:[ \t(\[=+'`]|[ \t(\[=,][rbfuRBFUL]{1,2})\Z""")
 
+# Patterns for telling escapes from the text's own backslashes.
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u(?=[0-9a-fA-F]{4}))|(?=.))', re.DOTALL)
 _NEEDS_ESCAPE = re.compile(r'(\\(?:["\\/bfnrt]|u[0-9a-fA-F]{4}))|([\\"])')
 _CONTROL = re.compile(r"[\0-\x1f]")
@@ -48,7 +49,7 @@ _BREAK_IN_MID_LINE = re.compile(r"[ ^|`]\\n|(?<![*/])/\\n|\\n(?:/(?![/*])|[|?+`$
 
 
 def refusal(why: str, text: str = "", at: int | None = None) -> InvalidError:
-    """`why` completes "The JSON is broken, and ..."."""
+    """Build the error. `why` completes "The JSON is broken, and ..."."""
     where = "" if at is None else f" (character {at + 1}, near {text[max(at - 20, 0) : at + 30]!r})"
     return InvalidError("malformed", f"The JSON is broken, and {why}{where}.", _HINT)
 
@@ -81,7 +82,7 @@ class _After(Enum):
 
 
 def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
-    """The string whose first character is at `start`, inside `frames` (outermost first)."""
+    """Find the end of the string that begins at `start`, inside `frames` (outermost first)."""
     quotes = on_line = depth = 0
     line = start
     # The earliest key-like text that is still waiting for a brace to close around it, and its depth.
@@ -124,7 +125,7 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
 
 
 def _after(text: str, at: int, frames: Sequence[Frame]) -> tuple[_After, int]:
-    """Whether the JSON could go on from `at`, and where the key that says so begins."""
+    """Classify what follows a quote, and return where the key that decides it begins."""
     for frame in reversed(frames):
         if closer := _CLOSER.match(text, at):
             if closer[1] != frame.closer:
@@ -165,7 +166,7 @@ def _misplaced_key(text: str, at: int) -> InvalidError:
 
 @dataclass(frozen=True, slots=True)
 class _SenderStyle:
-    """What any of the strings shows about the sender, which then holds for them all."""
+    """How the sender escapes. What one string shows is assumed of them all."""
 
     raw_lines: bool
     lone_backslashes: bool
@@ -173,7 +174,11 @@ class _SenderStyle:
 
 
 def decode_all(text: str, spans: Sequence[Span]) -> list[str]:
-    """The value of each string, or a refusal if a backslash has two readings."""
+    r"""Decode each string, or refuse if a backslash may be the text's own.
+
+    A sender that left a newline raw, or wrote `\d`, did not escape everything. Its `\n` may then be a line
+    break or two characters of a program's string literal, and only some contexts tell which.
+    """
     raws = [text[span.start : span.end] for span in spans]
     escapes = [set[str](_ESCAPE.findall(raw)) for raw in raws]  # "" stands for one that JSON lacks.
     sender = _SenderStyle(

@@ -1,4 +1,4 @@
-"""Patches: parse three formats into one model, then place each chunk in its file."""
+"""Parse three patch formats into one model, then place each chunk in its file."""
 
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
 from .parse import parse_patch

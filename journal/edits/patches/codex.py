@@ -1,4 +1,4 @@
-"""The Codex `apply_patch` envelope."""
+"""Parse the Codex `apply_patch` envelope."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ def parse_codex(source: Source) -> list[FilePatch]:
 
 
 def _find_end(source: Source, begin: int) -> int:
-    """The closing line. One that starts with a single space is context, if another comes after it."""
+    """Find the closing line. One that starts with a single space is context if another follows."""
     end = None
     for at in range(begin + 1, len(source)):
         if source[at].strip() == _END:

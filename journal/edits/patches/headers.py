@@ -1,4 +1,4 @@
-"""The lines that open one file's part of a unified diff."""
+"""Parse the lines that open one file's part of a unified diff: names, modes and renames."""
 
 from __future__ import annotations
 
@@ -156,7 +156,7 @@ def _file(source: Source, first: int, pair: int | None, default_file: str | None
 
 
 def _header_name(source: Source, at: int, text: str) -> str:
-    """The name that `text` starts with, unquoted and without its timestamp."""
+    """Read the name that `text` starts with, unquoted and without its timestamp."""
     if quoted := _QUOTED.match(text):
         return source.checked_path(at, _unescape(quoted[1]))
     if text.startswith('"'):
@@ -166,7 +166,7 @@ def _header_name(source: Source, at: int, text: str) -> str:
 
 
 def _exact_name(source: Source, at: int, text: str) -> str:
-    """The name on a `rename` or `copy` line, where even a trailing space is part of it."""
+    """Read the name on a `rename` or `copy` line, where a trailing space is part of it."""
     return _header_name(source, at, text + "\t")
 
 
@@ -175,12 +175,12 @@ def _is_dated(line: str) -> bool:
 
 
 def _is_dated_at_epoch(line: str) -> bool:
-    """`diff -N` gives this date to a file that does not exist."""
+    """Whether a line has the date that `diff -N` gives a missing file."""
     return _EPOCH.search(line) is not None
 
 
 def _git_line_name(text: str) -> str | None:
-    """The one file that `a/NAME b/NAME` names, where NAME may hold spaces."""
+    """Read NAME, which may hold spaces, from `a/NAME b/NAME`."""
     spaces = (space.start() for space in islice(re.finditer(" ", text), 64))
     for cut in (len(text) // 2, *spaces) if len(text) <= 8 * LONGEST_PATH else ():
         if text[cut : cut + 1] == " ":
@@ -202,7 +202,7 @@ def _without_prefixes(old: str, new: str) -> tuple[str, str]:
 
 
 def _original_of(old: str, new: str) -> str | None:
-    """Of a file and its copy (`x` and `x.orig`, or `x` and `backup/x`), the file."""
+    """Pick the original of a file and its copy, such as `x` and `x.orig`, or `x` and `backup/x`."""
     short, long = sorted((old, new), key=len)
     is_copy = long.startswith((short + ".", short + "~")) or long.endswith("/" + short)
     return short if short == long or is_copy else None

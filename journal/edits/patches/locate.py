@@ -25,7 +25,7 @@ class ChunkLocator:
         self._work = 0
 
     def locate(self, chunks: Sequence[Chunk]) -> list[LooseMatch]:
-        """The match of each chunk, or a refusal."""
+        """Return each chunk's match. Raises if a chunk has none, or several."""
         series: list[list[Chunk]] = []
         for chunk in chunks:
             if not (chunk.follows and series):
@@ -44,7 +44,7 @@ class ChunkLocator:
             yield matches[0]
 
     def _in_order(self, chunks: list[Chunk]) -> list[list[LooseMatch]] | None:
-        """The matches of each chunk that leave room for all the others in order; None if there is no way."""
+        """List each chunk's matches that leave room for the others in order, or None if no order fits."""
         options: list[list[LooseMatch]] = []
         floor = 0
         for chunk in chunks:
@@ -61,7 +61,7 @@ class ChunkLocator:
         return options
 
     def _matches(self, chunk: Chunk, floor: int, limit: int | None) -> list[LooseMatch]:
-        """Up to `limit` of the best matches that start at or after `floor`."""
+        """List up to `limit` of the best matches that start at or after `floor`."""
         scopes = self._anchors.scopes(chunk.anchors)
         if chunk.anchors and not scopes:
             return []
@@ -87,7 +87,7 @@ class ChunkLocator:
         return []
 
     def _insertion_points(self, chunk: Chunk, scopes: list[range]) -> list[int]:
-        """Where lines that come with no context may go."""
+        """List where a chunk without context may be inserted."""
         size = len(self._lines)
         if not size or (chunk.at_end and chunk.start is None):
             return [size]
@@ -139,7 +139,7 @@ def unplaced(file: str, chunk: Chunk) -> WriteError:
 
 
 class _Anchors:
-    """Finds anchor lines, and the lines that each one heads. `spend` is told of the work done."""
+    """Finds the lines that a Codex chunk's `@@` anchors name. Reports its work to `spend`."""
 
     def __init__(self, lines: Sequence[str], spend: Callable[[int], None]) -> None:
         self._lines = lines
@@ -147,7 +147,7 @@ class _Anchors:
         self._scopes: dict[int, range] = {}
 
     def scopes(self, anchors: Sequence[str]) -> list[range]:
-        """The scope of each line that the last anchor may mean, given the ones before it."""
+        """List the scope of each line that the last anchor may mean, given the ones before it."""
         scopes: list[range] = []
         for anchor in anchors:
             found = self._find(anchor)
@@ -174,7 +174,7 @@ class _Anchors:
         return [texts[at] for at in order], order
 
     def _find(self, anchor: str) -> list[int]:
-        """Lines that are the anchor or, failing that, start with it (`class A` for `class A(B):`)."""
+        """Find lines that equal the anchor, or else start with it (`class A` for `class A(B):`)."""
         texts, order = self._sorted
         first, last = bisect_left(texts, anchor), bisect_right(texts, anchor)
         if first < last:
@@ -186,7 +186,7 @@ class _Anchors:
         return sorted(order[at] for at in range(first, last) if not _is_word(texts[at][cut - 1 : cut + 1]))
 
     def _scope(self, head: int) -> range:
-        """The head and what is indented under it, or a heading's section, or else the next line."""
+        """Return a line with its indented block, or a heading with its section: two lines at least."""
         if head not in self._scopes:
             lines = self._lines
             depth, mark = _depth(lines[head]), lines[head][:1]
@@ -205,7 +205,7 @@ class _Anchors:
 
 
 def _covers(scopes: Sequence[range]) -> Callable[[int], bool]:
-    """A test for whether a line lies in any of these scopes, which are sorted by their starts."""
+    """Build a test for whether a line is in any of these scopes, which are sorted by start."""
     starts = [scope.start for scope in scopes]
     reach = [0, *accumulate((scope.stop for scope in scopes), max)]
     return lambda at: at < reach[bisect_right(starts, at)]

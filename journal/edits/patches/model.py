@@ -1,4 +1,4 @@
-"""What a patch says, whatever its format, and where it lands."""
+"""These types hold a parsed patch of any format, and its placement in a file."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ class FilePatch:
     replaces: FilePatch | None = None
     """For a creation, the removal of the same path that comes before it in the patch."""
     warnings: tuple[str, ...] = ()
-    """Doubts raised by parsing. `place` repeats them."""
+    """Warnings from parsing. `place` repeats them."""
     line: int = 1
     """Where this file's part begins in the patch."""
 

@@ -72,7 +72,7 @@ def _removal(patch: FilePatch, chunks: Sequence[Chunk], lines: Sequence[str]) ->
 
 
 def _check_numbers(file: str, placed: list[tuple[Chunk, LooseMatch]]) -> None:
-    """An insertion that rests on its numbers alone is refused once another chunk's prove wrong."""
+    """Refuse an insertion that has only line numbers if another chunk's numbers are wrong."""
     if any(chunk.old and chunk.start not in (None, match.start) for chunk, match in placed):
         for chunk, _ in placed:
             if not chunk.old and chunk.start is not None:
@@ -80,7 +80,7 @@ def _check_numbers(file: str, placed: list[tuple[Chunk, LooseMatch]]) -> None:
 
 
 def _check_whole(chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -> None:
-    """A short last hunk was cut off if the rest of its header fits the file.
+    """Refuse a short last hunk as cut off if the rest of its header fits the file.
 
     Blank lines do not count, since trimming a patch removes them from its end.
     """
@@ -116,7 +116,7 @@ def _splices(file: str, chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -
 
 
 def _check_apart(file: str, edits: list[tuple[Chunk, list[LineSplice]]]) -> None:
-    """Chunks may share context, but not changed lines, nor a gap to insert into."""
+    """Refuse chunks that change the same lines or insert at the same place. Context may overlap."""
     for (one, earlier), (other, later) in pairwise(edits):
         last, first = earlier[-1], later[0]
         if first.start < last.end or last.start == first.end:
@@ -130,9 +130,9 @@ def _check_apart(file: str, edits: list[tuple[Chunk, list[LineSplice]]]) -> None
 
 
 def _narrow(old: Sequence[str], change: LineSplice) -> Iterator[LineSplice]:
-    """Split a change to `old` around the lines that it keeps, in O(n log n) time.
+    """Split a change to `old` around the lines that it keeps, by a patience diff in O(n log n) time.
 
-    Lines that occur once on each side divide it, and each piece then loses its common ends.
+    libgit2's diff is ten times slower on repetitive text, and keeps other lines.
     """
     before, after = old[change.start : change.end], change.lines
     left = right = 0
@@ -148,7 +148,7 @@ def _narrow(old: Sequence[str], change: LineSplice) -> Iterator[LineSplice]:
 
 
 def _unique_common_lines(before: Sequence[str], after: Sequence[str]) -> list[tuple[int, int]]:
-    """The longest series of lines that are unique on both sides and in the same order."""
+    """Find the longest series of lines that are unique on both sides and in the same order."""
     in_before, in_after = Counter(before), Counter(after)
     places = {line: at for at, line in enumerate(after) if in_before[line] == in_after[line] == 1}
     tails: list[int] = []

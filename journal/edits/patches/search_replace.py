@@ -1,4 +1,4 @@
-"""SEARCH/REPLACE blocks."""
+"""Parse SEARCH/REPLACE blocks."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ def parse_blocks(source: Source, default_file: str | None) -> list[FilePatch]:
 
 
 def _markers(source: Source, opening: int) -> tuple[int, int]:
-    """The lines of a block's divider and closing marker."""
+    """Find the lines of a block's divider and closing marker."""
     dividers: list[int] = []
     at = opening + 1
     while at < len(source) and not SEARCH.match(source[at]) and not _REPLACE.match(source[at]):
@@ -68,7 +68,7 @@ def _markers(source: Source, opening: int) -> tuple[int, int]:
 
 
 def _closes_block(source: Source, divider: int, stop: int) -> bool:
-    """A second divider ends a block if no more than the next block's path comes after it."""
+    """Whether a second divider ends its block: at most the next block's path may follow it."""
     rest = [line for line in source.lines[divider + 1 : stop] if line.strip() and not FENCE.match(line)]
     return not rest or (len(rest) == 1 and stop < len(source) and _as_path(rest[0]) is not None)
 
@@ -82,14 +82,14 @@ def _path_above(source: Source, opening: int, floor: int) -> str | None:
 
 
 def _check_no_other(source: Source, prose: range, file: str) -> None:
-    """A block without a path belongs to the file before, unless the words above it may say otherwise."""
+    """Refuse a block without a path if the prose above it names a file other than `file`."""
     for at in prose:
         if any(not f"/{file}".endswith(f"/{name}") for name in _FILE_NAME.findall(source[at][:500])):
             raise source.fault(at, "The block has no path, and another file is named", "Put its path alone above it.")
 
 
 def _as_path(line: str) -> str | None:
-    """The path on a line, less its Markdown, or None if the line reads as prose."""
+    """Return the path on a line without its Markdown, or None if the line is prose."""
     line = line.strip().lstrip("#").strip()
     bare = line.removesuffix(":")
     path = bare.strip("`*").removesuffix(":")

@@ -1,4 +1,4 @@
-"""The lines of a patch, and the parts of its grammar that the formats share."""
+"""Read a patch's lines, and the grammar that the formats share."""
 
 from __future__ import annotations
 
@@ -40,11 +40,11 @@ class Source:
         return self.lines[at] if 0 <= at < len(self.lines) else ""
 
     def verbatim(self, at: int, header: int) -> str:
-        """A line with its CR, unless the header has one too, which makes it the patch's own ending."""
+        """Return a line with its CR, unless the header has one too: then CRLF is the patch's own ending."""
         return self.lines[at] if self.raw[header].endswith("\r") else self.raw[at]
 
     def next_filled(self, at: int) -> int:
-        """The first line from `at` on that is not empty, or the end."""
+        """Find the first non-empty line from `at` on, or the end."""
         while at < len(self.lines) and not self.lines[at]:
             at += 1
         return at
@@ -53,7 +53,7 @@ class Source:
         return self[at].startswith("--- ") and self[at + 1].startswith("+++ ")
 
     def format_at(self, at: int) -> Literal["unified", "codex", "blocks"] | None:
-        """The format that this line would open."""
+        """Return the format that this line would open."""
         line = self[at]
         if _CODEX.match(line):
             return "codex"

@@ -1,4 +1,4 @@
-"""Unified diffs, as written by git, by `diff -u`, or by a model that counts badly."""
+"""Parse unified diffs. A hunk's counts are a guide to where it ends, but a model may get them wrong."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def parse_unified(source: Source, default_file: str | None) -> list[FilePatch]:
 
 
 class _DiffParser:
-    """Walks over headers, hunks and the prose between them, which must not look like a change."""
+    """Reads headers, hunks and the prose between them, which must not look like a change."""
 
     def __init__(self, source: Source, default_file: str | None) -> None:
         self._source = source
@@ -195,7 +195,7 @@ def _read_hunk(source: Source, first: int, header: Header, growth: int) -> Parse
 def _check_last(source: Source, hunk: ParsedHunk, header: Header) -> tuple[Chunk, tuple[str, ...]]:
     """Tell a cut-off patch from a miscounted one, given the hunk that the text ends in.
 
-    Where only the file can settle it, the chunk's `missing` is set. Also gives a warning, if doubt remains.
+    Where only the file can settle it, the chunk's `missing` is set. Return the chunk and any warning.
     """
     chunk, last = hunk.chunk, hunk.body.stop - 1
     if hunk.shortfall is None or hunk.is_exact or min(hunk.shortfall) < 0:
@@ -213,7 +213,7 @@ def _check_last(source: Source, hunk: ParsedHunk, header: Header) -> tuple[Chunk
 
 
 def _counted_end(source: Source, at: int, counts: tuple[int, int], header: Header) -> int | None:
-    """Where the counts end the hunk, if no line that looks like part of it comes next."""
+    """Return where the counts end the hunk, or None if the lines there disagree."""
     old, new = counts
     while old > 0 or new > 0 or source[at].startswith("\\"):
         tag = source[at][:1]
@@ -229,7 +229,7 @@ def _counted_end(source: Source, at: int, counts: tuple[int, int], header: Heade
 
 
 def _evident_end(source: Source, opening: int) -> int:
-    """Where the lines stop looking like a hunk."""
+    """Return where the lines stop looking like a hunk."""
     at = end = opening
     while at < len(source) and source[at][:1] in _BODY and not _opens_file(source, at):
         if source[at] == "-- " and re.match(r"\d+\.\d", source[at + 1]):
