@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from fnmatch import translate
 from functools import cache
 
+from .globs import any_of, matches
 from .model import File
-from .settings import matches
 
 MASK = "[masked]"
 SHORTEST = 6
@@ -67,7 +66,7 @@ def _backup() -> re.Pattern[str]:
 
 @cache
 def _files(*, nested: bool) -> re.Pattern[str]:
-    return re.compile("|".join(translate(pattern) for pattern in FILES if ("/" in pattern) == nested))
+    return any_of(pattern for pattern in FILES if ("/" in pattern) == nested)
 
 
 def mask(text: str) -> str:

@@ -7,11 +7,11 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from fnmatch import fnmatchcase
 from typing import Any, Literal, cast
 
 from . import units
 from .errors import InvalidError
+from .globs import matches
 
 PROJECT_FILE = ".bet.toml"
 _ASCII = bytes(range(32, 127)) + b"\t\r\n"
@@ -36,16 +36,6 @@ class Settings:
     def protects(self, path: str) -> str | None:
         """The pattern that forbids writing a path, if any."""
         return next((pattern for pattern in self.protect if matches(pattern, path)), None)
-
-
-def matches(pattern: str, path: str) -> bool:
-    """Without a slash, a pattern names a file or folder at any depth. Otherwise it starts at the root."""
-    names = path.split("/")
-    if "/" in pattern.rstrip("/"):
-        names = ["/".join(names[:n]) for n in range(1, len(names) + 1)]
-    bare = pattern.removeprefix("./").strip("/")
-    forms = {bare, bare.removeprefix("**/"), bare.replace("/**/", "/")}
-    return any(fnmatchcase(name, form) for name in names for form in forms)
 
 
 def ascii_compatible(name: str) -> str | None:
