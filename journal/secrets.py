@@ -82,37 +82,30 @@ def mask(text: str) -> str:
 
 _PATH = r"[\w.~/#@+-]++"
 _WRITER = r"\b(?:tee|sponge|dd|dotenv|yq|sed|perl|awk|(?:Set|Add)-Content|Out-File)\b"
-_SHELL_TOKEN = r"""(?xs)
-    (?P<here> (?<!<)<<-?[ \t]*+ ["'\\]?(?P<end>[\w.-]++)["']? ) | (?P<redirect> \d?>[>|&]? | <(?!<) )
-    | (?P<stop> [;&|\n()] | [{}](?=\s) ) | (?: "(?:[^"\\]|\\.)*+"? | '[^']*+'? | \\. | [^\s;&|()<>"'\\] )++
-"""
 
 
 def mask_written(command: str, more: Sequence[str] = ()) -> str:
-    """If a command writes to a secret file, any text in it may be what it writes. Only its outline stays."""
+    """Reduce a command that writes a secret file to its outline, since any text in it may be what it writes."""
     if not any(is_secret(name.removeprefix("./"), more) for name in set(_written(command))):
         return command
+    from .shell import tokens
+
     kept: list[str] = []
-    ends: list[str] = []
-    done, last, program, tokens = 0, "stop", "", re.compile(_SHELL_TOKEN)
-    while token := tokens.search(command, done):
-        word = token[0]
-        plain = re.fullmatch(_PATH, word.strip("\"'") if last == "redirect" else word)
+    done, last, program = 0, "stop", ""
+    for kind, word, start in tokens(command):
         program = word if last == "stop" else program
-        is_name = last or program in ("mv", "cp", "rm", "cd") or is_secret(word, more)
-        shown = token.lastgroup or (plain and (is_name or re.fullmatch("-[a-zA-Z]", word)))
-        kept += [command[done : token.start()], word if shown else MASK]
-        done, last = token.end(), token.lastgroup
-        ends += [token["end"]] if token["end"] else []
-        while word == "\n" and ends:
-            end = re.compile(rf"^\t*{re.escape(ends.pop(0))}$\n?", re.MULTILINE).search(command, done)
-            kept.append(f"{MASK}\n{end[0] if end else ''}")
-            done = end.end() if end else len(command)
+        shown = f"{MASK}\n" if kind == "body" else word
+        if kind == "word":
+            plain = re.fullmatch(_PATH, word.strip("\"'") if last == "redirect" else word)
+            is_name = last != "word" or program in ("mv", "cp", "rm", "cd") or is_secret(word, more)
+            shown = word if plain and (is_name or re.fullmatch("-[a-zA-Z]", word)) else MASK
+        kept += [command[done:start], shown]
+        done, last = start + len(word), kind
     return "".join(kept)
 
 
 def _written(command: str) -> Iterator[str]:
-    """The names of the files that a command may put text of its own into."""
+    """Yield the files that a command may put its own text into. Raw text is searched, to see into quoted scripts."""
     yield from re.findall(rf""">\|?[ \t]*+["']?(?:\$\{{?\w++\}}?"?)?({_PATH})""", command)
     if "<<" in command or "echo" in command or "printf" in command:  # by way of another file
         yield from re.findall(
