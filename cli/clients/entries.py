@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Protocol
 
-from .pin import Pin, chosen_flags, hook_words, runs_bet, shell_line
+from .launch_command import LaunchCommand, hook_words, runs_bet, shell_line, user_flags
 from .table import Hooks, Server
 from .tools import SERVER
 from .values import Keys, find, mapping, sequence, strings
 
 
-class Document(Protocol):
+class SettingsDocument(Protocol):
     """A JSON or TOML text. What it cannot read or change is a `ValueError`."""
 
     text: str
@@ -31,7 +31,7 @@ class NameTakenError(Exception):
     """Something that is not bet's has bet's name."""
 
 
-def parse(path: str, text: str) -> Document:
+def parse(path: str, text: str) -> SettingsDocument:
     if path.endswith(".toml"):
         from .toml import TomlText
 
@@ -41,17 +41,17 @@ def parse(path: str, text: str) -> Document:
     return JsonText(text)
 
 
-def _expect(document: Document, keys: Keys, kind: type) -> None:
+def _expect(document: SettingsDocument, keys: Keys, kind: type) -> None:
     if keys[-1] in mapping(find(document.data, keys[:-1])) and not isinstance(find(document.data, keys), kind):
         raise ValueError(f"{'.'.join(map(str, keys))} should be {'a list' if kind is list else 'an object'}")
 
 
-def _ensure(document: Document, keys: Keys, value: object) -> None:
+def _ensure(document: SettingsDocument, keys: Keys, value: object) -> None:
     if find(document.data, keys) != value:
         document.set(keys, value)
 
 
-def _remove(document: Document, keys: Keys, kept: Collection[Keys]) -> None:
+def _remove(document: SettingsDocument, keys: Keys, kept: Collection[Keys]) -> None:
     """Remove a value, and each container that it leaves with nothing in it, except those to be `kept`."""
     document.remove(keys)
     while (keys := keys[:-1]) and find(document.data, keys) is not None and document.is_empty(keys):
@@ -60,29 +60,29 @@ def _remove(document: Document, keys: Keys, kept: Collection[Keys]) -> None:
         document.remove(keys)
 
 
-def server_words(document: Document, server: Server) -> list[str]:
+def server_words(document: SettingsDocument, server: Server) -> list[str]:
     entry = mapping(find(document.data, (server.container, SERVER)))
     return [*strings(entry.get("command")), *strings(entry.get("args"))]
 
 
-def has_server(document: Document, server: Server) -> bool:
+def has_server(document: SettingsDocument, server: Server) -> bool:
     return runs_bet(server_words(document, server))
 
 
-def is_typed(document: Document, server: Server) -> bool:
+def is_typed(document: SettingsDocument, server: Server) -> bool:
     return "--typed" in server_words(document, server)
 
 
-def add_server(document: Document, server: Server, pin: Pin) -> None:
+def add_server(document: SettingsDocument, server: Server, launch: LaunchCommand) -> None:
     """An entry that is there already keeps the keys, variables and flags that the user gave it."""
     keys = (server.container, SERVER)
     for depth in (1, 2, 3):
         _expect(document, (*keys, server.environment)[:depth], dict)
-    words = [*pin.serve, *chosen_flags(server_words(document, server))]
+    words = [*launch.serve, *user_flags(server_words(document, server))]
     command = {"command": words} if server.one_array else {"command": words[0], "args": words[1:]}
-    wanted = {**server.fixed, **command, **(server.when_typed if pin.typed else {})}
+    wanted = {**server.fixed, **command, **(server.when_typed if launch.typed else {})}
     if not find(document.data, keys):
-        document.set(keys, {**wanted, server.environment: pin.environment})
+        document.set(keys, {**wanted, server.environment: launch.environment})
         return
     if not has_server(document, server):
         raise NameTakenError(f"has a server named {SERVER} that runs something else")
@@ -92,16 +92,16 @@ def add_server(document: Document, server: Server, pin: Pin) -> None:
                 document.remove((*keys, key))
     for key, value in wanted.items():
         _ensure(document, (*keys, key), value)
-    for name, value in pin.environment.items():
+    for name, value in launch.environment.items():
         _ensure(document, (*keys, server.environment, name), value)
 
 
-def remove_server(document: Document, server: Server, kept: Collection[Keys]) -> None:
+def remove_server(document: SettingsDocument, server: Server, kept: Collection[Keys]) -> None:
     if has_server(document, server):
         _remove(document, (server.container, SERVER), kept)
 
 
-def find_hooks(document: Document) -> Iterator[tuple[Keys, list[str]]]:
+def find_hooks(document: SettingsDocument) -> Iterator[tuple[Keys, list[str]]]:
     """Where each of bet's handlers is, in a group or not, and the words of its command."""
     for event, listed in mapping(document.data.get("hooks")).items():
         for index, item in enumerate(sequence(listed)):
@@ -112,13 +112,13 @@ def find_hooks(document: Document) -> Iterator[tuple[Keys, list[str]]]:
                     yield place, words
 
 
-def add_hooks(document: Document, hooks: Hooks, pin: Pin) -> None:
+def add_hooks(document: SettingsDocument, hooks: Hooks, launch: LaunchCommand) -> None:
     """Leave one handler for each event. One that is there already keeps its place and its timeout."""
     _expect(document, ("hooks",), dict)
     for key, value in hooks.header.items():
         if key not in document.data:
             document.set((key,), value)
-    line = shell_line(pin.hook)
+    line = shell_line(launch.hook)
     for keys, _ in list(find_hooks(document)):
         _ensure(document, (*keys, "command"), line)
     for event in (*hooks.tool_events, *hooks.turn_events):
@@ -139,7 +139,7 @@ def add_hooks(document: Document, hooks: Hooks, pin: Pin) -> None:
                 _remove_handler(document, keys, ())
 
 
-def remove_hooks(document: Document, hooks: Hooks, kept: Collection[Keys]) -> None:
+def remove_hooks(document: SettingsDocument, hooks: Hooks, kept: Collection[Keys]) -> None:
     found = [keys for keys, _ in find_hooks(document)]
     for keys in reversed(found):
         _remove_handler(document, keys, kept)
@@ -148,9 +148,9 @@ def remove_hooks(document: Document, hooks: Hooks, kept: Collection[Keys]) -> No
             document.remove((key,))
 
 
-def _is_alone(document: Document, keys: Keys) -> bool:
+def _is_alone(document: SettingsDocument, keys: Keys) -> bool:
     return len(keys) == 3 or len(sequence(find(document.data, keys[:-1]))) == 1
 
 
-def _remove_handler(document: Document, keys: Keys, kept: Collection[Keys]) -> None:
+def _remove_handler(document: SettingsDocument, keys: Keys, kept: Collection[Keys]) -> None:
     _remove(document, keys[:3] if _is_alone(document, keys) else keys, kept)

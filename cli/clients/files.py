@@ -67,7 +67,7 @@ def write(files: Sequence[SettingsFile], private: bool) -> None:
     fs = RealFileSystem()
     new_mode = stat.S_IFREG | (0o600 if private else 0o666 & ~fs.umask)
     temps = {file.target: f"{file.target}.bet-{os.urandom(4).hex()}.tmp" for file in files}
-    landed: list[str] = []
+    replaced: list[str] = []
     path = ""
     try:
         for file in files:
@@ -87,10 +87,10 @@ def write(files: Sequence[SettingsFile], private: bool) -> None:
                 fs.remove(file.target)
             else:
                 fs.rename(temps[file.target], file.target)
-            landed.append(path)
+            replaced.append(path)
             fs.sync(os.path.dirname(file.target))
     except OSError as error:
-        done = f", after changing {', '.join(landed)}" if landed else ""
+        done = f", after changing {', '.join(replaced)}" if replaced else ""
         raise io_error(f"write {path}{done}", error) from None
     finally:
         for file in files:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 from ...journal.errors import BetError
 from . import entries, files, plugin
-from .pin import flag_value
-from .table import CLAUDE_SETTINGS, CLIENTS, Client, Place, Scope
+from .launch_command import flag_value
+from .table import CLAUDE_SETTINGS, CLIENTS, Client, ConfigFile, Scope
 from .tools import PLUGINS
 from .values import mapping
 
@@ -60,10 +60,12 @@ def hook_warnings(root: str) -> list[str]:
         for path, commands in _hook_commands(client, "project", root)
         if commands
     ]
-    return warnings + [text for name in dict.fromkeys(h.client for h in hooks) for text in switched_off(name, root)]
+    return warnings + [
+        text for name in dict.fromkeys(h.client for h in hooks) for text in disabled_warnings(name, root)
+    ]
 
 
-def switched_off(client: str, root: str | None) -> list[str]:
+def disabled_warnings(client: str, root: str | None) -> list[str]:
     """A warning, if the settings file with the last word turns all of a client's hooks off."""
     last: str | None = None
     for place, scope in CLAUDE_SETTINGS if client == "claude" else ():
@@ -90,12 +92,12 @@ def detected_clients(root: str | None) -> list[DetectedClient]:
     found: list[DetectedClient] = []
     for client in CLIENTS.values():
         installed: tuple[Scope, ...] = tuple(scope for scope in client.scopes if _is_set_up(client, scope, root))
-        if installed or shutil.which(client.program) or any(map(os.path.exists, _traces(client, root))):
+        if installed or shutil.which(client.program) or any(map(os.path.exists, _settings_paths(client, root))):
             found.append(DetectedClient(client.name, client.title, installed))
     return found
 
 
-def _traces(client: Client, root: str | None) -> Iterator[str]:
+def _settings_paths(client: Client, root: str | None) -> Iterator[str]:
     yield os.path.join(*client.folder.locate())
     for scope in client.scopes:
         yield from client.server.place.locate(scope, root)[1]
@@ -103,7 +105,7 @@ def _traces(client: Client, root: str | None) -> Iterator[str]:
         yield os.path.join(root, f".{client.name}")
 
 
-def _texts(place: Place, scope: Scope, root: str | None) -> Iterator[tuple[str, str]]:
+def _texts(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[str, str]]:
     base, paths = place.locate(scope, root)
     for path in paths:
         with contextlib.suppress(*_UNUSABLE):
@@ -111,7 +113,7 @@ def _texts(place: Place, scope: Scope, root: str | None) -> Iterator[tuple[str, 
                 yield path, text
 
 
-def _documents(place: Place, scope: Scope, root: str | None) -> Iterator[tuple[str, entries.Document]]:
+def _documents(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[str, entries.SettingsDocument]]:
     for path, text in _texts(place, scope, root):
         with contextlib.suppress(*_UNUSABLE):
             yield path, entries.parse(path, text)

@@ -13,7 +13,7 @@ from . import tools
 from .values import is_mapping, mapping, sequence, strings
 
 Phase = Literal["before", "after", "prompt", "stop"]
-Kind = Literal["native", "shell", "bet"]
+ToolKind = Literal["native", "shell", "bet"]
 
 
 class Event(NamedTuple):
@@ -23,7 +23,7 @@ class Event(NamedTuple):
     folder: str | None
     call: str
     """The same before and after one tool call. Without an id from the client, equal calls share it. Else empty."""
-    kind: Kind | None
+    kind: ToolKind | None
     """`shell` stands for any tool that may write files it does not name. None for a prompt or a turn's end."""
     tool: str | None
     paths: tuple[str, ...]

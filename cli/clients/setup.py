@@ -11,18 +11,18 @@ from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from ...journal.errors import ReadError, WriteError
-from . import entries, files, husks, plugin
+from . import entries, files, plugin, preexisting
 from .files import SettingsFile
-from .installed import switched_off
-from .pin import Pin
-from .table import Client, Place, Scope
+from .installed import disabled_warnings
+from .launch_command import LaunchCommand
+from .table import Client, ConfigFile, Scope
 from .values import Keys
 
 _PLACEHOLDER = re.compile(r"\$\{|\$[A-Za-z_]|\{(?:env|file):")
 
 
 @dataclass(frozen=True)
-class FileResult:
+class SetupFile:
     path: str
     change: str
     """`created`, `modified`, `deleted` or `unchanged`."""
@@ -36,13 +36,13 @@ class SetupResult:
     root: str | None
     typed: bool
     preview: bool
-    files: tuple[FileResult, ...]
+    files: tuple[SetupFile, ...]
     steps: tuple[str, ...]
     """What the user must still do."""
     warnings: tuple[str, ...]
 
 
-class _Plan:
+class _Setup:
     """One client's files at one scope, as they are and as they will be."""
 
     def __init__(self, client: Client, scope: Scope, root: str | None) -> None:
@@ -50,18 +50,18 @@ class _Plan:
         self._scope: Scope = scope
         self.files: dict[str, SettingsFile] = {}
         self.warnings: list[str] = []
-        self._husks: dict[str, husks.Husks] = {}
+        self._preexisting: dict[str, preexisting.Preexisting] = {}
 
-    def all_files(self, place: Place) -> list[SettingsFile]:
+    def all_files(self, place: ConfigFile) -> list[SettingsFile]:
         base, paths = place.locate(self._scope, self._root)
         return [self.files.setdefault(file.target, file) for file in (files.read(path, base) for path in paths)]
 
-    def file(self, place: Place) -> SettingsFile:
+    def file(self, place: ConfigFile) -> SettingsFile:
         candidates = self.all_files(place)
         return next((file for file in candidates if file.found), candidates[-1])
 
     @contextlib.contextmanager
-    def editing(self, file: SettingsFile) -> Generator[entries.Document]:
+    def editing(self, file: SettingsFile) -> Generator[entries.SettingsDocument]:
         try:
             document = entries.parse(file.path, file.after or "")
             yield document
@@ -79,10 +79,10 @@ class _Plan:
             file.after = None if document.is_empty() and not os.path.islink(file.path) else document.text
 
     @contextlib.contextmanager
-    def removing(self, file: SettingsFile) -> Generator[tuple[entries.Document, tuple[Keys, ...]]]:
+    def removing(self, file: SettingsFile) -> Generator[tuple[entries.SettingsDocument, tuple[Keys, ...]]]:
         """The document, and the containers that stay even if they are left empty."""
-        before, noted = file.after, husks.recall(file.target)
-        self._husks[file.target] = husks.Husks()
+        before, noted = file.after, preexisting.load(file.target)
+        self._preexisting[file.target] = preexisting.Preexisting()
         with self.editing(file) as document:
             yield document, noted.containers
         if file.after != before and noted.text is not None:
@@ -90,13 +90,15 @@ class _Plan:
             file.after = noted.text if rest.strip() in ("", "{}") else file.after
 
     @contextlib.contextmanager
-    def adding(self, place: Place) -> Generator[entries.Document]:
+    def adding(self, place: ConfigFile) -> Generator[entries.SettingsDocument]:
         file, title = self.file(place), self._client.title
         with self.editing(file) as document:
             if not entries.has_server(document, self._client.server) and not any(entries.find_hooks(document)):
                 header = self._client.hooks.header if self._client.hooks else None
                 text = file.before if document.data in ({}, header) else None
-                self._husks[file.target] = husks.Husks(text, tuple(husks.empty_containers(document.data)))
+                self._preexisting[file.target] = preexisting.Preexisting(
+                    text, tuple(preexisting.empty_containers(document.data))
+                )
             yield document
         if not (document.is_plain or place.comments):
             self.warnings.append(f"{file.path} has comments or trailing commas, which {title} may refuse.")
@@ -109,8 +111,8 @@ class _Plan:
             files.check_writable(file)
         if not preview:
             files.write(changed, private=self._scope == "user")
-            for target, found in self._husks.items():
-                husks.note(target, found)
+            for target, found in self._preexisting.items():
+                preexisting.save(target, found)
         results = tuple(_result(file) for file in self.files.values() if file.found or file.changed)
         warnings = tuple(dict.fromkeys(self.warnings))
         return SetupResult(self._client.name, self._scope, self._root, typed, preview, results, steps, warnings)
@@ -118,37 +120,37 @@ class _Plan:
 
 def install(client: Client, scope: Scope, root: str | None, preview: bool, typed: bool) -> SetupResult:
     """`root` is pinned if it is given. Project scope needs it."""
-    plan, pin = _Plan(client, scope, root), Pin.here(root, typed)
+    plan, launch = _Setup(client, scope, root), LaunchCommand.here(root, typed)
     places = [client.server.place]
     with plan.adding(client.server.place) as document:
         if entries.is_typed(document, client.server) and not typed:
             plan.warnings.append(f"This turns typed mode off. To keep it: `bet install {client.name} --typed`.")
-        entries.add_server(document, client.server, pin)
+        entries.add_server(document, client.server, launch)
     if client.hooks:
         places.append(client.hooks.place)
         with plan.adding(client.hooks.place) as document:
-            entries.add_hooks(document, client.hooks, pin)
+            entries.add_hooks(document, client.hooks, launch)
     if client.plugin:
         places.append(client.plugin)
         file = plan.file(client.plugin)
         if file.before and not plugin.is_bets(file.before):
             raise WriteError("exists", f"{file.path} was not written by bet.", "Rename it, then try again.")
-        file.after = plugin.source(pin.hook).replace("\n", "\r\n" if "\r\n" in (file.before or "") else "\n")
+        file.after = plugin.source(launch.hook).replace("\n", "\r\n" if "\r\n" in (file.before or "") else "\n")
     if scope == "project" and root:
-        plan.warnings += _sharing(client, root, {plan.file(place).path: place.local for place in places})
+        plan.warnings += _commit_warnings(client, root, {plan.file(place).path: place.local for place in places})
     if typed and not (client.hooks or client.plugin):
         plan.warnings.append(f"{client.title} has no hooks, so it gets the typed tools without the guards.")
-    plan.warnings += switched_off(client.name, root)
+    plan.warnings += disabled_warnings(client.name, root)
     plan.warnings += (
         f"{client.title} may take part of {word} for a variable. If bet's tools fail, rename that folder."
-        for word in pin.hook
+        for word in launch.hook
         if _PLACEHOLDER.search(word)
     )
     return plan.finish(preview, client.steps, typed)
 
 
 def uninstall(client: Client, scope: Scope, root: str | None, preview: bool) -> SetupResult:
-    plan = _Plan(client, scope, root)
+    plan = _Setup(client, scope, root)
     for file in plan.all_files(client.server.place):
         with plan.removing(file) as (document, kept):
             entries.remove_server(document, client.server, kept)
@@ -161,7 +163,7 @@ def uninstall(client: Client, scope: Scope, root: str | None, preview: bool) -> 
     return plan.finish(preview, (f"Restart {client.title}.",) if changed else ())
 
 
-def _sharing(client: Client, root: str, local: dict[str, bool]) -> Iterator[str]:
+def _commit_warnings(client: Client, root: str, local: dict[str, bool]) -> Iterator[str]:
     """Say which of the project's files could carry this machine's paths into a commit."""
     exposed = {os.path.relpath(path, root): local[path] for path in local if not _is_ignored(root, path)}
     if shared := [name for name, is_local in exposed.items() if not is_local]:
@@ -184,11 +186,11 @@ def _is_ignored(root: str, path: str) -> bool:
         return False
 
 
-def _result(file: SettingsFile) -> FileResult:
+def _result(file: SettingsFile) -> SetupFile:
     if not file.changed:
-        return FileResult(file.path, "unchanged", "")
+        return SetupFile(file.path, "unchanged", "")
     old, new = (re.findall(r"([^\r\n]*)(?:\r\n?|\n|(?<=[^\r\n])\Z)", text or "") for text in (file.before, file.after))
     # No lines of context: the entries next to bet's often hold tokens.
     lines = difflib.unified_diff(old, new, file.path, file.path, n=0, lineterm="")
     change = "created" if file.before is None else "deleted" if file.after is None else "modified"
-    return FileResult(file.path, change, "".join(f"{line}\n" for line in lines))
+    return SetupFile(file.path, change, "".join(f"{line}\n" for line in lines))

@@ -15,7 +15,7 @@ Scope = Literal["project", "user"]
 
 
 @dataclass(frozen=True)
-class Folder:
+class ConfigFolder:
     """Where a client keeps the user's own settings."""
 
     name: str
@@ -34,11 +34,11 @@ class Folder:
 
 
 @dataclass(frozen=True)
-class Place:
+class ConfigFile:
     """One settings file, at each scope."""
 
     project: str | None
-    folder: Folder
+    folder: ConfigFolder
     user: str
     local: bool = False
     """The client means the project's file to stay out of version control."""
@@ -62,7 +62,7 @@ class Place:
 
 @dataclass(frozen=True)
 class Server:
-    place: Place
+    place: ConfigFile
     container: str = "mcpServers"
     fixed: Mapping[str, object] = field(default_factory=dict[str, object])
     """Keys that the entry needs besides its command."""
@@ -75,7 +75,7 @@ class Server:
 
 @dataclass(frozen=True)
 class Hooks:
-    place: Place
+    place: ConfigFile
     tool_events: tuple[str, ...]
     turn_events: tuple[str, ...]
     matcher: str | None
@@ -91,12 +91,12 @@ class Client:
     name: str
     title: str
     program: str
-    folder: Folder
+    folder: ConfigFolder
     server: Server
     steps: tuple[str, ...]
     """What the user must still do."""
     hooks: Hooks | None = None
-    plugin: Place | None = None
+    plugin: ConfigFile | None = None
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -109,21 +109,21 @@ def _all_but(names: tuple[str, ...]) -> str:
     return f"^(?!(?:{'|'.join(names)})$).*"
 
 
-_CLAUDE = Folder(".claude", "CLAUDE_CONFIG_DIR")
-_CLAUDE_LOCAL = Place(".claude/settings.local.json", _CLAUDE, "settings.json", local=True)
-CLAUDE_SETTINGS: tuple[tuple[Place, Scope], ...] = (
+_CLAUDE = ConfigFolder(".claude", "CLAUDE_CONFIG_DIR")
+_CLAUDE_LOCAL = ConfigFile(".claude/settings.local.json", _CLAUDE, "settings.json", local=True)
+CLAUDE_SETTINGS: tuple[tuple[ConfigFile, Scope], ...] = (
     (_CLAUDE_LOCAL, "user"),
-    (Place(".claude/settings.json", _CLAUDE, "settings.json"), "project"),
+    (ConfigFile(".claude/settings.json", _CLAUDE, "settings.json"), "project"),
     (_CLAUDE_LOCAL, "project"),
 )
 """Later files override earlier ones."""
-_CODEX = Folder(".codex", "CODEX_HOME")
-_GEMINI = Folder(".gemini", "GEMINI_CLI_HOME", inside=True)
-_GEMINI_SETTINGS = Place(".gemini/settings.json", _GEMINI, "settings.json", comments=True)
-_CURSOR = Folder(".cursor")
-_VSCODE = Folder("Code/User", app=True)
-_OPENCODE = Folder(".config", "XDG_CONFIG_HOME")
-_DESKTOP = Folder("Claude", app=True)
+_CODEX = ConfigFolder(".codex", "CODEX_HOME")
+_GEMINI = ConfigFolder(".gemini", "GEMINI_CLI_HOME", inside=True)
+_GEMINI_SETTINGS = ConfigFile(".gemini/settings.json", _GEMINI, "settings.json", comments=True)
+_CURSOR = ConfigFolder(".cursor")
+_VSCODE = ConfigFolder("Code/User", app=True)
+_OPENCODE = ConfigFolder(".config", "XDG_CONFIG_HOME")
+_DESKTOP = ConfigFolder("Claude", app=True)
 _STDIO = {"type": "stdio"}
 _TURN = ("UserPromptSubmit", "Stop")
 
@@ -134,7 +134,7 @@ _TABLE = (
         "claude",
         _CLAUDE,
         Server(
-            Place(".mcp.json", Folder("", _CLAUDE.variable), ".claude.json"),
+            ConfigFile(".mcp.json", ConfigFolder("", _CLAUDE.variable), ".claude.json"),
             fixed=_STDIO,
             # Otherwise the agent sees only the tools' names, and picks a kind without its description.
             when_typed={"alwaysLoad": True},
@@ -152,14 +152,14 @@ _TABLE = (
         "Codex",
         "codex",
         _CODEX,
-        Server(Place(".codex/config.toml", _CODEX, "config.toml"), "mcp_servers"),
+        Server(ConfigFile(".codex/config.toml", _CODEX, "config.toml"), "mcp_servers"),
         (
             "Restart Codex, and trust the project: it ignores the settings of one that is not trusted.",
             "Open /hooks and trust each of bet's hooks. Codex skips a new or changed hook until you do.",
         ),
         # Codex's patterns have no lookahead.
         Hooks(
-            Place(".codex/hooks.json", _CODEX, "hooks.json"),
+            ConfigFile(".codex/hooks.json", _CODEX, "hooks.json"),
             ("PreToolUse", "PostToolUse"),
             _TURN,
             "^(Bash|apply_patch|mcp__.*)$",
@@ -185,10 +185,10 @@ _TABLE = (
         "Cursor",
         "cursor",
         _CURSOR,
-        Server(Place(".cursor/mcp.json", _CURSOR, "mcp.json", comments=True), fixed=_STDIO),
+        Server(ConfigFile(".cursor/mcp.json", _CURSOR, "mcp.json", comments=True), fixed=_STDIO),
         ("Restart Cursor, trust the workspace, and switch the bet server on in its MCP settings.",),
         Hooks(
-            Place(".cursor/hooks.json", _CURSOR, "hooks.json", comments=True),
+            ConfigFile(".cursor/hooks.json", _CURSOR, "hooks.json", comments=True),
             ("preToolUse", "postToolUse", "postToolUseFailure"),
             ("beforeSubmitPrompt", "stop"),
             "^(Shell|Write|Delete|StrReplace|ApplyPatch|EditNotebook|MCP:.*)$",
@@ -201,13 +201,13 @@ _TABLE = (
         "VS Code",
         "code",
         _VSCODE,
-        Server(Place(".vscode/mcp.json", _VSCODE, "mcp.json", comments=True), "servers", _STDIO),
+        Server(ConfigFile(".vscode/mcp.json", _VSCODE, "mcp.json", comments=True), "servers", _STDIO),
         (
             "Reload the window, and trust the bet server when VS Code asks.",
             "Check that your organisation allows agent hooks, which are a preview feature.",
         ),
         Hooks(
-            Place(".github/hooks/bet.json", Folder(".copilot"), "hooks/bet.json", comments=True),
+            ConfigFile(".github/hooks/bet.json", ConfigFolder(".copilot"), "hooks/bet.json", comments=True),
             ("PreToolUse", "PostToolUse"),
             _TURN,
             None,
@@ -218,23 +218,23 @@ _TABLE = (
         "opencode",
         "opencode",
         "opencode",
-        Folder(".config/opencode"),
+        ConfigFolder(".config/opencode"),
         Server(
-            Place("opencode.json", _OPENCODE, "opencode/opencode.json", comments=True, also="c"),
+            ConfigFile("opencode.json", _OPENCODE, "opencode/opencode.json", comments=True, also="c"),
             "mcp",
             {"type": "local"},
             environment="environment",
             one_array=True,
         ),
         ("Restart opencode, so that it loads the plugin.",),
-        plugin=Place(".opencode/plugins/bet.js", _OPENCODE, "opencode/plugins/bet.js"),
+        plugin=ConfigFile(".opencode/plugins/bet.js", _OPENCODE, "opencode/plugins/bet.js"),
     ),
     Client(
         "claude-desktop",
         "Claude Desktop",
         "claude-desktop",
         _DESKTOP,
-        Server(Place(None, _DESKTOP, "claude_desktop_config.json")),
+        Server(ConfigFile(None, _DESKTOP, "claude_desktop_config.json")),
         (
             "Quit Claude Desktop and start it again.",
             "Ask it to edit with bet's tools: its chat has no hooks, so nothing else is recorded.",

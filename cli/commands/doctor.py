@@ -20,7 +20,7 @@ from ...journal.results import as_json
 from ...journal.text.printable import one_line
 from ..clients import entries, files, plugin
 from ..clients.installed import InstalledHook, detected_clients, installed_hooks
-from ..clients.pin import flag_value
+from ..clients.launch_command import flag_value
 from ..clients.table import CLIENTS, Client, Scope
 from ..clients.tools import SERVER
 from ..clients.values import find, mapping, strings

@@ -16,7 +16,7 @@ class Stream:
     """What is known of the text in a pipe."""
 
     text: str = UNKNOWN
-    by_hand: bool = False
+    literal: bool = False
     names: str | None = None
     """If it lists files: a path, pattern or folder that stands for them."""
 

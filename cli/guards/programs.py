@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from ..clients.payloads import patched_paths
 from . import scripts
 from .calls import Call, Stream, found_by
-from .sources import UNKNOWN, Write
+from .sources import UNKNOWN, FileWrite
 
 _SED = "-e -f -l --expression --file"
 _AWK = "-F -f -v -i --include"
@@ -23,14 +23,14 @@ _FILTERS = ("base64", "cat", "grep", "head", "sort", "tail", "tee", "tr", "uniq"
 def output(call: Call) -> Stream:
     name, operands = call.name, call.operands()
     if name in ("echo", "printf", ":"):
-        return Stream(" ".join(operands), by_hand=True)
+        return Stream(" ".join(operands), literal=True)
     if name == "cat" and not operands:
         return call.input
     if names := _listed(call):
         return Stream(names=names)
     if name in _FILTERS:
         edits_a_file = name in _EDITORS and len(operands) > 1
-        return Stream(by_hand=call.input.by_hand or edits_a_file, names=call.input.names)
+        return Stream(literal=call.input.literal or edits_a_file, names=call.input.names)
     return Stream()
 
 
@@ -48,25 +48,25 @@ def _listed(call: Call) -> str | None:
     return None
 
 
-def writes(call: Call, folder: str, earlier: Sequence[Write]) -> Iterator[Write]:
+def writes(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[FileWrite]:
     """With paths as the command gives them. `earlier` is what the same command line has written so far."""
     name = call.name
     if name in ("tee", "sponge"):
-        yield from (Write(path, name, call.input.by_hand) for path in call.operands())
+        yield from (FileWrite(path, name, call.input.literal) for path in call.operands())
     elif name == "dd":
-        yield from (Write(word[3:], name, call.input.by_hand) for word in call.words if word.startswith("of="))
+        yield from (FileWrite(word[3:], name, call.input.literal) for word in call.words if word.startswith("of="))
     elif name in ("cp", "mv"):
         yield from _copied(call, folder, earlier)
     elif name in ("git", "patch", "apply_patch"):
-        yield from (Write(path, "git apply" if name == "git" else name) for path in _patched(call))
+        yield from (FileWrite(path, "git apply" if name == "git" else name) for path in _patched(call))
     elif name == "bet" and not call.has("--preview --help -h"):
         verbs = call.operands("--root --session -o --output")[:2]
         if verbs[:1] in (["replace"], ["insert"], ["delete"], ["write"], ["apply"]) or verbs == ["chip", "insert"]:
-            yield Write(os.path.join(".", *call.values("--root", "--root")), f"bet {verbs[0]}")
+            yield FileWrite(os.path.join(".", *call.values("--root", "--root")), f"bet {verbs[0]}")
     elif edited := _edited_in_place(call):
-        yield from (Write(path, f"{name} -i") for path in edited if path)
+        yield from (FileWrite(path, f"{name} -i") for path in edited if path)
     else:
-        yield from (Write(path, f"an inline {name} script") for path in scripts.written(call))
+        yield from (FileWrite(path, f"an inline {name} script") for path in scripts.written(call))
 
 
 def _edited_in_place(call: Call) -> list[str]:
@@ -97,7 +97,7 @@ def _patched(call: Call) -> list[str]:
     return [os.path.join(".", *own.values("-C", _GIT))]
 
 
-def _copied(call: Call, folder: str, earlier: Sequence[Write]) -> Iterator[Write]:
+def _copied(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[FileWrite]:
     """A file that this command line wrote, put in place. Any other copy or move is not an edit."""
     operands = call.operands()
     if len(operands) == 2 and UNKNOWN not in "".join(operands):
@@ -105,4 +105,4 @@ def _copied(call: Call, folder: str, earlier: Sequence[Write]) -> Iterator[Write
         if os.path.isdir(target):
             target = os.path.join(target, os.path.basename(origin))
         if write := next((write for write in earlier if os.path.normpath(write.path) == origin), None):
-            yield Write(target, call.name, write.by_hand)
+            yield FileWrite(target, call.name, write.literal)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ...journal.syntax import languages, limits, trees
 from . import programs
 from .calls import Call, Stream, unwrapped
-from .sources import UNKNOWN, Write
+from .sources import UNKNOWN, FileWrite
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -26,7 +26,7 @@ _MAX_ROUNDS = 8
 _MAX_WORD = 1 << 16
 
 
-def writes(command: str, folder: str) -> list[Write]:
+def writes(command: str, folder: str) -> list[FileWrite]:
     """Those that are plain to see, up to the point where the command is too large or cannot be parsed."""
     shell = _Shell(folder, {"HOME": os.path.expanduser("~")})
     with contextlib.suppress(limits.GaveUp, RecursionError):
@@ -40,7 +40,7 @@ class _Shell:
     """Starts with UNKNOWN after a `cd` that cannot be followed."""
     variables: dict[str, str]
     pushed: tuple[str, ...] = ()
-    found: list[Write] = field(default_factory=list[Write])
+    found: list[FileWrite] = field(default_factory=list[FileWrite])
     deadline: limits.Deadline = field(default_factory=limits.Deadline)
 
     def fork(self) -> _Shell:
@@ -49,9 +49,9 @@ class _Shell:
     def run(self, script: str) -> Stream:
         limits.check_size(script)
         parsed = trees.parse(languages.language_of(".sh", ""), "", script.replace(UNKNOWN, "${_}"))
-        return _Reader(parsed).run(parsed.tree.root_node, self, Stream())
+        return _Walker(parsed).run(parsed.tree.root_node, self, Stream())
 
-    def write(self, write: Write) -> None:
+    def write(self, write: FileWrite) -> None:
         path = write.path if write.path.startswith(UNKNOWN) else os.path.join(self.folder, write.path)
         if path.startswith(UNKNOWN):
             return
@@ -92,7 +92,7 @@ class _Shell:
         self.variables["OLDPWD"] = before
 
 
-class _Reader:
+class _Walker:
     """One script's tree."""
 
     def __init__(self, parsed: trees.Parsed) -> None:
@@ -133,20 +133,20 @@ class _Reader:
             inner = [part for part in self._parts(redirect) if part.type != "file_descriptor"]
             if redirect.type == "heredoc_redirect":
                 body = next((part for part in inner if part.type == "heredoc_body"), None)
-                given = Stream(self._parsed.source(body), by_hand=True)
+                given = Stream(self._parsed.source(body), literal=True)
                 pending += (part for part in inner if part.type in _REDIRECTS)
                 rest_of_line += (part for part in inner if not part.type.startswith(("heredoc_", *_REDIRECTS)))
             elif inner:
                 word = self._word(inner[0], shell)
                 more_words += inner[1:]
                 if redirect.type == "herestring_redirect":
-                    given = Stream(word, by_hand=True)
+                    given = Stream(word, literal=True)
                 elif any(part.type in _OUTPUTS for part in trees.children(redirect)):
                     files.append(word)
         opener = shell.fork()
         printed = self._statement(node, parts + more_words * (node.type == "command"), shell, given)
         for file in filter(None, files):
-            opener.write(Write(file, "a redirect", printed.by_hand))
+            opener.write(FileWrite(file, "a redirect", printed.literal))
         for part in rest_of_line:
             self.run(part, shell, printed)
         return printed
@@ -166,7 +166,7 @@ class _Reader:
             printed = [self.run(part, shell, given) for part in parts if part.type != "comment"]
             if len(printed) == 1:
                 return printed[0]
-            return Stream(by_hand=all(stream.by_hand for stream in printed))
+            return Stream(literal=all(stream.literal for stream in printed))
         return Stream()
 
     def _word(self, node: Node, shell: _Shell) -> str:
@@ -190,7 +190,7 @@ class _Reader:
         return (printed.names or printed.text) if node.type == "command_substitution" else UNKNOWN
 
     def _quoted(self, node: Node, shell: _Shell) -> str:
-        def literal(start: int, end: int) -> str:
+        def unescaped(start: int, end: int) -> str:
             return re.sub(r'\\([$`"\\\n])', r"\1", self._parsed.data[start:end].decode())
 
         text, at = "", node.start_byte + 1
@@ -199,6 +199,6 @@ class _Reader:
                 # The grammar counts the blanks before an expansion as part of it.
                 source = self._parsed.source(part)
                 blanks = source[: len(source) - len(source.lstrip())]
-                text += literal(at, part.start_byte) + blanks + self._word(part, shell)
+                text += unescaped(at, part.start_byte) + blanks + self._word(part, shell)
                 at = part.end_byte
-        return text + literal(at, node.end_byte - 1)
+        return text + unescaped(at, node.end_byte - 1)

@@ -23,11 +23,11 @@ _MORE_CODE = (".dart", ".erl", ".fs", ".graphql", ".groovy", ".ml", ".proto", ".
 _OFTEN_GENERATED = (".conf", ".htm", ".html", ".sql")
 
 
-class Write(NamedTuple):
+class FileWrite(NamedTuple):
     path: str
     """Absolute. A folder stands for files in it that the command does not name."""
     means: str
-    by_hand: bool = True
+    literal: bool = True
     """The command itself spells out the text or the change. Otherwise it is some program's output."""
 
 
@@ -44,17 +44,17 @@ class Sources:
         folders = (os.path.normpath(os.path.join(self._root, folder)) for folder in parents(name or ""))
         return None if any(has_journal(folder, home()) for folder in folders) else name
 
-    def guarded(self, write: Write) -> str | None:
+    def guarded(self, write: FileWrite) -> str | None:
         """What to call the source that a command writes. None for reports, scratch files and build output."""
         path = write.path.replace(UNKNOWN, "*")
         name = self.name(path)
         if name is None:
             return None
         if os.path.isdir(path):
-            if not write.by_hand or (name and self._is_disposable(f"{name}/")):
+            if not write.literal or (name and self._is_disposable(f"{name}/")):
                 return None
             return f"files in {name or 'the project'}"
-        return name if _is_source(name, path, write.by_hand) and not self._is_disposable(name) else None
+        return name if _is_source(name, path, write.literal) and not self._is_disposable(name) else None
 
     def _is_disposable(self, name: str) -> bool:
         """Whether git ignores it or its name says so. A file that git tracks never is."""
@@ -71,12 +71,12 @@ class Sources:
             return by_name
 
 
-def _is_source(name: str, path: str, by_hand: bool) -> bool:
+def _is_source(name: str, path: str, literal: bool) -> bool:
     from ...journal.syntax import languages
 
     language = languages.language_of(name, "")
     if language is languages.UNKNOWN:
         return name.endswith(_MORE_CODE)
     if name.endswith(".txt") and language.prose:
-        return by_hand and os.path.exists(path)
-    return by_hand or not (language.prose or language.data or name.endswith(_OFTEN_GENERATED))
+        return literal and os.path.exists(path)
+    return literal or not (language.prose or language.data or name.endswith(_OFTEN_GENERATED))

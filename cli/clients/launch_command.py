@@ -17,11 +17,11 @@ _MODULE = "betools.cli"
 _PROGRAM = re.compile(r"(?i)(?:.*[/\\])?bet(?:\.exe)?", re.DOTALL)
 _WITH_VALUE = ("--root", "--home")
 # The server's flags that are the user's to choose, with the number of words that each takes.
-_CHOICES = {"--read-only": 1, "--no-prefix": 1, "--session": 2, "--output": 2, "-o": 2}
+_USER_FLAGS = {"--read-only": 1, "--no-prefix": 1, "--session": 2, "--output": 2, "-o": 2}
 
 
 @dataclass(frozen=True)
-class Pin:
+class LaunchCommand:
     """What a client must be told outright, because it strips the environment and chooses its own folder."""
 
     program: tuple[str, ...]
@@ -30,16 +30,16 @@ class Pin:
     typed: bool
 
     @classmethod
-    def here(cls, root: str | None, typed: bool) -> Pin:
-        pin = cls(_program(), root, home(), typed)
-        for word in pin.hook:
+    def here(cls, root: str | None, typed: bool) -> LaunchCommand:
+        launch = cls(_program(), root, home(), typed)
+        for word in launch.hook:
             if re.search("[\ud800-\udfff]", word):
                 raise InvalidError(
                     "encoding",
                     f"A client's settings cannot hold the path {word}, which is not UTF-8.",
                     "Rename that folder, then try again.",
                 )
-        return pin
+        return launch
 
     def _words(self, command: str) -> list[str]:
         return [*self.program, command, *["--typed"] * self.typed, *(("--root", self.root) if self.root else ())]
@@ -98,11 +98,11 @@ def runs_bet(words: Sequence[str]) -> bool:
     return launched or _MODULE in words or bool(words and _PROGRAM.fullmatch(words[0]))
 
 
-def chosen_flags(words: Sequence[str]) -> list[str]:
-    """The flags that the user added to the server's command, which a new pin keeps."""
+def user_flags(words: Sequence[str]) -> list[str]:
+    """The flags that the user added to the server's command, which a new install keeps."""
     kept: list[str] = []
     for at, word in enumerate(words):
         name, equals, _ = word.partition("=")
-        if name in _CHOICES:
-            kept += words[at : at + (1 if equals else _CHOICES[name])]
+        if name in _USER_FLAGS:
+            kept += words[at : at + (1 if equals else _USER_FLAGS[name])]
     return kept

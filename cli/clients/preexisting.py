@@ -18,7 +18,7 @@ from .values import Keys, is_mapping, mapping, sequence, strings
 
 
 @dataclass(frozen=True)
-class Husks:
+class Preexisting:
     text: str | None = None
     """The whole file, if it had no settings."""
     containers: tuple[Keys, ...] = ()
@@ -37,22 +37,22 @@ def _path(target: str) -> str:
     return os.path.join(home(), "installs", f"{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}.json")
 
 
-def recall(target: str) -> Husks:
+def load(target: str) -> Preexisting:
     try:
         with open(_path(target), "rb") as file:
             noted = mapping(json.load(file))
     except (OSError, ValueError):
-        return Husks()
+        return Preexisting()
     containers = tuple(tuple(strings(keys)) for keys in sequence(noted.get("containers")))
-    return Husks(next(iter(strings(noted.get("text"))), None), containers)
+    return Preexisting(next(iter(strings(noted.get("text"))), None), containers)
 
 
-def note(target: str, husks: Husks) -> None:
+def save(target: str, preexisting: Preexisting) -> None:
     with contextlib.suppress(OSError):
-        if husks == Husks():
+        if preexisting == Preexisting():
             os.remove(_path(target))
         else:
             os.makedirs(home(), mode=0o700, exist_ok=True)
             os.makedirs(os.path.dirname(_path(target)), exist_ok=True)
             with open(_path(target), "w", encoding="ascii") as file:
-                json.dump(asdict(husks), file)
+                json.dump(asdict(preexisting), file)
