@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Protocol
 
 from .launch_command import LaunchCommand, hook_words, runs_bet, shell_line, user_flags
-from .table import Hooks, Server
-from .tools import SERVER
+from .table import SERVER, Client, Hooks, Server
 from .values import Keys, find, mapping, sequence, strings
 
 
@@ -112,7 +111,7 @@ def find_hooks(document: SettingsDocument) -> Iterator[tuple[Keys, list[str]]]:
                     yield place, words
 
 
-def add_hooks(document: SettingsDocument, hooks: Hooks, launch: LaunchCommand) -> None:
+def add_hooks(document: SettingsDocument, client: Client, hooks: Hooks, launch: LaunchCommand) -> None:
     """Leave one handler for each event. One that is there already keeps its place and its timeout."""
     _expect(document, ("hooks",), dict)
     for key, value in hooks.header.items():
@@ -121,9 +120,10 @@ def add_hooks(document: SettingsDocument, hooks: Hooks, launch: LaunchCommand) -
     line = shell_line(launch.hook)
     for keys, _ in list(find_hooks(document)):
         _ensure(document, (*keys, "command"), line)
-    for event in (*hooks.tool_events, *hooks.turn_events):
+    tools = hooks.matcher.replace("READS", "|".join(client.reads.split()))
+    for event, phase in client.events.items():
         _expect(document, ("hooks", event), list)
-        matcher = {"matcher": hooks.matcher} if hooks.matcher and event in hooks.tool_events else {}
+        matcher = {"matcher": tools} if tools and phase in ("before", "after") else {}
         found = [keys for keys, _ in find_hooks(document) if keys[1] == event]
         # The matcher of a group that is shared with other handlers is not bet's to change.
         kept = next((keys for keys in found if _is_alone(document, keys) and (len(keys) > 3) == hooks.grouped), None)

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from ...journal.errors import BetError
 from . import entries, files, plugin
 from .launch_command import flag_value
-from .table import CLAUDE_SETTINGS, CLIENTS, Client, ConfigFile, Scope
-from .tools import PLUGINS
+from .table import CLAUDE_SETTINGS, CLIENTS, PLUGINS, Client, ConfigFile, Scope
 from .values import mapping
 
 _UNUSABLE = (BetError, OSError, ValueError, RecursionError)

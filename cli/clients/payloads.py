@@ -3,17 +3,12 @@
 This runs before and after every tool call, so it loads only a little of the standard library.
 """
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from . import tools
+from .table import CLIENTS, PLUGINS, SERVER, Phase
 from .values import is_mapping, mapping, sequence, strings
-
-Phase = Literal["before", "after", "prompt", "stop"]
-ToolKind = Literal["native", "shell", "bet"]
 
 
 class Event(NamedTuple):
@@ -21,17 +16,17 @@ class Event(NamedTuple):
     phase: Phase
     session: str | None
     folder: str | None
-    call: str
+    call: str = ""
     """The same before and after one tool call. Without an id from the client, equal calls share it. Else empty."""
-    kind: ToolKind | None
+    kind: Literal["native", "shell", "bet"] | None = None
     """`shell` stands for any tool that may write files it does not name. None for a prompt or a turn's end."""
-    tool: str | None
-    paths: tuple[str, ...]
+    tool: str | None = None
+    paths: tuple[str, ...] = ()
     """The files that a native tool names, as given: absolute, or from `folder`."""
-    command: str | None
-    prompt: str | None
-    arguments: Mapping[str, object]
-    background: bool
+    command: str | None = None
+    prompt: str | None = None
+    arguments: Mapping[str, object] = {}
+    background: bool = False
     failed: bool = False
     """The client says that the tool call did not succeed."""
 
@@ -41,46 +36,10 @@ class Event(NamedTuple):
         return _text(self.arguments, "workdir", "dir_path", "directory", "working_directory", "cwd") or ""
 
 
-# Each event's phase, and its client if only one has an event of that name.
-_EVENTS: dict[str, tuple[Phase, str | None]] = {
-    "PreToolUse": ("before", None),
-    "PostToolUse": ("after", None),
-    "PostToolUseFailure": ("after", None),
-    "UserPromptSubmit": ("prompt", None),
-    "Stop": ("stop", None),
-    "StopFailure": ("stop", None),
-    "BeforeTool": ("before", "gemini"),
-    "AfterTool": ("after", "gemini"),
-    "BeforeAgent": ("prompt", "gemini"),
-    "AfterAgent": ("stop", "gemini"),
-    "preToolUse": ("before", "cursor"),
-    "postToolUse": ("after", "cursor"),
-    "postToolUseFailure": ("after", "cursor"),
-    "beforeShellExecution": ("before", "cursor"),
-    "afterShellExecution": ("after", "cursor"),
-    "beforeMCPExecution": ("before", "cursor"),
-    "afterMCPExecution": ("after", "cursor"),
-    "afterFileEdit": ("after", "cursor"),
-    "beforeSubmitPrompt": ("prompt", "cursor"),
-    "stop": ("stop", "cursor"),
-    "tool.execute.before": ("before", "opencode"),
-    "tool.execute.after": ("after", "opencode"),
-    "chat.message": ("prompt", "opencode"),
-    "session.idle": ("stop", "opencode"),
-}
-# For the events that several clients share: keys that give the sender away, the surest first.
-_SIGNS = {
-    "cursor": ("cursor_version", "conversation_id"),
-    "claude": ("prompt_id",),
-    "codex": ("turn_id",),
-    "vscode": ("hookEventName", "sessionId", "timestamp"),
-}
-# Cursor's narrow events name no tool, and carry its input at the top.
-_NARROW = {
-    "beforeShellExecution": ("Shell", ("command",)),
-    "afterShellExecution": ("Shell", ("command",)),
-    "afterFileEdit": ("Write", ("file_path", "edits")),
-}
+# Clients borrow each other's hooks and tool names, and no name means two things.
+_READS = " ".join(client.reads for client in CLIENTS.values()).split()
+_EDITS = " ".join(client.edits for client in CLIENTS.values()).split()
+_SHELLS = " ".join(client.shells for client in CLIENTS.values()).split()
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "target_notebook", "files")
 _LIST_KEYS = ("edits", "replacements", "files")
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
@@ -91,23 +50,20 @@ def parse(data: bytes) -> Event | None:
     """None for an event that cannot have changed a file. `ValueError` if `data` is not a JSON object."""
     payload = _object(data.decode(json.detect_encoding(data), "surrogateescape"))
     name = _text(payload, "hook_event_name", "hookEventName") or ""
-    if name not in _EVENTS:
+    client = next((row for row in CLIENTS.values() if name in row.events or name in row.other_events), None)
+    if client is None:
         return None
-    phase, client = _EVENTS[name]
+    phase = client.events.get(name) or client.other_events[name]
+    if client.name == "claude":  # other clients send its events too
+        rows = sorted(CLIENTS.values(), key=lambda row: not row.signs_win)
+        client = next((row for row in rows if payload.keys() & row.signs.split()), client)
     folders = [*strings(payload.get("cwd")), *strings(payload.get("workspace_roots"))]
     event = Event(
-        client=client or next((c for c, keys in _SIGNS.items() if any(key in payload for key in keys)), "claude"),
-        phase=phase,
+        client.name,
+        phase,
         session=_text(payload, "conversation_id", "session_id", "sessionId"),
         folder=next(filter(_is_path, folders), None),
-        call="",
-        kind=None,
-        tool=None,
-        paths=(),
-        command=None,
         prompt=_text(payload, "prompt") if phase == "prompt" else None,
-        arguments={},
-        background=False,
         failed=name.endswith("ToolUseFailure") or _reports_failure(payload.get("tool_response")),
     )
     return _tool_call(event, name, payload) if phase in ("before", "after") else event
@@ -124,8 +80,8 @@ def _reports_failure(response: object) -> bool:
 
 
 def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | None:
-    if name in _NARROW:
-        tool, keys = _NARROW[name]
+    if implied := CLIENTS[event.client].implied_tools.get(name):
+        tool, *keys = implied.split()
         arguments = {key: payload[key] for key in keys if key in payload}
     else:
         tool = _text(payload, "tool_name", "toolName") or ""
@@ -133,21 +89,34 @@ def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | N
     server = mapping(payload.get("mcp_context")).get("server_name")
     # An MCP tool may come under its bare name, which then says nothing about what it does.
     built_in = server is None and not name.endswith("MCPExecution")
-    if built_in and tool in tools.ANY_READ_ONLY:
+    if built_in and tool in _READS:
         return None
     call = _text(payload, "tool_use_id", "toolUseId") or _digest(tool, arguments)
     event = event._replace(call=call, kind="shell", tool=tool or None, arguments=arguments)
-    if tools.is_bets(tool, server, arguments):
+    if _is_bets(tool, server, arguments):
         return event._replace(kind="bet")
-    if built_in and tool in tools.SHELL:
+    if built_in and tool in _SHELLS:
         background = any(arguments.get(key) in (True, "true") for key in _BACKGROUND_KEYS)
         background = background or arguments.get("mode") == "async" or tool == "Monitor"
         return event._replace(command=_command(arguments), background=background)
-    if built_in and tool in tools.EDIT:
+    if built_in and tool in _EDITS:
         paths = tuple(dict.fromkeys(_paths(tool, arguments)))
         if paths and all(map(_is_path, paths)):
             return event._replace(kind="native", paths=paths)
     return event
+
+
+def _is_bets(tool: str, server: object, arguments: Mapping[str, object]) -> bool:
+    """Return whether a tool belongs to bet's MCP server. Only some clients name the `server` separately."""
+    if isinstance(server, str):
+        return server == SERVER
+    prefixes = [f"mcp__{SERVER}__", f"{SERVER}__", f"MCP:{SERVER}:", *(f"mcp__plugin_{p}_{SERVER}__" for p in PLUGINS)]
+    # One underscore may as well be part of another server's name, so here the tool's own name must fit too.
+    prefixes += (f"{start}{SERVER}_{name}" for start in ("mcp_", "") for name in ("be-", "be_", "edit_"))
+    if tool.startswith(tuple(prefixes)):
+        return True
+    bare = tool.removeprefix("MCP:")  # Cursor leaves the server out
+    return bare.startswith("be-") or (bare.startswith("edit_") and "provenance" in arguments)
 
 
 def _object(text: str) -> dict[str, object]:
@@ -188,7 +157,7 @@ def _paths(tool: str, arguments: dict[str, object]) -> Iterator[str]:
     for holder in (arguments, *(mapping(item) for key in _LIST_KEYS for item in sequence(arguments.get(key)))):
         for key in _PATH_KEYS:
             yield from filter(None, strings(holder.get(key)))
-    if tool in tools.PATCH:
+    if tool.lower().endswith("patch"):
         for text in (text for value in arguments.values() for text in strings(value)):
             yield from patched_paths(text)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 
-from .tools import READ_ONLY
+from .table import CLIENTS
 from .values import strings
 
 _MARK = "// Written by `bet install opencode`."
@@ -90,7 +90,7 @@ def source(command: list[str]) -> str:
         f"{_MARK} Running that again replaces this file.\n"
         'import { spawn } from "node:child_process"\n\n'
         f"const COMMAND = {json.dumps(command)}\n"
-        f"const READ_ONLY = {json.dumps(READ_ONLY['opencode'])}\n"
+        f"const READ_ONLY = {json.dumps(CLIENTS['opencode'].reads.split())}\n"
         f"{_BODY}"
     )
 

@@ -129,7 +129,7 @@ def install(client: Client, scope: Scope, root: str | None, preview: bool, typed
     if client.hooks:
         places.append(client.hooks.place)
         with plan.adding(client.hooks.place) as document:
-            entries.add_hooks(document, client.hooks, launch)
+            entries.add_hooks(document, client, client.hooks, launch)
     if client.plugin:
         places.append(client.plugin)
         file = plan.file(client.plugin)

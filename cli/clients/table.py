@@ -1,54 +1,51 @@
-"""Everything that differs between the clients' settings."""
+"""Everything that is particular to a client, as one row of `CLIENTS` each.
 
-from __future__ import annotations
+Every hook call loads this module, so it avoids dataclasses and other slow imports.
+"""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
 
-from platformdirs import user_config_dir
-
-from .tools import READ_ONLY
+SERVER = "bet"
+"""The name that the MCP server is registered under."""
+PLUGINS = ("bet", "bet-typed")
+"""The names of the Claude Code plugins."""
 
 Scope = Literal["project", "user"]
+Phase = Literal["before", "after", "prompt", "stop"]
 
 
-@dataclass(frozen=True)
-class ConfigFolder:
-    """Where a client keeps the user's own settings."""
-
+class ConfigFolder(NamedTuple):
     name: str
     """From the home folder, or from the platform's settings folder for a desktop `app`."""
     variable: str | None = None
-    """The environment variable that names another folder."""
+    """The environment variable that names another folder, or with `inside`, another home."""
     app: bool = False
     inside: bool = False
-    """The variable stands for the home folder, so `name` is still added."""
 
     def locate(self) -> tuple[str, str]:
-        """A folder that is not bet's to remove, and the way from there."""
+        """Return a folder that bet must not remove, and the path from there."""
+        from platformdirs import user_config_dir
+
         if self.variable and (chosen := os.environ.get(self.variable)):
             return os.path.abspath(os.path.expanduser(chosen)), self.name if self.inside else ""
         return user_config_dir(roaming=True) if self.app else os.path.expanduser("~"), self.name
 
 
-@dataclass(frozen=True)
-class ConfigFile:
-    """One settings file, at each scope."""
-
+class ConfigFile(NamedTuple):
     project: str | None
     folder: ConfigFolder
     user: str
     local: bool = False
-    """The client means the project's file to stay out of version control."""
+    """The project's file is meant to stay out of version control."""
     comments: bool = False
-    """The client reads JSON with comments here."""
+    """The client accepts comments in this JSON file."""
     also: str = ""
     """A suffix that gives the file's other name, which is used if a file has it."""
 
     def locate(self, scope: Scope, root: str | None) -> tuple[str, list[str]]:
-        """The folder above, and the paths that the file may have, the usual one last."""
+        """Return the folder above, and the paths that the file may have, the usual one last."""
         if scope == "user":
             base, folder = self.folder.locate()
             path = os.path.join(base, folder, self.user)
@@ -60,34 +57,36 @@ class ConfigFile:
         return base, [path + self.also, path] if self.also else [path]
 
 
-@dataclass(frozen=True)
-class Server:
+class Server(NamedTuple):
     place: ConfigFile
     container: str = "mcpServers"
-    fixed: Mapping[str, object] = field(default_factory=dict[str, object])
+    fixed: Mapping[str, object] = {}
     """Keys that the entry needs besides its command."""
-    when_typed: Mapping[str, object] = field(default_factory=dict[str, object])
-    """More of those, in typed mode."""
+    when_typed: Mapping[str, object] = {}
     environment: str = "env"
     one_array: bool = False
     """The program and its arguments are both in `command`."""
 
 
-@dataclass(frozen=True)
-class Hooks:
+class Hooks(NamedTuple):
     place: ConfigFile
-    tool_events: tuple[str, ...]
-    turn_events: tuple[str, ...]
-    matcher: str | None
+    matcher: str = "^(?!(?:READS)$).*"
+    """The tools to hook. READS is replaced by the client's `reads`, so the default covers new tools too."""
     grouped: bool = True
     """An event lists groups, each with a matcher and its own handlers. Otherwise it lists handlers."""
-    handler: Mapping[str, object] = field(default_factory=lambda: {"timeout": 60})
-    header: Mapping[str, object] = field(default_factory=dict[str, object])
+    handler: Mapping[str, object] = {"timeout": 60}
+    header: Mapping[str, object] = {}
     """Keys that the file needs at its top."""
 
 
-@dataclass(frozen=True)
-class Client:
+def _deny(reason: str) -> object:
+    verdict = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
+    return {"hookSpecificOutput": verdict}
+
+
+class Client(NamedTuple):
+    """Lists of tools and keys are separated by spaces."""
+
     name: str
     title: str
     program: str
@@ -97,6 +96,22 @@ class Client:
     """What the user must still do."""
     hooks: Hooks | None = None
     plugin: ConfigFile | None = None
+    events: Mapping[str, Phase] = {}
+    """The events that bet installs hooks for."""
+    other_events: Mapping[str, Phase] = {}
+    """Events that bet understands if the user hooks them."""
+    implied_tools: Mapping[str, str] = {}
+    """For an event that names no tool: the tool, then the payload's keys that are its input."""
+    signs: str = ""
+    """Payload keys that identify this client when it sends one of Claude Code's events."""
+    signs_win: bool = False
+    """Its payloads may have other clients' signs too."""
+    reads: str = ""
+    """Tools that change no file, or start a subagent, whose calls are reported one by one."""
+    edits: str = ""
+    shells: str = ""
+    denial: Callable[[str], object] = _deny
+    """Makes the JSON that refuses a tool call for the given reason."""
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -104,9 +119,9 @@ class Client:
         return ("project", "user") if self.server.place.project else ("user",)
 
 
-def _all_but(names: tuple[str, ...]) -> str:
-    """A JavaScript pattern that lets in tools that are new to bet, too."""
-    return f"^(?!(?:{'|'.join(names)})$).*"
+def _events(*by_phase: str) -> dict[str, Phase]:
+    phases: tuple[Phase, ...] = ("before", "after", "prompt", "stop")
+    return {name: phase for phase, names in zip(phases, by_phase, strict=False) for name in names.split()}
 
 
 _CLAUDE = ConfigFolder(".claude", "CLAUDE_CONFIG_DIR")
@@ -122,10 +137,11 @@ _GEMINI = ConfigFolder(".gemini", "GEMINI_CLI_HOME", inside=True)
 _GEMINI_SETTINGS = ConfigFile(".gemini/settings.json", _GEMINI, "settings.json", comments=True)
 _CURSOR = ConfigFolder(".cursor")
 _VSCODE = ConfigFolder("Code/User", app=True)
+_COPILOT_HOOKS = ConfigFile(".github/hooks/bet.json", ConfigFolder(".copilot"), "hooks/bet.json", comments=True)
 _OPENCODE = ConfigFolder(".config", "XDG_CONFIG_HOME")
+_OPENCODE_SETTINGS = ConfigFile("opencode.json", _OPENCODE, "opencode/opencode.json", comments=True, also="c")
 _DESKTOP = ConfigFolder("Claude", app=True)
 _STDIO = {"type": "stdio"}
-_TURN = ("UserPromptSubmit", "Stop")
 
 _TABLE = (
     Client(
@@ -136,16 +152,19 @@ _TABLE = (
         Server(
             ConfigFile(".mcp.json", ConfigFolder("", _CLAUDE.variable), ".claude.json"),
             fixed=_STDIO,
-            # Otherwise the agent sees only the tools' names, and picks a kind without its description.
-            when_typed={"alwaysLoad": True},
+            when_typed={"alwaysLoad": True},  # or the agent sees the tools' names without their descriptions
         ),
         ("Restart Claude Code, and approve the bet server if it asks. /mcp and /hooks show what it loaded.",),
-        Hooks(
-            _CLAUDE_LOCAL,
-            ("PreToolUse", "PostToolUse", "PostToolUseFailure"),
-            _TURN,
-            _all_but(READ_ONLY["claude"]),
-        ),
+        Hooks(_CLAUDE_LOCAL),
+        events=_events("PreToolUse", "PostToolUse PostToolUseFailure", "UserPromptSubmit", "Stop"),
+        other_events={"StopFailure": "stop"},
+        signs="prompt_id",
+        reads="""Agent AskUserQuestion BashOutput CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob Grep
+        KillShell LS LSP ListAgents ListMcpResourcesTool NotebookRead PushNotification Read ReadMcpResourceTool
+        ReportFindings ScheduleWakeup Skill Task TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead
+        TodoWrite ToolSearch WebFetch WebSearch""",
+        edits="Edit MultiEdit NotebookEdit Write",
+        shells="Bash Monitor PowerShell",
     ),
     Client(
         "codex",
@@ -158,12 +177,13 @@ _TABLE = (
             "Open /hooks and trust each of bet's hooks. Codex skips a new or changed hook until you do.",
         ),
         # Codex's patterns have no lookahead.
-        Hooks(
-            ConfigFile(".codex/hooks.json", _CODEX, "hooks.json"),
-            ("PreToolUse", "PostToolUse"),
-            _TURN,
-            "^(Bash|apply_patch|mcp__.*)$",
-        ),
+        Hooks(ConfigFile(".codex/hooks.json", _CODEX, "hooks.json"), "^(Bash|apply_patch|mcp__.*)$"),
+        events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"),
+        signs="turn_id",
+        reads="""close_agent grep_files list_dir list_mcp_resources read_file read_mcp_resource request_user_input
+        spawn_agent update_plan view_image wait_agent web_search""",
+        edits="apply_patch",
+        shells="exec_command local_shell shell shell_command",
     ),
     Client(
         "gemini",
@@ -172,13 +192,14 @@ _TABLE = (
         _GEMINI,
         Server(_GEMINI_SETTINGS),
         ("Restart Gemini CLI, and trust the folder: it runs no project hooks in one that is not trusted.",),
-        Hooks(
-            _GEMINI_SETTINGS,
-            ("BeforeTool", "AfterTool"),
-            ("BeforeAgent", "AfterAgent"),
-            _all_but(READ_ONLY["gemini"]),
-            handler={"name": "bet", "timeout": 60_000},
-        ),
+        Hooks(_GEMINI_SETTINGS, handler={"name": "bet", "timeout": 60_000}),
+        events=_events("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent"),
+        reads="""activate_skill ask_user enter_plan_mode exit_plan_mode get_internal_docs glob google_web_search
+        grep_search invoke_agent list_background_processes list_directory read_background_output read_file
+        read_many_files search_file_content update_topic web_fetch write_todos""",
+        edits="replace write_file",
+        shells="run_shell_command",
+        denial=lambda reason: {"decision": "deny", "reason": reason},
     ),
     Client(
         "cursor",
@@ -189,12 +210,25 @@ _TABLE = (
         ("Restart Cursor, trust the workspace, and switch the bet server on in its MCP settings.",),
         Hooks(
             ConfigFile(".cursor/hooks.json", _CURSOR, "hooks.json", comments=True),
-            ("preToolUse", "postToolUse", "postToolUseFailure"),
-            ("beforeSubmitPrompt", "stop"),
             "^(Shell|Write|Delete|StrReplace|ApplyPatch|EditNotebook|MCP:.*)$",
             grouped=False,
             header={"version": 1},
         ),
+        events=_events("preToolUse", "postToolUse postToolUseFailure", "beforeSubmitPrompt", "stop"),
+        other_events=_events(
+            "beforeShellExecution beforeMCPExecution", "afterShellExecution afterMCPExecution afterFileEdit"
+        ),
+        implied_tools={
+            "beforeShellExecution": "Shell command",
+            "afterShellExecution": "Shell command",
+            "afterFileEdit": "Write file_path edits",
+        },
+        signs="cursor_version conversation_id",
+        signs_win=True,
+        reads="AskQuestion Glob Grep LS Read ReadLints SemanticSearch Task TodoWrite WebFetch WebSearch",
+        edits="ApplyPatch Delete EditNotebook StrReplace Write",
+        shells="Shell",
+        denial=lambda reason: {"permission": "deny", "user_message": reason, "agent_message": reason},
     ),
     Client(
         "vscode",
@@ -206,28 +240,31 @@ _TABLE = (
             "Reload the window, and trust the bet server when VS Code asks.",
             "Check that your organisation allows agent hooks, which are a preview feature.",
         ),
-        Hooks(
-            ConfigFile(".github/hooks/bet.json", ConfigFolder(".copilot"), "hooks/bet.json", comments=True),
-            ("PreToolUse", "PostToolUse"),
-            _TURN,
-            None,
-            grouped=False,
-        ),
+        Hooks(_COPILOT_HOOKS, matcher="", grouped=False),
+        events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"),
+        signs="hookEventName sessionId timestamp",
+        reads="""copilot_getNotebookSummary explore_subagent fetch_webpage file_search get_changed_files get_errors
+        get_task_output get_terminal_output get_vscode_api github_repo github_text_search grep_search list_code_usages
+        list_dir manage_todo_list read_file read_notebook_cell_output read_project_structure runSubagent
+        search_subagent search_workspace_symbols semantic_search terminal_last_command terminal_selection testFailure
+        test_search tool_search view_image vscode_askQuestions""",
+        edits="""createFile create_file editFiles edit_files edit_notebook_file insert_edit_into_file
+        multi_replace_string_in_file replace_string_in_file""",
+        shells="powershell runTerminalCommand run_in_terminal send_to_terminal",
     ),
     Client(
         "opencode",
         "opencode",
         "opencode",
         ConfigFolder(".config/opencode"),
-        Server(
-            ConfigFile("opencode.json", _OPENCODE, "opencode/opencode.json", comments=True, also="c"),
-            "mcp",
-            {"type": "local"},
-            environment="environment",
-            one_array=True,
-        ),
+        Server(_OPENCODE_SETTINGS, "mcp", {"type": "local"}, environment="environment", one_array=True),
         ("Restart opencode, so that it loads the plugin.",),
         plugin=ConfigFile(".opencode/plugins/bet.js", _OPENCODE, "opencode/plugins/bet.js"),
+        events=_events("tool.execute.before", "tool.execute.after", "chat.message", "session.idle"),
+        reads="codesearch glob grep list lsp question read skill task todoread todowrite webfetch websearch",
+        edits="edit multiedit patch write",
+        shells="bash",
+        denial=lambda reason: {"decision": "deny", "reason": reason},
     ),
     Client(
         "claude-desktop",

@@ -21,8 +21,7 @@ from ...journal.text.printable import one_line
 from ..clients import entries, files, plugin
 from ..clients.installed import InstalledHook, detected_clients, installed_hooks
 from ..clients.launch_command import flag_value
-from ..clients.table import CLIENTS, Client, Scope
-from ..clients.tools import SERVER
+from ..clients.table import CLIENTS, SERVER, Client, Scope
 from ..clients.values import find, mapping, strings
 from ..options import command, open_service
 from ..terminal import echo, style

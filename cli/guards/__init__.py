@@ -9,6 +9,7 @@ import json
 import os
 
 from ..clients.payloads import Event
+from ..clients.table import CLIENTS
 from .sources import Sources
 
 __all__ = ["answer"]
@@ -39,9 +40,4 @@ def answer(event: Event, root: str) -> str | None:
 
 def _denial(client: str, what: str) -> str:
     reason = f"This project is in bet's typed mode, so {what}. {_ADVICE}"
-    if client in ("gemini", "opencode"):
-        return json.dumps({"decision": "deny", "reason": reason})
-    if client == "cursor":
-        return json.dumps({"permission": "deny", "user_message": reason, "agent_message": reason})
-    verdict = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return json.dumps({"hookSpecificOutput": verdict})
+    return json.dumps(CLIENTS[client].denial(reason))
