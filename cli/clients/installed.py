@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from ...journal.errors import BetError
 from . import entries, files, plugin
 from .launch_command import flag_value
-from .table import CLAUDE_SETTINGS, CLIENTS, PLUGINS, Client, ConfigFile, Scope
-from .values import mapping
+from .table import CLAUDE_SETTINGS, CLIENTS, PLUGINS, SERVER, Client, ConfigFile, Scope
+from .values import find, mapping, strings
 
 _UNUSABLE = (BetError, OSError, ValueError, RecursionError)
 
@@ -32,6 +32,26 @@ class DetectedClient:
     """The scopes at which bet's server or hooks are set up."""
 
 
+@dataclass(frozen=True)
+class Registration:
+    """A command of bet's in a client's settings."""
+
+    part: str
+    file: str
+    words: list[str]
+    home: str | None
+
+
+def registrations(client: Client, scope: Scope, root: str | None) -> Iterator[Registration]:
+    server = client.server
+    for path, document in _documents(server.place, scope, root):
+        if entries.has_server(document, server):
+            homes = strings(find(document.data, (server.container, SERVER, server.environment, "BET_HOME")))
+            yield Registration("server", path, entries.server_words(document, server), next(iter(homes), None))
+    for path, commands in _hook_commands(client, scope, root):
+        yield from (Registration("hook", path, words, flag_value(words, "--home")) for words in commands)
+
+
 def installed_hooks(root: str) -> list[InstalledHook]:
     """One for each file, the project's or the user's, with hooks that record in this workspace.
 
@@ -41,10 +61,10 @@ def installed_hooks(root: str) -> list[InstalledHook]:
     for client in CLIENTS.values():
         for scope in client.scopes:
             for path, commands in _hook_commands(client, scope, root):
-                if programs := [words[0] for words in commands if _covers(words, root)]:
-                    found.append(InstalledHook(client.name, path, all(map(_can_run, programs))))
-    if path := _plugin_enabled_in(root):
-        found.append(InstalledHook("claude", path, _can_run("bet")))
+                if programs := [words[0] for words in commands if not differs(flag_value(words, "--root"), root)]:
+                    found.append(InstalledHook(client.name, path, all(map(can_run, programs))))
+    if path := next((path for name, path in _enabled_in(root).items() if path and name != "disableAllHooks"), None):
+        found.append(InstalledHook("claude", path, can_run("bet")))
     return list(dict.fromkeys(found))
 
 
@@ -59,38 +79,33 @@ def hook_warnings(root: str) -> list[str]:
         for path, commands in _hook_commands(client, "project", root)
         if commands
     ]
-    return warnings + [
-        text for name in dict.fromkeys(h.client for h in hooks) for text in disabled_warnings(name, root)
-    ]
+    return warnings + [text for name in {hook.client for hook in hooks} for text in disabled_warnings(name, root)]
 
 
 def disabled_warnings(client: str, root: str | None) -> list[str]:
     """A warning, if the settings file with the last word turns all of a client's hooks off."""
-    last: str | None = None
-    for place, scope in CLAUDE_SETTINGS if client == "claude" else ():
-        for path, document in _documents(place, scope, root):
-            if "disableAllHooks" in document.data:
-                last = path if document.data["disableAllHooks"] is True else None
-    text = f"{last} sets disableAllHooks, so Claude Code's own edits and commands are not recorded. Take that out."
-    return [text] if last else []
+    path = _enabled_in(root).get("disableAllHooks") if client == "claude" else None
+    text = f"{path} sets disableAllHooks, so Claude Code's own edits and commands are not recorded. Take that out."
+    return [text] if path else []
 
 
-def _plugin_enabled_in(root: str) -> str | None:
-    """The settings file that has the last word on one of bet's Claude Code plugins, if that word is yes."""
+def _enabled_in(root: str | None) -> dict[str, str | None]:
+    """Map `disableAllHooks` and bet's plugins to the Claude Code settings file that turns each on, if one does."""
     enabled: dict[str, str | None] = {}
     for place, scope in CLAUDE_SETTINGS:
         for path, document in _documents(place, scope, root):
-            for name, value in mapping(document.data.get("enabledPlugins")).items():
-                if name.partition("@")[0] in PLUGINS:
-                    enabled[name] = path if value is True else None
-    return next(filter(None, enabled.values()), None)
+            plugins = mapping(document.data.get("enabledPlugins")).items()
+            values = [item for item in plugins if item[0].partition("@")[0] in PLUGINS]
+            values += (item for item in document.data.items() if item[0] == "disableAllHooks")
+            enabled |= {name: path if value is True else None for name, value in values}
+    return enabled
 
 
 def detected_clients(root: str | None) -> list[DetectedClient]:
     """The clients that have a program on the PATH, or settings in the home folder or the project."""
     found: list[DetectedClient] = []
     for client in CLIENTS.values():
-        installed: tuple[Scope, ...] = tuple(scope for scope in client.scopes if _is_set_up(client, scope, root))
+        installed: tuple[Scope, ...] = tuple(s for s in client.scopes if any(registrations(client, s, root)))
         if installed or shutil.which(client.program) or any(map(os.path.exists, _settings_paths(client, root))):
             found.append(DetectedClient(client.name, client.title, installed))
     return found
@@ -128,23 +143,14 @@ def _hook_commands(client: Client, scope: Scope, root: str | None) -> Iterator[t
                 yield path, [words]
 
 
-def _is_set_up(client: Client, scope: Scope, root: str | None) -> bool:
-    documents = _documents(client.server.place, scope, root)
-    return any(entries.has_server(document, client.server) for _, document in documents) or any(
-        commands for _, commands in _hook_commands(client, scope, root)
-    )
-
-
-def _covers(words: list[str], root: str) -> bool:
-    pinned = flag_value(words, "--root")
-    if pinned is None or not os.path.isabs(pinned):  # a variable, or a path from the project
-        return True
+def differs(written: str | None, actual: str) -> bool:
+    """Return whether a path in the settings is certainly not `actual`. A variable or a relative path never is."""
     with contextlib.suppress(*_UNUSABLE):
-        return os.path.realpath(pinned) == os.path.realpath(root)
-    return False
+        return bool(written and os.path.isabs(written) and os.path.realpath(written) != os.path.realpath(actual))
+    return True
 
 
-def _can_run(program: str) -> bool:
+def can_run(program: str) -> bool:
     with contextlib.suppress(*_UNUSABLE):
         return bool(shutil.which(os.path.expanduser(program)))
     return False

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
-import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import click
 
@@ -18,11 +14,9 @@ from ...journal.maintenance.checks import Check
 from ...journal.model import plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
-from ..clients import entries, files, plugin
-from ..clients.installed import InstalledHook, detected_clients, installed_hooks
+from ..clients import installed
 from ..clients.launch_command import flag_value
-from ..clients.table import CLIENTS, SERVER, Client, Scope
-from ..clients.values import find, mapping, strings
+from ..clients.table import CLIENTS, Client, Scope
 from ..options import command, open_service
 from ..terminal import echo, style
 
@@ -59,39 +53,12 @@ def doctor(mend: bool, root: str | None, output: str | None) -> None:
     click.get_current_context().exit(bool(problems))
 
 
-@dataclass(frozen=True)
-class _Registered:
-    """A command of bet's in a client's settings."""
-
-    part: Literal["server", "hook"]
-    file: str
-    words: tuple[str, ...]
-    home: str | None
-
-    def fault(self, root: str, scope: Scope) -> str | None:
-        pinned, program = flag_value(self.words, "--root"), self.words[0]
-        if "$" not in program and not shutil.which(os.path.expanduser(program)):
-            fault = f"runs {program}, which is not there"
-        elif _differs(pinned, root) and (scope == "project" or not os.path.isdir(pinned or "")):
-            fault = f"is pinned to another root, {pinned}"
-        elif _differs(self.home, location.home()):
-            fault = f"keeps its stores in {self.home}, not in {location.home()}"
-        else:
-            return None
-        return f"In {self.file}, the {self.part} {fault}."
-
-
-def _differs(pinned: str | None, actual: str) -> bool:
-    """A variable, or a path from the project, is given the benefit of the doubt."""
-    return pinned is not None and os.path.isabs(pinned) and os.path.realpath(pinned) != actual
-
-
 def _clients(root: str) -> Iterator[Check]:
-    found = detected_clients(root)
+    found = installed.detected_clients(root)
     if not found:
         yield Check("clients", "note", "No agent's client was found.", "`bet install CLIENT` sets bet up in one.")
     for client, scopes in ((CLIENTS[detected.name], detected.installed) for detected in found):
-        if not scopes and (hooks := [hook for hook in installed_hooks(root) if hook.client == client.name]):
+        if not scopes and (hooks := [hook for hook in installed.installed_hooks(root) if hook.client == client.name]):
             yield _plugin(hooks[0])
         elif not scopes:
             yield Check(
@@ -101,7 +68,7 @@ def _clients(root: str) -> Iterator[Check]:
             yield from _set_up(client, scope, root)
 
 
-def _plugin(hook: InstalledHook) -> Check:
+def _plugin(hook: installed.InstalledHook) -> Check:
     if hook.program_exists:
         return Check(hook.client, "ok", f"{hook.file} enables bet's plugin.")
     message = f"{hook.file} enables bet's plugin, but there is no `bet` on the PATH."
@@ -110,29 +77,24 @@ def _plugin(hook: InstalledHook) -> Check:
 
 def _set_up(client: Client, scope: Scope, root: str) -> Iterator[Check]:
     again = f"Run `bet install {client.name}{f' --scope {scope}' * (scope != client.scopes[0])}` again."
-    places = {"server": client.server.place, "hook": client.hooks.place if client.hooks else client.plugin}
-    found: list[_Registered] = []
-    for part, place in places.items():
-        base, paths = place.locate(scope, root) if place else ("", ())
-        for path in paths:
-            with contextlib.suppress(BetError, OSError, ValueError, RecursionError):
-                found += (_server if part == "server" else _hooks)(client, path, files.read(path, base).before or "")
-    faults = dict.fromkeys(filter(None, (each.fault(root, scope) for each in found)))
+    found = list(installed.registrations(client, scope, root))
+    faults = dict.fromkeys(filter(None, (_fault(each, root, scope) for each in found)))
     yield from (Check(client.name, "problem", fault, again) for fault in faults)
-    wanted = [part for part, place in places.items() if place]
+    wanted = ["server", "hook"] if client.hooks or client.plugin else ["server"]
     if missing := set(wanted) - {each.part for each in found}:
         yield Check(client.name, "note", f"Its {scope} settings have no {min(missing)} for bet.", again)
     elif not faults:
         yield Check(client.name, "ok", f"Its {scope} settings have bet's {' and '.join(wanted)}.")
 
 
-def _server(client: Client, path: str, text: str) -> Iterator[_Registered]:
-    if entries.has_server(document := entries.parse(path, text), client.server):
-        entry = mapping(find(document.data, (client.server.container, SERVER)))
-        home = next(iter(strings(find(entry, (client.server.environment, "BET_HOME")))), None)
-        yield _Registered("server", path, tuple(entries.server_words(document, client.server)), home)
-
-
-def _hooks(client: Client, path: str, text: str) -> Iterator[_Registered]:
-    found = dict(entries.find_hooks(entries.parse(path, text))).values() if client.hooks else [plugin.command(text)]
-    yield from (_Registered("hook", path, tuple(words), flag_value(words, "--home")) for words in found if words)
+def _fault(found: installed.Registration, root: str, scope: Scope) -> str | None:
+    pinned, program = flag_value(found.words, "--root"), found.words[0]
+    if "$" not in program and not installed.can_run(program):
+        fault = f"runs {program}, which is not there"
+    elif installed.differs(pinned, root) and (scope == "project" or not os.path.isdir(pinned or "")):
+        fault = f"is pinned to another root, {pinned}"
+    elif installed.differs(found.home, location.home()):
+        fault = f"keeps its stores in {found.home}, not in {location.home()}"
+    else:
+        return None
+    return f"In {found.file}, the {found.part} {fault}."
