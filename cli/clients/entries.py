@@ -3,34 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from .launch_command import LaunchCommand, hook_words, runs_bet, shell_line, user_flags
 from .table import SERVER, Client, Hooks, Server
 from .values import Keys, find, mapping, sequence, strings
 
+if TYPE_CHECKING:
+    from .jsonc import JsonText
+    from .toml import TomlText
 
-class SettingsDocument(Protocol):
-    """A JSON or TOML text. What it cannot read or change is a `ValueError`."""
-
-    text: str
-    data: dict[str, object]
-
-    @property
-    def is_plain(self) -> bool: ...
-
-    def is_empty(self, keys: Keys = ()) -> bool: ...
-
-    def set(self, keys: Keys, value: object) -> None: ...
-
-    def remove(self, keys: Keys) -> None: ...
+    Config = JsonText | TomlText
 
 
 class NameTakenError(Exception):
     """Something that is not bet's has bet's name."""
 
 
-def parse(path: str, text: str) -> SettingsDocument:
+def parse(path: str, text: str) -> Config:
     if path.endswith(".toml"):
         from .toml import TomlText
 
@@ -40,17 +30,17 @@ def parse(path: str, text: str) -> SettingsDocument:
     return JsonText(text)
 
 
-def _expect(document: SettingsDocument, keys: Keys, kind: type) -> None:
+def _expect(document: Config, keys: Keys, kind: type) -> None:
     if keys[-1] in mapping(find(document.data, keys[:-1])) and not isinstance(find(document.data, keys), kind):
         raise ValueError(f"{'.'.join(map(str, keys))} should be {'a list' if kind is list else 'an object'}")
 
 
-def _ensure(document: SettingsDocument, keys: Keys, value: object) -> None:
+def _ensure(document: Config, keys: Keys, value: object) -> None:
     if find(document.data, keys) != value:
         document.set(keys, value)
 
 
-def _remove(document: SettingsDocument, keys: Keys, kept: Collection[Keys]) -> None:
+def _remove(document: Config, keys: Keys, kept: Collection[Keys]) -> None:
     """Remove a value, and each container that it leaves with nothing in it, except those to be `kept`."""
     document.remove(keys)
     while (keys := keys[:-1]) and find(document.data, keys) is not None and document.is_empty(keys):
@@ -59,20 +49,20 @@ def _remove(document: SettingsDocument, keys: Keys, kept: Collection[Keys]) -> N
         document.remove(keys)
 
 
-def server_words(document: SettingsDocument, server: Server) -> list[str]:
+def server_words(document: Config, server: Server) -> list[str]:
     entry = mapping(find(document.data, (server.container, SERVER)))
     return [*strings(entry.get("command")), *strings(entry.get("args"))]
 
 
-def has_server(document: SettingsDocument, server: Server) -> bool:
+def has_server(document: Config, server: Server) -> bool:
     return runs_bet(server_words(document, server))
 
 
-def is_typed(document: SettingsDocument, server: Server) -> bool:
+def is_typed(document: Config, server: Server) -> bool:
     return "--typed" in server_words(document, server)
 
 
-def add_server(document: SettingsDocument, server: Server, launch: LaunchCommand) -> None:
+def add_server(document: Config, server: Server, launch: LaunchCommand) -> None:
     """An entry that is there already keeps the keys, variables and flags that the user gave it."""
     keys = (server.container, SERVER)
     for depth in (1, 2, 3):
@@ -95,12 +85,12 @@ def add_server(document: SettingsDocument, server: Server, launch: LaunchCommand
         _ensure(document, (*keys, server.environment, name), value)
 
 
-def remove_server(document: SettingsDocument, server: Server, kept: Collection[Keys]) -> None:
+def remove_server(document: Config, server: Server, kept: Collection[Keys]) -> None:
     if has_server(document, server):
         _remove(document, (server.container, SERVER), kept)
 
 
-def find_hooks(document: SettingsDocument) -> Iterator[tuple[Keys, list[str]]]:
+def find_hooks(document: Config) -> Iterator[tuple[Keys, list[str]]]:
     """Where each of bet's handlers is, in a group or not, and the words of its command."""
     for event, listed in mapping(document.data.get("hooks")).items():
         for index, item in enumerate(sequence(listed)):
@@ -111,7 +101,7 @@ def find_hooks(document: SettingsDocument) -> Iterator[tuple[Keys, list[str]]]:
                     yield place, words
 
 
-def add_hooks(document: SettingsDocument, client: Client, hooks: Hooks, launch: LaunchCommand) -> None:
+def add_hooks(document: Config, client: Client, hooks: Hooks, launch: LaunchCommand) -> None:
     """Leave one handler for each event. One that is there already keeps its place and its timeout."""
     _expect(document, ("hooks",), dict)
     for key, value in hooks.header.items():
@@ -139,7 +129,7 @@ def add_hooks(document: SettingsDocument, client: Client, hooks: Hooks, launch: 
                 _remove_handler(document, keys, ())
 
 
-def remove_hooks(document: SettingsDocument, hooks: Hooks, kept: Collection[Keys]) -> None:
+def remove_hooks(document: Config, hooks: Hooks, kept: Collection[Keys]) -> None:
     found = [keys for keys, _ in find_hooks(document)]
     for keys in reversed(found):
         _remove_handler(document, keys, kept)
@@ -148,9 +138,9 @@ def remove_hooks(document: SettingsDocument, hooks: Hooks, kept: Collection[Keys
             document.remove((key,))
 
 
-def _is_alone(document: SettingsDocument, keys: Keys) -> bool:
+def _is_alone(document: Config, keys: Keys) -> bool:
     return len(keys) == 3 or len(sequence(find(document.data, keys[:-1]))) == 1
 
 
-def _remove_handler(document: SettingsDocument, keys: Keys, kept: Collection[Keys]) -> None:
+def _remove_handler(document: Config, keys: Keys, kept: Collection[Keys]) -> None:
     _remove(document, keys[:3] if _is_alone(document, keys) else keys, kept)

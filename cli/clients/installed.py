@@ -127,7 +127,7 @@ def _texts(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[
                 yield path, text
 
 
-def _documents(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[str, entries.SettingsDocument]]:
+def _documents(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[str, entries.Config]]:
     for path, text in _texts(place, scope, root):
         with contextlib.suppress(*_UNUSABLE):
             yield path, entries.parse(path, text)

@@ -5,18 +5,21 @@ from __future__ import annotations
 import codecs
 import contextlib
 import difflib
+import hashlib
+import json
 import os
 import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 
 from ...journal.errors import ReadError, WriteError
-from . import entries, files, plugin, preexisting
+from ...journal.location import home
+from . import entries, files, plugin
 from .files import SettingsFile
 from .installed import disabled_warnings
 from .launch_command import LaunchCommand
 from .table import Client, ConfigFile, Scope
-from .values import Keys
+from .values import Keys, mapping, sequence, strings
 
 _PLACEHOLDER = re.compile(r"\$\{|\$[A-Za-z_]|\{(?:env|file):")
 
@@ -42,6 +45,45 @@ class SetupResult:
     warnings: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class _Preexisting:
+    """The parts of a settings file that were empty before install, and that uninstall must therefore leave."""
+
+    text: str | None = None
+    """The whole file, if it had no settings."""
+    containers: tuple[Keys, ...] = ()
+
+    @classmethod
+    def load(cls, target: str) -> _Preexisting:
+        with contextlib.suppress(OSError, ValueError), open(_note_path(target), "rb") as file:
+            noted = mapping(json.load(file))
+            containers = tuple(tuple(strings(keys)) for keys in sequence(noted.get("containers")))
+            return cls(next(iter(strings(noted.get("text"))), None), containers)
+        return cls()
+
+    def save(self, target: str) -> None:
+        path = _note_path(target)
+        with contextlib.suppress(OSError):
+            if self == _Preexisting():
+                return os.remove(path)
+            os.makedirs(home(), mode=0o700, exist_ok=True)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "w", encoding="ascii") as file:
+                json.dump(vars(self), file)
+
+
+def _note_path(target: str) -> str:
+    return os.path.join(home(), "installs", f"{hashlib.sha256(os.fsencode(target)).hexdigest()[:16]}.json")
+
+
+def _empty_containers(value: object, above: Keys = ()) -> Iterator[Keys]:
+    for key, item in mapping(value).items():
+        if item in ({}, []):
+            yield (*above, key)
+        elif key == "hooks" and not above:
+            yield from _empty_containers(item, (key,))
+
+
 class _Setup:
     """One client's files at one scope, as they are and as they will be."""
 
@@ -50,7 +92,7 @@ class _Setup:
         self._scope: Scope = scope
         self.files: dict[str, SettingsFile] = {}
         self.warnings: list[str] = []
-        self._preexisting: dict[str, preexisting.Preexisting] = {}
+        self._preexisting: dict[str, _Preexisting] = {}
 
     def all_files(self, place: ConfigFile) -> list[SettingsFile]:
         base, paths = place.locate(self._scope, self._root)
@@ -61,7 +103,7 @@ class _Setup:
         return next((file for file in candidates if file.found), candidates[-1])
 
     @contextlib.contextmanager
-    def editing(self, file: SettingsFile) -> Generator[entries.SettingsDocument]:
+    def editing(self, file: SettingsFile) -> Generator[entries.Config]:
         try:
             document = entries.parse(file.path, file.after or "")
             yield document
@@ -79,10 +121,10 @@ class _Setup:
             file.after = None if document.is_empty() and not os.path.islink(file.path) else document.text
 
     @contextlib.contextmanager
-    def removing(self, file: SettingsFile) -> Generator[tuple[entries.SettingsDocument, tuple[Keys, ...]]]:
+    def removing(self, file: SettingsFile) -> Generator[tuple[entries.Config, tuple[Keys, ...]]]:
         """The document, and the containers that stay even if they are left empty."""
-        before, noted = file.after, preexisting.load(file.target)
-        self._preexisting[file.target] = preexisting.Preexisting()
+        before, noted = file.after, _Preexisting.load(file.target)
+        self._preexisting[file.target] = _Preexisting()
         with self.editing(file) as document:
             yield document, noted.containers
         if file.after != before and noted.text is not None:
@@ -90,15 +132,13 @@ class _Setup:
             file.after = noted.text if rest.strip() in ("", "{}") else file.after
 
     @contextlib.contextmanager
-    def adding(self, place: ConfigFile) -> Generator[entries.SettingsDocument]:
+    def adding(self, place: ConfigFile) -> Generator[entries.Config]:
         file, title = self.file(place), self._client.title
         with self.editing(file) as document:
             if not entries.has_server(document, self._client.server) and not any(entries.find_hooks(document)):
                 header = self._client.hooks.header if self._client.hooks else None
                 text = file.before if document.data in ({}, header) else None
-                self._preexisting[file.target] = preexisting.Preexisting(
-                    text, tuple(preexisting.empty_containers(document.data))
-                )
+                self._preexisting[file.target] = _Preexisting(text, tuple(_empty_containers(document.data)))
             yield document
         if not (document.is_plain or place.comments):
             self.warnings.append(f"{file.path} has comments or trailing commas, which {title} may refuse.")
@@ -112,7 +152,7 @@ class _Setup:
         if not preview:
             files.write(changed, private=self._scope == "user")
             for target, found in self._preexisting.items():
-                preexisting.save(target, found)
+                found.save(target)
         results = tuple(_result(file) for file in self.files.values() if file.found or file.changed)
         warnings = tuple(dict.fromkeys(self.warnings))
         return SetupResult(self._client.name, self._scope, self._root, typed, preview, results, steps, warnings)

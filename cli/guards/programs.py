@@ -1,14 +1,132 @@
-"""The few programs that are plain ways of writing a file. Any other is taken to write none."""
+"""Says what one simple command prints, which files it writes, and which command it runs if it is a wrapper.
+
+Only the few programs that are plain ways to write a file are known. Any other is taken to write none.
+"""
 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
 
+from ...journal.syntax import languages, trees
 from ..clients.payloads import patched_paths
-from . import scripts
-from .calls import Call, Stream, found_by
 from .sources import UNKNOWN, FileWrite
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+
+class Stream(NamedTuple):
+    """What is known of the text in a pipe."""
+
+    text: str = UNKNOWN
+    literal: bool = False
+    names: str | None = None
+    """If it lists files: a path, pattern or folder that stands for them."""
+
+
+class Call(NamedTuple):
+    """Wherever options are named, they are separated by spaces. `valued` are those that take a value."""
+
+    words: tuple[str, ...]
+    input: Stream = Stream()
+
+    @property
+    def name(self) -> str:
+        return os.path.basename(self.words[0]).removesuffix(".exe")
+
+    def _read(self, valued: str) -> Iterator[tuple[int, str | None, str]]:
+        """Each option with its value, and each operand with None for an option, after its word's position."""
+        takes_value, ended = valued.split(), False
+        words = enumerate(self.words)
+        next(words)
+        for at, word in words:
+            if ended or word == "-" or not word.startswith("-"):
+                yield at, None, word
+            elif word == "--":
+                ended = True
+            elif word.startswith("--"):
+                option, equals, value = word.partition("=")
+                yield at, option, next(words, (0, ""))[1] if option in takes_value and not equals else value
+            else:
+                for end, letter in enumerate(word[1:], 2):
+                    if f"-{letter}" in takes_value:
+                        yield at, f"-{letter}", word[end:] or next(words, (0, ""))[1]
+                        break
+                    yield at, f"-{letter}", ""
+
+    def operands(self, valued: str = "") -> list[str]:
+        return [value for _, option, value in self._read(valued) if option is None]
+
+    def values(self, options: str, valued: str = "") -> list[str]:
+        return [value for _, option, value in self._read(f"{options} {valued}") if option in options.split()]
+
+    def has(self, options: str, valued: str = "") -> bool:
+        return any(option in options.split() for _, option, _ in self._read(valued))
+
+    def split(self, valued: str = "") -> tuple[Call, Call | None]:
+        """The program with its own options, and the command that starts at its first operand."""
+        at = next((at for at, option, _ in self._read(valued) if option is None), len(self.words))
+        return Call(self.words[:at], self.input), Call(self.words[at:], self.input) if self.words[at:] else None
+
+
+# Each wrapper's options that take a value.
+_WRAPPERS = {
+    "builtin": "",
+    "busybox": "",
+    "command": "",
+    "doas": "-u",
+    "env": "-u -C --unset --chdir",
+    "exec": "-a",
+    "nice": "-n",
+    "nohup": "",
+    "stdbuf": "-i -o -e",
+    "sudo": "-u -g -D --user --group --chdir",
+    "time": "-f -o",
+    "timeout": "-k -s --kill-after --signal",
+    "xargs": "-a -d -E -I -L -n -P -s",
+}
+_RUNNERS = ("pdm", "pipenv", "poetry", "uv")
+_RUNNER_OPTIONS = "-p --python --with --project --directory --extra --group"
+
+
+def unwrapped(call: Call) -> tuple[Call, list[str]] | None:
+    """Return the command that a wrapper such as `sudo` runs, and the folders given for it, of which the last counts."""
+    if call.name == "find":
+        start = next((at + 1 for at, word in enumerate(call.words) if word == "-exec"), len(call.words))
+        words = takewhile(lambda word: word not in (";", "+"), call.words[start:])
+        filled = tuple(word.replace("{}", _found_by(call)) for word in words)
+        return (Call(filled), []) if filled else None
+    if call.name in _RUNNERS and call.words[1:2] == ("run",):
+        own, inner = Call(call.words[1:], call.input).split(_RUNNER_OPTIONS)
+        return inner and (inner, own.values("--directory", _RUNNER_OPTIONS))
+    if call.name not in _WRAPPERS:
+        return None
+    valued = _WRAPPERS[call.name]
+    own, inner = call.split(valued)
+    words = inner.words[call.name == "timeout" :] if inner else ()
+    while words and "=" in words[0]:
+        words = words[1:]
+    if not words or (call.name == "command" and own.has("-v -V")):
+        return None
+    if call.name == "xargs":
+        names, marks = call.input.names or call.input.text, own.values("-I", valued)
+        return Call(tuple(word.replace(marks[0], names) for word in words) if marks else (*words, names)), []
+    folders = own.values({"env": "-C --chdir", "sudo": "-D --chdir"}.get(call.name, ""), valued)
+    return Call(words, call.input), folders
+
+
+def _found_by(find: Call) -> str:
+    """A pattern or folder that stands for the files that `find` selects."""
+    words = find.words
+    start = words[1] if words[1:] and not words[1].startswith(("-", "(", "!")) else "."
+    tests = zip(words, words[1:], words[2:], strict=False)
+    names = (name for before, test, name in tests if test in ("-name", "-iname") and before not in ("!", "-not"))
+    return os.path.join(start, next(names, ""))
+
 
 _SED = "-e -f -l --expression --file"
 _AWK = "-F -f -v -i --include"
@@ -37,7 +155,7 @@ def output(call: Call) -> Stream:
 def _listed(call: Call) -> str | None:
     """A path that stands for the files whose names a command prints."""
     if call.name == "find":
-        return found_by(call)
+        return _found_by(call)
     if call.name == "git" and (inner := call.split(_GIT)[1]) and inner.name in ("grep", "ls-files"):
         call = inner
     if call.name in ("ls", "ls-files"):
@@ -66,7 +184,7 @@ def writes(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[Fi
     elif edited := _edited_in_place(call):
         yield from (FileWrite(path, f"{name} -i") for path in edited if path)
     else:
-        yield from (FileWrite(path, f"an inline {name} script") for path in scripts.written(call))
+        yield from (FileWrite(path, f"an inline {name} script") for path in _written_by_script(call))
 
 
 def _edited_in_place(call: Call) -> list[str]:
@@ -106,3 +224,105 @@ def _copied(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[F
             target = os.path.join(target, os.path.basename(origin))
         if write := next((write for write in earlier if os.path.normpath(write.path) == origin), None):
             yield FileWrite(target, call.name, write.literal)
+
+
+# Each interpreter's file extension, its options that give a script, and its other options that take a value.
+_INTERPRETERS = {
+    "python": (".py", "-c", "-W -X"),
+    "node": (".js", "-e --eval --print", "-r --require"),
+    "bun": (".js", "-e --eval", ""),
+    "ruby": (".rb", "-e", "-I -r"),
+    "php": (".php", "-r", "-d"),
+    "perl": (".pl", "-e -E", "-I -M"),
+}
+_WRITE_ARGUMENT = (
+    "appendFile",
+    "appendFileSync",
+    "createWriteStream",
+    "file_put_contents",
+    "writeFile",
+    "writeFileSync",
+)
+_WRITE_RECEIVER = ("write_bytes", "write_text")
+_JOINS = ("Path", "glob", "join", "resolve", "rglob")
+_BINDINGS = ("assignment", "assignment_expression", "for_statement", "variable_declarator")
+_MODE = re.compile(r"[bt]?(?:[wax]|r[bt]?\+)[bt+]*")
+# No grammar for Perl is at hand.
+_PERL_OPEN = re.compile(r"""\bopen\b[^,;]*,\s*["']>>?(?:[^"']*["']\s*,\s*["'])?\s*([^"'$]+)["']""")
+
+
+def _written_by_script(call: Call) -> list[str]:
+    name = call.name.rstrip("0123456789.")
+    if name not in _INTERPRETERS:
+        return []
+    extension, inline, valued = _INTERPRETERS[name]
+    own, rest = call.split(f"{inline} {valued}")
+    from_input = not rest or rest.words[0] == "-"
+    script = "\n".join(own.values(inline, valued)) or (call.input.text if from_input else "")
+    if name == "perl":
+        return _PERL_OPEN.findall(script)
+    opening = "<?php " * (name == "php" and "<?" not in script)
+    parsed = trees.parse(languages.language_of(extension, ""), "", opening + script.replace(UNKNOWN, "{$}"))
+    return list(_Script(parsed).written())
+
+
+class _Script:
+    """The grammars name their nodes alike enough for one reader."""
+
+    def __init__(self, parsed: trees.Parsed) -> None:
+        self._parsed, self._source = parsed, parsed.source
+        self._names: dict[str, str] = {}
+
+    def written(self) -> Iterator[str]:
+        for node in self._parsed.nodes():
+            if node.type in _BINDINGS:
+                name, value = _field(node, "left", "name"), _field(node, "right", "value")
+                self._names[self._source(name)] = self._value(value)
+            elif _field(node, "arguments"):
+                name, receiver, arguments = self._call(node)
+                first = arguments[0] if arguments else None
+                if name == "chdir":
+                    return
+                if name in _WRITE_ARGUMENT or (name == "write" and self._source(receiver) in ("File", "Bun")):
+                    yield self._value(first)
+                elif name in _WRITE_RECEIVER:
+                    yield self._value(receiver)
+                elif name in ("open", "fopen", "openSync"):
+                    modes = [at for at, argument in enumerate(arguments) if _MODE.fullmatch(self._value(argument))]
+                    if modes:
+                        yield self._value(first if modes[0] else receiver)
+
+    def _call(self, node: Node) -> tuple[str, Node | None, list[Node]]:
+        callee = _field(node, "function") or node
+        name = _field(callee, "attribute", "property", "method") or callee
+        return self._source(name), _field(callee, "object", "receiver"), _named(_field(node, "arguments"))
+
+    def _value(self, node: Node | None) -> str:
+        """The path or mode that an expression plainly gives."""
+        text, parts = self._source(node), _named(node)
+        if node is None:
+            return UNKNOWN
+        if node.type.endswith("string"):
+            return re.sub(r"[#$]?\{.*?\}", UNKNOWN, text.lstrip("rbfRBF").strip("\"'`"))
+        if parts and node.type in ("argument", "keyword_argument", "list"):
+            return self._value(parts[-1])
+        if node.type == "binary_operator" and self._source(_field(node, "operator")) == "/":
+            return _joined([self._value(part) for part in parts])
+        if _field(node, "arguments"):
+            name, receiver, arguments = self._call(node)
+            is_module = self._source(receiver) in ("", "File", "glob", "os.path", "path", "pathlib")
+            if name in _JOINS:
+                return _joined([self._value(part) for part in [*[receiver] * (not is_module), *arguments]])
+        return self._names.get(text, UNKNOWN)
+
+
+def _joined(names: list[str]) -> str:
+    return os.path.join(*names) if names else "."
+
+
+def _field(node: Node, *names: str) -> Node | None:
+    return next(filter(None, map(node.child_by_field_name, names)), None)
+
+
+def _named(node: Node | None) -> list[Node]:
+    return [child for child in trees.children(node) if child.is_named] if node else []

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ...journal.syntax import languages, limits, trees
 from . import programs
-from .calls import Call, Stream, unwrapped
+from .programs import Call, Stream
 from .sources import UNKNOWN, FileWrite
 
 if TYPE_CHECKING:
@@ -71,10 +71,10 @@ class _Shell:
             operands = call.operands("-o -O")
             script = next(iter(operands), "") if call.has("-c") else "" if operands else call.input.text
             return self.fork().run(script)
-        elif inner := unwrapped(call):
-            shell = self.fork()
-            shell._move("cd", [inner.folder])
-            return shell.call(inner.call)
+        elif wrapped := programs.unwrapped(call):
+            (inner, folders), shell = wrapped, self.fork()
+            shell._move("cd", folders[-1:] or ["."])
+            return shell.call(inner)
         else:
             for write in programs.writes(call, self.folder, self.found):
                 self.write(write)
