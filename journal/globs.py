@@ -4,8 +4,6 @@ git's, for `.gitignore` and `ignore`: `*` and `?` stop at a slash, `\\` escapes,
 The plain one, for every other pattern: wildcards match slashes too, and `\\` and `^` are ordinary characters.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache, cached_property

@@ -4,8 +4,6 @@ Any text is accepted: PowerShell, a line that was cut short, or a command quoted
 keywords and expansions are read as plain words, so a result says what a line may do, and proves nothing.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -71,7 +71,7 @@ def add_server(document: Config, server: Server, launch: LaunchCommand) -> None:
     command = {"command": words} if server.one_array else {"command": words[0], "args": words[1:]}
     wanted = {**server.fixed, **command, **(server.when_typed if launch.typed else {})}
     if not find(document.data, keys):
-        document.set(keys, {**wanted, server.environment: launch.environment})
+        document.set(keys, {**wanted, server.environment: {"BET_HOME": launch.home}})
         return
     if not has_server(document, server):
         raise NameTakenError(f"has a server named {SERVER} that runs something else")
@@ -81,8 +81,7 @@ def add_server(document: Config, server: Server, launch: LaunchCommand) -> None:
                 document.remove((*keys, key))
     for key, value in wanted.items():
         _ensure(document, (*keys, key), value)
-    for name, value in launch.environment.items():
-        _ensure(document, (*keys, server.environment, name), value)
+    _ensure(document, (*keys, server.environment, "BET_HOME"), launch.home)
 
 
 def remove_server(document: Config, server: Server, kept: Collection[Keys]) -> None:

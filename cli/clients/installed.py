@@ -106,17 +106,11 @@ def detected_clients(root: str | None) -> list[DetectedClient]:
     found: list[DetectedClient] = []
     for client in CLIENTS.values():
         installed: tuple[Scope, ...] = tuple(s for s in client.scopes if any(registrations(client, s, root)))
-        if installed or shutil.which(client.program) or any(map(os.path.exists, _settings_paths(client, root))):
+        paths = [os.path.join(*client.folder.locate()), *([os.path.join(root, f".{client.name}")] if root else [])]
+        paths += (path for scope in client.scopes for path in client.server.place.locate(scope, root)[1])
+        if installed or shutil.which(client.program or client.name) or any(map(os.path.exists, paths)):
             found.append(DetectedClient(client.name, client.title, installed))
     return found
-
-
-def _settings_paths(client: Client, root: str | None) -> Iterator[str]:
-    yield os.path.join(*client.folder.locate())
-    for scope in client.scopes:
-        yield from client.server.place.locate(scope, root)[1]
-    if root:
-        yield os.path.join(root, f".{client.name}")
 
 
 def _texts(place: ConfigFile, scope: Scope, root: str | None) -> Iterator[tuple[str, str]]:

@@ -94,8 +94,8 @@ class JsonText:
 
     def remove(self, keys: Keys) -> None:
         """Take a value out, with its comma and its line. Comments beside it stay."""
-        item, siblings = self._item(keys), self._items(self._item(keys[:-1]))
-        holder = self._item(keys[:-1])
+        item, holder = self._item(keys), self._item(keys[:-1])
+        siblings = self._items(holder)
         around = self.text[holder.value + 1 : item.start] + self.text[item.end : holder.end - 1]
         if around.strip() in ("", ","):
             self._splice((holder.value + 1, holder.end - 1, ""))

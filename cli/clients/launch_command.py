@@ -49,10 +49,6 @@ class LaunchCommand:
         return self._words("serve")
 
     @property
-    def environment(self) -> dict[str, str]:
-        return {"BET_HOME": self.home}
-
-    @property
     def hook(self) -> list[str]:
         return [*self._words("hook"), "--home", self.home]
 

@@ -37,9 +37,9 @@ class Event(NamedTuple):
 
 
 # Clients borrow each other's hooks and tool names, and no name means two things.
-_READS = " ".join(client.reads for client in CLIENTS.values()).split()
-_EDITS = " ".join(client.edits for client in CLIENTS.values()).split()
-_SHELLS = " ".join(client.shells for client in CLIENTS.values()).split()
+_READS = " ".join(row.reads for row in CLIENTS.values()).split()
+_EDITS = " ".join(row.edits for row in CLIENTS.values()).split()
+_SHELLS = " ".join(row.shells for row in CLIENTS.values()).split()
 _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "target_notebook", "files")
 _LIST_KEYS = ("edits", "replacements", "files")
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")

@@ -41,7 +41,6 @@ class SetupResult:
     preview: bool
     files: tuple[SetupFile, ...]
     steps: tuple[str, ...]
-    """What the user must still do."""
     warnings: tuple[str, ...]
 
 
@@ -161,22 +160,20 @@ class _Setup:
 def install(client: Client, scope: Scope, root: str | None, preview: bool, typed: bool) -> SetupResult:
     """`root` is pinned if it is given. Project scope needs it."""
     plan, launch = _Setup(client, scope, root), LaunchCommand.here(root, typed)
-    places = [client.server.place]
     with plan.adding(client.server.place) as document:
         if entries.is_typed(document, client.server) and not typed:
             plan.warnings.append(f"This turns typed mode off. To keep it: `bet install {client.name} --typed`.")
         entries.add_server(document, client.server, launch)
     if client.hooks:
-        places.append(client.hooks.place)
         with plan.adding(client.hooks.place) as document:
             entries.add_hooks(document, client, client.hooks, launch)
     if client.plugin:
-        places.append(client.plugin)
         file = plan.file(client.plugin)
         if file.before and not plugin.is_bets(file.before):
             raise WriteError("exists", f"{file.path} was not written by bet.", "Rename it, then try again.")
         file.after = plugin.source(launch.hook).replace("\n", "\r\n" if "\r\n" in (file.before or "") else "\n")
     if scope == "project" and root:
+        places = filter(None, (client.server.place, client.hooks and client.hooks.place, client.plugin))
         plan.warnings += _commit_warnings(client, root, {plan.file(place).path: place.local for place in places})
     if typed and not (client.hooks or client.plugin):
         plan.warnings.append(f"{client.title} has no hooks, so it gets the typed tools without the guards.")

@@ -89,12 +89,12 @@ class Client(NamedTuple):
 
     name: str
     title: str
-    program: str
     folder: ConfigFolder
     server: Server
     steps: tuple[str, ...]
     """What the user must still do."""
     hooks: Hooks | None = None
+    program: str = ""
     plugin: ConfigFile | None = None
     events: Mapping[str, Phase] = {}
     """The events that bet installs hooks for."""
@@ -147,7 +147,6 @@ _TABLE = (
     Client(
         "claude",
         "Claude Code",
-        "claude",
         _CLAUDE,
         Server(
             ConfigFile(".mcp.json", ConfigFolder("", _CLAUDE.variable), ".claude.json"),
@@ -169,7 +168,6 @@ _TABLE = (
     Client(
         "codex",
         "Codex",
-        "codex",
         _CODEX,
         Server(ConfigFile(".codex/config.toml", _CODEX, "config.toml"), "mcp_servers"),
         (
@@ -188,7 +186,6 @@ _TABLE = (
     Client(
         "gemini",
         "Gemini CLI",
-        "gemini",
         _GEMINI,
         Server(_GEMINI_SETTINGS),
         ("Restart Gemini CLI, and trust the folder: it runs no project hooks in one that is not trusted.",),
@@ -204,7 +201,6 @@ _TABLE = (
     Client(
         "cursor",
         "Cursor",
-        "cursor",
         _CURSOR,
         Server(ConfigFile(".cursor/mcp.json", _CURSOR, "mcp.json", comments=True), fixed=_STDIO),
         ("Restart Cursor, trust the workspace, and switch the bet server on in its MCP settings.",),
@@ -233,7 +229,6 @@ _TABLE = (
     Client(
         "vscode",
         "VS Code",
-        "code",
         _VSCODE,
         Server(ConfigFile(".vscode/mcp.json", _VSCODE, "mcp.json", comments=True), "servers", _STDIO),
         (
@@ -241,6 +236,7 @@ _TABLE = (
             "Check that your organisation allows agent hooks, which are a preview feature.",
         ),
         Hooks(_COPILOT_HOOKS, matcher="", grouped=False),
+        program="code",
         events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"),
         signs="hookEventName sessionId timestamp",
         reads="""copilot_getNotebookSummary explore_subagent fetch_webpage file_search get_changed_files get_errors
@@ -253,7 +249,6 @@ _TABLE = (
         shells="powershell runTerminalCommand run_in_terminal send_to_terminal",
     ),
     Client(
-        "opencode",
         "opencode",
         "opencode",
         ConfigFolder(".config/opencode"),
@@ -269,7 +264,6 @@ _TABLE = (
     Client(
         "claude-desktop",
         "Claude Desktop",
-        "claude-desktop",
         _DESKTOP,
         Server(ConfigFile(None, _DESKTOP, "claude_desktop_config.json")),
         (

@@ -1,7 +1,5 @@
 """Looking into parsed JSON and TOML, where any value may be of the wrong type."""
 
-from __future__ import annotations
-
 from typing import cast
 
 Keys = tuple[str | int, ...]
