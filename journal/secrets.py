@@ -1,7 +1,6 @@
-"""Telling the files and the words that hold secrets.
+"""Recognises secret files, and masks secrets in text.
 
-Every pattern starts only at the edge of a word and never gives back what it took, or has a bounded
-length, so masking takes time in proportion to the text. Nothing is compiled until it is needed.
+Masking takes linear time: each regex starts at a word's edge and never backtracks, or has a bounded length.
 """
 
 from __future__ import annotations
@@ -33,7 +32,7 @@ _BACKUP = r"(?:[~#]|[ ._-]?(?:bak|backup|bkp|old|orig|save|copy|prev|tmp|sw[op]|
 
 
 def is_secret(path: str, more: Sequence[str] = ()) -> bool:
-    """`more` is the `secrets` setting, which has no exceptions. A backup of a secret file is one too."""
+    """Return whether a path names a secret file or its backup. The patterns in `more` have no exceptions."""
     if _is_named(path, more):
         return True
     folder, slash, name = path.rpartition("/")
@@ -43,12 +42,11 @@ def is_secret(path: str, more: Sequence[str] = ()) -> bool:
 
 
 def is_sample(path: str) -> bool:
-    """Whether it is the kind of file that a secret one is copied from."""
     return bool(re.search(r"example|sample|template|\.dist$", path, re.IGNORECASE))
 
 
 def is_distinctive(file: File) -> bool:
-    """Whether another file with the same bytes can be taken for a copy."""
+    """Return whether another file with the same bytes can be taken for a copy."""
     return not file.is_link and len(file.data) >= SHORTEST
 
 
@@ -70,7 +68,7 @@ def _files(*, nested: bool) -> re.Pattern[str]:
 
 
 def mask(text: str) -> str:
-    """A command or prompt, without the strings in it that look like tokens. Masking twice changes nothing more."""
+    """Mask the strings that look like tokens. Masking twice changes nothing more."""
     kept: list[str] = []
     done = 0
     for start, end in sorted([*_named(text), *_random(text)]):
@@ -142,12 +140,12 @@ _Test = Callable[[str, re.Match[str]], bool]
 
 
 def _is_literal(value: str, _: re.Match[str]) -> bool:
-    """As opposed to a variable, a path, a placeholder or a switch."""
+    """Reject a variable, a path, a placeholder or a switch."""
     return not re.fullmatch(_HARMLESS, value)
 
 
 def _is_not_prose(value: str, match: re.Match[str]) -> bool:
-    """After `token:` or `password is`, a plain word is more likely the rest of a sentence."""
+    """Reject a plain word after `token:` or `password is`, as the rest of a sentence."""
     ends_line = match.string[match.end() : match.end() + 1] in "\r\n" and len(value) > 5 and " is " not in match[0]
     return _is_literal(value, match) and (match.lastgroup != "bare" or ends_line or _is_no_word(value, match))
 
@@ -157,13 +155,13 @@ def _is_no_word(value: str, _: re.Match[str]) -> bool:
 
 
 def _is_token(value: str, _: re.Match[str]) -> bool:
-    """As opposed to `npm_config_registry`, or a branch named `sk-fix-the-login-page-2`."""
+    """Reject names such as `npm_config_registry` and `sk-fix-the-login-page-2`."""
     return not re.fullmatch(r"(?:(?:[a-z]{1,15}[0-9]{0,2}|[0-9]{1,5})(?:[_.-]|\Z))++", value)
 
 
 @cache
 def _rules() -> list[tuple[re.Pattern[str], _Test | None]]:
-    """In each pattern, the last group that matched is the secret, if it passes the test."""
+    """Compile the rules on first use. The last group that matches is the secret, if it passes the test."""
     rules: list[tuple[str, _Test | None]] = [
         (rf"(?s)(-----BEGIN {_KEY_EDGE}.*?(?:-----END {_KEY_EDGE}|\Z))", None),
         (rf"(?<![\w-])({_PREFIX}[\w-]{{12,}}+)", _is_token),
@@ -188,7 +186,7 @@ def _rules() -> list[tuple[re.Pattern[str], _Test | None]]:
 
 
 def _named(text: str) -> Iterator[tuple[int, int]]:
-    """The secrets that their own shape, or the words before them, give away."""
+    """Yield the spans that their shape, or the words before them, mark as secret."""
     for pattern, test in _rules():
         for match in pattern.finditer(text):
             group = match.lastindex or 0
@@ -197,7 +195,7 @@ def _named(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _random(text: str) -> Iterator[tuple[int, int]]:
-    """Long strings that are neither words nor hexadecimal. A path is judged one name at a time."""
+    """Yield the spans of long random strings. A path is judged one name at a time."""
     for run in re.finditer(r"[A-Za-z0-9+/_-]{24,}+={0,2}", text):
         if re.match(r"sha\d+-", run[0]):
             continue
@@ -208,7 +206,7 @@ def _random(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_random(word: str, *, alone: bool) -> bool:
-    """Random text changes between capitals, small letters and digits far more often than names do."""
+    """Tell random text from a name by how often it changes between capitals, small letters and digits."""
     chunks = [
         chunk for chunk in re.findall(r"[A-Za-z0-9]{7,}", word) if not re.fullmatch(r"(?:0x)?[0-9a-fA-F]+", chunk)
     ]

@@ -1,4 +1,4 @@
-"""Settings: the user's `config.toml`, overridden by the workspace's `.bet.toml`."""
+"""Reads the user's `config.toml`, overridden by the workspace's `.bet.toml`."""
 
 from __future__ import annotations
 
@@ -34,12 +34,12 @@ class Settings:
     max_size: int = 1 << 30
 
     def protects(self, path: str) -> str | None:
-        """The pattern that forbids writing a path, if any."""
+        """Return the pattern that forbids writing a path, if any."""
         return next((pattern for pattern in self.protect if matches(pattern, path)), None)
 
 
 def ascii_compatible(name: str) -> str | None:
-    """The standard name of an encoding that writes ASCII as ASCII and nothing else so, else None."""
+    """Return an encoding's standard name, if it uses ASCII bytes for ASCII alone."""
     try:
         codec = codecs.lookup(name).name
         same = _ASCII.decode("ascii").encode(codec) == _ASCII
@@ -79,7 +79,7 @@ _READERS: dict[str, _Reader] = {
 
 
 def parse(files: Iterable[tuple[str, bytes]]) -> Settings:
-    """Later files win, except that lists add up. Keys of other releases are ignored."""
+    """Merge settings files. Later ones win, but lists add up. Unknown keys are ignored."""
     values: dict[str, Any] = {}
     for name, data in files:
         for key, value in _table(name, data).items():

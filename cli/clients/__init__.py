@@ -1,4 +1,1 @@
-"""Agents' clients: setting bet up in them, and reading what their hooks send.
-
-Every hook call loads this package, so it imports nothing.
-"""
+"""Sets bet up in agents' clients and reads their hook payloads. Hooks load it, so it imports nothing."""

@@ -1,4 +1,4 @@
-"""bet's server and hooks inside one settings document: finding, adding and removing them."""
+"""Finds, adds and removes bet's server and hooks in one settings document."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class NameTakenError(Exception):
-    """Something that is not bet's has bet's name."""
+    """Another server has bet's name."""
 
 
 def parse(path: str, text: str) -> Config:
@@ -63,7 +63,7 @@ def is_typed(document: Config, server: Server) -> bool:
 
 
 def add_server(document: Config, server: Server, launch: LaunchCommand) -> None:
-    """An entry that is there already keeps the keys, variables and flags that the user gave it."""
+    """Add or update bet's server, keeping the keys, variables and flags that the user gave it."""
     keys = (server.container, SERVER)
     for depth in (1, 2, 3):
         _expect(document, (*keys, server.environment)[:depth], dict)
@@ -90,7 +90,7 @@ def remove_server(document: Config, server: Server, kept: Collection[Keys]) -> N
 
 
 def find_hooks(document: Config) -> Iterator[tuple[Keys, list[str]]]:
-    """Where each of bet's handlers is, in a group or not, and the words of its command."""
+    """Yield the location and the command of each of bet's handlers."""
     for event, listed in mapping(document.data.get("hooks")).items():
         for index, item in enumerate(sequence(listed)):
             keys = ("hooks", event, index)
@@ -101,7 +101,7 @@ def find_hooks(document: Config) -> Iterator[tuple[Keys, list[str]]]:
 
 
 def add_hooks(document: Config, client: Client, hooks: Hooks, launch: LaunchCommand) -> None:
-    """Leave one handler for each event. One that is there already keeps its place and its timeout."""
+    """Leave exactly one handler for each event. An existing one keeps its place and timeout."""
     _expect(document, ("hooks",), dict)
     for key, value in hooks.header.items():
         if key not in document.data:

@@ -1,4 +1,4 @@
-"""Reading settings files, and replacing several of them with everything else about each kept."""
+"""Reads settings files and replaces them, keeping their encoding, mode, owner and links."""
 
 from __future__ import annotations
 
@@ -60,9 +60,9 @@ def check_writable(file: SettingsFile) -> None:
 
 
 def write(files: Sequence[SettingsFile], private: bool) -> None:
-    """Write every temp file before the first rename, so that a full disk or a closed folder changes nothing.
+    """Replace the files, writing all temp files first so that a full disk changes nothing.
 
-    With `private`, only the user can read a new file: clients go on to keep tokens in their user settings.
+    With `private`, only the user can read a new file, since clients keep tokens in user settings.
     """
     fs = RealFileSystem()
     new_mode = stat.S_IFREG | (0o600 if private else 0o666 & ~fs.umask)

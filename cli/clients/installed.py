@@ -1,4 +1,4 @@
-"""Which clients are on this machine, and where bet is set up in them. Nothing here raises for a bad file."""
+"""Finds the clients on this machine, and where bet is set up in them. Unreadable files are skipped."""
 
 from __future__ import annotations
 
@@ -34,8 +34,6 @@ class DetectedClient:
 
 @dataclass(frozen=True)
 class Registration:
-    """A command of bet's in a client's settings."""
-
     part: str
     file: str
     words: list[str]
@@ -53,10 +51,7 @@ def registrations(client: Client, scope: Scope, root: str | None) -> Iterator[Re
 
 
 def installed_hooks(root: str) -> list[InstalledHook]:
-    """One for each file, the project's or the user's, with hooks that record in this workspace.
-
-    Hooks that are pinned to another root, as they are after a project was moved or copied, do not count.
-    """
+    """List the settings files whose hooks record in this workspace, and not in another root."""
     found: list[InstalledHook] = []
     for client in CLIENTS.values():
         for scope in client.scopes:
@@ -69,7 +64,7 @@ def installed_hooks(root: str) -> list[InstalledHook]:
 
 
 def hook_warnings(root: str) -> list[str]:
-    """Why hooks that are in the settings do not record in this workspace."""
+    """Explain why installed hooks do not record in this workspace."""
     hooks = installed_hooks(root)
     warnings = [
         f"The hooks in {path} record another folder, {flag_value(commands[0], '--root')}, "
@@ -83,7 +78,6 @@ def hook_warnings(root: str) -> list[str]:
 
 
 def disabled_warnings(client: str, root: str | None) -> list[str]:
-    """A warning, if the settings file with the last word turns all of a client's hooks off."""
     path = _enabled_in(root).get("disableAllHooks") if client == "claude" else None
     text = f"{path} sets disableAllHooks, so Claude Code's own edits and commands are not recorded. Take that out."
     return [text] if path else []
@@ -102,7 +96,7 @@ def _enabled_in(root: str | None) -> dict[str, str | None]:
 
 
 def detected_clients(root: str | None) -> list[DetectedClient]:
-    """The clients that have a program on the PATH, or settings in the home folder or the project."""
+    """List the clients that have a program on the PATH, or settings at either scope."""
     found: list[DetectedClient] = []
     for client in CLIENTS.values():
         installed: tuple[Scope, ...] = tuple(s for s in client.scopes if any(registrations(client, s, root)))

@@ -1,7 +1,6 @@
-"""Changing one value in a JSON text, comments and trailing commas allowed, and no other character.
+"""Changes one value in a JSON text that may have comments and trailing commas, and no other character.
 
-The standard parser does the reading. It is given a copy of the text, of the same length, in which comments and
-trailing commas are blanks, so that every position it reports holds for the real text too.
+The standard parser reads a copy with those blanked out, so the positions that it reports hold for the real text.
 """
 
 from __future__ import annotations
@@ -65,11 +64,10 @@ class JsonText:
 
     @property
     def is_plain(self) -> bool:
-        """Whether a reader that knows only JSON would take it."""
         return self.text == self._strict
 
     def is_empty(self, keys: Keys = ()) -> bool:
-        """Whether an object or array has nothing in it, not even a comment. With no keys, the whole text."""
+        """Return whether a container, or the whole text, holds nothing, not even a comment."""
         if not keys:
             return "".join(self.text.split()) in ("", "{}")
         item = self._item(keys)
@@ -150,7 +148,6 @@ class JsonText:
         return json.dumps(value, ensure_ascii=False, indent=self._unit()).replace("\n", self._newline + indent)
 
     def _unit(self) -> str:
-        """One level of the text's own indentation."""
         found = re.search(r'[\r\n]([ \t]+)"', self._bare)
         return found[1] if found else "  "
 

@@ -1,4 +1,4 @@
-"""The two commands that are written into a client's settings, and telling them from anyone else's."""
+"""Builds and recognises the `bet serve` and `bet hook` commands in a client's settings."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _USER_FLAGS = {"--read-only": 1, "--no-prefix": 1, "--session": 2, "--output": 2
 
 @dataclass(frozen=True)
 class LaunchCommand:
-    """What a client must be told outright, because it strips the environment and chooses its own folder."""
+    """How a client starts bet. Paths are explicit, since clients change the environment and folder."""
 
     program: tuple[str, ...]
     root: str | None
@@ -54,7 +54,7 @@ class LaunchCommand:
 
 
 def _program() -> tuple[str, ...]:
-    """The running `bet`. A link to it is kept as a link, since that is what outlives an upgrade."""
+    """Return the running `bet`. A link is not followed, since the link outlives an upgrade."""
     script = "bet.exe" if sys.platform == "win32" else "bet"
     for path in (sys.argv[0], os.path.join(sysconfig.get_path("scripts"), script)):
         if _PROGRAM.fullmatch(path) and os.path.isfile(path) and os.access(path, os.X_OK):
@@ -71,7 +71,7 @@ def shell_line(words: Sequence[str]) -> str:
 
 
 def hook_words(line: object) -> list[str] | None:
-    """The words of a command that runs `bet hook` and nothing else, wherever that bet is or was."""
+    """Split a command line if it runs `bet hook` and nothing else."""
     try:
         words = shlex.split(line) if isinstance(line, str) else []
     except ValueError:
@@ -89,13 +89,12 @@ def flag_value(words: Sequence[str], name: str) -> str | None:
 
 
 def runs_bet(words: Sequence[str]) -> bool:
-    """Whether a server's command is bet, started directly or through a launcher such as `uv run`."""
+    """Return whether a server's command starts bet, even through a launcher such as `uv run`."""
     launched = any(_PROGRAM.fullmatch(word) and words[at + 1 : at + 2] == ["serve"] for at, word in enumerate(words))
     return launched or _MODULE in words or bool(words and _PROGRAM.fullmatch(words[0]))
 
 
 def user_flags(words: Sequence[str]) -> list[str]:
-    """The flags that the user added to the server's command, which a new install keeps."""
     kept: list[str] = []
     for at, word in enumerate(words):
         name, equals, _ = word.partition("=")

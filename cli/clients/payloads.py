@@ -1,7 +1,4 @@
-"""What the clients' hooks send, as one kind of event.
-
-This runs before and after every tool call, so it loads only a little of the standard library.
-"""
+"""Turns any client's hook payload into an `Event`. Every hook loads this module, so it imports little."""
 
 import json
 from collections.abc import Iterator, Mapping
@@ -47,7 +44,7 @@ _BACKGROUND_KEYS = ("run_in_background", "is_background", "isBackground", "backg
 
 
 def parse(data: bytes) -> Event | None:
-    """None for an event that cannot have changed a file. `ValueError` if `data` is not a JSON object."""
+    """Return the event, or None if it cannot change a file. Raises `ValueError` unless given a JSON object."""
     payload = _object(data.decode(json.detect_encoding(data), "surrogateescape"))
     name = _text(payload, "hook_event_name", "hookEventName") or ""
     client = next((row for row in CLIENTS.values() if name in row.events or name in row.other_events), None)
@@ -70,7 +67,6 @@ def parse(data: bytes) -> Event | None:
 
 
 def _reports_failure(response: object) -> bool:
-    """Clients with no event for a failure say so in the tool's response."""
     fields = mapping(response)
     if fields.get("error") or fields.get("success") is False:
         return True
@@ -130,7 +126,7 @@ def _object(text: str) -> dict[str, object]:
 
 
 def _arguments(value: object) -> dict[str, object]:
-    """Some clients send a tool's input as JSON text, and a patch as it is."""
+    """Return a tool's input. Some clients send it as JSON text, or as a bare patch."""
     if not isinstance(value, str):
         return mapping(value)
     try:
@@ -140,7 +136,7 @@ def _arguments(value: object) -> dict[str, object]:
 
 
 def _text(values: Mapping[str, object], *keys: str) -> str | None:
-    """The first of these that holds text, made fit to be written as UTF-8."""
+    """Return the first non-empty string under these keys, made valid as UTF-8."""
     found = next((value for key in keys if isinstance(value := values.get(key), str) and value), None)
     return found and found.encode("utf-8", "replace").decode()
 
@@ -163,13 +159,13 @@ def _paths(tool: str, arguments: dict[str, object]) -> Iterator[str]:
 
 
 def patched_paths(patch: str) -> list[str]:
-    """The files that a patch in Codex's format names."""
+    """List the files that a patch in Codex's format names."""
     lines = map(str.strip, patch.split("\n"))
     return [line.partition(":")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS)]
 
 
 def _is_path(text: str) -> bool:
-    """Whether the system could be asked about it. Bytes that were not UTF-8 are a name like any other."""
+    """Return whether the system accepts a name. Bytes that were not UTF-8 are allowed."""
     try:
         return bool(text) and b"\0" not in text.encode("utf-8", "surrogateescape")
     except UnicodeError:

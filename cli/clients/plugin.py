@@ -1,4 +1,4 @@
-"""The opencode plugin. opencode has no command hooks, so this sends `bet hook` what one would."""
+"""Writes the plugin that calls `bet hook` for opencode, which has no command hooks."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def is_bets(text: str) -> bool:
 
 
 def command(text: str) -> list[str]:
-    """The command in a plugin that bet wrote, even after a formatter has been over it. Empty if it is not there."""
+    """Return the command in bet's plugin, even a reformatted one, or an empty list."""
     from .jsonc import JsonText
 
     found = re.search(r'const COMMAND = (\[(?:"(?:[^"\\]|\\.)*"|[\s,])*\])', text)

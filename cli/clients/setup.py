@@ -1,4 +1,4 @@
-"""Putting bet into a client's settings and taking it out. Every file is worked out before any is written."""
+"""Installs bet in a client's settings, and uninstalls it. Every file is worked out before any is written."""
 
 from __future__ import annotations
 
@@ -46,7 +46,10 @@ class SetupResult:
 
 @dataclass(frozen=True)
 class _Preexisting:
-    """The parts of a settings file that were empty before install, and that uninstall must therefore leave."""
+    """The parts of a settings file that were empty before install, and that uninstall must therefore leave.
+
+    The file alone cannot tell, so install notes them in bet's home. The note holds no setting's value.
+    """
 
     text: str | None = None
     """The whole file, if it had no settings."""
@@ -121,7 +124,7 @@ class _Setup:
 
     @contextlib.contextmanager
     def removing(self, file: SettingsFile) -> Generator[tuple[entries.Config, tuple[Keys, ...]]]:
-        """The document, and the containers that stay even if they are left empty."""
+        """Yield the document, and the containers that stay even if left empty."""
         before, noted = file.after, _Preexisting.load(file.target)
         self._preexisting[file.target] = _Preexisting()
         with self.editing(file) as document:
@@ -158,7 +161,7 @@ class _Setup:
 
 
 def install(client: Client, scope: Scope, root: str | None, preview: bool, typed: bool) -> SetupResult:
-    """`root` is pinned if it is given. Project scope needs it."""
+    """Set bet up for `root`, or for every project if that is None."""
     plan, launch = _Setup(client, scope, root), LaunchCommand.here(root, typed)
     with plan.adding(client.server.place) as document:
         if entries.is_typed(document, client.server) and not typed:

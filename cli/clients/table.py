@@ -95,6 +95,7 @@ class Client(NamedTuple):
     """What the user must still do."""
     hooks: Hooks | None = None
     program: str = ""
+    """The executable, if it is not `name`."""
     plugin: ConfigFile | None = None
     events: Mapping[str, Phase] = {}
     """The events that bet installs hooks for."""

@@ -1,7 +1,6 @@
-"""Changing one value in a TOML text, and no other line.
+"""Changes one value in a TOML text, and no other line.
 
-tomlkit does the writing. Each result is read back with the standard parser, and used only if it means what was
-asked for.
+tomlkit writes, and its result is used only if the standard parser reads back what was asked for.
 """
 
 from __future__ import annotations
@@ -23,7 +22,7 @@ Table = MutableMapping[Any, Any]
 
 
 def _meaning(text: str) -> dict[str, object]:
-    """Floats are kept as they are written, so that `nan` equals itself."""
+    """Parse a text, keeping floats as strings so that `nan` equals itself."""
     return tomllib.loads(text, parse_float=str)
 
 
@@ -51,7 +50,7 @@ def _clear(table: Table) -> None:
 
 
 def _unless_quoted(match: re.Match[str]) -> str:
-    """Nothing, unless the match is inside a multi-line string, where the text before it is not whole."""
+    """Delete a match, unless the text before it ends inside a multi-line string."""
     try:
         _meaning(match.string[: match.start()])
     except ValueError:
@@ -60,7 +59,7 @@ def _unless_quoted(match: re.Match[str]) -> str:
 
 
 def _without_empty(value: object) -> object:
-    """A table that was only implied goes with its last value, so empty ones are left out of comparisons."""
+    """Drop empty tables, since an implied table goes with its last value."""
     if not is_mapping(value):
         return value
     pruned = {key: _without_empty(item) for key, item in mapping(value).items()}
@@ -78,7 +77,6 @@ class TomlText:
         self._all_crlf = 0 < text.count("\r\n") == text.count("\n")
 
     def is_empty(self, keys: Keys = ()) -> bool:
-        """Whether a table can go without loss. With no keys, whether the whole text can."""
         return find(self.data, keys) == {} if keys else not self.text.strip()
 
     def set(self, keys: Keys, value: object) -> None:

@@ -1,4 +1,4 @@
-"""Looking into parsed JSON and TOML, where any value may be of the wrong type."""
+"""Reads parsed JSON and TOML, treating a value of the wrong type as missing."""
 
 from typing import cast
 
@@ -19,12 +19,10 @@ def sequence(value: object) -> list[object]:
 
 
 def strings(value: object) -> list[str]:
-    """A string, or those in a list."""
     return [value] if isinstance(value, str) else [item for item in sequence(value) if isinstance(item, str)]
 
 
 def find(value: object, keys: Keys) -> object:
-    """None if nothing is there."""
     for key in keys:
         if isinstance(key, str):
             value = mapping(value).get(key)

@@ -111,7 +111,6 @@ def _root(given: str | None) -> str:
 
 
 def _found(root: str | None) -> list[DetectedClient]:
-    """Outside any project, the user's own settings can still be looked at."""
     project = None
     with contextlib.suppress(BetError):
         project = _root(root)

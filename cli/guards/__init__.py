@@ -1,6 +1,6 @@
-"""The two guards that keep an agent on the typed tools: one for its own edit tools, one for its shell.
+"""Keeps an agent on the typed tools, by denying its own edit tools and shell commands that write source.
 
-They steer, and do not confine. Whatever they cannot read for certain passes, and is recorded like any other call.
+The guards steer, and do not confine. A call that they cannot read for certain passes, and is recorded.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ _ADVICE = (
 
 
 def answer(event: Event, root: str) -> str | None:
-    """What to print to deny a call. None leaves it to the client, since `allow` would skip the user's approval."""
+    """Return the text that denies a call, or None. An `allow` would skip the user's approval."""
     if event.phase != "before":
         return None
     sources, folder = Sources(root), os.path.join(root, event.folder or "")

@@ -1,7 +1,4 @@
-"""Says what one simple command prints, which files it writes, and which command it runs if it is a wrapper.
-
-Only the few programs that are plain ways to write a file are known. Any other is taken to write none.
-"""
+"""Works out what a simple command prints, writes or runs. An unknown program is taken to write nothing."""
 
 from __future__ import annotations
 
@@ -29,7 +26,7 @@ class Stream(NamedTuple):
 
 
 class Call(NamedTuple):
-    """Wherever options are named, they are separated by spaces. `valued` are those that take a value."""
+    """A simple command. Its methods take options separated by spaces; `valued` ones take a value."""
 
     words: tuple[str, ...]
     input: Stream = Stream()
@@ -39,7 +36,7 @@ class Call(NamedTuple):
         return os.path.basename(self.words[0]).removesuffix(".exe")
 
     def _read(self, valued: str) -> Iterator[tuple[int, str | None, str]]:
-        """Each option with its value, and each operand with None for an option, after its word's position."""
+        """Yield (position, option, value). The option is None for an operand."""
         takes_value, ended = valued.split(), False
         words = enumerate(self.words)
         next(words)
@@ -68,7 +65,7 @@ class Call(NamedTuple):
         return any(option in options.split() for _, option, _ in self._read(valued))
 
     def split(self, valued: str = "") -> tuple[Call, Call | None]:
-        """The program with its own options, and the command that starts at its first operand."""
+        """Split the command at its first operand."""
         at = next((at for at, option, _ in self._read(valued) if option is None), len(self.words))
         return Call(self.words[:at], self.input), Call(self.words[at:], self.input) if self.words[at:] else None
 
@@ -94,7 +91,7 @@ _RUNNER_OPTIONS = "-p --python --with --project --directory --extra --group"
 
 
 def unwrapped(call: Call) -> tuple[Call, list[str]] | None:
-    """Return the command that a wrapper such as `sudo` runs, and the folders given for it, of which the last counts."""
+    """Return the command that a wrapper such as `sudo` runs, and any folders given for it."""
     if call.name == "find":
         start = next((at + 1 for at, word in enumerate(call.words) if word == "-exec"), len(call.words))
         words = takewhile(lambda word: word not in (";", "+"), call.words[start:])
@@ -120,7 +117,7 @@ def unwrapped(call: Call) -> tuple[Call, list[str]] | None:
 
 
 def _found_by(find: Call) -> str:
-    """A pattern or folder that stands for the files that `find` selects."""
+    """Return a pattern or folder for the files that `find` selects."""
     words = find.words
     start = words[1] if words[1:] and not words[1].startswith(("-", "(", "!")) else "."
     tests = zip(words, words[1:], words[2:], strict=False)
@@ -153,7 +150,7 @@ def output(call: Call) -> Stream:
 
 
 def _listed(call: Call) -> str | None:
-    """A path that stands for the files whose names a command prints."""
+    """Return a path that stands for the files that a command lists."""
     if call.name == "find":
         return _found_by(call)
     if call.name == "git" and (inner := call.split(_GIT)[1]) and inner.name in ("grep", "ls-files"):
@@ -167,7 +164,7 @@ def _listed(call: Call) -> str | None:
 
 
 def writes(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[FileWrite]:
-    """With paths as the command gives them. `earlier` is what the same command line has written so far."""
+    """Yield a command's writes. `earlier` holds those of the same command line."""
     name = call.name
     if name in ("tee", "sponge"):
         yield from (FileWrite(path, name, call.input.literal) for path in call.operands())
@@ -216,7 +213,7 @@ def _patched(call: Call) -> list[str]:
 
 
 def _copied(call: Call, folder: str, earlier: Sequence[FileWrite]) -> Iterator[FileWrite]:
-    """A file that this command line wrote, put in place. Any other copy or move is not an edit."""
+    """Yield a copy or move only if this command line wrote its source."""
     operands = call.operands()
     if len(operands) == 2 and UNKNOWN not in "".join(operands):
         origin, target = (os.path.normpath(os.path.join(folder, path)) for path in operands)
@@ -267,7 +264,7 @@ def _written_by_script(call: Call) -> list[str]:
 
 
 class _Script:
-    """The grammars name their nodes alike enough for one reader."""
+    """Reads an inline script. The grammars name their nodes alike enough to share it."""
 
     def __init__(self, parsed: trees.Parsed) -> None:
         self._parsed, self._source = parsed, parsed.source
@@ -298,7 +295,6 @@ class _Script:
         return self._source(name), _field(callee, "object", "receiver"), _named(_field(node, "arguments"))
 
     def _value(self, node: Node | None) -> str:
-        """The path or mode that an expression plainly gives."""
         text, parts = self._source(node), _named(node)
         if node is None:
             return UNKNOWN

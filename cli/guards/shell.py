@@ -1,4 +1,7 @@
-"""Following a shell command through its syntax tree, to the files that it would write. Nothing is run."""
+"""Finds the files that a shell command would write, without running it.
+
+A denial must be certain, so this uses the bash grammar and not the tolerant `journal.shell`.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ _MAX_WORD = 1 << 16
 
 
 def writes(command: str, folder: str) -> list[FileWrite]:
-    """Those that are plain to see, up to the point where the command is too large or cannot be parsed."""
+    """List the plain writes, up to the first syntax error or limit."""
     shell = _Shell(folder, {"HOME": os.path.expanduser("~")})
     with contextlib.suppress(limits.GaveUp, RecursionError):
         shell.run(command)
@@ -93,8 +96,6 @@ class _Shell:
 
 
 class _Walker:
-    """One script's tree."""
-
     def __init__(self, parsed: trees.Parsed) -> None:
         self._parsed = parsed
         flaw = trees.first_flaw(parsed)
@@ -105,7 +106,7 @@ class _Walker:
         return [part for part in trees.children(node) if part.is_named and part.start_byte < self._end]
 
     def run(self, node: Node, shell: _Shell, given: Stream, redirects: Sequence[Node] = ()) -> Stream:
-        """What a statement prints. `redirects` are those that the grammar hangs on a node above it."""
+        """Return what a statement prints. The grammar hangs `redirects` on a node above it."""
         shell.deadline.check()
         parts = self._parts(node)
         if node.type in ("command", "redirected_statement"):
@@ -170,7 +171,7 @@ class _Walker:
         return Stream()
 
     def _word(self, node: Node, shell: _Shell) -> str:
-        """A word with its quotes removed, and its expansions made as far as they can be known."""
+        """Unquote a word, and expand what can be known."""
         text, parts = self._parsed.source(node), self._parts(node)
         if node.type in ("word", "number"):
             home = shell.variables["HOME"] if text == "~" or text.startswith("~/") else ""

@@ -1,4 +1,4 @@
-"""Which files the guards watch over."""
+"""Decides which files the guards protect."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ class Sources:
         self._root = os.path.realpath(root)
 
     def name(self, path: str) -> str | None:
-        """A path from the root, "" for the root itself, and None for one that the typed tools cannot reach."""
+        """Return a path from the root ("" for the root), or None if the typed tools cannot reach it."""
         try:
             name = inside(self._root, real_path(RealFileSystem(), path))
         except (OSError, ValueError):
@@ -45,7 +45,7 @@ class Sources:
         return None if any(has_journal(folder, home()) for folder in folders) else name
 
     def guarded(self, write: FileWrite) -> str | None:
-        """What to call the source that a command writes. None for reports, scratch files and build output."""
+        """Name the source that is written, or return None for reports, scratch files and build output."""
         path = write.path.replace(UNKNOWN, "*")
         name = self.name(path)
         if name is None:
@@ -57,7 +57,7 @@ class Sources:
         return name if _is_source(name, path, write.literal) and not self._is_disposable(name) else None
 
     def _is_disposable(self, name: str) -> bool:
-        """Whether git ignores it or its name says so. A file that git tracks never is."""
+        """Return whether an untracked file is ignored by git or named as scratch."""
         import pygit2
 
         *folders, file = name.lower().split("/")
