@@ -4,7 +4,7 @@ Every hook call loads this module, so it avoids dataclasses and other slow impor
 """
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 SERVER = "bet"
@@ -79,11 +79,6 @@ class Hooks(NamedTuple):
     """Keys that the file needs at its top."""
 
 
-def _deny(reason: str) -> object:
-    verdict = {"hookEventName": "PreToolUse", "permissionDecision": "deny", "permissionDecisionReason": reason}
-    return {"hookSpecificOutput": verdict}
-
-
 class Client(NamedTuple):
     """Lists of tools and keys are separated by spaces."""
 
@@ -111,8 +106,11 @@ class Client(NamedTuple):
     """Tools that change no file, or start a subagent, whose calls are reported one by one."""
     edits: str = ""
     shells: str = ""
-    denial: Callable[[str], object] = _deny
-    """Makes the JSON that refuses a tool call for the given reason."""
+    denial: str = (
+        '{"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "deny", '
+        '"permissionDecisionReason": REASON}}'
+    )
+    """What to print to refuse a tool call. REASON is replaced by a JSON string."""
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -197,7 +195,7 @@ _TABLE = (
         read_many_files search_file_content update_topic web_fetch write_todos""",
         edits="replace write_file",
         shells="run_shell_command",
-        denial=lambda reason: {"decision": "deny", "reason": reason},
+        denial='{"decision": "deny", "reason": REASON}',
     ),
     Client(
         "cursor",
@@ -225,7 +223,7 @@ _TABLE = (
         reads="AskQuestion Glob Grep LS Read ReadLints SemanticSearch Task TodoWrite WebFetch WebSearch",
         edits="ApplyPatch Delete EditNotebook StrReplace Write",
         shells="Shell",
-        denial=lambda reason: {"permission": "deny", "user_message": reason, "agent_message": reason},
+        denial='{"permission": "deny", "user_message": REASON, "agent_message": REASON}',
     ),
     Client(
         "vscode",
@@ -260,7 +258,7 @@ _TABLE = (
         reads="codesearch glob grep list lsp question read skill task todoread todowrite webfetch websearch",
         edits="edit multiedit patch write",
         shells="bash",
-        denial=lambda reason: {"decision": "deny", "reason": reason},
+        denial='{"decision": "deny", "reason": REASON}',
     ),
     Client(
         "claude-desktop",

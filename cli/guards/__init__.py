@@ -40,4 +40,4 @@ def answer(event: Event, root: str) -> str | None:
 
 def _denial(client: str, what: str) -> str:
     reason = f"This project is in bet's typed mode, so {what}. {_ADVICE}"
-    return json.dumps(CLIENTS[client].denial(reason))
+    return CLIENTS[client].denial.replace("REASON", json.dumps(reason))

@@ -1,0 +1,28 @@
+"""What a new row of the table must keep true."""
+
+import json
+from itertools import combinations
+
+import pytest
+
+from betools.cli.clients.payloads import parse
+from betools.cli.clients.table import CLIENTS
+
+
+@pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
+def test_a_client_is_known_by_each_of_its_events(client):
+    for name, phase in {**client.events, **client.other_events}.items():
+        event = parse(json.dumps({"hook_event_name": name, **dict.fromkeys(client.signs.split(), "x")}).encode())
+        assert (event.client, event.phase) == (client.name, phase)
+
+
+@pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
+def test_a_denial_is_json_that_holds_the_reason(client):
+    assert "why" in str(json.loads(client.denial.replace("REASON", '"why"')))
+
+
+def test_no_tool_name_means_two_things():
+    kinds = [
+        {n for row in CLIENTS.values() for n in getattr(row, kind).split()} for kind in ("reads", "edits", "shells")
+    ]
+    assert [one & other for one, other in combinations(kinds, 2)] == [set()] * 3
