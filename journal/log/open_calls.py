@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import time
 import zlib
 from collections.abc import Container, Iterable, Mapping
@@ -83,7 +82,9 @@ class OpenCalls:
 
 
 def _runs_bet(command: str) -> bool:
-    return bool(re.search(r"""(?<![\w.-])(?:bet(?:\.exe)?|betools\.cli)["']?\s""", command))
+    from ..shell import invocations
+
+    return any(invocations(command, r"bet(?:\.exe)?|betools\.cli"))
 
 
 def checksums(arguments: Mapping[str, object]) -> list[int]:

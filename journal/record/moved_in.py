@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import re
 import struct
 import sys
 from collections.abc import Collection, Iterator
@@ -13,11 +12,10 @@ from pathlib import PurePosixPath
 
 from ..log.open_calls import OpenCall
 from ..model import Change
+from ..shell import invocations
 from ..worktree.scan import CLOCK_LAG
 from .observations import Observations
 
-_MOVE = r"""(?<![\w./-])(?:mv|Move-Item)[ \t]+((?:"[^"]*"|'[^']*'|[^;&|\n<>)"'])+)"""
-_WORD = r"""(?:"[^"]*"|'[^']*'|[^\s"'])+"""
 _AT_FDCWD, _NOFOLLOW, _BTIME = -100, 0x100, 0x800
 
 
@@ -60,11 +58,14 @@ class MoveDetector:
     def _moved_to(self, command: str) -> Iterator[str]:
         """Where the command says that it moves such files. Another disk, or `sed -i`, leaves no other trace."""
         root, names = self._operation.tree.root, {PurePosixPath(path).name for path in self._vanished}
-        for move in re.finditer(_MOVE, command):
-            words = [re.sub("[\"']", "", word) for word in re.findall(_WORD, move[1]) if word[0] != "-"]
+        command = command.replace(os.sep, "/")  # on Windows, a backslash is no escape
+        for move in invocations(command, "mv|Move-Item"):
+            end = min((target.start for _, target in move.redirects), default=len(command))
+            words = [w.value for w in move.words[1:] if w.start < end and w.value and w.source[0] != "-"]
+            before = command[: move.words[0].start]
             for source in words[:-1]:
                 full = os.path.normpath(os.path.join(root, os.path.expanduser(os.path.expandvars(source))))
-                afar = not full.startswith(root + os.sep) and os.path.basename(full) not in command[: move.start()]
+                afar = not full.startswith(root + os.sep) and os.path.basename(full) not in before
                 if afar or not names.isdisjoint(PurePosixPath(source).parts):
                     target = os.path.normpath(os.path.join(root, words[-1]))
                     inner = os.path.join(target, os.path.basename(full))

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from .. import location, secrets
+from ..globs import IgnoreRules
 from ..location import is_root
 from ..log.tables import FORGOTTEN
 from ..model import MAX_FILE_BYTES
 from ..operation import Operation
 from ..worktree.paths import inside, parents
-from .ignore import Rules
 
 if TYPE_CHECKING:
     from ..worktree.scan import Reason
@@ -38,8 +38,8 @@ class PathPolicy:
         self._barred |= {
             own: "own" for place in (self._stores, journal.path) if (own := inside(self._tree.root, place))
         }
-        self._chosen = Rules("\n".join(self._settings.ignore))
-        self._rules: tuple[tuple[str, Rules], ...] = ()
+        self._chosen = IgnoreRules("\n".join(self._settings.ignore))
+        self._rules: tuple[tuple[str, IgnoreRules], ...] = ()
 
     @cached_property
     def _nested(self) -> list[str]:
@@ -60,7 +60,7 @@ class PathPolicy:
     def within(self, folder: str, ignore_file: bytes) -> PathPolicy:
         key = zlib.crc32(ignore_file, zlib.crc32(os.fsencode(folder), self.key))
         inner = copy.copy(self)
-        inner._key, inner._rules = key, ((folder, Rules(os.fsdecode(ignore_file))), *self._rules)
+        inner._key, inner._rules = key, ((folder, IgnoreRules(os.fsdecode(ignore_file))), *self._rules)
         return inner
 
     def closes(self, folder: str, names: Container[str]) -> Reason | None:

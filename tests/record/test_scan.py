@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from betools.journal import Workspace
-from betools.journal.record.ignore import Rules
+from betools.journal.globs import IgnoreRules
 from betools.journal.worktree import scan
 from support import fsck, git, refused
 
@@ -334,7 +334,7 @@ def test_ignore_rules_agree_with_git(project):
         # git reads `a**/b` as if it were `a*/**/b`, against its own manual.
         texts[str(n)] = "\n".join(line for line in lines if "**" not in line.replace("/**/", "/").removeprefix("**/"))
         project[f"{n}/.gitignore"] = texts[str(n)].encode()
-        rules = Rules(texts[str(n)])
+        rules = IgnoreRules(texts[str(n)])
         for path in files:
             parts = path.split("/")
             asked.append(f"{n}/{path}")
@@ -349,4 +349,4 @@ def test_ignore_rules_agree_with_git(project):
 
 
 def test_no_ignore_pattern_takes_exponential_time():
-    assert Rules("*a" * 40 + "b\n" + "**/a/" * 40 + "b").ignores("a/" * 100 + "a" * 200, False) is None
+    assert IgnoreRules("*a" * 40 + "b\n" + "**/a/" * 40 + "b").ignores("a/" * 100 + "a" * 200, False) is None

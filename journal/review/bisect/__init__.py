@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ...errors import BetError, InvalidError, ReadError, io_error
+from ...globs import matches
 from ...history import log
 from ...history.select import Selection
 from ...history.undo import UndoOptions, rollback
 from ...model import File, entry_id, listing
 from ...operation import Operation, Runner
 from ...results import Entry
-from ...settings import matches
 from ...worktree.paths import inside
 from ...worktree.temp_checkout import TempCheckout, remove
 from .history import History, Versions, history

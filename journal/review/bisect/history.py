@@ -8,11 +8,11 @@ from functools import cache
 from itertools import pairwise
 
 from ...errors import InvalidError, ReadError
+from ...globs import matches
 from ...history import revisions
 from ...log.reader import Query
 from ...model import StoredEntry, Version, entry_id
 from ...operation import Operation
-from ...settings import matches
 
 Versions = Mapping[str, Version | None]
 

@@ -9,12 +9,12 @@ from functools import partial
 from typing import Literal, get_args
 
 from ...errors import InvalidError, ReadError, WriteError
+from ...globs import matches
 from ...history import revisions
 from ...history.log import label
 from ...history.session_work import SessionWork
 from ...model import StepId, StoredEntry, listing
 from ...operation import Operation
-from ...settings import matches
 from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker

@@ -1,3 +1,0 @@
-from ..globs import IgnoreRules as Rules
-
-__all__ = ["Rules"]
