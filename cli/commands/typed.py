@@ -12,7 +12,7 @@ import click
 from ...journal.edits.arguments import invalid, nearest
 from ...journal.edits.typed import obligations
 from ...journal.edits.typed.kinds import KINDS, PREFIX, Kind
-from ...journal.edits.typed.obligations import Check, Undeclared
+from ...journal.edits.typed.obligations import CheckResult, Undeclared
 from ...journal.model import DECLARABLE, listing, plural
 from ...journal.present import owed_line
 from ...journal.results import Obligation, as_json
@@ -52,7 +52,7 @@ def check(root: str | None, output: str | None, session: str | None) -> None:
     sys.exit(1)
 
 
-def _passed(found: Check) -> str:
+def _passed(found: CheckResult) -> str:
     if found.session is None:
         return "No session has edited anything, so nothing is owed."
     if not found.typed:

@@ -26,10 +26,10 @@ def label(operation: Operation, number: StepId) -> str:
         return "someone outside bet"
     if number <= operation.journal.pruned:
         return f"{entry_id(number)} (pruned)"
-    record = operation.journal.entry(number, changes=False)
-    if record.session is None:
+    entry = operation.journal.entry(number, changes=False)
+    if entry.session is None:
         return f"{entry_id(number)} (made outside bet)"
-    return f"{entry_id(number)} ({record.tool or record.kind}, session {record.session})"
+    return f"{entry_id(number)} ({entry.tool or entry.kind}, session {entry.session})"
 
 
 def _visible(changes: Sequence[Change]) -> list[Change]:
@@ -58,35 +58,35 @@ def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
 
 
 def show(operation: Operation, number: int, *, diff: bool = False, path: str = "") -> Entry:
-    record = operation.journal.entry(number)
+    entry = operation.journal.entry(number)
     undone, parts = operation.journal.count_undone(number)
     rest = f"Ask for one `file` of it, or see `bet show {entry_id(number)}`."
     return Entry(
         id=entry_id(number),
-        time=record.time,
-        kind=record.kind,
-        tool=record.tool,
-        session=record.session,
-        agent=record.agent,
-        message=record.message,
+        time=entry.time,
+        kind=entry.kind,
+        tool=entry.tool,
+        session=entry.session,
+        agent=entry.agent,
+        message=entry.message,
         undone=0 < undone == parts,
         partly_undone=0 < undone < parts,
-        files=file_changes(record.changes),
-        targets=tuple(map(entry_id, record.related)),
-        declaration=next(iter(record.declarations), None),
-        declarations=record.declarations,
-        flags=record.flags,
-        trx=record.trx,
-        command=record.command,
-        turn=record.turn,
-        prompt=record.prompt,
-        diff=join_within(_diff(operation, record, path), operation.caller.reply_limit, rest) if diff else None,
+        files=file_changes(entry.changes),
+        targets=tuple(map(entry_id, entry.related)),
+        declaration=next(iter(entry.declarations), None),
+        declarations=entry.declarations,
+        flags=entry.flags,
+        trx=entry.trx,
+        command=entry.command,
+        turn=entry.turn,
+        prompt=entry.prompt,
+        diff=join_within(_diff(operation, entry, path), operation.caller.reply_limit, rest) if diff else None,
     )
 
 
-def _diff(operation: Operation, record: StoredEntry, path: str) -> Iterator[str]:
-    by_path = {change.path: change for change in record.changes}
-    for change in _visible(record.changes):
+def _diff(operation: Operation, entry: StoredEntry, path: str) -> Iterator[str]:
+    by_path = {change.path: change for change in entry.changes}
+    for change in _visible(entry.changes):
         if is_under(change.path, path) or is_under(change.moved_from or change.path, path):
             before = by_path.get(change.moved_from or change.path, change).before
             files = operation.journal.file(before), operation.journal.file(change.after)

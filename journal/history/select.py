@@ -58,53 +58,53 @@ def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry
         work=True,
     )
     if selection.ids:
-        records = [
+        entries = [
             _by_id(operation, number)
             for number in sorted({revisions.entry_number(operation, i) for i in selection.ids})
         ]
     elif selection.step is None and (ranged or selection.session is not None):
-        records = journal.entries(query)
+        entries = journal.entries(query)
     else:
-        records = _steps(operation, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
-    return records, targets_to_undo(operation.journal, records, selection.paths)
+        entries = _steps(operation, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
+    return entries, targets_to_undo(operation.journal, entries, selection.paths)
 
 
 def _by_id(operation: Operation, number: int) -> StoredEntry:
-    record = operation.journal.entry(number)
-    if record.kind == "baseline":
+    entry = operation.journal.entry(number)
+    if entry.kind == "baseline":
         raise InvalidError(
             "invalid",
             f"{entry_id(number)} is a baseline: it records files as bet first found them, and changed nothing.",
             "Choose another entry from the log.",
         )
-    if record.kind == "snapshot":
+    if entry.kind == "snapshot":
         raise InvalidError(
             "invalid",
             f"{entry_id(number)} is a snapshot: it marks a point, and changed nothing.",
             f"To go back to that point, use `bet rollback --to {entry_id(number)}`.",
         )
-    return record
+    return entry
 
 
 def _steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
-    records: list[StoredEntry] = []
+    entries: list[StoredEntry] = []
     for number in operation.journal.find(query, None if query.paths else count):
-        record = operation.journal.entry(number)
-        target_states = targets_to_undo(operation.journal, [record], query.paths) if query.paths else {}
+        entry = operation.journal.entry(number)
+        target_states = targets_to_undo(operation.journal, [entry], query.paths) if query.paths else {}
         if not query.paths or any(
             parts.keys() - operation.journal.undone(path) for path, parts in target_states.items()
         ):
-            records.append(record)
-        if len(records) == count:
+            entries.append(entry)
+        if len(entries) == count:
             break
-    return records[::-1]
+    return entries[::-1]
 
 
 def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
     """The newest rollback that has not been redone, and still has an effect."""
     journal = operation.journal
     for number in journal.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
-        record = journal.entry(number)
-        if target_states := targets_to_undo(operation.journal, [record]):
-            return record, target_states
+        entry = journal.entry(number)
+        if target_states := targets_to_undo(operation.journal, [entry]):
+            return entry, target_states
     return None

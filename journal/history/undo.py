@@ -36,15 +36,15 @@ class UndoOptions:
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
     selection = replace(selection, paths=[history_path(operation, name) for name in selection.paths])
-    records, target_states = select(operation, selection)
-    gaps = [*_gaps(operation, selection, records), *_pruning(operation, selection)]
+    entries, target_states = select(operation, selection)
+    gaps = [*_gaps(operation, selection, entries), *_pruning(operation, selection)]
     if not target_states:
-        error = _nothing_to_undo(operation, selection, records)
+        error = _nothing_to_undo(operation, selection, entries)
         raise ReadError(error.code, " ".join([error.message, *gaps]), error.hint)
-    result = switch(operation, "rollback", records, target_states, options)
-    result = replace(result, warnings=(*result.warnings, *gaps, *_left_to_git(operation, selection, records)))
-    if selection.step and len(records) < selection.step:
-        short = f"Only {len(records)} of the {selection.step} steps asked for were there to undo."
+    result = switch(operation, "rollback", entries, target_states, options)
+    result = replace(result, warnings=(*result.warnings, *gaps, *_left_to_git(operation, selection, entries)))
+    if selection.step and len(entries) < selection.step:
+        short = f"Only {len(entries)} of the {selection.step} steps asked for were there to undo."
         return replace(result, warnings=(*result.warnings, short))
     return result
 
@@ -57,10 +57,10 @@ def redo(operation: Operation, session: str | None, options: UndoOptions) -> Und
     return switch(operation, "redo", [found[0]], found[1], options)
 
 
-def _nothing_to_undo(operation: Operation, selection: Selection, records: Sequence[StoredEntry]) -> BetError:
+def _nothing_to_undo(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> BetError:
     where = f" in {listing(list(selection.paths))}" if any(selection.paths) else ""
     if selection.ids:
-        reason = f"nothing of {listing([entry_id(record.number) for record in records])} is in force{where}"
+        reason = f"nothing of {listing([entry_id(entry.number) for entry in entries])} is in force{where}"
     elif selection.floor:
         reason = "this session's edits up to its last commit can be undone only by id"
     elif not operation.journal.head():
@@ -98,25 +98,25 @@ def _by_git(operation: Operation, query: Query) -> list[int]:
     return operation.journal.find(replace(query, kinds=("shell",), in_force=True, by_git=True))
 
 
-def _left_to_git(operation: Operation, selection: Selection, records: Sequence[StoredEntry]) -> list[str]:
+def _left_to_git(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> list[str]:
     session = selection.session and revisions.session_id(operation, selection.session)
-    after = 0 if session and selection.step is None else _start(operation, selection) or records[0].number
+    after = 0 if session and selection.step is None else _start(operation, selection) or entries[0].number
     left = [] if selection.ids else _by_git(operation, Query(session=session, after=after, paths=selection.paths))
     names = listing(list(map(entry_id, left)))
     return [f"What git changed by moving HEAD ({names}) stays. It is undone only by id."] if left else []
 
 
-def _gaps(operation: Operation, selection: Selection, records: Sequence[StoredEntry]) -> list[str]:
+def _gaps(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> list[str]:
     """What the commands in a rollback's reach did that it cannot undo. Their entries without files say so."""
     journal = operation.journal
     if selection.ids or selection.paths:
         return []
     if selection.step or not (selection.session or selection.to or selection.since):
         session = selection.session and revisions.session_id(operation, selection.session)
-        after = records[0].number if records else max([0, *journal.find(Query(kinds=("rollback",)), 1)])
+        after = entries[0].number if entries else max([0, *journal.find(Query(kinds=("rollback",)), 1)])
         query = Query(kinds=("shell",), session=session, after=max(after, selection.floor))
-        records = journal.entries(query, 100, changes=False)
-    return [f"{entry_id(r.number)}: {_one_line(r.gap)}" for r in records if r.gap][-5:]
+        entries = journal.entries(query, 100, changes=False)
+    return [f"{entry_id(r.number)}: {_one_line(r.gap)}" for r in entries if r.gap][-5:]
 
 
 def _pruning(operation: Operation, selection: Selection) -> list[str]:
@@ -173,7 +173,7 @@ def _made_folders(operation: Operation, target_states: TargetStates) -> set[str]
 def switch(
     operation: Operation,
     kind: Literal["rollback", "redo"],
-    records: Sequence[StoredEntry],
+    entries: Sequence[StoredEntry],
     target_states: TargetStates,
     options: UndoOptions,
 ) -> UndoResult:
@@ -198,7 +198,7 @@ def switch(
         warnings.append(f"Undoing a rollback brings back {listing(list(map(entry_id, on)))}.")
     if kind == "rollback":
         warnings += _inferred(operation, target_states, plan)
-    targets = [r.number for r in records if r.number in touched or any(change.switches for change in r.changes)]
+    targets = [r.number for r in entries if r.number in touched or any(change.switches for change in r.changes)]
     rest = f"`bet {kind} --preview` has all of it." if options.preview else "The log has all of it."
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
     number = None
@@ -219,12 +219,12 @@ def switch(
     )
 
 
-def check_branch(operation: Operation, record: StoredEntry) -> None:
-    if operation.checkout.has_left(Head(record.branch, record.commit)):
-        then = record.branch or (record.commit or "")[:10]
+def check_branch(operation: Operation, entry: StoredEntry) -> None:
+    if operation.checkout.has_left(Head(entry.branch, entry.commit)):
+        then = entry.branch or (entry.commit or "")[:10]
         raise WriteError(
             "conflict",
-            f"{entry_id(record.number)} was made on {then}, and the branch checked out now lacks that commit.",
+            f"{entry_id(entry.number)} was made on {then}, and the branch checked out now lacks that commit.",
             f"Switch back to {then} first, or use `bet rollback --force` to undo it here.",
         )
 

@@ -91,28 +91,28 @@ class Index:
             self.db.execute("INSERT OR REPLACE INTO journal (rowid, tip, pruned) VALUES (1,?,?)", (tip, self.pruned))
 
     def _add(self, fields: Fields) -> None:
-        record = from_fields(fields)
-        run, number = self.db.execute, record.number
-        parts = 0 if record.kind == "baseline" else sum(len(change.parts) for change in record.changes)
-        session, agent = (None if text is None else as_blob(text) for text in (record.session, record.agent))
+        entry = from_fields(fields)
+        run, number = self.db.execute, entry.number
+        parts = 0 if entry.kind == "baseline" else sum(len(change.parts) for change in entry.changes)
+        session, agent = (None if text is None else as_blob(text) for text in (entry.session, entry.agent))
         rest = dumps({key: value for key, value in fields.items() if key not in _IN_COLUMNS})
         if session is not None:
-            self._count_in(session, agent, number, [as_blob(change.path) for change in record.changes])
+            self._count_in(session, agent, number, [as_blob(change.path) for change in entry.changes])
         run(
             "INSERT INTO entry (number, kind, session, agent, time, parts, fields) VALUES (?,?,?,?,?,?,?)",
-            (number, record.kind, session, agent, record.time.timestamp(), parts, rest),
+            (number, entry.kind, session, agent, entry.time.timestamp(), parts, rest),
         )
-        self.db.executemany("INSERT OR IGNORE INTO folder VALUES (?)", [(as_blob(f),) for f in record.folders])
-        for change, file in zip(record.changes, fields["files"], strict=True):
+        self.db.executemany("INSERT OR IGNORE INTO folder VALUES (?)", [(as_blob(f),) for f in entry.folders])
+        for change, file in zip(entry.changes, fields["files"], strict=True):
             path = as_blob(change.path)
             run("INSERT INTO change VALUES (?,?,?)", (number, path, dumps(file)))
             for switch in change.switches:
                 self._switch(path, switch)
-        if record.reverses:
-            run("UPDATE entry SET reversed_by = ? WHERE number = ?", (number, record.reverses))
-        for claimed in record.claims:
+        if entry.reverses:
+            run("UPDATE entry SET reversed_by = ? WHERE number = ?", (number, entry.reverses))
+        for claimed in entry.claims:
             if session is not None:
-                self._claim(claimed, record.kind, session, agent, rest)
+                self._claim(claimed, entry.kind, session, agent, rest)
 
     def _count_in(self, session: bytes, agent: bytes | None, number: int, paths: list[bytes], undone: int = 0) -> None:
         """Add an entry to a session's totals, before it is marked as that session's."""

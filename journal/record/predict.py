@@ -13,7 +13,7 @@ from ..model import File
 _WHOLE = ("content", "contents")
 _OLD, _NEW = ("old_string", "oldString"), ("new_string", "newString")
 
-Outcome = File | Literal["unknown"] | None
+Prediction = File | Literal["unknown"] | None
 """None stands for no file. A file's mode means nothing."""
 Earlier = Callable[[str], File | None]
 """Gives a file as it was before the call."""
@@ -27,7 +27,7 @@ def predict(path: str, before: File | None, arguments: Mapping[str, object]) -> 
 
 def outcome(
     path: str, named: Collection[str], earlier: Earlier, tool: str | None, arguments: Mapping[str, object]
-) -> Outcome:
+) -> Prediction:
     """What is to become of one of the files that a call named. Unlike `predict`, this reads patches."""
     if tool == "Delete":
         return None
@@ -39,7 +39,7 @@ def outcome(
     return result
 
 
-def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -> Outcome:
+def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -> Prediction:
     data = _text(arguments, _WHOLE)
     if data is None:
         data = before.data if before else b""
@@ -61,7 +61,7 @@ def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -
     return File(data, 0)
 
 
-def _patched(path: str, named: Collection[str], earlier: Earlier, patch: str) -> Outcome:
+def _patched(path: str, named: Collection[str], earlier: Earlier, patch: str) -> Prediction:
     from ..edits.patches import parse_patch, place
     from ..text.document import Document
     from ..text.splice import line_splice, splice, with_final_newline

@@ -18,7 +18,7 @@ from ..text.document import Document
 from ..text.merge import Block, carry_across, differences, merge3
 from ..worktree.tree import FileState
 from .observations import Observation, Observations, matches_prediction
-from .predict import Outcome, outcome
+from .predict import Prediction, outcome
 
 _LAYOUT = b" \t\r\n'\"`,;()\\"
 """What formatters add and take away."""
@@ -43,7 +43,7 @@ class EditCall:
         for number in found_during:
             changes = self._journal.entry(number).changes
             if all(change.path in call.paths for change in changes):
-                wanted: list[tuple[Change, Outcome]] = [(change, self._wanted(change)) for change in changes]
+                wanted: list[tuple[Change, Prediction]] = [(change, self._wanted(change)) for change in changes]
                 if all(_gives(*pair) or (pair[1] == "unknown" and not self._failed) for pair in wanted):
                     claims[number] = all(_gives(*pair) for pair in wanted)
         return [*claims, *observations.record(lambda _: call, call, [*claims], claims_explained=all(claims.values()))]
@@ -58,7 +58,7 @@ class EditCall:
             return [item._replace(watched=False)]
         return [item] if wanted == "unknown" else _divide(self._observations, item, after, wanted, self._call.session)
 
-    def _wanted(self, change: Change) -> Outcome:
+    def _wanted(self, change: Change) -> Prediction:
         call, journal = self._call, self._journal
         if change.path not in call.paths:
             return "unknown"
@@ -69,7 +69,7 @@ class EditCall:
         return outcome(change.path, call.paths, earlier, call.tool, self._arguments)
 
 
-def _gives(change: Change, wanted: Outcome) -> bool:
+def _gives(change: Change, wanted: Prediction) -> bool:
     return wanted != "unknown" and (change.after and change.after.blob) == (wanted and wanted.version.blob)
 
 

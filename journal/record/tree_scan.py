@@ -241,6 +241,6 @@ def invalidate(operation: Operation, path: str) -> None:
     above = ["", *sorted(f"{folder}/" for folder in parents(path))]
     for name in above:
         folder = cache.listing.get(name) or Folder(0, 0, {}, [], {})
-        cache.listing[name] = folder._replace(stamp=0, key=0)
+        cache.listing[name] = folder._replace(stat_key=0, key=0)
     cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
     operation.journal.save(SCAN_CACHE, cache)

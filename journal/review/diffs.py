@@ -62,9 +62,9 @@ class Differ:
             return Diff(file=file, old=EMPTY, new=EMPTY, blocks=(), notes=notes, masked=True)
         return Diff(file=file, old=old, new=new, blocks=tuple(blocks), notes=notes, masked=False)
 
-    def of_entry(self, record: StoredEntry) -> Iterator[Diff]:
-        changes = {change.path: change for change in record.changes}
-        for shown in file_changes(record.changes):
+    def of_entry(self, entry: StoredEntry) -> Iterator[Diff]:
+        changes = {change.path: change for change in entry.changes}
+        for shown in file_changes(entry.changes):
             before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
             yield self.between(shown.path, self._journal.file(before), self._journal.file(after), shown.moved_from)
 

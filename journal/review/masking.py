@@ -60,13 +60,13 @@ class Masker:
             declarations=declarations,
         )
 
-    def record(self, record: StoredEntry) -> StoredEntry:
+    def stored_entry(self, entry: StoredEntry) -> StoredEntry:
         return replace(
-            record,
-            message=record.message and self.text(record.message),
-            command=record.command and self.text(record.command),
-            prompt=record.prompt and self.text(record.prompt),
-            declarations=tuple(map(self._declaration, record.declarations)),
+            entry,
+            message=entry.message and self.text(entry.message),
+            command=entry.command and self.text(entry.command),
+            prompt=entry.prompt and self.text(entry.prompt),
+            declarations=tuple(map(self._declaration, entry.declarations)),
         )
 
     def _declaration(self, declared: Declaration) -> Declaration:

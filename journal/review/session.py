@@ -46,13 +46,13 @@ def review(operation: Operation, name: str, *, patch: bool = False) -> ReviewRes
 
 def gather(operation: Operation, name: str) -> ReviewData:
     session = revisions.session_id(operation, name)
-    records = operation.journal.entries(Query(session=session))
-    if not records:
+    stored_entries = operation.journal.entries(Query(session=session))
+    if not stored_entries:
         raise ReadError("not_found", f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
     masker = Masker(operation)
     work = SessionWork(operation.journal, session)
     diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker)}
-    entries = tuple(masker.entry(log.show(operation, record.number)) for record in records)
+    entries = tuple(masker.entry(log.show(operation, stored.number)) for stored in stored_entries)
     viewed, comments = marks.read(operation, session)
     files = tuple(
         ReviewedFile(
@@ -67,17 +67,17 @@ def gather(operation: Operation, name: str) -> ReviewData:
     own = set(map(entry_id, work.numbers))
     review = ReviewResult(
         session=session,
-        agent=records[0].agent,
-        started=records[0].time,
-        ended=records[-1].time,
-        seconds=max(int((records[-1].time - records[0].time).total_seconds()), 0),
+        agent=stored_entries[0].agent,
+        started=stored_entries[0].time,
+        ended=stored_entries[-1].time,
+        seconds=max(int((stored_entries[-1].time - stored_entries[0].time).total_seconds()), 0),
         added=sum(file.added for file in files),
         removed=sum(file.removed for file in files),
-        turns=_turns(records, masker),
+        turns=_turns(stored_entries, masker),
         attention=concerns(operation, session, [entry for entry in entries if entry.id in own], diffs),
         files=files,
         entries=entries,
-        others=tuple(map(masker.entry, _others(operation, records, files))),
+        others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
         warnings=tuple(revisions.pruning_of(operation, session)),
     )
     return ReviewData(review, diffs, comments, operation.journal.head())
@@ -129,7 +129,7 @@ def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str
 
 def _sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
     """Where each file was moved from, by moves that are in force."""
-    moves = ((record.number, change) for record in work for change in record.changes)
+    moves = ((entry.number, change) for entry in work for change in entry.changes)
     return {
         c.path: c.moved_from for number, c in moves if c.moved_from and (number, 0) in target_states.get(c.path, ())
     }
@@ -142,32 +142,32 @@ def _trail(sources: Mapping[str, str], path: str) -> list[str]:
     return trail[:-1]
 
 
-def _turns(records: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:
+def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:
     grouped: dict[int, list[StoredEntry]] = {}
-    for record in records:
-        if record.turn is not None:
-            grouped.setdefault(record.turn, []).append(record)
+    for entry in entries:
+        if entry.turn is not None:
+            grouped.setdefault(entry.turn, []).append(entry)
     return tuple(
         Turn(
             number=number,
             prompt=next((masker.text(r.prompt) for r in made if r.prompt), None),
-            entries=tuple(entry_id(record.number) for record in made),
+            entries=tuple(entry_id(entry.number) for entry in made),
         )
         for number, made in grouped.items()
     )
 
 
-def _others(operation: Operation, records: Sequence[StoredEntry], files: Sequence[ReviewedFile]) -> Iterator[Entry]:
+def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequence[ReviewedFile]) -> Iterator[Entry]:
     """Each with only those of its files that the session touched too."""
     journal = operation.journal
-    own = {record.number for record in records}
-    paths = {change.path for record in records for change in record.changes}
+    own = {stored.number for stored in entries}
+    paths = {change.path for stored in entries for change in stored.changes}
     hunks = [hunk for file in files for hunk in file.hunks]
     named = {name for hunk in hunks for name in (*hunk.changed_since, *hunk.includes)}
     numbers = {int(name[1:]) for name in named - {NOT_RECORDED, NOT_SCANNED}}
     for path in paths:
-        for number, change in journal.steps(path, records[0].number):
-            is_near = number < records[-1].number or any(switch.entry in own for switch in change.switches)
+        for number, change in journal.steps(path, entries[0].number):
+            is_near = number < entries[-1].number or any(switch.entry in own for switch in change.switches)
             if is_near and isinstance(number, int):
                 numbers.add(number)
     for number in sorted(numbers - own):

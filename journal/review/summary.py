@@ -61,21 +61,21 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
     journal = operation.journal
     session = None if session is None else revisions.session_id(operation, session)
     start = None if since is None else revisions.moment(since)
-    records = journal.entries(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, work=True))
-    numbers = [record.number for record in records]
-    declarations = [declaration for record in records for declaration in record.declarations]
-    sessions = list(dict.fromkeys(record.session for record in records if record.session))
+    entries = journal.entries(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, work=True))
+    numbers = [entry.number for entry in entries]
+    declarations = [declaration for entry in entries for declaration in entry.declarations]
+    sessions = list(dict.fromkeys(entry.session for entry in entries if entry.session))
     checks = [obligations.check(operation, name) for name in sessions]
     ids = {f"e{number}" for number in numbers}
     refused = (c for c in chips.every(operation) if session in (None, c.session) and (start is None or c.time >= start))
-    flags = [flag for record in records for flag in record.flags if flag != "inferred"]
+    flags = [flag for entry in entries for flag in entry.flags if flag != "inferred"]
     return SummaryResult(
         session=session,
         since=start,
         sessions=len(sessions),
-        entries=len(records),
+        entries=len(entries),
         undone=sum(0 < undone == parts for undone, parts in map(journal.count_undone, numbers)),
-        by_kind=_by_kind(records),
+        by_kind=_by_kind(entries),
         by_provenance=_tally(declaration.provenance for declaration in declarations),
         by_execution_state=_tally(declaration.execution_state for declaration in declarations),
         by_risk=_tally(declaration.risk_level for declaration in declarations),
@@ -83,7 +83,7 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
         refusals=_tally(chip.code for chip in refused if chip.code),
         owed=tuple(item for check in checks for item in check.owed if item.entry in ids),
         undeclared=tuple(item for check in checks for item in check.undeclared if item.entry in ids),
-        files=_busiest(records),
+        files=_busiest(entries),
     )
 
 
@@ -91,21 +91,21 @@ def _tally(values: Iterable[str]) -> dict[str, int]:
     return dict(Counter(values).most_common())
 
 
-def _by_kind(records: Iterable[StoredEntry]) -> tuple[KindCount, ...]:
+def _by_kind(entries: Iterable[StoredEntry]) -> tuple[KindCount, ...]:
     """An entry without a declaration counts as a test if all its paths look like tests."""
     pairs = Counter[tuple[str, str | None]]()
-    for record in records:
-        pairs.update((declaration.kind, declaration.target) for declaration in record.declarations)
-        if not record.declarations:
-            target = "test" if all(is_test_path(change.path) for change in record.changes) else "prod"
-            pairs[(record.tool if record.kind == "edit" else None) or record.kind, target] += 1
+    for entry in entries:
+        pairs.update((declaration.kind, declaration.target) for declaration in entry.declarations)
+        if not entry.declarations:
+            target = "test" if all(is_test_path(change.path) for change in entry.changes) else "prod"
+            pairs[(entry.tool if entry.kind == "edit" else None) or entry.kind, target] += 1
     totals = _tally(kind for kind, _ in pairs.elements())
     return tuple(KindCount(kind=k, count=n, prod=pairs[k, "prod"], test=pairs[k, "test"]) for k, n in totals.items())
 
 
-def _busiest(records: Iterable[StoredEntry]) -> tuple[FileCount, ...]:
+def _busiest(stored_entries: Iterable[StoredEntry]) -> tuple[FileCount, ...]:
     entries, added, removed = Counter[str](), Counter[str](), Counter[str]()
-    for change in (change for record in records for change in file_changes(record.changes)):
+    for change in (change for entry in stored_entries for change in file_changes(entry.changes)):
         entries[change.path] += 1
         added[change.path] += change.added
         removed[change.path] += change.removed

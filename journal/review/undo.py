@@ -53,11 +53,11 @@ class Proposal:
 @dataclass(frozen=True)
 class _Undo:
     kind: Literal["rollback", "redo"]
-    records: list[StoredEntry]
+    entries: list[StoredEntry]
     target_states: TargetStates
 
     def run(self, operation: Operation, *, force: bool, preview: bool) -> UndoResult:
-        result = switch(operation, self.kind, self.records, self.target_states, UndoOptions(_TOOL, force, preview))
+        result = switch(operation, self.kind, self.entries, self.target_states, UndoOptions(_TOOL, force, preview))
         return replace(result, diff="")  # it is not masked
 
     def outcomes(self, operation: Operation) -> list[tuple[str, File | None, File | None]]:
@@ -96,15 +96,15 @@ def carry_out(operation: Operation, target: UndoTarget, seal: str, *, force: boo
 
 def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
     if target.scope == "redo":
-        record = operation.journal.entry(revisions.entry_number(operation, target.id))
-        if record.kind != "rollback":
+        entry = operation.journal.entry(revisions.entry_number(operation, target.id))
+        if entry.kind != "rollback":
             raise InvalidError("invalid", f"{target.id} is not a rollback.", "Choose a rollback to redo.")
-        return _due("redo", [record], targets_to_undo(operation.journal, [record]))
+        return _due("redo", [entry], targets_to_undo(operation.journal, [entry]))
     whole_work = SessionWork(operation.journal, target.session)
     work = whole_work.entries
     if target.scope == "entry":
         number = revisions.entry_number(operation, target.id)
-        work = [record for record in work if record.number == number]
+        work = [entry for entry in work if entry.number == number]
         if not work:
             raise InvalidError("invalid", f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
     if target.scope in ("entry", "session"):
@@ -113,16 +113,16 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
             behind = {name for section in chosen for name in section.hunk.entries}
-            records = [record for record in work if entry_id(record.number) in behind]
-            return _Undo("rollback", records, diff.target_states if whole else chosen[0].target_states)
+            entries = [entry for entry in work if entry_id(entry.number) in behind]
+            return _Undo("rollback", entries, diff.target_states if whole else chosen[0].target_states)
     raise _stale(f"That {target.scope} has changed, or been undone,")
 
 
-def _due(kind: Literal["rollback", "redo"], records: list[StoredEntry], target_states: TargetStates) -> _Undo:
+def _due(kind: Literal["rollback", "redo"], entries: list[StoredEntry], target_states: TargetStates) -> _Undo:
     if not target_states:
         done = "undone" if kind == "rollback" else "redone"
         raise ReadError("not_found", f"All of that has been {done} already.", "Load the review again.")
-    return _Undo(kind, records, target_states)
+    return _Undo(kind, entries, target_states)
 
 
 def _seal(outcomes: list[tuple[str, File | None, File | None]]) -> str:

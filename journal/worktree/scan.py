@@ -28,7 +28,7 @@ Reason = Literal[
 
 _fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 _UNSURE = 0
-"""A stamp that matches nothing."""
+"""A stat key that matches nothing."""
 _SECOND = 10**9
 CLOCK_LAG = 0.02
 """How far a file's time may be behind the clock, in seconds."""
@@ -52,10 +52,10 @@ class PathFilter(Protocol):
 
 
 class Folder(NamedTuple):
-    stamp: int
+    stat_key: int
     key: int
     files: dict[str, int]
-    """Each file and link in view, and its stamp."""
+    """Each file and link in view, and its stat key."""
     folders: list[str]
     skipped: dict[str, Reason]
     """Every other name in it. A folder's ends in a slash."""
@@ -97,7 +97,7 @@ class ScanCache(NamedTuple):
 _EMPTY = Folder(_UNSURE, 0, {}, [], {})
 
 
-def stamp(found: os.stat_result, started: int) -> int:
+def stat_key(found: os.stat_result, started: int) -> int:
     """A number that any later change alters, unless the last was so recent that another may share its clock tick."""
     tick = _SECOND // 20 if found.st_ctime_ns % _SECOND else 2 * _SECOND + _SECOND // 20
     recent = found.st_ctime_ns > started - tick or started - tick < found.st_mtime_ns < time.time_ns() + tick
@@ -105,9 +105,9 @@ def stamp(found: os.stat_result, started: int) -> int:
 
 
 def stat_key_of(place: str) -> int:
-    """The stamp of a path that no listing has. Its absence has one too."""
+    """The stat key of a path that no listing has. Its absence has one too."""
     try:
-        return stamp(os.lstat(place), time.time_ns())
+        return stat_key(os.lstat(place), time.time_ns())
     except (FileNotFoundError, NotADirectoryError):
         return -1
     except OSError:
@@ -138,17 +138,17 @@ def walk(root: str, judge: PathFilter, earlier: Listing, deadline: float) -> Lis
 
 def _folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
     found = os.lstat(place)
-    if hash(_fields(found)) == old.stamp:
+    if hash(_fields(found)) == old.stat_key:
         has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
         judge = outer.within(path, _ignore_file(place)) if has_rules else outer
         if judge.key == old.key:
-            return _stamped(place, old, started), judge
+            return _with_stat_keys(place, old, started), judge
     with os.scandir(place) as opened:
         entries = {entry.name: entry for entry in opened}
     if reason := outer.closes(path, entries):
-        return Folder(stamp(found, started), outer.key, {}, [], {}, reason), outer
+        return Folder(stat_key(found, started), outer.key, {}, [], {}, reason), outer
     judge = outer.within(path, _ignore_file(place)) if ".gitignore" in entries else outer
-    new = Folder(stamp(found, started), judge.key, {}, [], {})
+    new = Folder(stat_key(found, started), judge.key, {}, [], {})
     judged = old if judge.key == old.key else _EMPTY
     entered = set(judged.folders)
     for name, entry in entries.items():
@@ -163,17 +163,19 @@ def _folder(place: str, path: str, outer: PathFilter, old: Folder, started: int)
             new.skipped[name] = reason
         else:
             new.files[name] = _UNSURE
-    return _stamped(place, new, started), judge
+    return _with_stat_keys(place, new, started), judge
 
 
-def _stamped(place: str, folder: Folder, started: int) -> Folder:
+def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
     try:
         found = list(map(os.lstat, map(place.__add__, folder.files)))
     except OSError:  # one went just now, or the folder may be listed but not searched
         return folder._replace(files=dict.fromkeys(folder.files, _UNSURE))
     if list(map(hash, map(_fields, found))) == list(folder.files.values()):
         return folder
-    return folder._replace(files={name: stamp(item, started) for name, item in zip(folder.files, found, strict=True)})
+    return folder._replace(
+        files={name: stat_key(item, started) for name, item in zip(folder.files, found, strict=True)}
+    )
 
 
 def _ignore_file(place: str) -> bytes:

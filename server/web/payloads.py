@@ -36,14 +36,13 @@ def review(gathered: ReviewData) -> Json:
 def redoable(operation: Operation, gathered: ReviewData) -> list[str]:
     """The rollbacks in a review that still have an effect, oldest first."""
     rollbacks = [entry.id for entry in (*gathered.review.entries, *gathered.review.others) if entry.kind == "rollback"]
-    record = operation.journal.entry
     numbers = sorted((revisions.entry_number(operation, name), name) for name in rollbacks)
-    return [name for number, name in numbers if targets_to_undo(operation.journal, [record(number)])]
+    return [name for number, name in numbers if targets_to_undo(operation.journal, [operation.journal.entry(number)])]
 
 
 def entry_diffs(operation: Operation, names: Iterable[str]) -> dict[str, list[Diff]]:
-    differ, record = Differ(operation, Masker(operation)), operation.journal.entry
-    return {name: list(differ.of_entry(record(revisions.entry_number(operation, name)))) for name in names}
+    differ, entry = Differ(operation, Masker(operation)), operation.journal.entry
+    return {name: list(differ.of_entry(entry(revisions.entry_number(operation, name)))) for name in names}
 
 
 def whole(diff: NetDiff) -> Json:

@@ -37,7 +37,7 @@ def known(ws):
 @pytest.fixture
 def settled(monkeypatch):
     """Files count as old the moment they are written, so that the cache is trusted as it is in real use."""
-    monkeypatch.setattr(scan, "stamp", lambda found, _: hash(scan._fields(found)))
+    monkeypatch.setattr(scan, "stat_key", lambda found, _: hash(scan._fields(found)))
 
 
 def test_every_kind_of_change_is_recorded_and_undone(project, ws, agent):

@@ -139,13 +139,13 @@ def unstage(operation: Operation, found: Chain, name: str, *, preview: bool) -> 
     """Drop what is staged in a file or folder. The two halves of a move go together."""
     named = operation.resolve(name, follow=False)
     paths = {path for path in found.steps if is_under(path, named)} or {operation.resolve(name)}
-    moves = [{c.path, c.moved_from} for record in found.edits for c in record.changes if c.moved_from]
+    moves = [{c.path, c.moved_from} for entry in found.edits for c in entry.changes if c.moved_from]
     while more := {path for move in moves if move & paths for path in move} - paths:
         paths |= more
     steps = {path: found.steps[path] for path in found.steps if path in paths}
     if not steps:
         raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
-    chip, left = None, sum(any(c.path not in paths for c in record.changes) for record in found.edits)
+    chip, left = None, sum(any(c.path not in paths for c in entry.changes) for entry in found.edits)
     if not preview:
         chip = dropped.keep(operation, found, steps)
         operation.journal.staging.unstage(found, paths)
@@ -202,7 +202,7 @@ def orphaned(orphan: Chain, more: str = "") -> WriteError:
 
 
 def _check_branch(operation: Operation, found: Chain) -> None:
-    for head in dict.fromkeys(Head(record.branch, record.commit) for record in found.edits):
+    for head in dict.fromkeys(Head(entry.branch, entry.commit) for entry in found.edits):
         if operation.checkout.has_left(head):
             then = head.branch or (head.commit or "")[:10]
             raise WriteError(

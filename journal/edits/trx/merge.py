@@ -57,9 +57,9 @@ def plan(base: EditBase, chain: Chain) -> Plan:
 def _moves(chain: Chain) -> dict[str, str]:
     """For each new path that holds a moved file, the path that the file left for good."""
     origins: dict[str, str] = {}
-    for record in chain.edits:
-        arrived = {c.path: origins.get(c.moved_from, c.moved_from) for c in record.changes if c.moved_from}
-        gone = {change.path for change in record.changes if change.after is None}
+    for entry in chain.edits:
+        arrived = {c.path: origins.get(c.moved_from, c.moved_from) for c in entry.changes if c.moved_from}
+        gone = {change.path for change in entry.changes if change.after is None}
         origins = {path: origin for path, origin in origins.items() if path not in gone} | arrived
     steps = chain.steps
     return {

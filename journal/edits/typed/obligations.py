@@ -23,25 +23,25 @@ class Undeclared:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Check:
+class CheckResult:
     session: str | None
     typed: bool
     owed: tuple[Obligation, ...] = ()
     undeclared: tuple[Undeclared, ...] = ()
 
 
-def _records(operation: Operation, session: str, *, declared: bool) -> list[StoredEntry]:
+def _entries(operation: Operation, session: str, *, declared: bool) -> list[StoredEntry]:
     query = Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, work=True)
     journal = operation.journal
     heads = journal.entries(query, changes=False)
     return [journal.entry(head.number) for head in heads if head.declarations or not declared]
 
 
-def _in_force(operation: Operation, record: StoredEntry) -> list[Change]:
-    if operation.journal.count_undone(record.number)[0] == 0:
-        return list(record.changes)
+def _in_force(operation: Operation, entry: StoredEntry) -> list[Change]:
+    if operation.journal.count_undone(entry.number)[0] == 0:
+        return list(entry.changes)
     undone = operation.journal.undone
-    return [c for c in record.changes if {(record.number, part) for part in c.parts} - undone(c.path).keys()]
+    return [c for c in entry.changes if {(entry.number, part) for part in c.parts} - undone(c.path).keys()]
 
 
 def _claims(where: str, declarations: Iterable[Declaration], changes: Sequence[Change]) -> Iterator[_Claim]:
@@ -53,11 +53,11 @@ def _claims(where: str, declarations: Iterable[Declaration], changes: Sequence[C
 def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (), trx: str = "") -> list[Obligation]:
     """Oldest first. `staged` are the edits of the open transaction `trx`, which count as if they had landed."""
     claims: list[_Claim] = []
-    for record in _records(operation, session, declared=True):
-        claims += _claims(entry_id(record.number), record.declarations, _in_force(operation, record))
-    for record in staged:
-        claims += _claims(trx, record.declarations, record.changes)
-    latest = {change.path: change for record in staged for change in record.changes}
+    for entry in _entries(operation, session, declared=True):
+        claims += _claims(entry_id(entry.number), entry.declarations, _in_force(operation, entry))
+    for entry in staged:
+        claims += _claims(trx, entry.declarations, entry.changes)
+    latest = {change.path: change for entry in staged for change in entry.changes}
 
     def is_there(path: str) -> bool:
         return bool(latest[path].after if path in latest else operation.journal.version(path))
@@ -75,25 +75,25 @@ def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (),
 
 def undeclared(operation: Operation, session: str) -> list[Undeclared]:
     found: list[Undeclared] = []
-    for record in _records(operation, session, declared=False):
-        covered = {path for declaration in record.declarations for path in declaration.files}
-        if files := tuple(c.path for c in _in_force(operation, record) if c.path not in covered):
-            found.append(Undeclared(entry=entry_id(record.number), kind=record.kind, files=files))
+    for entry in _entries(operation, session, declared=False):
+        covered = {path for declaration in entry.declarations for path in declaration.files}
+        if files := tuple(c.path for c in _in_force(operation, entry) if c.path not in covered):
+            found.append(Undeclared(entry=entry_id(entry.number), kind=entry.kind, files=files))
     return found
 
 
 def is_typed(operation: Operation, session: str) -> bool:
     """Whether it made a typed edit, even one since undone, or the settings ask that it should have."""
-    records = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
-    return operation.settings.typed or any(record.declarations for record in records)
+    entries = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
+    return operation.settings.typed or any(entry.declarations for entry in entries)
 
 
-def check(operation: Operation, name: str | None) -> Check:
+def check(operation: Operation, name: str | None) -> CheckResult:
     """By default, of the last session, if there is one."""
     session = revisions.last_session(operation) if name is None else revisions.session_id(operation, name)
     if session is None or not is_typed(operation, session):
-        return Check(session=session, typed=False)
-    return Check(
+        return CheckResult(session=session, typed=False)
+    return CheckResult(
         session=session,
         typed=True,
         owed=tuple(owed(operation, session)),

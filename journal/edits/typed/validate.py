@@ -126,12 +126,12 @@ def _test_path(base: EditBase, name: str) -> str:
 def _attempts(base: EditBase, path: str) -> str:
     operation = base.operation
     query = Query(kinds=STEP_KINDS, session=operation.session, paths=[path], in_force=True)
-    records = [operation.journal.entry(n, changes=False) for n in operation.journal.find(query, _ATTEMPTS)][::-1]
+    entries = [operation.journal.entry(n, changes=False) for n in operation.journal.find(query, _ATTEMPTS)][::-1]
     advice = "Before another fix, write down what you know with edit_observation."
-    if not records:
+    if not entries:
         return f"This session has no earlier attempt on {path} in force. {advice}"
-    attempts = "; ".join(f"{entry_id(r.number)} {r.tool or r.kind} {(r.message or '')[:80]!r}" for r in records)
-    ids = " ".join(entry_id(record.number) for record in records)
+    attempts = "; ".join(f"{entry_id(r.number)} {r.tool or r.kind} {(r.message or '')[:80]!r}" for r in entries)
+    ids = " ".join(entry_id(entry.number) for entry in entries)
     first = "undo this edit, then " if not base.trx else f"abort {base.trx}, then "
     return (
         f"Recent attempts on {path}: {attempts}. To return to before them, {first}call be-trx rollback with "

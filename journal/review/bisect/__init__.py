@@ -20,7 +20,7 @@ from ...results import Entry
 from ...worktree.paths import inside
 from ...worktree.temp_checkout import TempCheckout, remove
 from .history import History, Versions, history
-from .trial import SKIP, Outcome, Trial, Verdict
+from .trial import SKIP, Trial, TrialResult, Verdict
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class _Search:
         self.probes: list[Probe] = []
         self._run, self._scratch, self._trial = service.run, scratch, trial
         self._command, self._progress = request.command, progress
-        self._known: list[tuple[Versions, Outcome]] = []
+        self._known: list[tuple[Versions, TrialResult]] = []
 
     def find(self, whole: History) -> tuple[int, str]:
         """The entry, and the command's output just after it."""
@@ -149,7 +149,7 @@ class _Search:
                 skipped.add(point)
             good, bad = (point, bad) if verdict == "good" else (good, point) if verdict == "bad" else (good, bad)
         if bad - good > 1:
-            ids = [entry_id(record.number) for record in stretch.entries[good:bad]]
+            ids = [entry_id(entry.number) for entry in stretch.entries[good:bad]]
             raise ReadError(
                 "ambiguous",
                 f"It was one of {listing(ids, 50)}. The command could not test the points between them.",
@@ -157,7 +157,7 @@ class _Search:
             )
         return bad
 
-    def _test(self, stretch: History, point: int, runs_left: int) -> Outcome:
+    def _test(self, stretch: History, point: int, runs_left: int) -> TrialResult:
         """The same files are never tested twice."""
         versions = stretch.at(point)
         if known := next((outcome for seen, outcome in self._known if seen == versions), None):
@@ -171,7 +171,7 @@ class _Search:
         self._progress.finished(self.probes[-1])
         return outcome
 
-    def _wrong_end(self, at: str, outcome: Outcome, wanted: str) -> BetError:
+    def _wrong_end(self, at: str, outcome: TrialResult, wanted: str) -> BetError:
         name = self._command[0]
         if outcome.status is None:
             hint = "Check its name. If the session wrote that script, name it with --keep."

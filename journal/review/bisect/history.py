@@ -27,7 +27,7 @@ class History:
     entries: Sequence[StoredEntry]
 
     def at(self, point: int) -> Versions:
-        changes = {change.path: change.after for record in self.entries[:point] for change in record.changes}
+        changes = {change.path: change.after for entry in self.entries[:point] for change in entry.changes}
         return {**self.start, **changes}
 
     def name(self, point: int) -> str:
@@ -45,13 +45,13 @@ class History:
         """
         start, seen = dict(self.start), set[str]()
         entries: list[StoredEntry] = []
-        for record, following in pairwise(self.entries):
+        for entry, following in pairwise(self.entries):
             edited = {change.path for change in following.changes} if following.session else set[str]()
-            early = {c.path: c.after for c in record.changes if record.kind == "outside" and c.path in edited - seen}
-            seen.update(change.path for change in record.changes)
+            early = {c.path: c.after for c in entry.changes if entry.kind == "outside" and c.path in edited - seen}
+            seen.update(change.path for change in entry.changes)
             start |= early
-            if changes := tuple(change for change in record.changes if change.path not in early):
-                entries.append(replace(record, changes=changes))
+            if changes := tuple(change for change in entry.changes if change.path not in early):
+                entries.append(replace(entry, changes=changes))
         return History(self.session, start, [*entries, self.entries[-1]])
 
     def undoing(self, point: int) -> int | None:
@@ -90,14 +90,14 @@ def history(
     entries: list[StoredEntry] = []
     rewound: set[str] = set()
     for number in reversed(journal.find(Query(after=after))):
-        record = journal.entry(number)
-        for change in record.changes:
-            start.setdefault(change.path, change.after if record.kind == "baseline" else change.before)
-        changes = tuple(change for change in record.changes if change.before != change.after and not kept(change.path))
+        entry = journal.entry(number)
+        for change in entry.changes:
+            start.setdefault(change.path, change.after if entry.kind == "baseline" else change.before)
+        changes = tuple(change for change in entry.changes if change.before != change.after and not kept(change.path))
         # A test that a person has written since is welcome at every point. A later agent's work is not.
-        if record.kind != "baseline" and changes and (number <= last or record.session):
+        if entry.kind != "baseline" and changes and (number <= last or entry.session):
             rewound.update(change.path for change in changes)
-            entries += [replace(record, changes=changes)] if number <= last else []
+            entries += [replace(entry, changes=changes)] if number <= last else []
     if not entries:
         raise ReadError("not_found", "No entry there changed a file.", "Choose a session from `bet sessions`.")
     return History(name, {path: start[path] for path in rewound}, entries)

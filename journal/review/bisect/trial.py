@@ -21,7 +21,7 @@ _POLL = 0.1
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrialResult:
     status: int | None
     """None if the command could not be started."""
     output: str
@@ -53,7 +53,7 @@ class Trial:
             "BET_HOME": os.path.join(private, "stores"),
         }
 
-    def run(self, listener: Callable[[bytes], None] | None) -> Outcome:
+    def run(self, listener: Callable[[bytes], None] | None) -> TrialResult:
         """Nothing that the command started outlives this, unless it left the command's process group."""
         with open(self._log, "wb") as log, open(self._log, "rb") as reader:
             try:
@@ -68,7 +68,7 @@ class Trial:
                     start_new_session=True,
                 )
             except OSError as error:
-                return Outcome(None, error.strerror or str(error))
+                return TrialResult(None, error.strerror or str(error))
             try:
                 while process.returncode is None:
                     with contextlib.suppress(subprocess.TimeoutExpired):
@@ -79,7 +79,7 @@ class Trial:
                 _stop(process)
             reader.seek(max(os.fstat(log.fileno()).st_size - _TAIL_BYTES, 0))
             lines = reader.read(_TAIL_BYTES).decode(errors="replace").rstrip().splitlines()
-        return Outcome(process.returncode, "\n".join(lines[-_TAIL_LINES:]))
+        return TrialResult(process.returncode, "\n".join(lines[-_TAIL_LINES:]))
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:

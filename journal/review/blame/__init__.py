@@ -57,7 +57,7 @@ def blame(operation: Operation, name: str, start: int = 1, end: int | None = Non
     texts = document.texts(start - 1, end)
     numbers = writers(operation.journal, path, file, range(start, start + len(texts)))
     found = filter(None, map(operation.journal.entry_of, sorted(set(numbers.values()))))
-    authors: dict[StepId, Author] = {record.number: author(record) for record in found if record.kind != "baseline"}
+    authors: dict[StepId, Author] = {stored.number: author(stored) for stored in found if stored.kind != "baseline"}
     lines: list[Line] = []
     for line, text in enumerate(texts, start):
         number = numbers.get(line, 0)
@@ -66,14 +66,14 @@ def blame(operation: Operation, name: str, start: int = 1, end: int | None = Non
     return BlameResult(file=path, lines=tuple(lines), entries=tuple(reversed(authors.values())))
 
 
-def author(record: StoredEntry) -> Author:
-    reasons = [record.message, *(item.rationale for item in record.declarations), record.command, record.prompt]
+def author(entry: StoredEntry) -> Author:
+    reasons = [entry.message, *(item.rationale for item in entry.declarations), entry.command, entry.prompt]
     return Author(
-        id=entry_id(record.number),
-        time=record.time,
-        kind=record.kind,
-        session=record.session,
-        agent=record.agent,
+        id=entry_id(entry.number),
+        time=entry.time,
+        kind=entry.kind,
+        session=entry.session,
+        agent=entry.agent,
         reason=next((mask(reason) for reason in reasons if reason and reason.strip()), None),
     )
 

@@ -78,8 +78,8 @@ class _Walk:
 
     def _only_returns(self, entry: StepId) -> bool:
         """Whether an entry that left an earlier version was out to do just that."""
-        record = self._journal.entry_of(entry)
-        return record is not None and (record.kind == "restore" or "git" in record.flags)
+        stored = self._journal.entry_of(entry)
+        return stored is not None and (stored.kind == "restore" or "git" in stored.flags)
 
     def _leave(self, at: int, slots: _Slots, start: int = 0) -> _Slots:
         if any(slots):

@@ -50,18 +50,18 @@ class _Exporter:
         self.session = revisions.session_id(operation, session)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
         masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
-        self.records: list[StoredEntry] = list(map(masker.record, self.work.entries))
+        self.entries: list[StoredEntry] = list(map(masker.stored_entry, self.work.entries))
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, self.session)
-        self.records = without(self.records, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
+        self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(masker.hides, "as secret")
 
     def _paths(self) -> list[str]:
-        return sorted({change.path for record in self.records for change in record.changes})
+        return sorted({change.path for entry in self.entries for change in entry.changes})
 
     def leave_out(self, test: Callable[[str], bool], reason: str) -> None:
         if paths := list(filter(test, self._paths())):
-            self.records = without(self.records, set(paths))
+            self.entries = without(self.entries, set(paths))
             self.left_out += paths
             self.warnings.append(f"Left out {reason}: {listing(paths)}.")
 
@@ -124,11 +124,11 @@ def export(
 def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence[str]) -> ExportResult:
     """Patches apply to each file as the session first found it."""
     exporter = _Exporter(operation, session, exclude)
-    series = Series(operation.journal, exporter.work, exporter.records, lambda _, found: found)
+    series = Series(operation.journal, exporter.work, exporter.entries, lambda _, found: found)
     if form == "trace":
         from .agent_trace import trace
 
-        record, files = trace(operation, exporter.records, exporter.repository) if exporter.records else ({}, [])
+        record, files = trace(operation, exporter.entries, exporter.repository) if exporter.entries else ({}, [])
         return replace(exporter.result(files), content=json.dumps(record, indent=2) + "\n")
     if form == "patch":
         patches = {delta.path: patch for delta in series.net() if (patch := exporter.patch([delta]))}
@@ -137,8 +137,8 @@ def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence
     author = exporter.repository.identity() if exporter.repository else ANONYMOUS
     mails: list[bytes] = []
     for at, (commit, patch) in enumerate(commits):
-        text = mail.message(commit, commits[at - 1][0].record if at else None)
-        mails.append(mail.mail(text, patch, author, commit.record.time, f"{at + 1}/{len(commits)}"))
+        text = mail.message(commit, commits[at - 1][0].entry if at else None)
+        mails.append(mail.mail(text, patch, author, commit.entry.time, f"{at + 1}/{len(commits)}"))
     files = (delta.path for commit, _ in commits for delta in commit.deltas)
     return replace(exporter.result(files, series), content=_text(mails), commits=len(commits))
 
@@ -156,9 +156,9 @@ def _as_branch(
             "Export a patch or an mbox instead.",
         )
     repository.check_new_branch(name)
-    base = repository.commit_or_head(next((record.commit for record in exporter.records if record.changes), None))
+    base = repository.commit_or_head(next((entry.commit for entry in exporter.entries if entry.changes), None))
     exporter.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
-    series = Series(operation.journal, exporter.work, exporter.records, partial(committed, repository, base))
+    series = Series(operation.journal, exporter.work, exporter.entries, partial(committed, repository, base))
     commits = new_commits(repository, base, series.commits())
     if not force and (lines := exporter.foreign(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"

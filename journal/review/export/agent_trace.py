@@ -20,19 +20,19 @@ _SPECIFICATION = "0.1.0"
 
 
 def trace(
-    operation: Operation, records: Sequence[StoredEntry], repository: Repository | None
+    operation: Operation, entries: Sequence[StoredEntry], repository: Repository | None
 ) -> tuple[dict[str, Any], list[str]]:
     """The record, and the workspace's paths in it."""
-    own = {record.number for record in records}
+    own = {entry.number for entry in entries}
     head = repository and repository.commit_or_head(None)
-    contributor = {"type": "unknown" if records[-1].agent == "cli" else "ai"}
+    contributor = {"type": "unknown" if entries[-1].agent == "cli" else "ai"}
     files: dict[str, object] = {}
     named: set[StepId] = set()
-    for path in sorted({change.path for record in records for change in record.changes}):
+    for path in sorted({change.path for entry in entries for change in entry.changes}):
         file = operation.tree.file_state(path).file
         document = Document.of(file)
         found = writers(operation.journal, path, file, range(1, document.total + 1)) if file and document else {}
-        if lines := {line: entry for line, entry in found.items() if entry in own}:
+        if lines := {line: number for line, number in found.items() if number in own}:
             named.update(lines.values())
             conversation = {"contributor": contributor, "ranges": _ranges(sorted(lines))}
             files[path] = {"path": (repository.prefix if repository else "") + path, "conversations": [conversation]}
@@ -40,13 +40,13 @@ def trace(
             if repository and head:
                 both = repository.committed(head, path), repository.cleaned(path, file)
                 head = head if both[0] and both[1] and both[0].data == both[1].data else None
-    entries = [as_json(author(record)) for record in records if record.number in named]
+    authors = [as_json(author(entry)) for entry in entries if entry.number in named]
     body: dict[str, Any] = {
-        "timestamp": as_json(records[-1].time),
+        "timestamp": as_json(entries[-1].time),
         **({"vcs": {"type": "git", "revision": head}} if head else {}),
         "tool": {"name": "bet", "version": version("bet-journal")},
         "files": list(files.values()),
-        "metadata": {"bet": {"session": records[-1].session, "entries": entries}},
+        "metadata": {"bet": {"session": entries[-1].session, "entries": authors}},
     }
     name = uuid.uuid5(uuid.NAMESPACE_OID, json.dumps(body))
     return {"version": _SPECIFICATION, "id": str(name), **body}, list(files)

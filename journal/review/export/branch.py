@@ -41,8 +41,8 @@ def new_commits(repository: Repository, base: str | None, commits: Sequence[Seri
         for delta in commit.deltas:
             files[delta.path] = _for_git(repository, delta.path, delta.after, tree[delta.source or delta.path])
         if changed := {path: file for path, file in files.items() if file != tree[path]}:
-            made.append(NewCommit(message(commit, previous), commit.record.time, changed))
-            tree, previous = tree | changed, commit.record
+            made.append(NewCommit(message(commit, previous), commit.entry.time, changed))
+            tree, previous = tree | changed, commit.entry
     return made
 
 

@@ -28,19 +28,19 @@ def _line(text: str) -> str:
 
 def message(commit: SeriesCommit, previous: StoredEntry | None) -> str:
     """The reason, the command, the prompt if it is a new one, and trailers."""
-    record = commit.record
-    reasons = [record.message, *(declaration.rationale for declaration in record.declarations)]
+    entry = commit.entry
+    reasons = [entry.message, *(declaration.rationale for declaration in entry.declarations)]
     reason = _printable(next((text for text in reasons if text and text.strip()), _summary(commit))).strip()
     first, _, rest = reason.partition("\n")
     subject = " ".join(first.split())
     if len(subject) > _SUBJECT:
         subject, rest = f"{subject[: _SUBJECT - 3]}...", reason
     paragraphs = [_SYNTAX.sub("  ", rest).strip("\n")]
-    is_new = previous is None or previous.prompt != record.prompt
-    for label, text in (("Command", record.command), ("Prompt", record.prompt if is_new else None)):
+    is_new = previous is None or previous.prompt != entry.prompt
+    for label, text in (("Command", entry.command), ("Prompt", entry.prompt if is_new else None)):
         if text and text.strip():
             paragraphs.append("\n    ".join([f"{label}:", *_printable(text).strip().split("\n")]))
-    trailers = {"Entry": entry_id(record.number), "Session": record.session, "Agent": record.agent}
+    trailers = {"Entry": entry_id(entry.number), "Session": entry.session, "Agent": entry.agent}
     paragraphs.append("\n".join(f"Bet-{name}: {_line(value)}" for name, value in trailers.items() if value))
     return "\n\n".join(filter(None, [subject, *paragraphs])) + "\n"
 

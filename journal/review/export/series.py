@@ -27,30 +27,30 @@ class Delta:
 
 @dataclass(frozen=True)
 class SeriesCommit:
-    record: StoredEntry
+    entry: StoredEntry
     deltas: tuple[Delta, ...]
 
 
-def without(records: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
+def without(entries: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
     """The entries as if they had not touched these paths."""
 
-    def changes(record: StoredEntry) -> Iterable[Change]:
-        for change in (change for change in record.changes if change.path not in paths):
+    def changes(entry: StoredEntry) -> Iterable[Change]:
+        for change in (change for change in entry.changes if change.path not in paths):
             yield replace(change, moved_from=None) if change.moved_from in paths else change
 
-    return [replace(record, changes=tuple(changes(record))) for record in records]
+    return [replace(entry, changes=tuple(changes(entry))) for entry in entries]
 
 
 class Series:
     """Use `commits` or `net`, once."""
 
-    def __init__(self, journal: Journal, work: SessionWork, records: Sequence[StoredEntry], origin: Origin) -> None:
-        self._journal, self._records, self._origin = journal, records, origin
+    def __init__(self, journal: Journal, work: SessionWork, entries: Sequence[StoredEntry], origin: Origin) -> None:
+        self._journal, self._entries, self._origin = journal, entries, origin
         self._visible = cache(work.visible)
-        self._entries: dict[str, list[int]] = defaultdict(list)
-        for record in records:
-            for change in record.changes:
-                self._entries[change.path].append(record.number)
+        self._numbers: dict[str, list[int]] = defaultdict(list)
+        for entry in entries:
+            for change in entry.changes:
+                self._numbers[change.path].append(entry.number)
         self._projections: dict[str, SessionProjection] = {}
         self._all: list[tuple[str, SessionProjection]] = []
         self._first: dict[str, File | None] = {}
@@ -59,18 +59,18 @@ class Series:
         """One for each entry that is in force."""
         commits: list[SeriesCommit] = []
         files: dict[str, File | None] = {}
-        for record in self._records:
-            paths, moves = self._take(record)
+        for entry in self._entries:
+            paths, moves = self._take(entry)
             deltas = [Delta(p, files.get(p, self._first[p]), self._projections[p].file()) for p in paths]
             files |= {delta.path: delta.after for delta in deltas}
             if shown := _paired(deltas, moves):
-                commits.append(SeriesCommit(record, shown))
+                commits.append(SeriesCommit(entry, shown))
         return commits
 
     def net(self) -> tuple[Delta, ...]:
         sources: dict[str, str] = {}
-        for record in self._records:
-            moves = self._take(record)[1]
+        for entry in self._entries:
+            moves = self._take(entry)[1]
             sources |= {path: sources.pop(source, source) for path, source in moves.items()}
         return _paired(
             [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)], sources
@@ -84,10 +84,10 @@ class Series:
                 found[path] |= projection.carried
         return found
 
-    def _take(self, record: StoredEntry) -> tuple[list[str], dict[str, str]]:
+    def _take(self, entry: StoredEntry) -> tuple[list[str], dict[str, str]]:
         """The paths in which an entry is in force, and where those that it moved came from."""
-        journal, number = self._journal, record.number
-        changes = {change.path: change for change in record.changes}
+        journal, number = self._journal, entry.number
+        changes = {change.path: change for change in entry.changes}
         for path, change in changes.items():
             if path not in self._projections:
                 found = journal.file(change.before)
@@ -111,7 +111,7 @@ class Series:
         return (move, 0) not in journal.undone(target) and (remade or (move, 0) not in journal.undone(source))
 
     def _start(self, path: str, number: int, origin: File | None, found: File | None) -> None:
-        entries = [entry for entry in self._entries[path] if entry >= number]
+        entries = [entry for entry in self._numbers[path] if entry >= number]
         self._projections[path] = SessionProjection(self._journal, path, entries, self._visible(path), origin, found)
         self._all.append((path, self._projections[path]))
 
