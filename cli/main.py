@@ -21,18 +21,25 @@ from . import terminal
 from .options import Command, serve_options
 
 GROUPS = {
-    "Look": {"log": "log", "show": "log", "diff": "diff", "status": "status", "sessions": "status", "blame": "blame"},
+    "Look": {
+        "log": "log",
+        "show": "log",
+        "diff": "diff",
+        "status": "status",
+        "sessions": "status",
+        "blame": "investigate",
+    },
     "Undo": {"rollback": "undo", "redo": "undo", "restore": "undo"},
-    "Review": {"review": "review", "bisect": "bisect", "export": "export", "summary": "typed", "check": "typed"},
-    "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "hook"},
+    "Review": {"review": "review", "bisect": "investigate", "export": "export", "summary": "typed", "check": "typed"},
+    "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": {
         "read": "read",
         **dict.fromkeys(("replace", "insert", "delete", "write", "apply"), "edit"),
         **dict.fromkeys(("balance", "func-range", "tag-range"), "read"),
     },
     "Stage": {"trx": "trx", "chip": "chip"},
-    "Upkeep": {"gc": "gc", "forget": "forget", "stores": "stores", "doctor": "doctor"},
-    "Set up": {"serve": "serve", "demo": "demo", "path": "status", "completion": "completion", "help": "typed"},
+    "Upkeep": {**dict.fromkeys(("gc", "forget", "stores"), "maintenance"), "doctor": "doctor"},
+    "Set up": {"serve": "setup", "demo": "setup", "path": "status", "completion": "setup", "help": "typed"},
 }
 """Each command, and the module that is imported when it runs."""
 _MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}
@@ -90,7 +97,7 @@ def bet(ctx: click.Context, **options: Any) -> None:
         # Flags given before the command count as its own, except that a session there is never a filter.
         ctx.default_map = {ctx.invoked_subcommand: {name: value for name, value in options.items() if value}}
     elif _stdin_is_a_client():
-        from .commands.serve import serve
+        from .commands.setup import serve
 
         ctx.invoke(serve, **options)
     else:

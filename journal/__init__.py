@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .errors import BetError, InvalidError, ReadError, WriteError
-    from .library.transaction import Transaction
+    from .library.editor import Transaction
     from .maintenance.gc import GcResult
     from .model import Declaration
     from .record.snapshot import SnapshotResult
@@ -38,9 +38,8 @@ if TYPE_CHECKING:
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
     from .workspace import Workspace
-    from .worktree.filesystem import FileStat, FileSystem
+    from .worktree.filesystem import FileStat, FileSystem, RealFileSystem
     from .worktree.memory import MemoryFileSystem
-    from .worktree.real import RealFileSystem
 
 __all__ = [
     "BalanceResult",
@@ -82,7 +81,7 @@ __all__ = [
     "WriteError",
 ]
 _HOMES = """
-    errors results worktree.filesystem worktree.memory worktree.real workspace
+    errors results worktree.filesystem worktree.memory workspace
     record.snapshot review.blame review.model review.summary review.export maintenance.gc
 """
 

@@ -12,9 +12,8 @@ from . import location, settings
 from .errors import InvalidError, ReadError, io_error
 from .log.journal import Journal
 from .worktree.checkout import Checkout
-from .worktree.filesystem import FileSystem
+from .worktree.filesystem import FileSystem, RealFileSystem
 from .worktree.paths import real_path
-from .worktree.real import RealFileSystem
 from .worktree.tree import WorkTree
 
 

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from .edits import chips, control, structure
+from .edits import chips, control
 from .edits.arguments import ACTIONS, BOOLEAN, EDITING, INTEGER, SHAPES, ArgumentReader, Schema, list_of, string
 from .edits.base import EditBase
-from .edits.read import read
+from .edits.read import balance, read, scope_at
 from .edits.request import items_of, to_request
 from .edits.tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
 from .edits.trx.actions import edit_base
@@ -169,7 +169,7 @@ _ROWS = (
         "Find a function's lines",
         "Give the first and last line of the innermost function that holds a line, decorators included.",
         {**_shared("file", described=False), "line": INTEGER},
-        _reading(partial(structure.scope_at, tag=False)),
+        _reading(partial(scope_at, tag=False)),
         "view",
         required=("file", "line"),
     ),
@@ -178,7 +178,7 @@ _ROWS = (
         "Find an element's lines",
         "Give the first and last line of the innermost HTML, XML, Vue or JSX element that holds a line.",
         {**_shared("file", described=False), "line": INTEGER},
-        _reading(partial(structure.scope_at, tag=True)),
+        _reading(partial(scope_at, tag=True)),
         "view",
         required=("file", "line"),
     ),
@@ -187,7 +187,7 @@ _ROWS = (
         "Check brackets, tags and quotes",
         "List the brackets, tags and quotes of a file that have no partner.",
         {**_shared("file", described=False), "verbose": _about(BOOLEAN, "List the pairs too")},
-        _reading(structure.balance),
+        _reading(balance),
         "look",
         required=("file",),
     ),

@@ -15,19 +15,11 @@ from .errors import InvalidError, ReadError
 from .history import log, undo, versions
 from .history.select import Selection
 from .history.undo import UndoOptions
-from .library.editor import Editor, StrPath
+from .library.editor import Editor, StrPath, Transaction
 from .library.records import Chips, Views
-from .library.transaction import Transaction
 from .operation import undoing
 from .project import Project
-from .results import (
-    BatchResult,
-    LogResult,
-    Session,
-    Status,
-    TrxResult,
-    UndoResult,
-)
+from .results import BatchResult, LogResult, Session, Status, TrxResult, UndoResult
 from .service import Service
 from .text.gitpatch import git_patch
 from .worktree.filesystem import FileSystem

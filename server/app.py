@@ -30,8 +30,7 @@ from ..journal.project import Project
 from ..journal.service import Service
 from . import instructions, replies
 from .logs import logger, unexpected
-from .transport import Incoming, Outgoing, Stdio
-from .wire import Fault
+from .transport import Fault, Incoming, Outgoing, Stdio
 
 _ROOTS_SECONDS = 5
 

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 
 from ...journal.errors import InvalidError, ReadError, WriteError, io_error
 from ...journal.text import encoding
-from ...journal.worktree.filesystem import FileStat, discard
-from ...journal.worktree.real import RealFileSystem
+from ...journal.worktree.filesystem import FileStat, RealFileSystem, discard
 
 _LARGEST = 64 << 20
 

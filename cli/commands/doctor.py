@@ -10,7 +10,7 @@ import click
 
 from ...journal import location
 from ...journal.errors import BetError
-from ...journal.maintenance.checks import Check
+from ...journal.maintenance.doctor import Check
 from ...journal.model import plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line

@@ -6,8 +6,8 @@ import os
 from typing import NamedTuple
 
 from ...journal.location import has_journal, home
+from ...journal.worktree.filesystem import RealFileSystem
 from ...journal.worktree.paths import inside, parents, real_path
-from ...journal.worktree.real import RealFileSystem
 
 UNKNOWN = "\0"
 """Stands for text that only running the command would tell. No real argument can hold it."""

@@ -13,7 +13,7 @@ from ..plan import Write
 from ..results import BatchResult, EditResult, FileResult
 from ..text.compare import join_within
 from ..text.document import Document
-from . import chips, gate
+from . import checks, chips
 from .base import EditBase
 from .planner import Planner
 from .request import Request
@@ -30,8 +30,10 @@ def execute(base: EditBase, request: Request) -> EditResult:
     plan = replace(named, writes=tuple(write for write in named.writes if write.changes_file))
     checked = [check(base, plan) for check in request.checks]
     forced = {write.path for write in plan.writes} if request.force else ()
-    hint = gate.WAYS_THROUGH.format(request.batching)
-    findings = gate.GateReport(forced=request.force) if base.trx else gate.check(operation, plan, forced, hint)
+    hint = checks.WAYS_THROUGH.format(request.batching)
+    findings = (
+        checks.GateReport(forced=request.force) if base.trx else checks.check_syntax(operation, plan, forced, hint)
+    )
     marks: dict[Flag, object] = {"forced": findings.forced, "rescued": request.degraded, "loose": planner.loose}
     flags: tuple[Flag, ...] = tuple(flag for flag in marks if marks[flag])
     declarations = tuple(declaration for each in checked for declaration in each.declarations)

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import islice
 
 from ..errors import Code, StoreError, WriteError
-from ..model import StepId, listing
-from ..text.document import Document
+from ..model import UNRECORDED, StepId, Version, listing
+from ..text.document import Document, text_of
+from ..text.matching import nearest, occurrences
 from ..text.merge import Conflicted, Range
-from ..text.nearest import nearest
-from . import pickaxe
 from .base import EditBase, Text
 
 _MOST_LINES = 30
 _WIDTH = 240
 _APPLIED = "Do not send it again. To change more, use {view}."
+_MOST_STEPS = 100
+_MOST_BYTES = 64 << 20
 
 
 class AlreadyApplied(WriteError):
@@ -84,7 +87,7 @@ def mismatch(base: EditBase, text: Text, old: str, content: str, lines: Range | 
         return missing(base, text, old, content, f"`old` does not occur in {text.path}.", hint)
     message = f"`old` is not what {text.path} has at {span(lines)}."
     hint = "Correct the range or `old`, and send it with {view}."
-    if found := pickaxe.lines_with(text.document, old):
+    if found := _lines_with(text.document, old):
         message += f" It is at line{'s' * (len(found) > 1)} {listing([str(line + 1) for line in found], 5)}."
         return refusal(base, text, "mismatch", message, hint, lines)
     return missing(base, text, old, content, message, hint, lines)
@@ -95,7 +98,7 @@ def missing(
 ) -> WriteError:
     """A refusal for text that is not in a file, with what became of it and what is most like it."""
     document = text.document
-    removal = pickaxe.removal(base, text, old, new)
+    removal = _find_removal(base, text, old, new)
     applied = bool(removal and removal.applied)
     if removal and applied:
         message, hint = f"{message} This edit was already applied in {base.label(removal.entry)}.", _APPLIED
@@ -115,3 +118,42 @@ def ambiguous(path: str, what: str, starts: Sequence[int], hint: str, *, more: b
     return WriteError(
         "ambiguous", f"{what} occurs {count} in {path}, at line{'s' * (len(set(starts)) > 1)} {lines}.", hint
     )
+
+
+@dataclass(frozen=True)
+class Removal:
+    entry: StepId
+    """The change after which the text was gone."""
+    applied: bool
+    """Whether that change made just the replacement that is asked for now."""
+
+
+def _lines_with(document: Document, text: str, most: int = 6) -> list[int]:
+    found = islice(occurrences(document, text, overlapping=False), most) if text else ()
+    return list(dict.fromkeys(document.line_at(start) for start, _ in found))
+
+
+def _find_removal(base: EditBase, text: Text, old: str, new: str) -> Removal | None:
+    """Looks through a bounded stretch of the file's history."""
+    steps = base.recent(text.path, min(_MOST_STEPS, _MOST_BYTES // (len(text.file.data) + 1)) or 1)
+    changes: list[tuple[StepId, Version | None]] = [(step.entry, step.change.before) for step in steps]
+    if steps and steps[-1].change.after != text.file.version:
+        changes.append((UNRECORDED, steps[-1].change.after))
+    old, new = (part.replace("\r\n", "\n").removesuffix("\n") for part in (old, new))
+    later = present = text.document.text()
+    for entry, version in reversed(changes):
+        earlier = text_of(base.operation.journal.file(version), text.document.preferred) or ""
+        if old and old in earlier and old not in later:
+            made = _replaced_lines(earlier, old, new)
+            is_gone = not new and later == earlier.replace(old + "\n", "")
+            return Removal(
+                entry, is_gone or all(made.strip() and made in f"\n{version}\n" for version in (later, present))
+            )
+        later = earlier
+    return None
+
+
+def _replaced_lines(text: str, old: str, new: str) -> str:
+    """The whole lines that replacing `old` would give, with the line endings around them."""
+    above, _, below = text.partition(old)
+    return "\n" + above[above.rfind("\n") + 1 :] + new + below[: (below + "\n").find("\n")] + "\n"

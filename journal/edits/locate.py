@@ -13,10 +13,10 @@ from ..text.matching import occurrences
 from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets
-from .address import Address
 from .arguments import invalid
 from .base import EditBase, Text
 from .request import Edit
+from .targets import Address
 from .views import Viewed
 
 

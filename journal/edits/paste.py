@@ -9,7 +9,7 @@ from typing import Any
 
 from ..model import plural
 from ..results import EditResult
-from . import address, chips, refused, staleness
+from . import chips, refused, staleness, targets
 from .arguments import ALIASES, EDITING, SHAPES, invalid, require
 from .base import EditBase
 from .chips import Kept
@@ -46,7 +46,7 @@ def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     else:
         text = _file_text(base, source.removeprefix("file://"))
     to = to.removeprefix("file://")
-    where = address.split(to, base.exists)
+    where = targets.split_address(to, base.exists)
     if where.start is None:
         raise invalid(
             "`to` does not say after which line.", f"Write {where.name}:10 for after line 10, or :0 for the top."
@@ -92,7 +92,7 @@ def _guessed_texts(broken: str) -> Iterator[str]:
 
 
 def _file_text(base: EditBase, name: str) -> str:
-    where = address.split(name, base.exists)
+    where = targets.split_address(name, base.exists)
     text = base.text(base.resolve(where.name))
     if where.start is None or where.end is None:
         return text.document.text()

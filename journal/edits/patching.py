@@ -15,7 +15,7 @@ from ..text.splice import line_splice
 from . import explain, staleness, whole
 from .arguments import invalid
 from .base import EditBase, Text
-from .guard import writable
+from .checks import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
 from .plan_builder import Draft, PlanBuilder
 from .request import check_file_count

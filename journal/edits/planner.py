@@ -5,10 +5,10 @@ from __future__ import annotations
 from ..errors import WriteError
 from ..plan import Plan
 from ..text.document import Document
-from . import address, staleness, views, whole
+from . import staleness, targets, views, whole
 from .arguments import invalid
 from .base import EditBase
-from .guard import writable
+from .checks import writable
 from .locate import Locator
 from .plan_builder import PlanBuilder
 from .request import Edit, Request, check_file_count, numbered
@@ -81,7 +81,7 @@ class Planner:
         if document := Document.of(file, self._base.operation.settings.encoding):
             self.deleted[path] = [document.text()]
 
-    def _lines(self, edit: Edit, where: address.Address, path: str, view_id: str | None) -> None:
+    def _lines(self, edit: Edit, where: targets.Address, path: str, view_id: str | None) -> None:
         draft = self._builder.of(path)
         text = draft.text = draft.text or self._base.text(path)
         splices = Locator(self._base, text, self.loose).splices(edit, where, view_id)
@@ -99,7 +99,7 @@ class Planner:
         self.rewritten.append(path)
 
 
-def place_of(base: EditBase, edit: Edit) -> address.Address:
-    where = address.split(edit.file, base.exists)
+def place_of(base: EditBase, edit: Edit) -> targets.Address:
+    where = targets.split_address(edit.file, base.exists)
     is_new = edit.op == "write" and not where.whole and not base.exists(where.name)
-    return address.Address(edit.file) if is_new else where  # a new file's name may end in a number
+    return targets.Address(edit.file) if is_new else where  # a new file's name may end in a number

@@ -1,4 +1,4 @@
-"""Reading numbered lines, together with a view of the version that they came from."""
+"""The tools that read a file: its numbered lines, its functions and tags, and its balance."""
 
 from __future__ import annotations
 
@@ -7,18 +7,19 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import syntax
+from ..errors import ReadError
 from ..model import plural
-from ..results import ReadResult, Scope
+from ..results import BalanceResult, Matched, RangeResult, ReadResult, Scope, Unbalanced
 from ..text.merge import Range
-from . import address, targets
-from .arguments import invalid
+from . import targets
+from .arguments import invalid, require
 from .base import EditBase, Text
 from .request import Place, to_place
 
 
 def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
     operation, place = base.operation, to_place(arguments)
-    where = address.split(place.file, base.exists)
+    where = targets.split_address(place.file, base.exists)
     text = base.text(base.resolve(where.name))
     start, end = _range(text, place, where)
     warnings: list[str] = []
@@ -55,10 +56,10 @@ def _outline(text: Text, lines: Range, warnings: list[str]) -> tuple[Scope, ...]
     )
 
 
-def _range(text: Text, place: Place, where: address.Address) -> Range:
+def _range(text: Text, place: Place, where: targets.Address) -> Range:
     total = text.document.total
     if place.target:  # which overrides any range
-        place, where = Place(file=place.file, target=place.target), address.Address(where.name)
+        place, where = Place(file=place.file, target=place.target), targets.Address(where.name)
         if place.target and place.target.kind != "line":
             return targets.find_target(text, place.target)
     start, end = targets.numbers(place, where)
@@ -96,3 +97,49 @@ def _page(text: Text, lines: Range, column: int, room: int | None, warnings: lis
                     warnings.append(f"Line {number} has {len(line):,} characters and was cut. Read on with {rest}.")
                 room = max(room - size, 0)
             yield f"{number}\t{shown}"
+
+
+def _text(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Text, targets.Address]:
+    where = targets.split_address(require(arguments, "file", "Give the file's path."), base.exists)
+    return base.text(base.resolve(where.name)), where
+
+
+def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> RangeResult:
+    text, where = _text(base, arguments)
+    line = arguments.get("line", where.start)
+    if line is None:
+        raise invalid("`line` is missing.", "Give the number of any line inside it.")
+    if not 1 <= line <= text.document.total:
+        has = f"{text.path} has {plural(text.document.total, 'line')}"
+        raise invalid(f"There is no line {line}: {has}.", "Give a line of the file, counting from 1.")
+    found = (syntax.tag_at if tag else syntax.function_at)(text.path, targets.source(text), line)
+    if not found.items:
+        raise ReadError(
+            "not_found",
+            f"No {'tag' if tag else 'function or class'} holds line {line} of {text.path}. {found.note or ''}".rstrip(),
+            f"Read around it: start={line} end=0.",
+        )
+    scope = found.items[0]
+    return RangeResult(
+        file=text.path,
+        start=scope.start,
+        end=scope.end,
+        name=None if tag else scope.name,
+        tag=scope.name if tag else None,
+        viewed_code_id=base.view(text.path, text.file),
+        warnings=(found.note,) if found.note else (),
+    )
+
+
+def balance(base: EditBase, arguments: Mapping[str, Any]) -> BalanceResult:
+    text, verbose = _text(base, arguments)[0], arguments.get("verbose", False)
+    found = syntax.balance(text.path, targets.source(text), verbose)
+    if not found.checked:
+        raise ReadError("too_large", f"{text.path}: {found.note}", "Check it with its own language's tools.")
+    return BalanceResult(
+        file=text.path,
+        balanced=not found.unbalanced,
+        unbalanced=tuple(Unbalanced(**vars(item)) for item in found.unbalanced),
+        matched=tuple(Matched(**vars(item)) for item in found.matched) if verbose else None,
+        warnings=(found.note,) if found.note else (),
+    )

@@ -13,7 +13,7 @@ from ..log.reader import Query
 from ..model import plural
 from ..operation import Operation
 from ..results import EditResult
-from . import address, chips, explain
+from . import chips, explain, targets
 from .arguments import OPS, ArgumentReader, Schema, invalid, require
 from .base import EditBase
 from .chips import ABSENT, Kept
@@ -134,7 +134,7 @@ def _with_corrections(
 
 def _path(base: EditBase, item: Mapping[str, Any]) -> str | None:
     try:
-        return base.resolve(address.split(to_place(item).file, base.exists).name)
+        return base.resolve(targets.split_address(to_place(item).file, base.exists).name)
     except BetError:
         return None
 
@@ -149,8 +149,12 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
         had_lines = _has_lines(base, item)
         if had_lines and "file" in new and "old" not in item and not _has_lines(base, new):  # only the name was wrong
             named = str(item.get("file", ""))
-            return item | new | {"file": new["file"] + named.removeprefix(address.split(named, base.exists).name)}
-        name = address.split(item["file"], base.exists).name if had_lines and "file" in item else item.get("file")
+            return (
+                item | new | {"file": new["file"] + named.removeprefix(targets.split_address(named, base.exists).name)}
+            )
+        name = (
+            targets.split_address(item["file"], base.exists).name if had_lines and "file" in item else item.get("file")
+        )
         item = {key: value for key, value in item.items() if key not in (*_RANGE, "viewed_code_id", "file")}
         item |= {"file": name} if name else {}
         if had_lines and "viewed_code_id" in fixes and _has_lines(base, item | new):
@@ -169,7 +173,7 @@ def _from_here(base: EditBase, name: str) -> str:
 
 def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
     try:
-        where = address.split(str(item.get("file", "")), base.exists)
+        where = targets.split_address(str(item.get("file", "")), base.exists)
     except BetError:
         return True
     return bool(item.keys() & _RANGE) or where.start is not None or where.whole

@@ -11,8 +11,8 @@ from ..operation import Operation
 from ..results import BatchResult
 from ..text.compare import join_within
 from . import views
+from .checks import check_restorable
 from .execute import file_results, summarise
-from .guard import check_restorable
 
 
 def restore(operation: Operation, name: str, at: str, preview: bool, message: str | None) -> BatchResult:

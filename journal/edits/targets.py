@@ -1,23 +1,48 @@
-"""From a place as it was given to a range of lines."""
+"""From a place as it was given, such as `a.py:10-20` or a function's name, to a range of lines."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Callable
 from itertools import islice
+from typing import NamedTuple
 
 from .. import syntax
 from ..errors import ReadError, WriteError
 from ..model import listing
 from ..text.matching import occurrences
 from ..text.merge import Range
-from .address import Address
 from .arguments import invalid
 from .base import Text
 from .explain import ambiguous, numbered, span
 from .request import Place, Target
 
+_RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
+_ALMOST = re.compile(r"[-0-9, ]+|all", re.IGNORECASE)
 _AROUND = 10
 _LONGEST_BLOCK = 200
 MOST_MATCHES = 1000
+
+
+class Address(NamedTuple):
+    name: str
+    start: int | None = None
+    end: int | None = None
+    whole: bool = False
+
+
+def split_address(file: str, exists: Callable[[str], bool]) -> Address:
+    """A file that really has the whole name wins."""
+    name, colon, suffix = file.rpartition(":")
+    if not (name and colon) or exists(file):
+        return Address(file)
+    if suffix in ("", "ALL"):
+        return Address(name, whole=bool(suffix))
+    if numbers := _RANGE.fullmatch(suffix):
+        return Address(name, int(numbers[1]), int(numbers[2] or numbers[1]))
+    if _ALMOST.fullmatch(suffix) and exists(name):
+        raise invalid(f"{suffix[:40]!r} is not a line range.", f"Write {name}:10, {name}:10-20 or {name}:ALL.")
+    return Address(file)
 
 
 def numbers(place: Place, address: Address) -> tuple[int | None, int | None]:

@@ -16,8 +16,7 @@ from ..store import pack
 from ..store.objects import COMMIT
 from ..worktree.filesystem import discard
 from . import repack, trigger
-from .repack import Repacker
-from .walk import Walk
+from .repack import Repacker, Walk
 
 _MERGED = 6
 _ALIKE = 4

@@ -1,32 +1,96 @@
-"""Examining a workspace's settings and store, and saying how to mend what is wrong."""
+"""Examining a workspace's settings and store, and mending what can be had from elsewhere."""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import Literal
 
 from ..errors import BetError, DamagedStore
 from ..location import disk_usage
 from ..log.reader import Query
-from ..log.tables import FORGOTTEN, STATE_FILES
+from ..log.records import table_of
+from ..log.tables import FORGOTTEN, STATE_FILES, TABLES
 from ..model import listing, now, plural
 from ..operation import Operation, Runner
 from ..project import Project
 from ..store import marker, pack
 from ..store.refs import JOURNAL
 from ..units import show_size
-from . import damage, repack, stores, trigger
-from .checks import Check
-from .damage import EXPENDABLE, Damage
-from .rewrite import PATIENCE
+from . import repack, stores, trigger
+from .repack import Repacker, Walk
+from .rewrite import PATIENCE, REMNANTS
 
+EXPENDABLE = (*(f"refs/{table.name}/" for table in TABLES), REMNANTS)
+"""The refs that are no part of the history."""
 _LITTLE_ROOM = 100 << 20
 _START_OVER = "Restore the store from a backup, or start a new history with `bet stores remove`."
+
+
+@dataclass(frozen=True)
+class Check:
+    subject: str
+    result: Literal["ok", "note", "problem"]
+    message: str
+    hint: str | None = None
+
+
+@dataclass(frozen=True)
+class Damage:
+    ref: str
+    name: str | None
+    """None if the ref itself is damaged."""
+    path: str | None = None
+    """Set if the object is a version of a file."""
+
+
+def _read_targets(operation: Operation) -> dict[str, str | None]:
+    """Every ref, the journal first. One that is damaged has no target."""
+    refs = operation.journal.store.refs
+    found: dict[str, str | None] = dict.fromkeys(sorted(refs.all(), key=lambda name: "/heads/" not in name))
+    for name in found:
+        with contextlib.suppress(DamagedStore):
+            found[name] = refs.get(name)
+    return found
+
+
+def _find_damage(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator[Damage]:
+    """Read every object that is needed."""
+    sound: set[str] = set()
+    for ref, target in refs.items():
+        if target is None:
+            yield Damage(ref, None)
+            continue
+        walk = Walk(repacker.read, lenient=True)
+        walk.follow(target)
+        for name, line in sorted(walk.lines.items(), key=lambda item: item[1]):
+            if name in sound or repacker.reader.find(name):
+                sound.add(name)
+            else:
+                yield Damage(ref, name, None if line[-1:] in ("", "/") or ref.startswith(EXPENDABLE) else line)
+
+
+def _mend(operation: Operation, found: list[Damage]) -> None:
+    """Store again each version that the working tree still has, and drop what is expendable."""
+    store = operation.journal.store
+    with store.odb.batch() as batch:
+        for damage in found:
+            with contextlib.suppress(BetError):
+                file = operation.tree.file_state(damage.path).file if damage.path else None
+                batch.add_file(file if file and file.version.blob == damage.name else None)
+        batch.publish()
+    for ref in {d.ref for d in found if d.ref.startswith(EXPENDABLE) and not (d.name and store.odb.has(d.name))}:
+        if (table := table_of(ref)) and table.replacement:
+            operation.journal.rows(table).put(ref.rpartition("/")[2], table.replacement())
+        else:
+            store.refs.delete(ref)
 
 
 def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
@@ -102,11 +166,11 @@ def _folder(project: Project, mend: bool) -> Iterator[Check]:
 
 def _objects(service: Runner, mend: bool) -> Iterator[Check]:
     with repack.opened(service.project.journal, PATIENCE) as repacker:
-        found = list(damage.find(repacker, service.run(damage.targets)))
+        found = list(_find_damage(repacker, service.run(_read_targets)))
         if found and mend:
-            service.run(lambda operation: damage.mend(operation, found), "undo")
+            service.run(lambda operation: _mend(operation, found), "undo")
             before = {item.name or item.ref for item in found}
-            found = list(damage.find(repacker, service.run(damage.targets)))
+            found = list(_find_damage(repacker, service.run(_read_targets)))
             if mended := len(before - {item.name or item.ref for item in found}):
                 yield Check("objects", "ok", f"{plural(mended, 'damaged object')} replaced or dropped.")
         unsound = [os.path.basename(stem) for stem in repacker.packs() if pack.contents(stem) is None]

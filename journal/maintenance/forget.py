@@ -21,10 +21,9 @@ from ..store.objects import WHOLE, Commit, Trees, chain, link
 from ..store.refs import JOURNAL
 from ..worktree.paths import is_under
 from . import repack
-from .redactor import Redactor
 from .repack import Repacker
 from .rewrite import PATIENCE, ConcurrentUpdate, Refs, read_refs, replacement, rewrite, sound_row
-from .trace import Trace
+from .trace import Redactor, Trace
 
 _Decoded = list[tuple[Commit, StoredEntry]]
 

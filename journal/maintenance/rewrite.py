@@ -14,8 +14,7 @@ from ..model import Version
 from ..operation import Operation, Runner
 from ..store.objects import Commit, Trees, chain, link
 from ..store.refs import JOURNAL
-from .repack import Repacker
-from .walk import Walk
+from .repack import Repacker, Walk
 
 Refs = Mapping[str, str]
 REMNANTS = "refs/remnants"

@@ -16,7 +16,7 @@ from ..log.tables import TABLES
 from ..model import LOCK_SECONDS, listing
 from ..store import lock, marker
 from ..store.refs import JOURNAL, Refs
-from ..worktree.real import RealFileSystem
+from ..worktree.filesystem import RealFileSystem
 from . import repack
 from .rewrite import PATIENCE
 

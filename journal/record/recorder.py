@@ -22,8 +22,7 @@ from ..worktree.paths import parents
 from ..worktree.tree import FileState
 from .observations import Observation, matches_prediction, observing
 from .policy import PathPolicy
-from .predict import predict
-from .split_tool_edit import EditCall
+from .tool_edits import EditCall, predict
 
 _ECHO_SECONDS = 10.0
 """An event that is repeated this soon is a duplicate."""

@@ -9,8 +9,8 @@ from pathlib import PurePath
 
 from .. import location
 from ..secrets import is_secret
+from ..worktree.filesystem import RealFileSystem
 from ..worktree.paths import inside, real_path
-from ..worktree.real import RealFileSystem
 
 
 def top(pinned: str | None, started: str | None, folder: str | None) -> str:

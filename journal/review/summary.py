@@ -10,7 +10,7 @@ from datetime import datetime
 from ..edits import chips
 from ..edits.typed import obligations
 from ..edits.typed.obligations import Undeclared
-from ..edits.typed.rules import is_test_path
+from ..edits.typed.validate import is_test_path
 from ..history import revisions
 from ..history.log import file_changes
 from ..log.reader import Query

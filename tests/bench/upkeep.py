@@ -30,7 +30,7 @@ from betools.journal.caller import Caller
 from betools.journal.location import disk_usage, store_path
 from betools.journal.log.codec import to_message
 from betools.journal.maintenance import repack
-from betools.journal.maintenance.walk import Walk
+from betools.journal.maintenance.repack import Walk
 from betools.journal.model import Change, File, Hunk, StoredEntry
 from betools.journal.project import Project
 from betools.journal.service import Service

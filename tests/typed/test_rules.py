@@ -4,7 +4,7 @@ import pytest
 
 from betools.journal import BetError
 from betools.journal.edits.typed.kinds import KINDS
-from betools.journal.edits.typed.rules import is_test_path
+from betools.journal.edits.typed.validate import is_test_path
 from support import refused
 
 PROVENANCES = "user_confirmed accepted_artifact direct_observation inference speculation".split()

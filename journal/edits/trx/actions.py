@@ -1,27 +1,35 @@
-"""Beginning, committing and aborting transactions."""
+"""Beginning, committing and aborting transactions. Staged edits that are dropped are kept as a chip."""
 
 from __future__ import annotations
 
 import contextlib
+import json
 import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...errors import BetError, ReadError, WriteError
 from ...log.staging import Chain
-from ...model import EntryDraft, Flag, listing, plural
+from ...log.tables import ChipRow
+from ...model import EntryDraft, Flag, Step, listing, plural, with_new_starts
 from ...operation import Operation
 from ...plan import Plan
 from ...results import OpenTransaction, TrxResult
-from ...text.compare import join_within
+from ...text.compare import compare, join_within
+from ...text.document import Document
 from ...worktree.checkout import Head
 from ...worktree.paths import is_under
-from .. import gate
+from .. import checks, chips, views
 from ..arguments import invalid
 from ..base import EditBase
+from ..chips import ABSENT
 from ..execute import file_results
 from ..request import Checked
-from . import dropped, merge
+from . import merge
+from .merge import net_hunks
 from .staged import StagedBase
+
+Item = dict[str, object]
 
 
 @dataclass(frozen=True)
@@ -103,7 +111,7 @@ def commit(operation: Operation, found: Chain, options: CommitOptions) -> TrxRes
         check_no_orphan(base, plan)
     forced = {c.path for r in found.edits if options.force or "forced" in r.flags for c in r.changes}
     hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
-    findings = gate.check(operation, plan, forced, hint)
+    findings = checks.check_syntax(operation, plan, forced, hint)
     lines = () if options.brief else plan.diff(2, operation.settings.encoding)
     diff = join_within(lines, operation.diff_limit(options.preview), "The log will have all of it.")
     event_id, views = None, dict[str, str]()
@@ -128,7 +136,7 @@ def commit(operation: Operation, found: Chain, options: CommitOptions) -> TrxRes
 def abort(operation: Operation, found: Chain, *, preview: bool) -> TrxResult:
     count, chip = len(found.edits), None
     if not preview:
-        chip = dropped.keep(operation, found, found.steps)
+        chip = _keep_dropped(operation, found, found.steps)
         _close(operation, found.id)
     return TrxResult(
         action="abort", trx=found.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
@@ -147,7 +155,7 @@ def unstage(operation: Operation, found: Chain, name: str, *, preview: bool) -> 
         raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
     chip, left = None, sum(any(c.path not in paths for c in entry.changes) for entry in found.edits)
     if not preview:
-        chip = dropped.keep(operation, found, steps)
+        chip = _keep_dropped(operation, found, steps)
         operation.journal.staging.unstage(found, paths)
     count = len({step.entry for own in steps.values() for step in own})
     pending = len(found.edits) if preview else left
@@ -164,7 +172,7 @@ def rollback(operation: Operation, found: Chain, step: int, *, preview: bool) ->
     count = min(step, len(found.edits))
     chip = None
     if not preview:
-        chip = dropped.keep(operation, found, Chain(found.id, (), found.entries[-1 - count :]).steps)
+        chip = _keep_dropped(operation, found, Chain(found.id, (), found.entries[-1 - count :]).steps)
         operation.journal.staging.shorten(found, count)
     pending = len(found.edits) - count * (not preview)
     return TrxResult(action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
@@ -224,3 +232,32 @@ def _draft(operation: Operation, found: Chain, message: str | None, forced: bool
         trx=found.id,
         declarations=tuple(item for edit in found.edits for item in edit.declarations),
     )
+
+
+def _keep_dropped(operation: Operation, chain: Chain, steps: Mapping[str, Sequence[Step]]) -> int | None:
+    with contextlib.suppress(BetError):
+        edits = [edit for path in steps for edit in _as_edits(operation, chain, path, steps[path])]
+        if texts := [str(edit["content"]) for edit in edits if edit.get("content")]:
+            summary = f"dropped from {chain.id} in {listing(list(steps), 2)}: {chips.gist(texts[0])}"
+            row = ChipRow("refused", summary, list(steps), "be-apply", pins=[ABSENT] * len(edits), done=True)
+            return chips.save(operation, row, json.dumps({"edits": edits}))
+    return None
+
+
+def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Step]) -> Iterator[Item]:
+    """The net change of some steps, less the moves, removals and binary files."""
+    before, after = (operation.journal.file(version) for version in (steps[0].change.before, steps[-1].change.after))
+    new = Document.of(after, operation.encoding)
+    if new is None or all(step.change.moved_from and not step.change.added for step in steps):
+        return
+    hunks = net_hunks(steps, before, after) or compare(path, before, after).hunks
+    if before is None or hunks is None:
+        yield {"op": "write", "file": f"{path}:ALL", "content": new.text()}
+        return
+    view = views.create(operation, path, before, fork=chain.forked_at(path))
+    for hunk, start in with_new_starts(hunks):
+        where = (
+            {"start": hunk.start + 1, "end": hunk.end} if hunk.removed else {"op": "insert", "after_line": hunk.start}
+        )
+        lines = new.texts(start, start + hunk.added)
+        yield {"file": f"{path}:", **where, "content": "".join(f"{line}\n" for line in lines), "viewed_code_id": view}

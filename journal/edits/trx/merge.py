@@ -17,7 +17,7 @@ from ...text.splice import exact_hunks, refine
 from ...text.weave import Weave, weave_in
 from .. import explain
 from ..base import EditBase
-from ..guard import check_writable
+from ..checks import check_writable
 from ..plan_builder import moved
 from ..views import Viewed
 

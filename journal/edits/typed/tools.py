@@ -16,12 +16,12 @@ from ...log.staging import full_name
 from ...model import DECLARABLE
 from ...operation import Operation
 from ...results import EditResult
-from .. import address, chips, control, replay
+from .. import chips, control, replay, targets
 from ..arguments import EDITING, SHAPES, Schema, invalid, list_of, string
 from ..base import EditBase
 from ..request import Request, items_of, to_request
 from ..tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
-from . import obligations, rules
+from . import obligations, validate
 from .kinds import BY_TOOL, KINDS, PREFIX, Kind
 from .validate import DeclarationCheck, rejection
 
@@ -68,12 +68,12 @@ def _as_apply(arguments: Arguments) -> Arguments:
 
 def _run(kind: Kind, base: EditBase, arguments: Arguments, amend: Callable[[Request], Request]) -> EditResult:
     if not (arguments.get("edits") and arguments.get("target_file")):
-        raise rejection(kind, list(rules.broken(kind, arguments)))
+        raise rejection(kind, list(validate.broken(kind, arguments)))
     try:
         request, check = to_request("apply", _as_apply(arguments)), DeclarationCheck(kind, arguments)
         result = run_request(base, amend(replace(request, tool=kind.tool, checks=(check,), batching="one call")))
     except BetError as error:
-        reasons = list(rules.broken(kind, arguments))
+        reasons = list(validate.broken(kind, arguments))
         if not reasons or error.code == "rejected":
             raise
         both = rejection(kind, [*reasons, f"The edit is refused too ({error.code}): {error.message}"])
@@ -151,5 +151,5 @@ def _as_declared(base: EditBase, tool: str, stored: Mapping[str, Any]) -> dict[s
     if "patch" in stored:
         raise invalid("The typed tools take edits, not a patch.", "Send the change as `edits`.")
     edits = items_of(tool.removeprefix("be-"), stored)
-    first = address.split(str(edits[0].get("file", "")), base.exists).name if edits else None
+    first = targets.split_address(str(edits[0].get("file", "")), base.exists).name if edits else None
     return {"edits": edits, "target_file": first} | {name: value for name, value in stored.items() if name in EDITING}

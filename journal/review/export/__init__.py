@@ -18,10 +18,8 @@ from ...operation import Operation
 from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker
-from . import mail
-from .branch import committed, new_commits
-from .projection import ORIGIN
-from .series import Delta, Series, without
+from .commits import committed, mail, message, new_commits
+from .series import ORIGIN, Delta, Series, without
 
 Format = Literal["patch", "mbox", "trace"]
 _OPTIONAL = {"optional": True}
@@ -137,8 +135,8 @@ def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence
     author = exporter.repository.identity() if exporter.repository else ANONYMOUS
     mails: list[bytes] = []
     for at, (commit, patch) in enumerate(commits):
-        text = mail.message(commit, commits[at - 1][0].entry if at else None)
-        mails.append(mail.mail(text, patch, author, commit.entry.time, f"{at + 1}/{len(commits)}"))
+        text = message(commit, commits[at - 1][0].entry if at else None)
+        mails.append(mail(text, patch, author, commit.entry.time, f"{at + 1}/{len(commits)}"))
     files = (delta.path for commit, _ in commits for delta in commit.deltas)
     return replace(exporter.result(files, series), content=_text(mails), commits=len(commits))
 

@@ -13,8 +13,7 @@ from ...operation import Operation
 from ...results import as_json
 from ...text.document import Document
 from ...worktree.repository import Repository
-from ..blame import author
-from ..blame.walk import writers
+from ..blame import author, writers
 
 _SPECIFICATION = "0.1.0"
 

@@ -1,19 +1,31 @@
-"""A session's own work as a series of commits, from which every form of export is made."""
+"""A session's own work as a series of commits, from which every form of export is made.
+
+A projection starts from a file of the caller's choice, such as the last committed version, and takes the
+session's parts one entry at a time. Everything else in the path's history stays switched off, unless one
+of those parts was built on it.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cache
 
+from ...history.file_history import FileHistory, Unrepresentable
 from ...history.session_work import SessionWork
 from ...log.journal import Journal
-from ...model import Change, File, StepId, StoredEntry
-from .projection import SessionProjection
+from ...log.steps import steps_since
+from ...model import Change, File, Hypothetical, Part, Step, StepId, StoredEntry, Switch, Version
+from ...text.compare import compare
+from ...text.weave import Weave, flips, weave_in
 
 Origin = Callable[[str, File | None], File | None]
 """From a path, and the file that the session found there, to the file that the series starts from."""
+ORIGIN = Hypothetical(3)
+"""From the file that the session found to the one that the projection starts from."""
+_ORIGIN_UNDONE = Hypothetical(2)
+_MOVE = Hypothetical(1)
 
 
 @dataclass(frozen=True)
@@ -125,3 +137,119 @@ def _paired(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ..
             by_path[path] = Delta(path, old.before, new.after, source)
             del by_path[source]
     return tuple(by_path.values())
+
+
+class _FileHistory(FileHistory):
+    """One that may hold a file that the store does not."""
+
+    origin: File | None = None
+
+    def _file(self, version: Version | None) -> File | None:
+        return self.origin if self.origin and version == self.origin.version else super()._file(version)
+
+
+class SessionProjection:
+    def __init__(
+        self,
+        journal: Journal,
+        path: str,
+        entries: Sequence[int],
+        work: Mapping[Part, int],
+        origin: File | None,
+        found: File | None,
+    ) -> None:
+        """`found` is the file before the first of `entries`, at this path or the one that it moved from.
+
+        `work` has the parts of the session's work on the path, each with the entry that is behind it.
+        """
+        self.carried: set[StepId] = set()
+        """Other entries, or ORIGIN, without parts of which the session's own make no sense."""
+        self._journal, self._file = journal, origin
+        steps = _complete(recorded := steps_since(journal, path, entries[0], entries[-1]))
+        self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
+        first = steps[self._at].change
+        self._own: dict[int, set[Part]] = {entry: set() for entry in entries}
+        known = {step.entry for step in steps}
+        for part, author in work.items():  # others' later entries are left out anyway, whoever switched them
+            if author in self._own and part[0] in known and (part[0] == author or part[0] < entries[0]):
+                self._own[author].add(part)
+        for step, was in zip(steps, recorded, strict=True):
+            if step != was and isinstance(step.entry, int) and step.entry in self._own:
+                self._own[step.entry] = flips(step)
+        if first.moved_from and found:
+            steps[self._at] = Step(_MOVE, compare(path, found, journal.file(first.after)))
+            self._own[entries[0]] = flips(steps[self._at])
+        self._names = {entries[0]: steps[self._at].entry}
+        self._wanted: set[Part] = set()
+        """The parts in which the projection differs from the file as the session found it."""
+        self._actual: set[Part] = set()
+        """Those in which the real file did, at the same point."""
+        if origin != found:
+            away = compare(path, found, origin)
+            undo = tuple(Switch(ORIGIN, part, "on", "off") for part in away.parts)
+            back = Change(path, away.after, away.before, switches=undo)
+            steps[self._at : self._at] = [Step(ORIGIN, away), Step(_ORIGIN_UNDONE, back)]
+            self._wanted, self._at = flips(steps[self._at]), self._at + 2
+        self._steps, self._outdated, self._exists = steps, False, False
+        self._origin, self._weave, self._woven = origin, Weave(), 0
+
+    def take(self, entry: int) -> bool:
+        """Move on to one of the entries, and say whether any of it is in force here."""
+        while True:
+            step = self._steps[self._at]
+            self._actual ^= flips(step)
+            self._at += 1
+            if step.entry == self._names.get(entry, entry):
+                break
+        if self._own[entry] <= self._wanted and step.entry != _MOVE:
+            return False
+        self._wanted |= self._own[entry]
+        self._outdated, self._exists = True, step.change.after is not None
+        return True
+
+    def file(self) -> File | None:
+        """The file after the entries taken so far."""
+        if self._outdated:
+            wanted = set(self._wanted)
+            self._file, self._outdated = self._separate(), False
+            if self._file:  # what a removed file held makes no difference
+                self.carried |= {entry for entry, _ in wanted ^ self._wanted}
+        return self._file
+
+    def _separate(self) -> File | None:
+        real = self._journal.file(self._steps[self._at - 1].change.after)
+        if self._wanted == self._actual:
+            return real
+        history = _FileHistory(self._journal, self._steps[: self._at], real)
+        history.origin, history.weave = self._origin, weave_in(self._weave, self._steps[self._woven : self._at])
+        self._woven = self._at
+        forced: set[Part] = set()
+        try:
+            while self._wanted != self._actual:
+                flipped = self._actual ^ self._wanted
+                needed = {earlier for earlier, _ in history.clashes(flipped)}
+                if not needed:
+                    file = history.file_with(flipped)
+                    if file is None and self._exists:  # a move or a new mode, of a file that others made
+                        raise Unrepresentable
+                    return file
+                if needed & forced:
+                    raise Unrepresentable
+                forced |= needed
+                self._wanted ^= needed
+        except Unrepresentable:
+            self._wanted = set(self._actual)
+        return real
+
+
+def _complete(steps: Sequence[Step]) -> list[Step]:
+    """A rollback of entries that `gc` has dropped counts as an ordinary change."""
+    known = {step.entry for step in steps}
+    return [
+        Step(entry, change if all(s.entry in known for s in change.switches) else _unswitched(change))
+        for entry, change in steps
+    ]
+
+
+def _unswitched(change: Change) -> Change:
+    return replace(change, switches=(), base=None, hunks=None if change.base else change.hunks)

@@ -1,4 +1,4 @@
-"""Following a file's lines back through the journal's own hunks, until each meets the one that wrote it.
+"""Which entry wrote each line of a file, found by following its lines back through the journal's own hunks.
 
 A rollback or redo writes nothing: the lines that it brought back go on from the version they came from.
 The weave says where they came from. It takes time in the square of the steps, so it is the last resort, and
@@ -9,18 +9,98 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 
-from ...log.journal import Journal
-from ...log.steps import up_to
-from ...model import Change, File, Hunk, Step, StepId, Version, with_new_starts
-from ...text.compare import compare
-from ...text.diff import narrow
-from ...text.document import Document
-from ...text.weave import BASE, Weave, flips, weave_in
+from ..errors import InvalidError, ReadError
+from ..log.journal import Journal
+from ..log.steps import up_to
+from ..model import UNRECORDED, Change, File, Hunk, Kind, Step, StepId, StoredEntry, Version, entry_id, with_new_starts
+from ..operation import Operation
+from ..secrets import mask
+from ..text.compare import compare
+from ..text.diff import narrow
+from ..text.document import Document
+from ..text.weave import BASE, Weave, flips, weave_in
 
 _Slots = list[int]
 """For the lines of an old version, from the top: the number of the line that each has become, or 0."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    line: int
+    text: str
+    entry: str | None
+    """None if the line is older than the journal, or newer."""
+    unrecorded: bool = field(default=False, metadata={"optional": True})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Author:
+    """An entry, as far as it says who and why."""
+
+    id: str
+    time: datetime
+    kind: Kind
+    session: str | None
+    agent: str | None
+    reason: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlameResult:
+    file: str
+    lines: tuple[Line, ...]
+    entries: tuple[Author, ...]
+    """Those that `lines` names, newest first."""
+    warnings: tuple[str, ...] = ()
+
+
+def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> BlameResult:
+    """The file as it is now. No entry is made for what the journal has yet to record."""
+    if start < 1 or (end is not None and end < start):
+        raise InvalidError("invalid", f"There are no lines from {start} to {end or 'the end'}.", "Lines count from 1.")
+    path = operation.resolve(name)
+    file = _file(operation, name, path)
+    document = Document.of(file, operation.encoding)
+    if document is None:
+        raise ReadError("binary", f"{name} is binary, so it has no lines.", f"`bet log {name}` lists its entries.")
+    if start > max(document.total, 1):
+        raise InvalidError("invalid", f"{name} ends at line {document.total}.", "Give lines that it has.")
+    texts = document.texts(start - 1, end)
+    numbers = writers(operation.journal, path, file, range(start, start + len(texts)))
+    found = filter(None, map(operation.journal.entry_of, sorted(set(numbers.values()))))
+    authors: dict[StepId, Author] = {stored.number: author(stored) for stored in found if stored.kind != "baseline"}
+    lines: list[Line] = []
+    for line, text in enumerate(texts, start):
+        number = numbers.get(line, 0)
+        entry = authors[number].id if number in authors else None
+        lines.append(Line(line=line, text=text, entry=entry, unrecorded=number == UNRECORDED))
+    return BlameResult(file=path, lines=tuple(lines), entries=tuple(reversed(authors.values())))
+
+
+def author(entry: StoredEntry) -> Author:
+    reasons = [entry.message, *(item.rationale for item in entry.declarations), entry.command, entry.prompt]
+    return Author(
+        id=entry_id(entry.number),
+        time=entry.time,
+        kind=entry.kind,
+        session=entry.session,
+        agent=entry.agent,
+        reason=next((mask(reason) for reason in reasons if reason and reason.strip()), None),
+    )
+
+
+def _file(operation: Operation, name: str, path: str) -> File:
+    state = operation.tree.file_state(path)
+    if state.file:
+        return state.file
+    if state.stat:
+        raise InvalidError("invalid", f"{name} is not a regular file.", "Give one file.")
+    if last := operation.journal.last_step(path):
+        raise ReadError("not_found", f"{name} is gone.", f"`bet show {entry_id(last.entry)}` has its last change.")
+    raise ReadError("not_found", f"There is no file {name}.", "Paths start at the current folder.")
 
 
 def writers(journal: Journal, path: str, file: File, lines: range) -> dict[int, StepId]:

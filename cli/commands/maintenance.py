@@ -1,0 +1,214 @@
+"""bet gc, forget and stores."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+import click
+
+from ...journal import location, units
+from ...journal.errors import InvalidError
+from ...journal.model import listing, plural
+from ...journal.results import as_json
+from ...journal.text.printable import one_line
+from ...journal.units import show_size
+from .. import render
+from ..options import PATH, command, open_service
+from ..terminal import note, report, style
+
+if TYPE_CHECKING:
+    from ...journal.maintenance.gc import GcResult
+if TYPE_CHECKING:
+    from ...journal.maintenance.forget import ForgetResult
+
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+
+
+def _read_as(read: Callable[[str], object], wanted: str) -> Callable[[click.Context, object, str | None], object]:
+    def convert(_: click.Context, __: object, value: str | None) -> object:
+        found = None if value is None else read(value)
+        if value is not None and found is None:
+            raise click.BadParameter(f"{value!r} is not {wanted}.")
+        return found
+
+    return convert
+
+
+@command("""
+    bet gc                      pack, and prune as the settings say
+    bet gc --keep 30d --preview
+    bet gc --max-size 200MB
+    """)
+@click.option(
+    "--keep",
+    metavar="DURATION",
+    callback=_read_as(lambda text: units.duration("0s" if text == "0" else text), "a duration, such as 12h or 30d"),
+    help="Prune the entries older than this. Default: the `keep` setting, 90d.",
+)
+@click.option(
+    "--max-size",
+    metavar="SIZE",
+    callback=_read_as(units.size, "a size, such as 500MB"),
+    help="Prune the oldest entries until the store fits. Default: the `max_size` setting, 1GB.",
+)
+@click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
+def gc(keep: timedelta | None, max_size: int | None, preview: bool, root: str | None, output: str | None) -> None:
+    """Prune old entries, and pack the store.
+
+    bet does this by itself; run it to get room back at once. The entries that are kept keep their ids and can
+    still be undone, and open transactions survive. Agents can go on editing meanwhile.
+    """
+    from ...journal.maintenance.gc import gc
+
+    result = gc(open_service(root), keep=keep, max_size=max_size, preview=preview)
+    report(result, output, lambda: _gc_lines(result))
+
+
+def _gc_lines(result: GcResult) -> Iterator[str]:
+    if not result.size_before:
+        yield "This workspace has no store yet."
+        return
+    pruned = plural(result.pruned, "entry") if result.pruned else "nothing"
+    kept = f"{plural(result.kept, 'entry')}, from {result.oldest} on" if result.kept else "no entries"
+    before, after = units.show_size(result.size_before), units.show_size(result.size_after)
+    if result.preview:
+        yield style(f"Would prune {pruned} and keep {kept}", bold=True)
+        yield f"The store takes {before}, and would take about {after}."
+    else:
+        yield style(f"Pruned {pruned} and kept {kept}", bold=True)
+        yield f"The store took {before}, and now takes {after}."
+
+
+def confirm(lines: Callable[[], Iterable[str]]) -> None:
+    """Show what is about to go for good, and ask. Only a person at a terminal can be asked."""
+    shown = list(lines())
+    if not (sys.stdin and sys.stdin.isatty()):
+        message = f"{click.unstyle(shown[0])}. That cannot be undone, and there is no terminal to ask on."
+        raise InvalidError("invalid", message, "If that is what you want, add --yes.")
+    click.echo("\n".join(shown), err=True)
+    if not click.confirm("This cannot be undone. Go on?", err=True):
+        raise InvalidError("rejected", "Nothing was removed.", "Answer y to go on.")
+
+
+@command("""
+    bet forget .env
+    bet forget secrets/ --yes
+    bet forget .env --resume    let scans record it again
+    """)
+@click.argument("path", type=PATH)
+@yes
+@click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
+@click.option("--resume", is_flag=True, help="Remove nothing, and let scans record a forgotten path again.")
+def forget(path: str, yes: bool, preview: bool, resume: bool, root: str | None, output: str | None) -> None:
+    """Remove every stored copy of a file or folder.
+
+    That takes in its history under other names, its views, chips and staged edits, and what the entries that
+    touched it said. Their other files can still be undone. The working tree is left alone.
+
+    Scans then leave it out. An edit made through bet stores it again, as it must to be undone.
+    """
+    from ...journal.maintenance import forget as forgetting
+
+    if resume and preview:
+        raise click.UsageError("--resume has no preview.")
+    service = open_service(root)
+    if resume:
+        resumed = service.run(lambda operation: forgetting.resume(operation, path), "undo")
+        report({"path": resumed}, output, lambda: [f"Scans may record {one_line(resumed)} again."])
+        return
+    if not (yes or preview):
+        confirm(lambda: _forget_lines(forgetting.forget(service, path, preview=True)))
+    result = forgetting.forget(service, path, preview=preview)
+    report(result, output, lambda: _forget_lines(result))
+
+
+def _forget_lines(result: ForgetResult) -> Iterator[str]:
+    versions = f"{plural(result.versions, 'version')} in {plural(result.entries, 'entry')}"
+    counts = [
+        *[versions] * bool(result.entries),
+        *(plural(count, noun) for count, noun in ((result.views, "view"), (result.chips, "chip")) if count),
+        *(f"its staged edits in {name}" for name in result.transactions),
+    ]
+    verb = "Would forget" if result.preview else "Forgot"
+    yield style(f"{verb} {one_line(result.path)}: {', '.join(counts) or 'nothing of it was stored'}", bold=True)
+    if set(result.files) - {result.path}:
+        yield f"Stored as {one_line(listing(list(result.files)))}"
+    if not result.preview:
+        paths = one_line(listing(list(result.unscanned)))
+        yield style(f"Scans now leave out {paths}. `bet forget --resume PATH` ends that.", dim=True)
+
+
+@command("""
+    bet stores
+    bet stores adopt ~/old/place    in a project that was moved here
+    bet stores remove ~/old/place
+    """)
+@click.argument("action", type=click.Choice(["list", "remove", "adopt"]), default="list", metavar="[list|remove|adopt]")
+@click.argument("other", type=PATH, required=False, metavar="[ROOT]")
+@yes
+def stores(action: str, other: str | None, yes: bool, root: str | None, output: str | None) -> None:
+    """List the stores, remove one, or adopt a moved project's.
+
+    `remove` deletes all the history of ROOT, or of this workspace. `adopt` gives this workspace the history of
+    ROOT, the place that it was moved from. A store's own path will do for ROOT.
+    """
+    if action == "list" and other is None:
+        _list(output)
+    elif action == "remove":
+        _remove(other or root or location.find_root(), yes, output)
+    elif action == "adopt" and other:
+        _adopt(other, root, output)
+    else:
+        raise click.UsageError("`adopt` needs the old root." if action == "adopt" else "`list` takes no root.")
+
+
+def _list(output: str | None) -> None:
+    from ...journal.maintenance.stores import every
+
+    found = every(home := location.home())
+    rows = [
+        (
+            show_size(info.size),
+            render.when(info.last_used),
+            one_line(info.root + " (gone)" * (not info.root_exists) if info.root else f"{info.path} (unreadable)"),
+        )
+        for info in found
+    ]
+    header = ("SIZE", "LAST USED", "ROOT")
+    report({"home": home, "stores": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
+    if output != "json" and not found:
+        note("note", f"There are no stores in {home}.", "cyan")
+    elif output != "json" and not all(info.root_exists for info in found):
+        note(
+            "hint", "In a project that was moved, `bet stores adopt ROOT`. Otherwise `bet stores remove ROOT`.", "cyan"
+        )
+
+
+def _remove(name: str, confirmed: bool, output: str | None) -> None:
+    from ...journal.maintenance import stores
+
+    info = stores.describe(stores.find(location.home(), name))
+    what = f"all the history of {one_line(info.root or info.path)} ({show_size(info.size)})"
+    if not confirmed:
+        confirm(lambda: [style(f"Would remove {what}", bold=True)])
+    stores.remove(info.path)
+    report(info, output, lambda: [style(f"Removed {what}", bold=True)])
+
+
+def _adopt(name: str, root: str | None, output: str | None) -> None:
+    from ...journal.maintenance import stores
+
+    old = stores.describe(stores.find(location.home(), name))
+    here = open_service(root).project.tree.root
+    if not os.path.isdir(here):
+        raise InvalidError("not_found", f"There is no folder {here}.", "Name the project's new place with --root.")
+    info = stores.adopt(old.path, here)
+    report(info, output, lambda: [style(one_line(f"{here} now has the history of {old.root}"), bold=True)])
+    if output != "json":
+        if old.root_exists and os.path.realpath(old.root or "") != here:
+            note("warning", f"{old.root} is still there, and now has no history.", "yellow")
+        note("hint", "Clients may still name the old place. `bet doctor` checks them.", "cyan")

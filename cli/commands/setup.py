@@ -1,0 +1,70 @@
+"""bet serve, demo, completion and hook. A client's call of the hook goes straight to `cli/hook.py`."""
+
+from __future__ import annotations
+
+import sys
+
+import click
+from click.shell_completion import BashComplete, FishComplete, ZshComplete
+
+from ..options import Command, command, serve_options
+from ..terminal import echo, note, report
+
+_SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
+
+
+@click.command(cls=Command, epilog="claude mcp add bet -- bet serve")
+@serve_options()
+def serve(
+    root: str | None, output: str | None, author: str | None, no_prefix: bool, typed: bool, read_only: bool
+) -> None:
+    """Run the MCP server over stdio.
+
+    An agent's client starts this. Plain `bet` does the same when its input is a pipe.
+    """
+    from ...server import app
+
+    if sys.stdin.isatty():
+        note("note", "Waiting for an MCP client on stdin. Ctrl-C stops; `bet demo` shows one at work.", "cyan")
+    app.serve(app.Options(root, author, "" if no_prefix else "be-", read_only, output == "json", typed))
+
+
+@command("bet demo")
+def demo(root: str | None, output: str | None) -> None:
+    """Watch an agent edit a scratch project, then undo it.
+
+    The project is made in a new temporary folder, or at --root if that is new or empty, and is left there to explore.
+    """
+    from ..tour import Tour
+
+    summary = Tour(root, echo if output != "json" else lambda _: None).run()
+    report(summary, output, tuple)
+
+
+@command("""
+    eval "$(bet completion bash)"   in ~/.bashrc
+    eval "$(bet completion zsh)"    in ~/.zshrc
+    bet completion fish > ~/.config/fish/completions/bet.fish
+    """)
+@click.argument("shell", type=click.Choice(list(_SHELLS)))
+def completion(root: str | None, output: str | None, shell: str) -> None:
+    """Print the script that sets up tab completion."""
+    script = _SHELLS[shell](click.get_current_context().find_root().command, {}, "bet", "_BET_COMPLETE").source()
+    report({"script": script}, output, lambda: [script])
+
+
+@command("""
+    bet install claude            have Claude Code run this around its tool calls
+    bet hook --root ~/app < event.json
+    """)
+@click.option("--home", metavar="DIR", help="The folder of the stores. Default: BET_HOME.")
+@click.option("--typed", is_flag=True, help="Deny edits that go around the typed tools.")
+def hook(root: str | None, output: str | None, home: str | None, typed: bool) -> None:
+    """Record one event from an agent's client.
+
+    The event comes as JSON on stdin. Whatever happens, this exits with 0, and prints nothing but a denial.
+    `bet status` shows its failures.
+    """
+    from ..hook import run
+
+    run(root, home, typed)
