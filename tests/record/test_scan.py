@@ -296,7 +296,7 @@ def test_a_scan_that_runs_out_of_time_is_finished_by_the_next(project, ws, agent
     project["a"], project["c"] = b"A\n", b"c\n"
     assert agent.recorder(lambda recorder: recorder.catch_up() or recorder.out_of_time, deadline=0)
     agent.sh("true")
-    assert story(all=True)[3:] == [("outside", "a"), ("baseline", "c")]
+    assert story(all=True)[2:] == [("outside", "a"), ("baseline", "c")]
 
 
 def test_only_the_folders_that_an_entry_made_go_with_it(project, ws, agent):
