@@ -280,11 +280,6 @@ class EntryDraft:
         return (*self.undoes, *self.claims, *(number for number in single if number is not None))
 
     @property
-    def is_work(self) -> bool:
-        """Whether this counts as its session's work. What git did by moving HEAD is only listed with a session."""
-        return self.kind in WORK_KINDS and "git" not in self.flags
-
-    @property
     def gap(self) -> str | None:
         """What a command did that no rollback can undo. It is the only message that a `shell` entry has."""
         return self.message if self.kind == "shell" else None

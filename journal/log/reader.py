@@ -29,7 +29,7 @@ class Query:
     kinds: Sequence[Kind] = ()
     session: str | None = None
     work: bool = False
-    """Only what counts as a session's work, as in `EntryDraft.is_work`."""
+    """Only entries that can be a session's work. What git did by moving HEAD is merely listed with a session."""
     by_git: bool | None = None
     """Whether the entry holds what git did by moving HEAD."""
     paths: Sequence[str] = ()

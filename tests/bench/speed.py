@@ -172,7 +172,7 @@ def main():
     options = parser.parse_args()
     print("| Measure | bet | Beside | Ratio | Note |\n|---|--:|--:|--:|---|")
     for part in options.only.split(","):
-        with tempfile.TemporaryDirectory(dir=options.folder) as scratch:
+        with tempfile.TemporaryDirectory(dir=options.folder, ignore_cleanup_errors=True) as scratch:
             root = Path(scratch).resolve() / "project"
             root.mkdir()
             os.environ.update(HOME=scratch, BET_HOME=f"{scratch}/stores")

@@ -1,7 +1,7 @@
 """File systems that fail on cue, and one that remembers what a kill or a power cut would leave.
 
 Neither knows the commit path. Any call but a read is a step, and what a step did is found by looking
-at the disk, which also shows what libgit2 wrote by itself.
+at the disk, which also shows what was written past the file system, as a pack is.
 """
 
 import contextlib

@@ -129,8 +129,8 @@ def test_an_error_at_any_step_of_a_recovery_leaves_all_or_nothing(rig):
 
 
 @pytest.mark.parametrize("rig", ["first ever", "many files"], indirect=True)
-def test_a_real_write_error_inside_libgit2_or_sqlite_leaves_what_the_reply_says(rig):
-    """They write by themselves, so the kernel's limit on file size stands in for a full disk."""
+def test_a_real_write_error_in_the_store_or_its_index_leaves_what_the_reply_says(rig):
+    """SQLite writes by itself, so the kernel's limit on file size stands in for a full disk."""
     replies = set()
     for size in (0, 16, 40, 100, 200, 400, 800, 5000, 40_000):
         with noting("files of at most", size):
