@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 import stat
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from .. import syntax
-from ..errors import InvalidError, ReadError
+from ..errors import ReadError
 from ..history.log import label
 from ..log.reader import Query
 from ..log.steps import steps_since, up_to
-from ..model import UNRECORDED, EntryDraft, File, Step, StepId, entry_id, listing
+from ..model import UNRECORDED, EntryDraft, File, Step, StepId, entry_id, listing, plural
 from ..operation import Operation
 from ..plan import Plan
 from ..text.compare import compare
@@ -19,7 +21,18 @@ from ..text.document import Document
 from ..text.merge import Conflicted, Range, carry
 from ..worktree.tree import FileState
 from . import views
+from .arguments import invalid
 from .views import Viewed
+
+_RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
+_ALMOST = re.compile(r"[-0-9, ]+|all", re.IGNORECASE)
+
+
+class Address(NamedTuple):
+    name: str
+    start: int | None = None
+    end: int | None = None
+    whole: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,11 @@ class Text:
     path: str
     file: File
     document: Document
+
+    @property
+    def has_lines(self) -> str:
+        """The words "a.py has 3 lines", for a message."""
+        return f"{self.path} has {plural(self.document.total, 'line')}"
 
 
 class EditBase:
@@ -45,10 +63,23 @@ class EditBase:
     def exists(self, name: str) -> bool:
         return self.operation.tree.exists(name, self.folder)
 
+    def address(self, file: str) -> Address:
+        """Split a name such as `a.py:10-20`. If a file really has the whole name, nothing is split off."""
+        name, colon, suffix = file.rpartition(":")
+        if not (name and colon) or self.exists(file):
+            return Address(file)
+        if suffix in ("", "ALL"):
+            return Address(name, whole=bool(suffix))
+        if numbers := _RANGE.fullmatch(suffix):
+            return Address(name, int(numbers[1]), int(numbers[2] or numbers[1]))
+        if _ALMOST.fullmatch(suffix) and self.exists(name):
+            raise invalid(f"{suffix[:40]!r} is not a line range.", f"Write {name}:10, {name}:10-20 or {name}:ALL.")
+        return Address(file)
+
     def resolve(self, name: str, *, follow: bool = True) -> str:
         path = self.operation.tree.resolve(name, self.folder, follow=follow)
         if not path or name.endswith(("/", "/.")):
-            raise InvalidError("invalid", f"{name} names a folder.", "Give the path of a file.")
+            raise invalid(f"{name} names a folder.", "Give the path of a file.")
         return path
 
     def file_state(self, path: str) -> FileState:
@@ -66,17 +97,14 @@ class EditBase:
     def refuse_special(self, state: FileState) -> None:
         if state.stat and not state.file:
             what = "a folder" if stat.S_ISDIR(state.stat.mode) else "a pipe, socket or device"
-            raise InvalidError("invalid", f"{state.path} is {what}.", "Give the path of a regular file.")
+            raise invalid(f"{state.path} is {what}.", "Give the path of a regular file.")
 
     def _suggestion(self, path: str) -> str:
         from difflib import get_close_matches
 
-        folder, _, name = path.rpartition("/")
-        tree = self.operation.tree
-        close = (
-            get_close_matches(name, tree.fs.names(tree.absolute(folder))[:5000], 3) if tree.is_folder(folder) else []
-        )
-        if close := [f"{folder}/{found}" if folder else found for found in close if found != name]:
+        tree, (folder, slash, name) = self.operation.tree, path.rpartition("/")
+        names = tree.fs.names(tree.absolute(folder))[:5000] if tree.is_folder(folder) else []
+        if close := [folder + slash + found for found in get_close_matches(name, names, 3) if found != name]:
             return f"Did you mean {listing(close)}? To create the file, write it."
         return "Check the path. To create the file, write it."
 
@@ -89,19 +117,24 @@ class EditBase:
             )
         return Text(path, file, document)
 
+    def text_at(self, file: str) -> tuple[Text, Address]:
+        """Read the file that a name such as `a.py:10-20` means."""
+        where = self.address(file)
+        return self.text(self.resolve(where.name)), where
+
     def view(self, path: str, file: File) -> str:
         return views.create(self.operation, path, file)
 
     def path_of(self, view_id: str | None) -> str | None:
-        view = views.find(self.operation, view_id) if view_id else None
+        view = views.find(self.operation, view_id or "")
         return view.path if view else None
 
-    def history(self, path: str, view: Viewed) -> tuple[list[Step], StepId]:
+    def history(self, view: Viewed) -> tuple[list[Step], StepId]:
         """The steps that matter for a view, and the entry among them at which it was taken."""
         journal = self.operation.journal
         landed = view.trx and journal.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
         position = landed[0] - 1 if landed else view.entry  # staged lines were in no version before that
-        return steps_since(journal, path, position + 1), position
+        return steps_since(journal, view.path, position + 1), position
 
     def is_own(self, entry: StepId) -> bool:
         """Whether this session made an entry."""
@@ -121,18 +154,19 @@ class EditBase:
 
     def carry(self, view: Viewed, file: File, ranges: Sequence[Range]) -> list[Range | Conflicted]:
         """Where the lines that a view had in these ranges are in `file`."""
-        steps, position = self.history(view.path, view)
+        journal = self.operation.journal
+        steps, position = self.history(view)
         earlier = [step for step in steps if step.entry <= position]
         later = [step for step in steps if step.entry > position]
         if not later:
-            found = carry([], [_leap(view, UNRECORDED, file)], ranges)
+            found = carry([], [Step(UNRECORDED, compare(view.path, view.file, file))], ranges)
         elif later[0].change.before and later[0].change.before.blob == view.file.version.blob:
-            found = carry(earlier, up_to(self.operation.journal, later, file), ranges)
+            found = carry(earlier, up_to(journal, later, file), ranges)
         else:  # the journal never saw the viewed version, so first get to one that it did see
             entry, change = later[0]
-            found = carry([], [_leap(view, entry, self.operation.journal.file(change.after))], ranges)
+            found = carry([], [Step(entry, compare(view.path, view.file, journal.file(change.after)))], ranges)
             kept = [item for item in found if not isinstance(item, Conflicted)]
-            onward = iter(carry([*earlier, later[0]], up_to(self.operation.journal, later, file)[1:], kept))
+            onward = iter(carry([*earlier, later[0]], up_to(journal, later, file)[1:], kept))
             found = [item if isinstance(item, Conflicted) else next(onward) for item in found]
         if view.file.data == file.data:  # whatever happened in between, it is what the agent saw
             return [old if isinstance(new, Conflicted) else new for old, new in zip(ranges, found, strict=True)]
@@ -169,7 +203,3 @@ def _in_same_function(
     return [
         item if old == new or isinstance(item, Conflicted) else Conflicted(entries, item) for item, old, new in moved
     ]
-
-
-def _leap(view: Viewed, entry: StepId, file: File | None) -> Step:
-    return Step(entry, compare(view.path, view.file, file))

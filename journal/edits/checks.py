@@ -19,14 +19,14 @@ from ..worktree.tree import FileState
 from .base import EditBase
 from .explain import numbered
 
-WAYS_THROUGH = (
-    "Correct the text. If this is one step of a larger change, send all its steps in {}, "
-    "or stage them in a transaction. If the text is right as it is, set `force`."
-)
-
 
 def check_writable(operation: Operation, state: FileState) -> None:
-    _check_settings(operation, state.path)
+    path = state.path
+    if path.casefold() == PROJECT_FILE:
+        raise InvalidError("protected", f"{path} holds bet's own settings.", "Ask the user to change it by hand.")
+    if pattern := operation.settings.protects(path):
+        message = f"The `protect` setting lists {path} (as {pattern!r})."
+        raise InvalidError("protected", message, "Ask the user to make this change.")
     _check_place(operation, state)
 
 
@@ -40,30 +40,15 @@ def check_restorable(operation: Operation, state: FileState) -> None:
         check_writable(operation, state)
 
 
-def _check_settings(operation: Operation, path: str) -> None:
-    if path.casefold() == PROJECT_FILE:
-        raise InvalidError("protected", f"{path} holds bet's own settings.", "Ask the user to change it by hand.")
-    if pattern := operation.settings.protects(path):
-        raise InvalidError(
-            "protected",
-            f"The `protect` setting lists {path} (as {pattern!r}).",
-            "Ask the user to make this change.",
-        )
-
-
 def _check_place(operation: Operation, state: FileState) -> None:
-    path, tree = state.path, operation.tree
-    in_stores = (
-        operation.stores
-        and inside(operation.stores, tree.root) is None
-        and inside(operation.stores, tree.absolute(path))
-    )
+    path, tree, stores = state.path, operation.tree, operation.stores
+    in_stores = stores and inside(stores, tree.root) is None and inside(stores, tree.absolute(path))
     if in_stores or inside(operation.journal.path, tree.absolute(path)) is not None:
         raise InvalidError("protected", f"{path} is inside bet's store.", "Leave the store to bet.")
     if state.file and not state.file.mode & stat.S_IWUSR:
         raise InvalidError("protected", f"{path} is read-only.", "If it is meant to change, make it writable first.")
     for folder in parents(path):
-        if operation.stores and has_journal(tree.absolute(folder), operation.stores):
+        if stores and has_journal(tree.absolute(folder), stores):
             raise InvalidError(
                 "outside_root",
                 f"{path} belongs to the workspace {tree.absolute(folder)}, which has a journal of its own.",
@@ -87,7 +72,7 @@ class GateReport:
 
 def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint: str) -> GateReport:
     """`forced` are the paths that may break."""
-    findings, settings = GateReport(), operation.settings
+    report, settings = GateReport(), operation.settings
     sources = {write.path: write.before.file for write in plan.writes}
     for write in plan.writes if settings.syntax != "off" else ():
         path, before = write.path, sources.get(write.change.moved_from or write.path)
@@ -95,7 +80,7 @@ def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint
             continue
         if len(write.after.data) > syntax.MAX_BYTES:
             if syntax.has_language(path, ""):
-                findings.warnings.append(
+                report.warnings.append(
                     f"The syntax of {path} was not checked: it is over {syntax.MAX_BYTES >> 20} MiB."
                 )
             continue
@@ -103,13 +88,13 @@ def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint
         if after is None:
             continue
         verdict = syntax.check_change(path, text_of(before, settings.encoding), after.text())
-        findings.warnings += filter(None, [verdict.warning])
-        findings.unbalanced[path] = tuple(Unbalanced(**vars(item)) for item in verdict.unbalanced)
+        report.warnings += filter(None, [verdict.warning])
+        report.unbalanced[path] = tuple(Unbalanced(**vars(item)) for item in verdict.unbalanced)
         if verdict.refuse and (problem := verdict.problem):
             where = f"line {problem.line}, column {problem.col}: {problem.message.rstrip('.')}"
             if settings.syntax == "refuse" and path not in forced:
                 lines = numbered(after, problem.line - 4, problem.line + 2)
                 raise WriteError("syntax", f"{path} would not parse, at {where}. It would read:\n{lines}", hint)
-            findings.warnings.append(f"{path} no longer parses, at {where}.")
-            findings.forced |= path in forced
-    return findings
+            report.warnings.append(f"{path} no longer parses, at {where}.")
+            report.forced |= path in forced
+    return report

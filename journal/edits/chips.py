@@ -49,11 +49,14 @@ def save(operation: Operation, row: ChipRow, content: str) -> int:
 
 
 def keep_deleted(operation: Operation, tool: str, path: str, texts: Sequence[str]) -> int | None:
-    text = texts[0] if len(texts) == 1 else "".join(text.removesuffix("\n") + "\n" for text in texts)
     with contextlib.suppress(BetError):
-        if text:
+        if text := joined(texts):
             return save(operation, ChipRow("deleted", f"deleted from {path}: {gist(text)}", [path], tool), text)
     return None
+
+
+def joined(texts: Sequence[str]) -> str:
+    return texts[0] if len(texts) == 1 else "".join(text.removesuffix("\n") + "\n" for text in texts if text)
 
 
 def gist(text: str) -> str:

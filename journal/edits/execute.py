@@ -7,16 +7,19 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
-from ..history.log import file_changes
+from ..errors import WriteError
+from ..history.log import change_kind
 from ..model import Flag
-from ..plan import Write
+from ..plan import Plan, Write
 from ..results import BatchResult, EditResult, FileResult
 from ..text.compare import join_within
 from ..text.document import Document
-from . import checks, chips
+from . import checks, chips, staleness, targets, whole
+from .arguments import invalid
 from .base import EditBase
-from .planner import Planner
-from .request import Request
+from .locate import Locator
+from .plan_builder import PlanBuilder
+from .request import Edit, Request, check_file_count, numbered
 
 _CONTEXT = 2
 _MOST_CHIPS = 20
@@ -24,17 +27,17 @@ _RESCUED = "The request was broken JSON with one sensible reading, which was car
 
 
 def execute(base: EditBase, request: Request) -> EditResult:
-    operation = base.operation
-    planner = Planner(base, request)
-    named = planner.plan()
+    operation, builder = base.operation, PlanBuilder(base)
+    named = _plan(builder, request)
     plan = replace(named, writes=tuple(write for write in named.writes if write.changes_file))
     checked = [check(base, plan) for check in request.checks]
     forced = {write.path for write in plan.writes} if request.force else ()
-    hint = checks.WAYS_THROUGH.format(request.batching)
-    findings = (
-        checks.GateReport(forced=request.force) if base.trx else checks.check_syntax(operation, plan, forced, hint)
+    hint = (
+        f"Correct the text. If this is one step of a larger change, send all its steps in {request.batching}, "
+        "or stage them in a transaction. If the text is right as it is, set `force`."
     )
-    marks: dict[Flag, object] = {"forced": findings.forced, "rescued": request.degraded, "loose": planner.loose}
+    gate = checks.GateReport(forced=request.force) if base.trx else checks.check_syntax(operation, plan, forced, hint)
+    marks: dict[Flag, object] = {"forced": gate.forced, "rescued": request.degraded, "loose": builder.loose}
     flags: tuple[Flag, ...] = tuple(flag for flag in marks if marks[flag])
     declarations = tuple(declaration for each in checked for declaration in each.declarations)
 
@@ -50,17 +53,17 @@ def execute(base: EditBase, request: Request) -> EditResult:
         draft = replace(operation.draft("edit", request.tool, request.message), flags=flags, declarations=declarations)
         event_id, landed = base.apply(plan, draft)
         views |= landed
-        for path, texts in islice(planner.deleted.items(), _MOST_CHIPS):
+        for path, texts in islice(builder.deleted.items(), _MOST_CHIPS):
             kept[path] = chips.keep_deleted(operation, request.tool, path, texts)
     if not request.preview:
         known = operation.connection.last_known
-        known |= {path: views[path] for path in planner.rewritten if path in known}
+        known |= {path: views[path] for path in builder.rewritten if path in known}
 
     results = [
-        replace(item, balance=findings.unbalanced.get(item.file, ()), chip=kept.get(item.file))
+        replace(item, balance=gate.unbalanced.get(item.file, ()), chip=kept.get(item.file))
         for item in file_results(named.writes, views)
     ]
-    warnings = [*[_RESCUED] * request.degraded, *planner.loose, *planner.warnings, *findings.warnings]
+    warnings = [*[_RESCUED] * request.degraded, *builder.loose, *builder.warnings, *gate.warnings]
     warnings += (warning for each in checked for warning in each.warnings)
     batch = summarise(
         results,
@@ -74,6 +77,70 @@ def execute(base: EditBase, request: Request) -> EditResult:
     if not request.one_file:
         return batch
     return EditResult(**{field.name: getattr(batch, field.name) for field in fields(EditResult)})
+
+
+def _plan(builder: PlanBuilder, request: Request) -> Plan:
+    """Make a plan with a write for every path named, even one that stays as it is."""
+    base, shared = builder.base, _shared_view(builder.base, request)
+    for number, edit in enumerate(request.edits, 1):
+        with numbered(number, len(request.edits)):
+            _add(builder, edit, shared)
+    if request.patch is not None:
+        from .patching import Patcher
+
+        Patcher(builder, {**request.views, **shared}).add(request.patch, request.file)
+    if shared.keys() - builder.paths:
+        raise invalid(
+            f"{request.viewed_code_id} is a view of {min(shared)}, which this call does not edit.",
+            "Give each file its own id.",
+        )
+    check_file_count(len(builder.paths))
+    plan = Plan.pruning(builder.writes(), base.operation.journal.made_folder)
+    if found := base.obstacle(plan):
+        raise invalid(f"{found[0]} cannot be made, because {found[1]} is in its way.", "Choose another path.")
+    return plan
+
+
+def _shared_view(base: EditBase, request: Request) -> dict[str, str]:
+    """Return the call's own view id, keyed by the path that it is a view of."""
+    name, edits = request.viewed_code_id, request.edits
+    if name is None or (edits and all(edit.viewed_code_id == name for edit in edits)):
+        return {}
+    if path := base.path_of(name):
+        return {path: name}
+    raise WriteError("stale", f"The view {name[:40]!r} is unknown or has expired.", "Read the file again for a new id.")
+
+
+def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
+    base = builder.base
+    where = targets.place_of(base, edit)
+    path = checks.writable(base, where.name, follow=edit.op not in ("move", "remove"))
+    view_id = edit.viewed_code_id or shared.get(path)
+    if edit.op in ("replace", "insert", "delete"):
+        draft = builder.of(path)
+        text = draft.text = draft.text or base.text(path)
+        splices = Locator(base, text, builder.loose).splices(edit, where, view_id)
+        draft.splices += splices
+        if edit.op == "delete":
+            gone = text.document.with_body(text.document.body[splices[0].start : splices[0].end])
+            builder.deleted.setdefault(path, []).append(text.document.decode(gone.flat()))
+    elif where.start is not None:
+        raise invalid(f"A {edit.op} is of all of {path}, so it takes no range.", "For lines, use replace or delete.")
+    elif edit.op == "write":
+        file = whole.written(base, path, edit.content, raw=edit.raw, warnings=builder.warnings)
+        if file != base.file_state(path).file:
+            staleness.check_whole(base, path, view_id)
+        builder.make(path, file)
+        builder.rewritten.append(path)
+    elif edit.to:
+        base.file(path)  # refuses a file that is missing
+        builder.move(path, checks.writable(base, edit.to, follow=False))
+    else:
+        document = Document.of(base.file(path), base.operation.settings.encoding)
+        staleness.check_whole(base, path, view_id)
+        builder.of(path).removed = True
+        if document:
+            builder.deleted[path] = [document.text()]
 
 
 def summarise(results: Sequence[FileResult], **rest: Any) -> BatchResult:
@@ -100,14 +167,14 @@ def file_results(writes: Sequence[Write], views: Mapping[str, str]) -> tuple[Fil
 
 
 def _result(write: Write, view: str | None) -> FileResult:
-    document, shown = Document.of(write.after), file_changes([write.change])
+    document = Document.of(write.after)
     return FileResult(
         file=write.path,
         added=write.change.added,
         removed=write.change.removed,
         lines=document.total if document else 0,
         bytes=len(write.after.data) if write.after else 0,
-        change=shown[0].change if shown else "unchanged",
+        change=change_kind(write.change) if write.changes_file else "unchanged",
         moved_from=write.change.moved_from,
         viewed_code_id=view if document else None,
     )

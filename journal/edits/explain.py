@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from ..errors import Code, StoreError, WriteError
@@ -72,7 +71,7 @@ def names(base: EditBase, entries: Sequence[StepId]) -> str:
     return listing(list(dict.fromkeys(base.label(entry) for entry in entries)), 3)
 
 
-def stale(base: EditBase, text: Text, lines: Range, lost: Conflicted, content: str) -> WriteError:
+def stale(base: EditBase, text: Text, lines: Range, lost: Conflicted, content: str = "") -> WriteError:
     who, document = names(base, lost.entries), text.document
     near = lost.near if lost.near[0] < min(lost.near[1], document.total) else lines
     if content and document.texts(*(min(line, document.total) for line in lost.near)) == document.split(content):
@@ -87,8 +86,8 @@ def mismatch(base: EditBase, text: Text, old: str, content: str, lines: Range | 
         return missing(base, text, old, content, f"`old` does not occur in {text.path}.", hint)
     message = f"`old` is not what {text.path} has at {span(lines)}."
     hint = "Correct the range or `old`, and send it with {view}."
-    if found := _lines_with(text.document, old):
-        message += f" It is at line{'s' * (len(found) > 1)} {listing([str(line + 1) for line in found], 5)}."
+    if old and (found := list(islice(occurrences(text.document, old, overlapping=False), 6))):
+        message += f" It is {_at_lines((text.document.line_at(start) for start, _ in found), 5)}."
         return refusal(base, text, "mismatch", message, hint, lines)
     return missing(base, text, old, content, message, hint, lines)
 
@@ -98,12 +97,11 @@ def missing(
 ) -> WriteError:
     """A refusal for text that is not in a file, with what became of it and what is most like it."""
     document = text.document
-    removal = _find_removal(base, text, old, new)
-    applied = bool(removal and removal.applied)
-    if removal and applied:
-        message, hint = f"{message} This edit was already applied in {base.label(removal.entry)}.", _APPLIED
-    elif removal:
-        message += f" This text was changed by {base.label(removal.entry)}."
+    remover, applied = _find_removal(base, text, old, new)
+    if remover is not None and applied:
+        message, hint = f"{message} This edit was already applied in {base.label(remover)}.", _APPLIED
+    elif remover is not None:
+        message += f" This text was changed by {base.label(remover)}."
     if lines:
         return refusal(base, text, "mismatch", message, hint, lines, applied=applied)
     like = nearest(document, document.split(new if applied and new.strip() else old))
@@ -112,29 +110,18 @@ def missing(
 
 
 def ambiguous(path: str, what: str, starts: Sequence[int], hint: str, *, more: bool = False) -> WriteError:
-    """`starts` count from 0."""
-    lines = listing([str(line + 1) for line in dict.fromkeys(starts)], 20)
+    """Make the refusal for something that occurs several times. `starts` are lines, from 0."""
     count = f"{'more than ' if more else ''}{len(starts):,} times"
-    return WriteError(
-        "ambiguous", f"{what} occurs {count} in {path}, at line{'s' * (len(set(starts)) > 1)} {lines}.", hint
-    )
+    return WriteError("ambiguous", f"{what} occurs {count} in {path}, {_at_lines(starts, 20)}.", hint)
 
 
-@dataclass(frozen=True)
-class Removal:
-    entry: StepId
-    """The change after which the text was gone."""
-    applied: bool
-    """Whether that change made just the replacement that is asked for now."""
+def _at_lines(starts: Iterable[int], most: int) -> str:
+    numbers = [str(line + 1) for line in dict.fromkeys(starts)]
+    return f"at line{'s' * (len(numbers) > 1)} {listing(numbers, most)}"
 
 
-def _lines_with(document: Document, text: str, most: int = 6) -> list[int]:
-    found = islice(occurrences(document, text, overlapping=False), most) if text else ()
-    return list(dict.fromkeys(document.line_at(start) for start, _ in found))
-
-
-def _find_removal(base: EditBase, text: Text, old: str, new: str) -> Removal | None:
-    """Looks through a bounded stretch of the file's history."""
+def _find_removal(base: EditBase, text: Text, old: str, new: str) -> tuple[StepId | None, bool]:
+    """Search recent history for the entry that took `old` out, and say whether it put just `new` in its place."""
     steps = base.recent(text.path, min(_MOST_STEPS, _MOST_BYTES // (len(text.file.data) + 1)) or 1)
     changes: list[tuple[StepId, Version | None]] = [(step.entry, step.change.before) for step in steps]
     if steps and steps[-1].change.after != text.file.version:
@@ -146,11 +133,9 @@ def _find_removal(base: EditBase, text: Text, old: str, new: str) -> Removal | N
         if old and old in earlier and old not in later:
             made = _replaced_lines(earlier, old, new)
             is_gone = not new and later == earlier.replace(old + "\n", "")
-            return Removal(
-                entry, is_gone or all(made.strip() and made in f"\n{version}\n" for version in (later, present))
-            )
+            return entry, is_gone or all(made.strip() and made in f"\n{version}\n" for version in (later, present))
         later = earlier
-    return None
+    return None, False
 
 
 def _replaced_lines(text: str, old: str, new: str) -> str:

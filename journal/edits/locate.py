@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from itertools import islice
 
-from ..errors import WriteError
 from ..model import plural
 from ..text.document import Document
 from ..text.loose import EXACTLY, LooseMatch, find_loosely
@@ -14,46 +12,44 @@ from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets
 from .arguments import invalid
-from .base import EditBase, Text
+from .base import Address, EditBase, Text
 from .request import Edit
-from .targets import Address
 from .views import Viewed
 
+_MAKE_UNIQUE = "Add neighbouring text to `old` until it is unique, give line numbers, or set `all` to change every one."
 
-@dataclass
+
 class Locator:
-    base: EditBase
-    text: Text
-    loose: list[str] = field(default_factory=list[str])
-    """A warning for each match that was not exact."""
+    def __init__(self, base: EditBase, text: Text, loose: list[str]) -> None:
+        """`loose` is given a warning for each match that was not exact."""
+        self.base, self.text, self.document, self.loose = base, text, text.document, loose
 
     def splices(self, edit: Edit, where: Address, view_id: str | None) -> list[Splice]:
         lines = self._lines(edit, where, view_id)
         if lines is None:
             found = self._by_text(edit)
             if view_id and edit.old and not edit.all:
-                line = self.text.document.line_at(found[0].start)
+                line = self.document.line_at(found[0].start)
                 staleness.check_same_text(self.base, self.text, view_id, edit.old, line)
             return found
         if edit.within and (found := self._by_text(edit, lines)):
             return found
-        new = self.text.document.split(edit.content)
+        new = self.document.split(edit.content)
         if edit.old is not None:
             new = self._checked(edit.old, edit.content, new, lines)
-        return [line_splice(self.text.document, *lines, [self.text.document.encode(line) for line in new])]
+        return [line_splice(self.document, *lines, [self.document.encode(line) for line in new])]
 
     def _lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
         """The lines meant, in the file as it is now. None if only `old` says where."""
         start, end = _after(edit, where) if edit.op == "insert" else targets.numbers(edit, where)
         if edit.target and edit.target.kind != "line":
-            lines = targets.find_target(self.text, edit.target)
-            targets.check_whole_lines(self.text, edit.target)
+            lines = targets.find_target(self.text, edit.target, whole_lines=True)
             if view_id:
                 staleness.check_seen(self.base, self.text, view_id, edit.target, lines)
             return lines
         if where.whole:
             staleness.check_whole(self.base, self.text.path, view_id, by_memory=edit.old is None)
-            return 0, self.text.document.total
+            return 0, self.document.total
         if start is None:
             if end is not None:
                 raise invalid("`end` was given without `start`.", "Give the first line as `start`.")
@@ -63,15 +59,14 @@ class Locator:
         view = staleness.required_view(self.base, self.text.path, view_id, (start - 1, start)) if view_id else None
         lines = self._within(edit, start, start if end is None else end, view)
         if view:
-            return staleness.follow(self.base, self.text, view, lines, edit.content)
+            return next(staleness.follow(self.base, self.text, view, [lines], edit.content))
         if edit.old is None:
             staleness.check_numbers(self.base, self.text, lines)
         return lines
 
     def _within(self, edit: Edit, start: int, end: int, view: Viewed | None) -> Range:
-        path = self.text.path
-        total = ((view and Document.of(view.file)) or self.text.document).total
-        has = f"{path} {'had' if view else 'has'} {plural(total, 'line')}{' in that view' if view else ''}"
+        total = ((view and Document.of(view.file)) or self.document).total
+        has = f"{self.text.path} {'had' if view else 'has'} {plural(total, 'line')}{' in that view' if view else ''}"
         if edit.op == "insert":
             if not 0 <= start <= total:
                 raise invalid(
@@ -98,7 +93,7 @@ class Locator:
 
     def _checked(self, old: str, content: str, new: list[str], lines: Range) -> list[str]:
         """With a range, `old` must be those very lines."""
-        present, wanted = self.text.document.texts(*lines), self.text.document.split(old)
+        present, wanted = self.document.texts(*lines), self.document.split(old)
         if present == wanted:
             return new
         matches = find_loosely(wanted, present) if len(wanted) == len(present) else []
@@ -118,7 +113,7 @@ class Locator:
         return adapted
 
     def _by_text(self, edit: Edit, lines: Range | None = None) -> list[Splice]:
-        document, old = self.text.document, edit.old
+        document, old = self.document, edit.old
         if old is None:
             raise invalid(
                 f"Nothing says where in {self.text.path} to {edit.op}.",
@@ -131,12 +126,13 @@ class Locator:
         if not found:
             return [] if lines else self._loosely(edit, old, new)
         if len(found) > 1 and not edit.all:
-            raise self._ambiguous([document.line_at(start) for start, _ in found])
+            starts = [document.line_at(start) for start, _ in found[: targets.MOST_MATCHES]]
+            raise explain.ambiguous(self.text.path, "`old`", starts, _MAKE_UNIQUE, more=len(found) > len(starts))
         encoded = [document.encode(line) for line in new]
         return [Splice(start, end, _joined(document, encoded, start, end)) for start, end in found]
 
     def _loosely(self, edit: Edit, old: str, new: list[str]) -> list[Splice]:
-        document, wanted = self.text.document, self.text.document.split(old)
+        document, wanted = self.document, self.document.split(old)
         matches = find_loosely(wanted, document.texts()) if old.strip() else []
         if not matches:
             raise explain.mismatch(self.base, self.text, old, edit.content, None)
@@ -149,11 +145,6 @@ class Locator:
             end -= len(document.ending(last))
         encoded = [document.encode(line) for line in self._adapted(matches[0], new, first)]
         return [Splice(start, end, _joined(document, encoded, start, end))]
-
-    def _ambiguous(self, starts: list[int]) -> WriteError:
-        hint = "Add neighbouring text to `old` until it is unique, give line numbers, or set `all` to change every one."
-        most = targets.MOST_MATCHES
-        return explain.ambiguous(self.text.path, "`old`", starts[:most], hint, more=len(starts) > most)
 
 
 def _after(edit: Edit, where: Address) -> tuple[int, None]:

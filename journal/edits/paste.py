@@ -9,7 +9,7 @@ from typing import Any
 
 from ..model import plural
 from ..results import EditResult
-from . import chips, refused, staleness, targets
+from . import chips, refused, staleness
 from .arguments import ALIASES, EDITING, SHAPES, invalid, require
 from .base import EditBase
 from .chips import Kept
@@ -27,11 +27,12 @@ _TEXT_ENDS = re.compile(
 
 
 def text_of(kept: Kept) -> str:
-    """All of a chip's text, to read."""
-    if kept.row.kind != "refused":
-        return kept.content
-    found = refused.texts(json.loads(kept.content))
-    return found[0] if len(found) == 1 else "".join(text.removesuffix("\n") + "\n" for text in found if text)
+    """Return all the text of a chip, to be shown."""
+    return chips.joined(_texts(kept))
+
+
+def _texts(kept: Kept) -> list[str]:
+    return refused.texts(json.loads(kept.content)) if kept.row.kind == "refused" else [kept.content]
 
 
 def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
@@ -46,7 +47,7 @@ def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     else:
         text = _file_text(base, source.removeprefix("file://"))
     to = to.removeprefix("file://")
-    where = targets.split_address(to, base.exists)
+    where = base.address(to)
     if where.start is None:
         raise invalid(
             "`to` does not say after which line.", f"Write {where.name}:10 for after line 10, or :0 for the top."
@@ -63,8 +64,7 @@ def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
 
 
 def _chip_text(base: EditBase, kept: Kept, edit: int | None) -> str:
-    number = kept.id
-    found = refused.texts(json.loads(kept.content)) if kept.row.kind == "refused" else [kept.content]
+    number, found = kept.id, _texts(kept)
     if kept.row.kind == "malformed":
         base.operation.warn(f"Chip {number} is from a broken request: its text is a guess, and may be cut short.")
         found = list(_guessed_texts(kept.content)) or found
@@ -92,12 +92,12 @@ def _guessed_texts(broken: str) -> Iterator[str]:
 
 
 def _file_text(base: EditBase, name: str) -> str:
-    where = targets.split_address(name, base.exists)
-    text = base.text(base.resolve(where.name))
+    text, where = base.text_at(name)
     if where.start is None or where.end is None:
         return text.document.text()
     if not 1 <= where.start <= where.end <= text.document.total:
-        has = f"{text.path} has {plural(text.document.total, 'line')}"
-        raise invalid(f"There are no lines {where.start}-{where.end}: {has}.", "Correct the range in `from`.")
+        raise invalid(
+            f"There are no lines {where.start}-{where.end}: {text.has_lines}.", "Correct the range in `from`."
+        )
     staleness.check_numbers(base, text, (where.start - 1, where.end))
     return "".join(f"{line}\n" for line in text.document.texts(where.start - 1, where.end))

@@ -5,29 +5,24 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..errors import WriteError
 from ..model import LINK_MODE, File
 from ..text.document import Document
-from ..text.merge import Conflicted
 from ..text.splice import line_splice
 from . import explain, staleness, whole
 from .arguments import invalid
-from .base import EditBase, Text
+from .base import Text
 from .checks import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
 from .plan_builder import Draft, PlanBuilder
 from .request import check_file_count
 
 
-@dataclass(frozen=True)
 class Patcher:
-    base: EditBase
-    drafts: PlanBuilder
-    warnings: list[str]
-    loose: list[str]
-    views: Mapping[str, str]
+    def __init__(self, builder: PlanBuilder, views: Mapping[str, str]) -> None:
+        self.base, self.builder, self.views = builder.base, builder, views
 
     def add(self, patch: str, default_file: str | None) -> None:
         parts = parse_patch(patch, default_file)
@@ -36,7 +31,7 @@ class Patcher:
             if part.action == "create":
                 self._create(part)
             elif part.action == "remove":
-                self.drafts.of(self._removable(part)).removed = True
+                self.builder.of(self._removable(part)).removed = True
             else:
                 self._update(part)
 
@@ -49,8 +44,8 @@ class Patcher:
         else:
             data = whole.as_given(part.content, raw=True)
             file = self.base.operation.tree.new_file(data, executable=bool((part.mode or 0) & stat.S_IXUSR))
-        self.warnings.extend(part.warnings)
-        self.drafts.make(path, file, overwrite=part.replaces is not None)
+        self.builder.warnings.extend(part.warnings)
+        self.builder.make(path, file, overwrite=part.replaces is not None)
 
     def _removable(self, part: FilePatch) -> str:
         path = writable(self.base, part.file, follow=False)
@@ -72,7 +67,7 @@ class Patcher:
         file = self.base.file(path)
         if as_link and not file.is_link:
             raise WriteError("mismatch", f"The patch takes {path} for a symlink, which it is not.", "Check the patch.")
-        draft = Draft() if part.copy else self.drafts.of(path)
+        draft = Draft() if part.copy else self.builder.of(path)
         if file.is_link and part.chunks:
             lines = [os.fsdecode(file.data)]
             for item in reversed(place(part, lines).splices):
@@ -87,10 +82,10 @@ class Patcher:
         if part.mode and not file.is_link and (part.mode ^ file.mode) & stat.S_IXUSR:
             readers = (file.mode & 0o444) >> 2
             draft.mode = file.mode | readers | stat.S_IXUSR if part.mode & stat.S_IXUSR else file.mode & ~0o111
-        if part.to and part.copy and (copy := self.drafts.edited(path, draft).after):
-            self.drafts.make(writable(self.base, part.to, follow=False), replace(copy, owner=None), overwrite=False)
+        if part.to and part.copy and (copy := self.builder.edited(path, draft).after):
+            self.builder.make(writable(self.base, part.to, follow=False), replace(copy, owner=None), overwrite=False)
         elif part.to:
-            self.drafts.move(path, writable(self.base, part.to, follow=False))
+            self.builder.move(path, writable(self.base, part.to, follow=False))
 
     def _place(self, part: FilePatch, text: Text) -> Placement:
         document = text.document
@@ -106,7 +101,7 @@ class Patcher:
                 refusal.hint = "If the patch has other parts, they were not applied. Send those without this one."
             raise refusal from None
         for warning in placement.warnings:
-            (self.warnings if warning in part.warnings else self.loose).append(warning)
+            (self.builder.warnings if warning in part.warnings else self.builder.loose).append(warning)
         return placement
 
     def _by_view(self, part: FilePatch, text: Text) -> Placement | None:
@@ -114,21 +109,15 @@ class Patcher:
         if part.action != "update" or text.path not in self.views:
             return None
         view = staleness.required_view(self.base, text.path, self.views[text.path])
-        then = Document.of(view.file, text.document.preferred)
-        if then is None or view.file.data == text.file.data:
+        if not (then := staleness.outdated(view, text)):
             return None
         try:
             placement = place(part, then.texts())
         except ChunkNotFound:  # so its numbers are of no use either
-            return place(
-                replace(part, chunks=tuple(replace(c, start=None) for c in part.chunks)), text.document.texts()
-            )
-        splices: list[LineSplice] = []
-        found = self.base.carry(view, text.file, [(item.start, item.end) for item in placement.splices])
-        for item, lines in zip(placement.splices, found, strict=True):
-            if isinstance(lines, Conflicted):
-                raise explain.stale(self.base, text, (item.start, item.end), lines, "")
-            splices.append(LineSplice(*lines, item.lines))
+            unnumbered = tuple(replace(chunk, start=None) for chunk in part.chunks)
+            return place(replace(part, chunks=unnumbered), text.document.texts())
+        ranges = staleness.follow(self.base, text, view, [(item.start, item.end) for item in placement.splices])
+        splices = (LineSplice(*lines, item.lines) for item, lines in zip(placement.splices, ranges, strict=True))
         return replace(placement, splices=tuple(splices))
 
 

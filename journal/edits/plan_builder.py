@@ -32,13 +32,20 @@ class Draft:
 
 
 class PlanBuilder:
-    def __init__(self, base: EditBase, warnings: list[str]) -> None:
-        self._base, self._warnings = base, warnings
+    def __init__(self, base: EditBase) -> None:
+        self.base = base
         self._kept: dict[str, Draft] = {}
         self._made: dict[str, File] = {}
         self._must_be_free: list[str] = []
         self.paths: dict[str, None] = {}
         """Every path named, in order."""
+        self.warnings: list[str] = []
+        self.loose: list[str] = []
+        """The warnings about matches that were not exact."""
+        self.rewritten: list[str] = []
+        """The paths that `write` was given."""
+        self.deleted: dict[str, list[str]] = {}
+        """The text that `delete` and `remove` take out of each path."""
 
     def of(self, path: str) -> Draft:
         self.paths[path] = None
@@ -80,13 +87,13 @@ class PlanBuilder:
                     writes[place] = replace(writes[place], change=moved(writes[place].change, edited.change))
         emptied = {folder for path, write in writes.items() if not write.after for folder in parents(path)}
         for path in writes.keys() - emptied:  # a file may take a folder's place only if the call takes its files away
-            self._base.refuse_special(writes[path].before)
+            self.base.refuse_special(writes[path].before)
         return tuple(writes[path] for path in self.paths)
 
     def _check_free(self) -> None:
         for path in self._must_be_free:
             draft = self._kept.get(path, Draft())
-            if self._base.file_state(path).file and not (draft.to or draft.removed):
+            if self.base.file_state(path).file and not (draft.to or draft.removed):
                 raise WriteError(
                     "exists", f"{path} already exists.", "Choose another path, or remove it in the same call."
                 )
@@ -94,14 +101,14 @@ class PlanBuilder:
                 del self._kept[path]  # what arrives takes its place
 
     def _whole(self, path: str, file: File | None) -> Write:
-        before = self._base.file_state(path)
+        before = self.base.file_state(path)
         _check_size(path, len(file.data) if file else 0)
         if before.file is None or file is None:
             return Write(before, file, compare(path, before.file, file))
-        return Write(before, file, observed(self._base.operation.journal, path, before.file, file))
+        return Write(before, file, observed(self.base.operation.journal, path, before.file, file))
 
     def edited(self, path: str, draft: Draft) -> Write:
-        before, file = self._base.file_state(path), self._base.file(path)
+        before, file = self.base.file_state(path), self.base.file(path)
         after = replace(file, mode=draft.mode or file.mode, data=file.data if draft.link is None else draft.link)
         if draft.text is None:
             return Write(before, after, compare(path, file, after))
@@ -117,7 +124,7 @@ class PlanBuilder:
         if reread is None:
             raise WriteError("binary", f"That would make {path} a binary file.", "Write control characters as escapes.")
         if not all(item.data.isascii() for item in splices) and old.codec_is_guessed:
-            self._warnings.append(
+            self.warnings.append(
                 f"{path} is not valid UTF-8. The new text was written as {old.codec}, which is a guess."
             )
         hunks = exact_hunks(old, new, splices) if reread.bom == new.bom else None

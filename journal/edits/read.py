@@ -8,19 +8,17 @@ from typing import Any
 
 from .. import syntax
 from ..errors import ReadError
-from ..model import plural
 from ..results import BalanceResult, Matched, RangeResult, ReadResult, Scope, Unbalanced
 from ..text.merge import Range
 from . import targets
-from .arguments import invalid, require
-from .base import EditBase, Text
+from .arguments import invalid
+from .base import Address, EditBase, Text
 from .request import Place, to_place
 
 
 def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
     operation, place = base.operation, to_place(arguments)
-    where = targets.split_address(place.file, base.exists)
-    text = base.text(base.resolve(where.name))
+    text, where = base.text_at(place.file)
     start, end = _range(text, place, where)
     warnings: list[str] = []
     column = max(arguments.get("col", 1), 1)
@@ -56,19 +54,19 @@ def _outline(text: Text, lines: Range, warnings: list[str]) -> tuple[Scope, ...]
     )
 
 
-def _range(text: Text, place: Place, where: targets.Address) -> Range:
+def _range(text: Text, place: Place, where: Address) -> Range:
     total = text.document.total
     if place.target:  # which overrides any range
-        place, where = Place(file=place.file, target=place.target), targets.Address(where.name)
-        if place.target and place.target.kind != "line":
+        if place.target.kind != "line":
             return targets.find_target(text, place.target)
+        place, where = Place(file=place.file, target=place.target), Address(where.name)
     start, end = targets.numbers(place, where)
     if (where.start, where.end) == (0, 0):
         return 0, total
     first = start or 1
     if first < 0 or first > max(total, 1):
         raise invalid(
-            f"There is no line {first}: {text.path} has {plural(total, 'line')}.",
+            f"There is no line {first}: {text.has_lines}.",
             f"Give a start from 1 to {max(total, 1)}.",
         )
     if end is not None and end <= 0:
@@ -99,19 +97,13 @@ def _page(text: Text, lines: Range, column: int, room: int | None, warnings: lis
             yield f"{number}\t{shown}"
 
 
-def _text(base: EditBase, arguments: Mapping[str, Any]) -> tuple[Text, targets.Address]:
-    where = targets.split_address(require(arguments, "file", "Give the file's path."), base.exists)
-    return base.text(base.resolve(where.name)), where
-
-
 def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> RangeResult:
-    text, where = _text(base, arguments)
+    text, where = base.text_at(to_place(arguments).file)
     line = arguments.get("line", where.start)
     if line is None:
         raise invalid("`line` is missing.", "Give the number of any line inside it.")
     if not 1 <= line <= text.document.total:
-        has = f"{text.path} has {plural(text.document.total, 'line')}"
-        raise invalid(f"There is no line {line}: {has}.", "Give a line of the file, counting from 1.")
+        raise invalid(f"There is no line {line}: {text.has_lines}.", "Give a line of the file, counting from 1.")
     found = (syntax.tag_at if tag else syntax.function_at)(text.path, targets.source(text), line)
     if not found.items:
         raise ReadError(
@@ -132,7 +124,7 @@ def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> Rang
 
 
 def balance(base: EditBase, arguments: Mapping[str, Any]) -> BalanceResult:
-    text, verbose = _text(base, arguments)[0], arguments.get("verbose", False)
+    text, verbose = base.text_at(to_place(arguments).file)[0], arguments.get("verbose", False)
     found = syntax.balance(text.path, targets.source(text), verbose)
     if not found.checked:
         raise ReadError("too_large", f"{text.path}: {found.note}", "Check it with its own language's tools.")

@@ -18,7 +18,6 @@ from .arguments import ArgumentReader
 from .base import EditBase
 from .chips import ABSENT
 from .explain import AlreadyApplied
-from .planner import place_of
 from .request import Edit, to_edit
 from .tool import Tool
 from .trx.actions import edit_base
@@ -119,9 +118,9 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
     """An edit's path, and the view that its numbers meant. There is none if that was in doubt already."""
     path = None
     with contextlib.suppress(BetError, TypeError, KeyError, AttributeError):
-        path = base.resolve(place_of(base, Edit(op=item["op"], file=item["file"])).name)
+        path = base.resolve(targets.place_of(base, Edit(op=item["op"], file=item["file"])).name)
         edit, file = to_edit(item), base.file_state(path).file
-        where = place_of(base, edit)
+        where = targets.place_of(base, edit)
         if file is None or not wanted or not needs_view(base, edit):
             return path, ABSENT if file is None else None
         if edit.op in ("write", "remove") or where.whole:
@@ -137,7 +136,7 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
 
 def needs_view(base: EditBase, edit: Edit) -> bool:
     """Whether an edit rests on line numbers, or on the whole file being as it was."""
-    where = place_of(base, edit)
+    where = targets.place_of(base, edit)
     by_line = edit.target is not None and edit.target.kind == "line"
     numbered = by_line or any(number is not None for number in (edit.start, edit.after_line, where.start))
     return edit.op in ("write", "remove") or where.whole or numbered

@@ -13,13 +13,13 @@ from ..log.reader import Query
 from ..model import plural
 from ..operation import Operation
 from ..results import EditResult
-from . import chips, explain, targets
+from . import chips, explain
 from .arguments import OPS, ArgumentReader, Schema, invalid, require
 from .base import EditBase
 from .chips import ABSENT, Kept
-from .planner import place_of
 from .refused import needs_view
 from .request import Edit, Request, numbered, to_place
+from .targets import place_of
 from .tool import PREFIX, Tool, ToolCall
 from .trx.actions import edit_base
 
@@ -112,7 +112,7 @@ def _with_corrections(
 ) -> dict[str, Any]:
     """The arguments of the call as it is to run now."""
     general = {name: value for name, value in fixes.items() if name not in (*OF_AN_EDIT, "chip", "edit", "skip")}
-    if "patch" in stored and {name for name in (*OF_AN_EDIT, "skip") if fixes.get(name) not in (None, [])} - {"file"}:
+    if "patch" in stored and any(fixes.get(name) not in (None, []) for name in (*OF_AN_EDIT, "skip") if name != "file"):
         raise invalid("A patch says where by its own lines, which cannot be corrected.", "Send the part at fault anew.")
     if "patch" in stored:
         return {**stored, **general} | ({"file": _from_here(base, fixes["file"])} if "file" in fixes else {})
@@ -134,7 +134,7 @@ def _with_corrections(
 
 def _path(base: EditBase, item: Mapping[str, Any]) -> str | None:
     try:
-        return base.resolve(targets.split_address(to_place(item).file, base.exists).name)
+        return base.resolve(base.address(to_place(item).file).name)
     except BetError:
         return None
 
@@ -149,31 +149,24 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
         had_lines = _has_lines(base, item)
         if had_lines and "file" in new and "old" not in item and not _has_lines(base, new):  # only the name was wrong
             named = str(item.get("file", ""))
-            return (
-                item | new | {"file": new["file"] + named.removeprefix(targets.split_address(named, base.exists).name)}
-            )
-        name = (
-            targets.split_address(item["file"], base.exists).name if had_lines and "file" in item else item.get("file")
-        )
+            return item | new | {"file": new["file"] + named.removeprefix(base.address(named).name)}
+        name = base.address(item["file"]).name if had_lines and "file" in item else item.get("file")
         item = {key: value for key, value in item.items() if key not in (*_RANGE, "viewed_code_id", "file")}
         item |= {"file": name} if name else {}
         if had_lines and "viewed_code_id" in fixes and _has_lines(base, item | new):
             item.pop("old", None)  # the view now vouches for the lines
-    item |= new
-    return item
+    return item | new
 
 
 def _from_here(base: EditBase, name: str) -> str:
     """A chip's own paths start where it was made, and a correction's where the caller is."""
-    name = name.removeprefix("file://")
-    return (
-        name if name.startswith("~/") else os.path.join(base.operation.caller.folder or base.operation.tree.root, name)
-    )
+    name, here = name.removeprefix("file://"), base.operation.caller.folder or base.operation.tree.root
+    return name if name.startswith("~/") else os.path.join(here, name)
 
 
 def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
     try:
-        where = targets.split_address(str(item.get("file", "")), base.exists)
+        where = base.address(str(item.get("file", "")))
     except BetError:
         return True
     return bool(item.keys() & _RANGE) or where.start is not None or where.whole

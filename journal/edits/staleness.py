@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
@@ -32,58 +33,61 @@ def required_view(base: EditBase, path: str, view_id: str, near: Range = (0, 0))
     raise _stale(base, path, message, near)
 
 
-def follow(base: EditBase, text: Text, view: Viewed, lines: Range, content: str) -> Range:
+def outdated(view: Viewed | None, text: Text) -> Document | None:
+    """Return the text that a view had, or None if the file is still the same or was not text then."""
+    return Document.of(view.file, text.document.preferred) if view and view.file.data != text.file.data else None
+
+
+def follow(base: EditBase, text: Text, view: Viewed, ranges: Sequence[Range], content: str = "") -> Iterator[Range]:
+    """Yield where each range of a view is now, and refuse the edit if one has changed."""
+    for lines, found in zip(ranges, base.carry(view, text.file, ranges), strict=True):
+        if isinstance(found, Conflicted):
+            raise explain.stale(base, text, lines, found, content)
+        yield found
+
+
+def _changed_by_others(base: EditBase, text: Text, view: Viewed, lines: Range) -> Conflicted | None:
     (found,) = base.carry(view, text.file, [lines])
-    if isinstance(found, Conflicted):
-        raise explain.stale(base, text, lines, found, content)
-    return found
+    return found if isinstance(found, Conflicted) and not all(map(base.is_own, found.entries)) else None
 
 
 def check_same_text(base: EditBase, text: Text, view_id: str, old: str, line: int) -> None:
-    """If someone else changed the one place where a view had `old`, a match elsewhere is a coincidence."""
+    """Refuse a match of `old` at `line` as a coincidence, if someone else changed the one place where a view had it."""
     view = views.find(base.operation, view_id, text.path)
-    then = Document.of(view.file, text.document.preferred) if view and view.path == text.path else None
-    seen = list(islice(occurrences(then, old, overlapping=True), 2)) if then else []
-    if view and then and len(seen) == 1:
+    if not (view and view.path == text.path and (then := outdated(view, text))):
+        return
+    seen = list(islice(occurrences(then, old, overlapping=True), 2))
+    if len(seen) == 1:
         lines = then.line_at(seen[0][0]), then.line_at(seen[0][1] - 1) + 1
-        (found,) = base.carry(view, text.file, [lines])
-        if (
-            isinstance(found, Conflicted)
-            and not all(map(base.is_own, found.entries))
-            and line not in range(*found.near)
-        ):
-            raise explain.stale(base, text, lines, found, "")
+        if (found := _changed_by_others(base, text, view, lines)) and line not in range(*found.near):
+            raise explain.stale(base, text, lines, found)
 
 
 def check_seen(base: EditBase, text: Text, view_id: str, target: Target, lines: Range) -> None:
-    """A target that someone else has changed since a view is not what its sender means to replace."""
+    """Refuse an edit of a named target that someone else has changed since the view."""
     view = required_view(base, text.path, view_id, lines)
-    then = Document.of(view.file, text.document.preferred)
-    if then is None or view.file.data == text.file.data:
+    if not (then := outdated(view, text)):
         return
     try:
         seen = targets.find_target(Text(text.path, view.file, then), target)
     except BetError:
         return
-    (found,) = base.carry(view, text.file, [seen])
-    changed = then.keys(*seen) != text.document.keys(*lines)
-    if changed and isinstance(found, Conflicted) and not all(map(base.is_own, found.entries)):
-        raise explain.stale(base, text, seen, Conflicted(found.entries, lines), "")
+    if then.keys(*seen) != text.document.keys(*lines) and (found := _changed_by_others(base, text, view, seen)):
+        raise explain.stale(base, text, seen, Conflicted(found.entries, lines))
 
 
 def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
-    """Bare line numbers are refused if the server's last read of the file gave them another meaning."""
-    view = _remembered(base, base.operation.connection.last_read, text.path)
-    then = view and Document.of(view.file)
+    """Refuse line numbers without a view id if they meant other lines in the server's last read of the file."""
+    last = base.operation.connection.last_read.get(text.path, "")
+    view = views.find(base.operation, last, text.path)
+    then = outdated(view, text)
     start, end = (max(lines[0] - 1, 0), lines[0]) if lines[0] == lines[1] else lines
-    if view is None or then is None or view.file.data == text.file.data or start >= min(end, then.total):
+    if view is None or then is None or start >= (end := min(end, then.total)):
         return
-    end = min(end, then.total)
     if then.keys(start, end) == text.document.keys(start, end):
         (found,) = base.carry(view, text.file, [(start, end)])
         if isinstance(found, Conflicted) or found == (start, end):
             return
-    last = base.operation.connection.last_read[text.path]
     message = f"{text.path} has changed since your last read, so {explain.span(lines)} could mean two places."
     hint = f"For the numbers of that read, add viewed_code_id={last}. For the numbers shown here, add {{view}}."
     raise explain.refusal(base, text, "stale", message, hint, lines)
@@ -92,14 +96,11 @@ def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
 def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bool = True) -> None:
     """Replacing a whole file must not wipe out a change that its author has not seen."""
     operation, file = base.operation, base.file_state(path).file
-    view = (
-        required_view(base, path, view_id)
-        if view_id
-        else _remembered(base, operation.connection.last_known if by_memory else None, path)
-    )
+    known = operation.connection.last_known.get(path, "") if by_memory else ""
+    view = required_view(base, path, view_id) if view_id else views.find(operation, known, path)
     if view is None or (file and file.data == view.file.data):
         return
-    steps, position = base.history(path, replace(view, trx=None))  # with what its commit took in
+    steps, position = base.history(replace(view, trx=None))  # with what its commit took in
     later = [step for step in steps if step.entry > position]
     # The first step may only be the journal catching up with what was viewed.
     if later and later[0].change.after and later[0].change.after.blob == view.file.version.blob:
@@ -118,10 +119,6 @@ def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bo
     if file is None and operation.connection.last_known.pop(path, None) and not view_id:
         raise WriteError("stale", f"{path} has been removed since you read it.", "To create it anew, repeat the call.")
     raise _stale(base, path, message, (first.start, first.start + first.added) if first else (0, 0))
-
-
-def _remembered(base: EditBase, memory: dict[str, str] | None, path: str) -> Viewed | None:
-    return views.find(base.operation, memory[path], path) if memory and path in memory else None
 
 
 def _stale(base: EditBase, path: str, message: str, near: Range) -> BetError:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable
 from itertools import islice
-from typing import NamedTuple
 
 from .. import syntax
 from ..errors import ReadError, WriteError
@@ -13,36 +10,19 @@ from ..model import listing
 from ..text.matching import occurrences
 from ..text.merge import Range
 from .arguments import invalid
-from .base import Text
+from .base import Address, EditBase, Text
 from .explain import ambiguous, numbered, span
-from .request import Place, Target
+from .request import Edit, Place, Target
 
-_RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
-_ALMOST = re.compile(r"[-0-9, ]+|all", re.IGNORECASE)
 _AROUND = 10
 _LONGEST_BLOCK = 200
 MOST_MATCHES = 1000
 
 
-class Address(NamedTuple):
-    name: str
-    start: int | None = None
-    end: int | None = None
-    whole: bool = False
-
-
-def split_address(file: str, exists: Callable[[str], bool]) -> Address:
-    """A file that really has the whole name wins."""
-    name, colon, suffix = file.rpartition(":")
-    if not (name and colon) or exists(file):
-        return Address(file)
-    if suffix in ("", "ALL"):
-        return Address(name, whole=bool(suffix))
-    if numbers := _RANGE.fullmatch(suffix):
-        return Address(name, int(numbers[1]), int(numbers[2] or numbers[1]))
-    if _ALMOST.fullmatch(suffix) and exists(name):
-        raise invalid(f"{suffix[:40]!r} is not a line range.", f"Write {name}:10, {name}:10-20 or {name}:ALL.")
-    return Address(file)
+def place_of(base: EditBase, edit: Edit) -> Address:
+    where = base.address(edit.file)
+    is_new = edit.op == "write" and not where.whole and not base.exists(where.name)
+    return Address(edit.file) if is_new else where  # a new file's name may end in a number
 
 
 def numbers(place: Place, address: Address) -> tuple[int | None, int | None]:
@@ -64,8 +44,12 @@ def numbers(place: Place, address: Address) -> tuple[int | None, int | None]:
     return given[-1] if given else (None, None)
 
 
-def find_target(text: Text, target: Target) -> Range:
-    what = f"The {target.kind} {target.value[:80]!r}"
+def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Range:
+    """Return the lines of the one marker, function or tag that a target names.
+
+    An edit needs `whole_lines`, which refuses a function or tag that shares a line with other text.
+    """
+    what, shares_lines = f"The {target.kind} {target.value[:80]!r}", False
     if target.kind == "marker":
         found = islice(occurrences(text.document, target.value, overlapping=False), MOST_MATCHES)
         ranges = [(text.document.line_at(start), text.document.line_at(end - 1) + 1) for start, end in found]
@@ -74,6 +58,7 @@ def find_target(text: Text, target: Target) -> Range:
         named = syntax.functions_named if target.kind == "function" else syntax.tags_named
         scopes = named(text.path, source(text), target.value)
         ranges = [(scope.start - 1, scope.end) for scope in scopes.items]
+        shares_lines = len(ranges) > 1 or not all(scope.alone for scope in scopes.items)
         absent = f"{scopes.note or ''} Read the file with `outline` to see what it has.".lstrip()
         names = list(dict.fromkeys(scope.name for scope in scopes.items))
         several = f"Give one of {listing(names)}, or line numbers." if len(names) > 1 else "Give line numbers."
@@ -82,22 +67,13 @@ def find_target(text: Text, target: Target) -> Range:
         raise ReadError("not_found", f"{what} is not in {text.path}.", absent)
     if len(ranges) > 1:
         raise ambiguous(text.path, what, [start for start, _ in ranges], several)
+    if whole_lines and shares_lines:
+        raise WriteError(
+            "ambiguous",
+            f"{what} shares {span(ranges[0])} of {text.path} with other text:\n{numbered(text.document, *ranges[0])}",
+            "Give its exact text as `old`, or those line numbers to change the whole lines.",
+        )
     return ranges[0]
-
-
-def check_whole_lines(text: Text, target: Target) -> None:
-    """An edit takes whole lines, so a target that shares its lines would take its neighbours with it."""
-    if target.kind in ("function", "tag"):
-        named = syntax.functions_named if target.kind == "function" else syntax.tags_named
-        scopes = named(text.path, source(text), target.value).items
-        for scope in (scope for scope in scopes if len(scopes) > 1 or not scope.alone):
-            lines = scope.start - 1, scope.end
-            raise WriteError(
-                "ambiguous",
-                f"The {target.kind} {target.value[:80]!r} shares {span(lines)} of {text.path} with other text:\n"
-                + numbered(text.document, *lines),
-                "Give its exact text as `old`, or those line numbers to change the whole lines.",
-            )
 
 
 def source(text: Text) -> str:

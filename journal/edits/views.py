@@ -66,11 +66,8 @@ def find(operation: Operation, name: str, likely_path: str = "") -> Viewed | Non
     if kept := journal.rows(VIEWS).get(name):
         return Viewed(kept.path, entry, File(journal.blob(kept.content), 0o100644), kept.trx) if kept.content else None
     for change in _changes(operation, entry, likely_path):
-        if (
-            change.after
-            and _digest(change.path, change.after.blob) == parts[2]
-            and (file := journal.file(change.after))
-        ):
+        is_named = change.after and _digest(change.path, change.after.blob) == parts[2]
+        if is_named and (file := journal.file(change.after)):
             return Viewed(change.path, entry, file)
     return None
 

@@ -70,9 +70,8 @@ def _with_original_bytes(document: Document, model: Document) -> Document:
     if model.codec == "utf-8" and "\ufffd".encode() not in document.body:
         return document
     originals = {model.decode(key): key for key in set(model.keys()) if not key.isascii()}
-    lines = (line.rstrip(b"\r\n") for line in document.lines())
-    kept = (
-        originals.get(model.decode(key), key) + line[len(key) :]
-        for key, line in zip(lines, document.lines(), strict=True)
-    )
+    kept: list[bytes] = []
+    for line in document.lines():
+        key = line.rstrip(b"\r\n")
+        kept.append(originals.get(model.decode(key), key) + line[len(key) :])
     return document.with_body(b"".join(kept))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
-from typing import get_args
+from typing import Literal, get_args
 
 from ..errors import BetError, InvalidError
 from ..log.reader import Query
@@ -38,21 +38,17 @@ def _visible(changes: Sequence[Change]) -> list[Change]:
     return [change for change in changes if change.before != change.after and change.path not in moved]
 
 
+def change_kind(change: Change) -> Literal["created", "modified", "deleted", "moved"]:
+    if change.moved_from:
+        return "moved"
+    if not change.after:
+        return "deleted"
+    return "modified" if change.before else "created"
+
+
 def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
     return tuple(
-        FileChange(
-            path=c.path,
-            change="moved"
-            if c.moved_from
-            else "modified"
-            if c.before and c.after
-            else "created"
-            if c.after
-            else "deleted",
-            added=c.added,
-            removed=c.removed,
-            moved_from=c.moved_from,
-        )
+        FileChange(path=c.path, change=change_kind(c), added=c.added, removed=c.removed, moved_from=c.moved_from)
         for c in _visible(changes)
     )
 

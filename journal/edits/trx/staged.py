@@ -6,7 +6,7 @@ import contextlib
 import os
 from dataclasses import replace
 
-from ...errors import BetError, InvalidError
+from ...errors import BetError
 from ...log.staging import Chain
 from ...log.steps import steps_since
 from ...model import Change, EntryDraft, File, StagedEdit, Step, StepId
@@ -15,6 +15,7 @@ from ...plan import Plan, Write
 from ...worktree.paths import inside, is_under, parents
 from ...worktree.tree import FileState
 from .. import views
+from ..arguments import invalid
 from ..base import EditBase
 from ..request import check_file_count
 from ..views import Viewed
@@ -35,10 +36,8 @@ class StagedBase(EditBase):
 
     def _unfollowed(self, name: str) -> str:
         """A link on disk that the transaction has replaced leads nowhere, even as a folder."""
-        path = super().resolve(name, follow=False)
-        typed = inside(
-            self.operation.tree.root, os.path.normpath(os.path.join(self.folder or self.operation.tree.root, name))
-        )
+        path, root = super().resolve(name, follow=False), self.operation.tree.root
+        typed = inside(root, os.path.normpath(os.path.join(self.folder or root, name)))
         return typed if typed and any(folder in self._chain.steps for folder in parents(typed)) else path
 
     def resolve(self, name: str, *, follow: bool = True) -> str:
@@ -48,7 +47,7 @@ class StagedBase(EditBase):
             if not (file and file.is_link):
                 return path
             name = os.path.join(os.path.dirname(self.operation.tree.absolute(path)), os.fsdecode(file.data))
-        raise InvalidError("invalid", f"{name[:200]!r} is a loop of symlinks.", "Check `file`.")
+        raise invalid(f"{name[:200]!r} is a loop of symlinks.", "Check `file`.")
 
     def file_state(self, path: str) -> FileState:
         steps = self._chain.steps.get(path)
@@ -64,22 +63,21 @@ class StagedBase(EditBase):
         return views.create(self.operation, path, file, self.trx, fork)
 
     def recent(self, path: str, count: int) -> list[Step]:
-        if path not in self._chain.steps:
-            return super().recent(path, count)
-        fork = self._chain.forked_at(path)
-        return [*(step for step in super().recent(path, count) if step.entry <= fork), *self._chain.steps[path]][
-            -count:
-        ]
+        steps = super().recent(path, count)
+        if path in self._chain.steps:
+            fork = self._chain.forked_at(path)
+            steps = [step for step in steps if step.entry <= fork] + self._chain.steps[path]
+        return steps[-count:]
 
-    def history(self, path: str, view: Viewed) -> tuple[list[Step], StepId]:
-        steps = self._chain.steps.get(path)
+    def history(self, view: Viewed) -> tuple[list[Step], StepId]:
+        steps = self._chain.steps.get(view.path)
         if steps is None:
-            return super().history(path, view)
+            return super().history(view)
         for step in reversed(steps):
             if step.change.after and step.change.after.blob == view.file.version.blob:
                 return steps, step.entry
-        fork = self._chain.forked_at(path)
-        return [*steps_since(self.operation.journal, path, view.entry + 1, fork), *steps], view.entry
+        fork = self._chain.forked_at(view.path)
+        return [*steps_since(self.operation.journal, view.path, view.entry + 1, fork), *steps], view.entry
 
     def is_own(self, entry: StepId) -> bool:
         return isinstance(entry, StagedEdit) or super().is_own(entry)

@@ -16,7 +16,7 @@ from ...log.staging import full_name
 from ...model import DECLARABLE
 from ...operation import Operation
 from ...results import EditResult
-from .. import chips, control, replay, targets
+from .. import chips, control, replay
 from ..arguments import EDITING, SHAPES, Schema, invalid, list_of, string
 from ..base import EditBase
 from ..request import Request, items_of, to_request
@@ -151,5 +151,5 @@ def _as_declared(base: EditBase, tool: str, stored: Mapping[str, Any]) -> dict[s
     if "patch" in stored:
         raise invalid("The typed tools take edits, not a patch.", "Send the change as `edits`.")
     edits = items_of(tool.removeprefix("be-"), stored)
-    first = targets.split_address(str(edits[0].get("file", "")), base.exists).name if edits else None
+    first = base.address(str(edits[0].get("file", ""))).name if edits else None
     return {"edits": edits, "target_file": first} | {name: value for name, value in stored.items() if name in EDITING}

@@ -14,7 +14,6 @@ from ...log.reader import Query
 from ...model import DECLARABLE, Declaration, File, entry_id, listing
 from ...plan import Plan, Write
 from ...text.document import text_of
-from .. import targets
 from ..base import EditBase
 from ..request import Checked
 from .kinds import Kind
@@ -104,7 +103,7 @@ class DeclarationCheck:
     def __call__(self, base: EditBase, plan: Plan) -> Checked:
         kind, arguments = self.kind, self.arguments
         reasons, cautions = list(broken(kind, arguments)), list[Caution]()
-        name = targets.split_address(arguments["target_file"], base.exists).name
+        name = base.address(arguments["target_file"]).name
         path, link = base.resolve(name), base.resolve(name, follow=False)
         tests: list[str] = []
         for test in arguments.get("test_files", ()):
