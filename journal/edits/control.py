@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any
 
 from ..errors import ReadError
 from ..history import undo
@@ -14,18 +14,17 @@ from ..log.records import safe_key
 from ..log.staging import full_name, is_name
 from ..log.tables import ACCEPTED, AcceptedRow
 from ..model import entry_id
-from ..operation import Operation
+from ..operation import Access, Operation, undoing
 from ..results import TrxResult, UndoResult
 from .arguments import ACTIONS, invalid, require
 from .trx import actions
-from .trx.actions import CommitOptions
 
 
-def access(arguments: Mapping[str, Any]) -> Literal["look", "undo", "write"]:
+def access(arguments: Mapping[str, Any]) -> Access:
     action = require(arguments, "action", f"Use one of: {', '.join(ACTIONS)}.")
     if action == "begin":
         return "undo" if "id" in arguments else "write"
-    return "look" if action == "status" or arguments.get("preview") else "undo"
+    return "look" if action == "status" else undoing(arguments.get("preview", False))
 
 
 def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | UndoResult:
@@ -54,8 +53,8 @@ def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | U
         raise ReadError("not_found", "No transaction is open here.", "To undo edits that are on disk, use rollback.")
     found = actions.open_chain(operation, name)
     if action == "commit":
-        options = {key: arguments[key] for key in ("message", "preview", "brief", "force") if key in arguments}
-        return actions.commit(operation, found, CommitOptions(**options))
+        brief, force = arguments.get("brief", False), arguments.get("force", False)
+        return actions.commit(operation, found, arguments.get("message"), preview=preview, brief=brief, force=force)
     if action == "abort":
         return actions.abort(operation, found, preview=preview)
     if action == "redo":
@@ -77,9 +76,8 @@ def _status(operation: Operation, name: str | None) -> TrxResult:
 
 
 def _undo(operation: Operation, arguments: Mapping[str, Any]) -> UndoResult:
-    options = undo.UndoOptions(
-        "be-trx", False, arguments.get("preview", False), arguments.get("message"), may_force=False
-    )
+    preview, message = arguments.get("preview", False), arguments.get("message")
+    options = undo.UndoOptions("be-trx", preview=preview, message=message, may_force=False)
     step, paths = arguments.get("step", 1), [arguments["file"]] if "file" in arguments else []
     if arguments["action"] == "redo":
         result = undo.redo(operation, operation.session, options)

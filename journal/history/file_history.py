@@ -105,11 +105,9 @@ class FileHistory:
             for start, end, pieces in patches
         )
         result = replace_lines(document, replacements)[0]
-        total = document.total + sum(
-            sum(piece.size for piece in pieces) - (end - start) for start, end, pieces in patches
-        )
+        growth = sum(sum(piece.size for piece in pieces) - (end - start) for start, end, pieces in patches)
         reread = Document.of(replace(file, data=result.to_bytes()))
-        if reread is None or reread.total != total:
+        if reread is None or reread.total != document.total + growth:
             raise Unrepresentable
         return result
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Literal, get_args
 
@@ -115,9 +114,8 @@ def log(
         declared=declared,
         before=None if before is None else revisions.entry_number(operation, before),
         since=None if since is None else revisions.moment(since),
+        session=None if session is None else revisions.session_id(operation, session),
     )
-    if session is not None:
-        query = replace(query, session=revisions.session_id(operation, session))
     numbers = operation.journal.find(query, limit)
     return LogResult(entries=tuple(show(operation, number, diff=diff, path=path) for number in numbers))
 

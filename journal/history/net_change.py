@@ -115,10 +115,9 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
         before, after = outcome.file, history.file_with(hidden)
     except (Conflict, Unrepresentable):
         first, last = history.changes[min(authors.values())], history.changes[max(authors.values())]
+        before, after = journal.file(first.before), journal.file(last.after)
         knots = [HunkGroup(None, set(target_states))]
-        return NetChange(
-            path, journal.file(first.before), journal.file(last.after), target_states, authors, knots, state, current
-        )
+        return NetChange(path, before, after, target_states, authors, knots, state, current)
     shown = flipped - hidden
     lines = {part for part in shown if part[1] >= 0 and history.changes[part[0]].hunks is not None}
     unlined = {part for part in shown if part[1] < 0}

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 
 from ..errors import InvalidError
+from ..log.journal import Journal
 from ..log.reader import Query
 from ..model import Kind, StoredEntry, entry_id
 from ..operation import Operation
@@ -28,45 +30,37 @@ class Selection:
     floor: int = 0
     """Steps stop at this entry."""
 
+    @property
+    def by_steps(self) -> bool:
+        """Whether, if there are no ids, this counts back from the newest entry instead of taking a whole range."""
+        return bool(self.step or not (self.session or self.to or self.since))
 
-def select(operation: Operation, selection: Selection) -> tuple[list[StoredEntry], TargetStates]:
-    """The entries meant, oldest first, and what undoing them takes."""
-    journal = operation.journal
-    ranged = selection.to is not None or selection.since is not None
-    if sum(
-        (
-            bool(selection.ids),
-            selection.step is not None,
-            selection.to is not None,
-            selection.since is not None,
-        )
-    ) > 1 or (selection.ids and selection.session is not None):
-        raise InvalidError(
-            "invalid", "That names what to undo in two ways.", "Give ids alone, or at most one of step, to and since."
-        )
-    if selection.step is not None and selection.step < 1:
-        raise InvalidError(
-            "invalid", f"step must be 1 or more, not {selection.step}.", "Give the number of entries to undo."
-        )
-    query = Query(
-        session=None if selection.session is None else revisions.session_id(operation, selection.session),
+
+def to_query(operation: Operation, selection: Selection) -> Query:
+    """Check a selection, and look up the session, the entry and the time that it names."""
+    ids, step, session, to, since = selection.ids, selection.step, selection.session, selection.to, selection.since
+    if sum(way is not None for way in (ids or None, step, to, since)) > 1 or (ids and session is not None):
+        hint = "Give ids alone, or at most one of step, to and since."
+        raise InvalidError("invalid", "That names what to undo in two ways.", hint)
+    if step is not None and step < 1:
+        raise InvalidError("invalid", f"step must be 1 or more, not {step}.", "Give the number of entries to undo.")
+    return Query(
+        session=None if session is None else revisions.session_id(operation, session),
         paths=selection.paths,
-        after=selection.floor
-        if selection.to is None
-        else revisions.entry_number(operation, selection.to, or_start=True),
-        since=None if selection.since is None else revisions.moment(selection.since),
+        after=selection.floor if to is None else revisions.entry_number(operation, to, or_start=True),
+        since=None if since is None else revisions.moment(since),
         work=True,
     )
+
+
+def select(operation: Operation, selection: Selection, query: Query) -> list[StoredEntry]:
+    """Return the entries that a selection means, oldest first. `query` is from `to_query`."""
     if selection.ids:
-        entries = [
-            _by_id(operation, number)
-            for number in sorted({revisions.entry_number(operation, i) for i in selection.ids})
-        ]
-    elif selection.step is None and (ranged or selection.session is not None):
-        entries = journal.entries(query)
-    else:
-        entries = _steps(operation, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
-    return entries, targets_to_undo(operation.journal, entries, selection.paths)
+        numbers = {revisions.entry_number(operation, name) for name in selection.ids}
+        return [_by_id(operation, number) for number in sorted(numbers)]
+    if not selection.by_steps:
+        return operation.journal.entries(query)
+    return _steps(operation.journal, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
 
 
 def _by_id(operation: Operation, number: int) -> StoredEntry:
@@ -86,18 +80,17 @@ def _by_id(operation: Operation, number: int) -> StoredEntry:
     return entry
 
 
-def _steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
-    entries: list[StoredEntry] = []
-    for number in operation.journal.find(query, None if query.paths else count):
-        entry = operation.journal.entry(number)
-        target_states = targets_to_undo(operation.journal, [entry], query.paths) if query.paths else {}
-        if not query.paths or any(
-            parts.keys() - operation.journal.undone(path) for path, parts in target_states.items()
-        ):
-            entries.append(entry)
-        if len(entries) == count:
-            break
-    return entries[::-1]
+def _steps(journal: Journal, query: Query, count: int) -> list[StoredEntry]:
+    """Return the newest `count` entries that still have something in force in the query's paths."""
+    if not query.paths:
+        return journal.entries(query, count)
+
+    def is_in_force(entry: StoredEntry) -> bool:
+        targets = targets_to_undo(journal, [entry], query.paths)
+        return any(parts.keys() - journal.undone(path) for path, parts in targets.items())
+
+    numbers = journal.find(query)
+    return list(islice(filter(is_in_force, map(journal.entry, numbers)), min(count, len(numbers))))[::-1]
 
 
 def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
@@ -105,6 +98,6 @@ def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[St
     journal = operation.journal
     for number in journal.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
         entry = journal.entry(number)
-        if target_states := targets_to_undo(operation.journal, [entry]):
+        if target_states := targets_to_undo(journal, [entry]):
             return entry, target_states
     return None

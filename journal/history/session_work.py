@@ -29,8 +29,7 @@ def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = ()) ->
             if change.moved_from and wanted & {change.path, change.moved_from}:
                 wanted |= {change.path, change.moved_from}
         for change in (change for change in entry.changes if change.path in wanted):
-            for part in change.parts:
-                states[change.path][entry.number, part] = "off"
+            states[change.path] |= {(entry.number, part): "off" for part in change.parts}
             states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
     return states
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..errors import BetError, ReadError, WriteError
+from ..log.journal import Journal
 from ..log.reader import Query
 from ..log.steps import steps_behind
 from ..model import StepId, StoredEntry, entry_id, listing
@@ -20,8 +21,12 @@ from . import revisions
 from .file_history import FileHistory
 from .log import file_changes, history_path, label
 from .revert import Conflict, revert
-from .select import Selection, newest_to_redo, select
-from .session_work import TargetStates
+from .select import Selection, newest_to_redo, select, to_query
+from .session_work import TargetStates, targets_to_undo
+
+_SEE_LOG = "See the log for what was done and undone."
+_MOST_CONFLICTS = 10
+_BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
 
 
 @dataclass(frozen=True)
@@ -36,17 +41,18 @@ class UndoOptions:
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
     selection = replace(selection, paths=[history_path(operation, name) for name in selection.paths])
-    entries, target_states = select(operation, selection)
-    gaps = [*_gaps(operation, selection, entries), *_pruning(operation, selection)]
-    if not target_states:
-        error = _nothing_to_undo(operation, selection, entries)
-        raise ReadError(error.code, " ".join([error.message, *gaps]), error.hint)
+    query = to_query(operation, selection)
+    entries = select(operation, selection, query)
+    warnings = [*_gaps(operation.journal, selection, query, entries), *_pruning(operation, selection, query)]
+    if not (target_states := targets_to_undo(operation.journal, entries, selection.paths)):
+        message = f"There is nothing to undo: {_why_nothing(operation, selection, entries)}."
+        hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query)
+        raise ReadError("not_found", " ".join([message, *warnings]), hint)
     result = switch(operation, "rollback", entries, target_states, options)
-    result = replace(result, warnings=(*result.warnings, *gaps, *_left_to_git(operation, selection, entries)))
+    warnings += _left_to_git(operation.journal, selection, query, entries)
     if selection.step and len(entries) < selection.step:
-        short = f"Only {len(entries)} of the {selection.step} steps asked for were there to undo."
-        return replace(result, warnings=(*result.warnings, short))
-    return result
+        warnings.append(f"Only {len(entries)} of the {selection.step} steps asked for were there to undo.")
+    return replace(result, warnings=(*result.warnings, *warnings))
 
 
 def redo(operation: Operation, session: str | None, options: UndoOptions) -> UndoResult:
@@ -57,76 +63,66 @@ def redo(operation: Operation, session: str | None, options: UndoOptions) -> Und
     return switch(operation, "redo", [found[0]], found[1], options)
 
 
-def _nothing_to_undo(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> BetError:
+def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> str:
     where = f" in {listing(list(selection.paths))}" if any(selection.paths) else ""
     if selection.ids:
-        reason = f"nothing of {listing([entry_id(entry.number) for entry in entries])} is in force{where}"
-    elif selection.floor:
-        reason = "this session's edits up to its last commit can be undone only by id"
-    elif not operation.journal.head():
-        reason = f"{operation.tree.root} has no entries"
-    else:
-        scope = " of that session" if selection.session else ""
-        after = " after that point" if selection.to or selection.since else ""
-        reason = f"no edit{scope}{after} is in force{where}"
-    hint = None if selection.ids or selection.floor else _other_ways(operation, selection)
-    return ReadError(
-        "not_found", f"There is nothing to undo: {reason}.", hint or "See the log for what was done and undone."
-    )
+        return f"nothing of {_ids(entry.number for entry in entries)} is in force{where}"
+    if selection.floor:
+        return "this session's edits up to its last commit can be undone only by id"
+    if not operation.journal.head():
+        return f"{operation.tree.root} has no entries"
+    scope = " of that session" if selection.session else ""
+    after = " after that point" if selection.to or selection.since else ""
+    return f"no edit{scope}{after} is in force{where}"
 
 
-def _other_ways(operation: Operation, selection: Selection) -> str | None:
-    """How to undo what a rollback leaves alone unless it is given the id."""
+def _other_ways(operation: Operation, query: Query) -> str:
+    """Return a hint on how to undo the changes that a rollback leaves alone unless it is given their id."""
     journal = operation.journal
-    if by_git := _by_git(operation, Query(after=_start(operation, selection), paths=selection.paths)):
+    if by_git := journal.find(replace(_BY_GIT, after=query.after, paths=query.paths)):
         return f"What git changed by moving HEAD is undone only by id: `bet rollback {entry_id(by_git[0])}`."
     unfinished = [call.since for call in operation.open_calls.calls if call.kind == "shell"]
-    if point := _start(operation, selection) or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
+    if point := query.after or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
         return (
             "Changes made outside bet are undone only by id. To get files back whoever changed them, "
             f"use `bet restore . --at {entry_id(point)}`."
         )
-    return None
+    return _SEE_LOG
 
 
-def _start(operation: Operation, selection: Selection) -> int:
-    return 0 if selection.to is None else revisions.entry_number(operation, selection.to, or_start=True)
+def _left_to_git(journal: Journal, selection: Selection, query: Query, entries: Sequence[StoredEntry]) -> list[str]:
+    """Warn of what git changed by moving HEAD within a rollback's range, which the rollback leaves."""
+    if selection.ids:
+        return []
+    start = query.after if selection.to else 0
+    after = 0 if query.session and selection.step is None else start or entries[0].number
+    left = journal.find(replace(_BY_GIT, session=query.session, after=after, paths=query.paths))
+    return [f"What git changed by moving HEAD ({_ids(left)}) stays. It is undone only by id."] if left else []
 
 
-def _by_git(operation: Operation, query: Query) -> list[int]:
-    """The entries in force that hold what git did during a command, newest first."""
-    return operation.journal.find(replace(query, kinds=("shell",), in_force=True, by_git=True))
-
-
-def _left_to_git(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> list[str]:
-    session = selection.session and revisions.session_id(operation, selection.session)
-    after = 0 if session and selection.step is None else _start(operation, selection) or entries[0].number
-    left = [] if selection.ids else _by_git(operation, Query(session=session, after=after, paths=selection.paths))
-    names = listing(list(map(entry_id, left)))
-    return [f"What git changed by moving HEAD ({names}) stays. It is undone only by id."] if left else []
-
-
-def _gaps(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> list[str]:
-    """What the commands in a rollback's reach did that it cannot undo. Their entries without files say so."""
-    journal = operation.journal
+def _gaps(journal: Journal, selection: Selection, query: Query, entries: Sequence[StoredEntry]) -> list[str]:
+    """Warn of what the commands within a rollback's range did that cannot be undone."""
     if selection.ids or selection.paths:
         return []
-    if selection.step or not (selection.session or selection.to or selection.since):
-        session = selection.session and revisions.session_id(operation, selection.session)
+    if selection.by_steps:  # steps pass over an entry that holds only a gap
         after = entries[0].number if entries else max([0, *journal.find(Query(kinds=("rollback",)), 1)])
-        query = Query(kinds=("shell",), session=session, after=max(after, selection.floor))
-        entries = journal.entries(query, 100, changes=False)
-    return [f"{entry_id(r.number)}: {_one_line(r.gap)}" for r in entries if r.gap][-5:]
+        commands = Query(kinds=("shell",), session=query.session, after=max(after, selection.floor))
+        entries = journal.entries(commands, 100, changes=False)
+    return [f"{entry_id(entry.number)}: {_one_line(entry.gap)}" for entry in entries if entry.gap][-5:]
 
 
-def _pruning(operation: Operation, selection: Selection) -> list[str]:
-    """Only a rollback that would have reached the pruned entries says so."""
+def _pruning(operation: Operation, selection: Selection, query: Query) -> list[str]:
+    """Warn if the rollback of a session would have reached entries that are pruned."""
     journal = operation.journal
-    if selection.session is None or selection.step or _start(operation, selection) or not journal.pruned:
+    if query.session is None or selection.step or query.after or not journal.pruned:
         return []
-    if selection.since and revisions.moment(selection.since) > journal.entry(journal.pruned, changes=False).time:
+    if query.since and query.since > journal.entry(journal.pruned, changes=False).time:
         return []
-    return revisions.pruning_of(operation, revisions.session_id(operation, selection.session))
+    return revisions.pruning_of(operation, query.session)
+
+
+def _ids(steps: Iterable[StepId], most: int = 8) -> str:
+    return listing([entry_id(step) for step in steps], most)
 
 
 def _one_line(text: str) -> str:
@@ -134,15 +130,9 @@ def _one_line(text: str) -> str:
     return text.replace("\n", "\\n")
 
 
-def _touched(operation: Operation, target_states: TargetStates) -> list[StoredEntry]:
-    """Return the entries whose parts are to be switched, oldest first."""
-    steps = sorted({entry for parts in target_states.values() for entry, _ in parts})
-    return [entry for entry in map(operation.journal.entry_of, steps) if entry]
-
-
-def _inferred(operation: Operation, target_states: TargetStates, plan: Plan) -> list[str]:
+def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan: Plan) -> list[str]:
     """Name the files whose changes may not have been the call's. Nothing proves that a new file was made by it."""
-    inferred = {entry.number for entry in _touched(operation, target_states) if "inferred" in entry.flags}
+    inferred = {entry.number for entry in touched if "inferred" in entry.flags}
     paths = {path for path, parts in target_states.items() if any(entry in inferred for entry, _ in parts)}
     if not paths:
         return []
@@ -156,16 +146,15 @@ def _inferred(operation: Operation, target_states: TargetStates, plan: Plan) -> 
     return [_one_line(text)]
 
 
-def _made_folders(operation: Operation, target_states: TargetStates) -> set[str]:
+def _made_folders(journal: Journal, touched: Sequence[StoredEntry], target_states: TargetStates) -> set[str]:
     """The folders made by the entries that these wishes leave wholly undone."""
-    journal = operation.journal
     going = Counter(
         part[0]
         for path, parts in target_states.items()
         for part in parts.keys() - journal.undone(path)
         if parts[part] != "on"
     )
-    counts = ((entry, *journal.count_undone(entry.number)) for entry in _touched(operation, target_states))
+    counts = ((entry, *journal.count_undone(entry.number)) for entry in touched)
     whole = (entry for entry, undone, parts in counts if 0 < going[entry.number] == parts - undone)
     return {folder for entry in whole for folder in entry.folders}
 
@@ -178,27 +167,25 @@ def switch(
     options: UndoOptions,
 ) -> UndoResult:
     """Give parts of these entries the states wished for them, as one new entry."""
-    touched = {entry.number: entry for entry in _touched(operation, target_states)}
-    if not options.force:
-        for entry in touched.values():
-            check_branch(operation, entry)
-    plan, warnings = _plan(operation, kind, target_states, options)
+    journal, numbers = operation.journal, {entry for parts in target_states.values() for entry, _ in parts}
+    touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
+    for entry in () if options.force else touched:
+        hint = "Switch back to {then} first, or use `bet rollback --force` to undo it here."
+        check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
+    writes, warnings = _writes(operation, kind, target_states, options)
+    plan = plan_of(operation, writes, _made_folders(journal, touched, target_states))
     switches = [
         s for write in plan.writes for s in write.change.switches if (s.entry, s.part) in target_states[write.path]
     ]
     if not switches:
-        raise ReadError(
-            "not_found",
-            "There is nothing to undo: all of that is undone already.",
-            "See the log for what was done and undone.",
-        )
+        raise ReadError("not_found", "There is nothing to undo: all of that is undone already.", _SEE_LOG)
     off = sorted({s.entry for s in switches if s.now != "on"}, reverse=True)
     on = sorted({s.entry for s in switches if s.now == "on"})
     if kind == "rollback" and on:
-        warnings.append(f"Undoing a rollback brings back {listing(list(map(entry_id, on)))}.")
+        warnings.append(f"Undoing a rollback brings back {_ids(on)}.")
     if kind == "rollback":
-        warnings += _inferred(operation, target_states, plan)
-    targets = [r.number for r in entries if r.number in touched or any(change.switches for change in r.changes)]
+        warnings += _inferred(touched, target_states, plan)
+    targets = [r.number for r in entries if r.number in numbers or any(change.switches for change in r.changes)]
     rest = f"`bet {kind} --preview` has all of it." if options.preview else "The log has all of it."
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
     number = None
@@ -219,17 +206,17 @@ def switch(
     )
 
 
-def check_branch(operation: Operation, entry: StoredEntry) -> None:
-    if operation.checkout.has_left(Head(entry.branch, entry.commit)):
-        then = entry.branch or (entry.commit or "")[:10]
-        raise WriteError(
-            "conflict",
-            f"{entry_id(entry.number)} was made on {then}, and the branch checked out now lacks that commit.",
-            f"Switch back to {then} first, or use `bet rollback --force` to undo it here.",
-        )
+def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> None:
+    """Refuse if the user has switched to a branch that lacks `head`. `{then}` in the hint stands for its name."""
+    if operation.checkout.has_left(head):
+        then = head.branch or (head.commit or "")[:10]
+        message = f"{subject} on {then}, and the branch checked out now lacks that commit."
+        raise WriteError("conflict", message, hint.format(then=then))
 
 
-def _plan(operation: Operation, kind: str, target_states: TargetStates, options: UndoOptions) -> tuple[Plan, list[str]]:
+def _writes(
+    operation: Operation, kind: str, target_states: TargetStates, options: UndoOptions
+) -> tuple[list[Write], list[str]]:
     journal = operation.journal
     states = [operation.tree.file_state(path) for path in sorted(target_states)]
     if not options.preview:
@@ -259,12 +246,12 @@ def _plan(operation: Operation, kind: str, target_states: TargetStates, options:
     warnings: list[str] = []
     if by_hand:
         done = "reverted" if kind == "rollback" else "made again"
-        warnings.append(f"Changes of {listing(list(map(entry_id, sorted(by_hand))))} had already been {done} by hand.")
+        warnings.append(f"Changes of {_ids(sorted(by_hand))} had already been {done} by hand.")
     if overwritten:
         names = listing([label(operation, number) for number in sorted(overwritten)])
         back = " `bet redo` brings them back." if kind == "rollback" else ""
         warnings.append(f"This overwrites changes of {names}.{back}")
-    return plan_of(operation, writes, _made_folders(operation, target_states)), warnings
+    return writes, warnings
 
 
 def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[str] = ()) -> Plan:
@@ -280,7 +267,7 @@ def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[s
 
 
 def _describe(operation: Operation, path: str, blocked: Conflict) -> str:
-    wanted = listing(list(map(entry_id, blocked.wanted)), 4)
+    wanted = _ids(blocked.wanted, 4)
     if not blocked.blockers:
         return f"{path}: it has changed so much in form that the lines of {wanted} no longer fit"
     others = listing([label(operation, number) for number in blocked.blockers], 4)
@@ -288,8 +275,6 @@ def _describe(operation: Operation, path: str, blocked: Conflict) -> str:
 
 
 def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[StepId]) -> BetError:
-    rest = [f"and {len(conflicts) - 10:,} more files"] if len(conflicts) > 10 else []
-    lines = "".join(f"\n  {_one_line(line)}" for line in [*conflicts[:10], *rest])
     if not blockers:
         hint = "`bet restore PATH --at ID` gives a whole file back as it was."
     else:
@@ -297,4 +282,12 @@ def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[St
         hint = f"{look}To overwrite just those lines, repeat the {kind} with --force; that can be undone too."
         if not may_force:
             hint = f"Read the file and edit it instead. Only the user may overwrite that, with `bet {kind} --force`."
-    return WriteError("conflict", f"Nothing was changed, because other work is in the way:{lines}", hint)
+    return in_the_way(list(map(_one_line, conflicts)), hint)
+
+
+def in_the_way(conflicts: Sequence[str], hint: str, of: str = "") -> WriteError:
+    """Make the refusal that lists conflicts, with a line for each file."""
+    more = len(conflicts) - _MOST_CONFLICTS
+    lines = [*conflicts[:_MOST_CONFLICTS], f"and {more:,} more files"] if more > 0 else conflicts
+    heading = f"Nothing was changed, because other work is in the way{of and f' of {of}'}:"
+    return WriteError("conflict", "\n  ".join([heading, *lines]), hint)

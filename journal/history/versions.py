@@ -1,20 +1,14 @@
-"""Files as they were at some entry: patches between two points, and restoring."""
+"""Files as they were at an entry, and what changed between two entries."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 
-from ..errors import ReadError
 from ..model import File, Version
 from ..operation import Operation
-from ..plan import Plan, Write
-from ..text.compare import compare
 from . import revisions
-from .log import history_path
 from .net_change import net_change
 from .session_work import SessionWork
-from .undo import plan_of
 
 Pair = tuple[str, File | None, File | None]
 """A path, before and after."""
@@ -44,20 +38,3 @@ def pairs(operation: Operation, start: str | None, end: str | None, session: str
         for path in sorted(work.targets):
             net = net_change(journal, work, path)
             yield path, net.before, net.after
-
-
-def plan_restore(operation: Operation, name: str, at: str) -> Plan:
-    """Give a file, or all that the journal knows of a folder, the state that it had just after an entry."""
-    number = revisions.entry_number(operation, at, or_start=True)
-    paths = operation.journal.paths(history_path(operation, name))
-    if not paths:
-        raise ReadError("not_found", f"The journal has no version of {name}.", "Look for its path in the log.")
-    writes: list[Write] = []
-    for path in paths:
-        state = operation.tree.file_state(path)
-        file = operation.journal.file(version_at(operation, path, number))
-        if file and state.file:
-            file = replace(file, owner=state.file.owner)
-        if file != state.file:
-            writes.append(Write(state, file, compare(path, state.file, file)))
-    return plan_of(operation, writes)

@@ -22,9 +22,8 @@ class Editor:
     _service: Service
 
     def _call(self, tool: str, arguments: dict[str, Any]) -> Any:
-        return self._service.call(
-            tool, {name.rstrip("_"): value for name, value in arguments.items() if name != "self"}
-        )
+        given = {name.rstrip("_"): value for name, value in arguments.items() if name not in ("self", "tool")}
+        return self._service.call(tool, given)
 
     def read(
         self,
@@ -210,8 +209,7 @@ class Editor:
         force: bool = False,
     ) -> BatchResult:
         """Make a declared edit."""
-        arguments: dict[str, Any] = {name: value for name, value in locals().items() if name not in ("self", "tool")}
-        return self._service.call(tool, arguments)
+        return self._call(tool, locals())
 
     edit_cosmetic = partialmethod(_edit, "edit_cosmetic")
     edit_boundary_condition = partialmethod(_edit, "edit_boundary_condition")

@@ -6,9 +6,10 @@ import contextlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ...errors import BetError, ReadError, WriteError
+from ...history.undo import check_branch
 from ...log.staging import Chain
 from ...log.tables import ChipRow
 from ...model import EntryDraft, Flag, Step, listing, plural, with_new_starts
@@ -26,18 +27,7 @@ from ..chips import ABSENT
 from ..execute import file_results
 from ..request import Checked
 from . import merge
-from .merge import net_hunks
 from .staged import StagedBase
-
-Item = dict[str, object]
-
-
-@dataclass(frozen=True)
-class CommitOptions:
-    message: str | None = None
-    preview: bool = False
-    brief: bool = False
-    force: bool = False
 
 
 def leave(operation: Operation) -> None:
@@ -103,33 +93,37 @@ def begin(operation: Operation, name: str | None, message: str | None) -> TrxRes
     return TrxResult(action="begin", trx=found.id, pending=len(found.edits))
 
 
-def commit(operation: Operation, found: Chain, options: CommitOptions) -> TrxResult:
+def commit(
+    operation: Operation, found: Chain, message: str | None, *, preview: bool, brief: bool, force: bool
+) -> TrxResult:
     base = EditBase(operation)
-    _check_branch(operation, found)
+    for head in dict.fromkeys(Head(entry.branch, entry.commit) for entry in found.edits):
+        hint = f"{found.id} is still open. Switch back to {{then}} and commit again, or abort it."
+        check_branch(operation, head, f"{found.id} was staged", hint)
     plan = merge.plan(base, found)
     if found.id == operation.trx:
         check_no_orphan(base, plan)
-    forced = {c.path for r in found.edits if options.force or "forced" in r.flags for c in r.changes}
+    forced = {c.path for r in found.edits if force or "forced" in r.flags for c in r.changes}
     hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
-    findings = checks.check_syntax(operation, plan, forced, hint)
-    lines = () if options.brief else plan.diff(2, operation.settings.encoding)
-    diff = join_within(lines, operation.diff_limit(options.preview), "The log will have all of it.")
-    event_id, views = None, dict[str, str]()
-    if not options.preview:
+    gate = checks.check_syntax(operation, plan, forced, hint)
+    lines = () if brief else plan.diff(2, operation.settings.encoding)
+    diff = join_within(lines, operation.diff_limit(preview), "The log will have all of it.")
+    event_id, view_ids = None, dict[str, str]()
+    if not preview:
         if plan.writes:
-            event_id, views = base.apply(plan, _draft(operation, found, options.message, findings.forced))
+            event_id, view_ids = base.apply(plan, _draft(operation, found, message, gate.forced))
         with contextlib.suppress(*[BetError] * bool(plan.writes)):  # its entry shows that it is closed
             _close(operation, found.id)
     return TrxResult(
         action="commit",
         trx=found.id,
-        pending=len(found.edits) * options.preview,
+        pending=len(found.edits) * preview,
         committed=len(found.edits),
         event_id=event_id,
-        results=file_results(plan.writes, views),
+        results=file_results(plan.writes, view_ids),
         diff=diff,
-        warnings=tuple(findings.warnings),
-        preview=options.preview,
+        warnings=tuple(gate.warnings),
+        preview=preview,
     )
 
 
@@ -169,8 +163,7 @@ def rollback(operation: Operation, found: Chain, step: int, *, preview: bool) ->
         raise ReadError(
             "not_found", f"{found.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
         )
-    count = min(step, len(found.edits))
-    chip = None
+    count, chip = min(step, len(found.edits)), None
     if not preview:
         chip = _keep_dropped(operation, found, Chain(found.id, (), found.entries[-1 - count :]).steps)
         operation.journal.staging.shorten(found, count)
@@ -209,17 +202,6 @@ def orphaned(orphan: Chain, more: str = "") -> WriteError:
     )
 
 
-def _check_branch(operation: Operation, found: Chain) -> None:
-    for head in dict.fromkeys(Head(entry.branch, entry.commit) for entry in found.edits):
-        if operation.checkout.has_left(head):
-            then = head.branch or (head.commit or "")[:10]
-            raise WriteError(
-                "conflict",
-                f"{found.id} was staged on {then}, and the branch checked out now lacks that commit.",
-                f"{found.id} is still open. Switch back to {then} and commit again, or abort it.",
-            )
-
-
 def _draft(operation: Operation, found: Chain, message: str | None, forced: bool) -> EntryDraft:
     """Describe the one entry that a transaction's edits become."""
     messages = "\n".join(dict.fromkeys(edit.message for edit in found.edits if edit.message))
@@ -244,13 +226,13 @@ def _keep_dropped(operation: Operation, chain: Chain, steps: Mapping[str, Sequen
     return None
 
 
-def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Step]) -> Iterator[Item]:
+def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Step]) -> Iterator[dict[str, object]]:
     """The net change of some steps, less the moves, removals and binary files."""
     before, after = (operation.journal.file(version) for version in (steps[0].change.before, steps[-1].change.after))
     new = Document.of(after, operation.encoding)
     if new is None or all(step.change.moved_from and not step.change.added for step in steps):
         return
-    hunks = net_hunks(steps, before, after) or compare(path, before, after).hunks
+    hunks = merge.net_hunks(steps, before, after) or compare(path, before, after).hunks
     if before is None or hunks is None:
         yield {"op": "write", "file": f"{path}:ALL", "content": new.text()}
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...errors import WriteError
+from ...history.undo import in_the_way
 from ...log.staging import Chain
 from ...model import UNRECORDED, File, Hunk, Step
 from ...plan import Plan, Write
@@ -22,7 +22,6 @@ from ..plan_builder import moved
 from ..views import Viewed
 
 Hunks = tuple[Hunk, ...] | None
-_MOST_SHOWN = 10
 
 
 class _Clash(Exception):
@@ -41,13 +40,11 @@ def plan(base: EditBase, chain: Chain) -> Plan:
     if not clashes and (found := base.obstacle(merged)):
         clashes.append(f"{found[0]}: {found[1]} is in its way")
     if clashes:
-        rest = [f"and {len(clashes) - _MOST_SHOWN:,} more files"] if len(clashes) > _MOST_SHOWN else []
-        raise WriteError(
-            "conflict",
-            f"Nothing was changed, because other work is in the way of {chain.id}:"
-            + "".join(f"\n  {line}" for line in [*clashes[:_MOST_SHOWN], *rest]),
+        raise in_the_way(
+            clashes,
             f"{chain.id} is still open. Give each such `file` to its rollback, which keeps the staged text as a chip; "
             "stage that again on the file as it is now; and commit. Or abort it.",
+            of=chain.id,
         )
     for write in merged.writes:
         check_writable(base.operation, write.before)

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from ...history import revisions
 from ...log.reader import Query
-from ...model import Change, Declaration, StoredEntry, entry_id
+from ...model import Change, StoredEntry, entry_id
 from ...operation import Operation
 from ...results import Obligation
-
-_Claim = tuple[str, Declaration, Sequence[Change]]
-"""Where a declaration was made, the declaration, and those of its changes that are in force."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +26,8 @@ class CheckResult:
     undeclared: tuple[Undeclared, ...] = ()
 
 
-def _entries(operation: Operation, session: str, *, declared: bool) -> list[StoredEntry]:
-    query = Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, work=True)
-    journal = operation.journal
-    heads = journal.entries(query, changes=False)
-    return [journal.entry(head.number) for head in heads if head.declarations or not declared]
+def _work(session: str) -> Query:
+    return Query(kinds=revisions.AGENT_KINDS, session=session, in_force=True, work=True)
 
 
 def _in_force(operation: Operation, entry: StoredEntry) -> list[Change]:
@@ -44,58 +37,48 @@ def _in_force(operation: Operation, entry: StoredEntry) -> list[Change]:
     return [c for c in entry.changes if {(entry.number, part) for part in c.parts} - undone(c.path).keys()]
 
 
-def _claims(where: str, declarations: Iterable[Declaration], changes: Sequence[Change]) -> Iterator[_Claim]:
-    for declaration in declarations:
-        if own := [change for change in changes if change.path in declaration.files]:
-            yield where, declaration, own
-
-
-def owed(operation: Operation, session: str, staged: Sequence[StoredEntry] = (), trx: str = "") -> list[Obligation]:
-    """Oldest first. `staged` are the edits of the open transaction `trx`, which count as if they had landed."""
-    claims: list[_Claim] = []
-    for entry in _entries(operation, session, declared=True):
-        claims += _claims(entry_id(entry.number), entry.declarations, _in_force(operation, entry))
-    for entry in staged:
-        claims += _claims(trx, entry.declarations, entry.changes)
-    latest = {change.path: change for entry in staged for change in entry.changes}
-
-    def is_there(path: str) -> bool:
-        return bool(latest[path].after if path in latest else operation.journal.version(path))
-
-    tested = ((d.kind, change.path) for _, d, changes in claims if d.target == "test" for change in changes)
-    met = {(kind, path) for kind, path in set(tested) if is_there(path)}
-    found = (
-        Obligation(entry=where, kind=d.kind, test_file=test, target_file=d.target_file)
-        for where, d, _ in claims
-        for test in d.test_files
-        if (d.kind, test) not in met
-    )
-    return list(dict.fromkeys(found))
+def owed(operation: Operation, session: str, trx: str | None = None) -> list[Obligation]:
+    """List the tests that a session has promised and not written, oldest first. Edits staged in `trx` count too."""
+    journal = operation.journal
+    staged = journal.staging.get(trx).edits if trx else ()
+    typed = (journal.entry(head.number) for head in journal.entries(_work(session), changes=False) if head.declarations)
+    edits = [(entry_id(entry.number), entry, _in_force(operation, entry)) for entry in typed]
+    edits += [(trx or "", entry, list(entry.changes)) for entry in staged]
+    promised: list[Obligation] = []
+    tested: set[tuple[str, str]] = set()
+    for where, entry, changes in edits:
+        for declared in entry.declarations:
+            paths = [change.path for change in changes if change.path in declared.files]
+            tested |= {(declared.kind, path) for path in paths if declared.target == "test"}
+            promised += (
+                Obligation(entry=where, kind=declared.kind, test_file=test, target_file=declared.target_file)
+                for test in declared.test_files
+                if paths
+            )
+    latest = {change.path: change.after for entry in staged for change in entry.changes}
+    met = {(kind, path) for kind, path in tested if (latest[path] if path in latest else journal.version(path))}
+    return [item for item in dict.fromkeys(promised) if (item.kind, item.test_file) not in met]
 
 
 def undeclared(operation: Operation, session: str) -> list[Undeclared]:
     found: list[Undeclared] = []
-    for entry in _entries(operation, session, declared=False):
+    for entry in operation.journal.entries(_work(session)):
         covered = {path for declaration in entry.declarations for path in declaration.files}
         if files := tuple(c.path for c in _in_force(operation, entry) if c.path not in covered):
             found.append(Undeclared(entry=entry_id(entry.number), kind=entry.kind, files=files))
     return found
 
 
-def is_typed(operation: Operation, session: str) -> bool:
-    """Whether it made a typed edit, even one since undone, or the settings ask that it should have."""
-    entries = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
-    return operation.settings.typed or any(entry.declarations for entry in entries)
-
-
 def check(operation: Operation, name: str | None) -> CheckResult:
-    """By default, of the last session, if there is one."""
+    """Report what a session, by default the last, owes and has not declared.
+
+    A session counts as typed if it made a typed edit, even one since undone, or if the settings ask for typed edits.
+    """
     session = revisions.last_session(operation) if name is None else revisions.session_id(operation, name)
-    if session is None or not is_typed(operation, session):
+    if session is None:
+        return CheckResult(session=None, typed=False)
+    edits = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
+    if not (operation.settings.typed or any(entry.declarations for entry in edits)):
         return CheckResult(session=session, typed=False)
-    return CheckResult(
-        session=session,
-        typed=True,
-        owed=tuple(owed(operation, session)),
-        undeclared=tuple(undeclared(operation, session)),
-    )
+    tests, changes = owed(operation, session), undeclared(operation, session)
+    return CheckResult(session=session, typed=True, owed=tuple(tests), undeclared=tuple(changes))

@@ -21,9 +21,9 @@ from ..arguments import EDITING, SHAPES, Schema, invalid, list_of, string
 from ..base import EditBase
 from ..request import Request, items_of, to_request
 from ..tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
-from . import obligations, validate
+from . import obligations
 from .kinds import BY_TOOL, KINDS, PREFIX, Kind
-from .validate import DeclarationCheck, rejection
+from .validate import broken, check_declaration, rejection
 
 # Their choices are left to the rules, which report every fault at once.
 _DECLARED: dict[str, Schema] = {
@@ -68,20 +68,18 @@ def _as_apply(arguments: Arguments) -> Arguments:
 
 def _run(kind: Kind, base: EditBase, arguments: Arguments, amend: Callable[[Request], Request]) -> EditResult:
     if not (arguments.get("edits") and arguments.get("target_file")):
-        raise rejection(kind, list(validate.broken(kind, arguments)))
+        raise rejection(kind, list(broken(kind, arguments)))
     try:
-        request, check = to_request("apply", _as_apply(arguments)), DeclarationCheck(kind, arguments)
+        request, check = to_request("apply", _as_apply(arguments)), partial(check_declaration, kind, arguments)
         result = run_request(base, amend(replace(request, tool=kind.tool, checks=(check,), batching="one call")))
     except BetError as error:
-        reasons = list(validate.broken(kind, arguments))
+        reasons = list(broken(kind, arguments))
         if not reasons or error.code == "rejected":
             raise
         both = rejection(kind, [*reasons, f"The edit is refused too ({error.code}): {error.message}"])
         both.edit, both.viewed_code_id = error.edit, error.viewed_code_id
         raise both from None
-    operation = base.operation
-    staged = operation.journal.staging.get(base.trx).edits if base.trx else ()
-    return replace(result, owed=tuple(obligations.owed(operation, operation.session, staged, base.trx or "")))
+    return replace(result, owed=tuple(obligations.owed(base.operation, base.operation.session, base.trx)))
 
 
 def restricted(general: Mapping[str, Tool]) -> dict[str, Tool]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ... import syntax
@@ -14,6 +13,7 @@ from ...log.reader import Query
 from ...model import DECLARABLE, Declaration, File, entry_id, listing
 from ...plan import Plan, Write
 from ...text.document import text_of
+from ..arguments import invalid
 from ..base import EditBase
 from ..request import Checked
 from .kinds import Kind
@@ -95,78 +95,66 @@ def rejection(kind: Kind, reasons: Sequence[str]) -> InvalidError:
     )
 
 
-@dataclass(frozen=True)
-class DeclarationCheck:
-    kind: Kind
-    arguments: Mapping[str, Any]
+def check_declaration(kind: Kind, arguments: Mapping[str, Any], base: EditBase, plan: Plan) -> Checked:
+    reasons, cautions = list(broken(kind, arguments)), list[Caution]()
+    name = base.address(arguments["target_file"]).name
+    path, link = base.resolve(name), base.resolve(name, follow=False)
+    tests: list[str] = []
+    for test in arguments.get("test_files", ()):
+        try:
+            tests.append(_test_path(base, test))
+        except BetError as error:
+            reasons.append(f"In `test_files`: {error.message}")
+    others = [write.path for write in plan.writes if (write.change.moved_from or write.path) not in (path, link)]
+    if others and kind.one_file:
+        reasons.append(f"{kind.tool} may change only `target_file`, not {listing(others, 3)}. Declare each by itself.")
+    elif len(others) > MOST_OTHER_FILES:
+        reasons.append(f"That is {len(others)} files beside `target_file`, and {MOST_OTHER_FILES} is the most.")
+    sources = {write.path: write.before.file for write in plan.writes}
+    moved = {write.change.moved_from for write in plan.writes}
+    for write in plan.writes if kind.workflow or kind.name == "cosmetic" else ():
+        if write.path not in moved:
+            for fault in _code_changes(kind, base, write, sources[write.change.moved_from or write.path]):
+                if isinstance(fault, Caution):
+                    cautions.append(fault)
+                else:
+                    reasons.append(fault)
+    if reasons:
+        raise rejection(kind, reasons)
+    cautions = [*_cautions(kind, arguments, path), *cautions]
+    if arguments["execution_state"] == "repeating_failure" and not kind.workflow:
+        cautions.append(Caution("repeating_failure", _attempts(base, path)))
+    declaration = Declaration(
+        kind=kind.name,
+        target_file=path,
+        **{key: arguments[key] for key in ("rationale", "risk_level", "provenance", "execution_state")},
+        target=arguments.get("target"),
+        test_files=tuple(dict.fromkeys(tests)),
+        files=tuple(write.path for write in plan.writes),
+        warnings=tuple(dict.fromkeys(caution.code for caution in cautions)),
+    )
+    return Checked((declaration,), tuple(f"{caution.code}: {caution.text}" for caution in cautions))
 
-    def __call__(self, base: EditBase, plan: Plan) -> Checked:
-        kind, arguments = self.kind, self.arguments
-        reasons, cautions = list(broken(kind, arguments)), list[Caution]()
-        name = base.address(arguments["target_file"]).name
-        path, link = base.resolve(name), base.resolve(name, follow=False)
-        tests: list[str] = []
-        for test in arguments.get("test_files", ()):
-            try:
-                tests.append(_test_path(base, test))
-            except BetError as error:
-                reasons.append(f"In `test_files`: {error.message}")
-        reasons += self._other_files(plan, {path, link})
-        sources = {write.path: write.before.file for write in plan.writes}
-        moved = {write.change.moved_from for write in plan.writes}
-        for write in plan.writes if kind.workflow or kind.name == "cosmetic" else ():
-            if write.path not in moved:
-                self._hold(base, write, sources[write.change.moved_from or write.path], reasons, cautions)
-        if reasons:
-            raise rejection(kind, reasons)
-        cautions = [*_cautions(kind, arguments, path), *cautions]
-        if arguments["execution_state"] == "repeating_failure" and not kind.workflow:
-            cautions.append(Caution("repeating_failure", _attempts(base, path)))
-        declaration = Declaration(
-            kind=kind.name,
-            target_file=path,
-            **{key: arguments[key] for key in ("rationale", "risk_level", "provenance", "execution_state")},
-            target=arguments.get("target"),
-            test_files=tuple(dict.fromkeys(tests)),
-            files=tuple(write.path for write in plan.writes),
-            warnings=tuple(dict.fromkeys(caution.code for caution in cautions)),
-        )
-        return Checked((declaration,), tuple(f"{caution.code}: {caution.text}" for caution in cautions))
 
-    def _other_files(self, plan: Plan, own: set[str]) -> Iterator[str]:
-        others = [write.path for write in plan.writes if (write.change.moved_from or write.path) not in own]
-        if others and self.kind.one_file:
-            yield f"{self.kind.tool} may change only `target_file`, not {listing(others, 3)}. Declare each by itself."
-        elif len(others) > MOST_OTHER_FILES:
-            yield f"That is {len(others)} files beside `target_file`, and {MOST_OTHER_FILES} is the most."
-
-    def _hold(
-        self, base: EditBase, write: Write, before: File | None, reasons: list[str], cautions: list[Caution]
-    ) -> None:
-        path, origin, workflow = write.path, write.change.moved_from or write.path, self.kind.workflow
-        if path.rpartition("/")[2].lower() in _INSTRUCTIONS:
-            cautions.append(
-                Caution("policy_file", f"{path} instructs agents. Changing their rules is edit_policy_change.")
-            )
-        if workflow and syntax.is_prose(path) and syntax.is_prose(origin):
-            return
-        old, new = (_text(base, file) for file in (before, write.after))
-        same = None if old is None or new is None else syntax.same_code(origin, old, new, ignore_docstrings=workflow)
-        if (origin != path or not write.after) and any(
-            syntax.has_language(name, "") and not syntax.is_prose(name) for name in (origin, path)
-        ):
-            reasons.append(
-                f"Moving or removing {origin} changes what code can find, which {self.kind.tool} may not do."
-            )
-        elif same is None:
-            what = "code" if workflow else "syntax tree"
-            cautions.append(
-                Caution("not_checked", f"bet cannot parse {path}, so it was not checked that its {what} stays.")
-            )
-        elif not same and workflow:
-            reasons.append(f"This changes code in {path}. {self.kind.tool} is for prose, comments and docstrings.")
-        elif not same:
-            reasons.append(f"This changes the syntax tree of {path}, so it is not cosmetic.")
+def _code_changes(kind: Kind, base: EditBase, write: Write, before: File | None) -> Iterator[str | Caution]:
+    """Check a write of a kind that may not change code. Yields each reason to reject the write, and each caution."""
+    path, origin = write.path, write.change.moved_from or write.path
+    if path.rpartition("/")[2].lower() in _INSTRUCTIONS:
+        yield Caution("policy_file", f"{path} instructs agents. Changing their rules is edit_policy_change.")
+    if kind.workflow and syntax.is_prose(path) and syntax.is_prose(origin):
+        return
+    old, new = _text(base, before), _text(base, write.after)
+    same = None if old is None or new is None else syntax.same_code(origin, old, new, ignore_docstrings=kind.workflow)
+    is_code = (syntax.has_language(name, "") and not syntax.is_prose(name) for name in (origin, path))
+    if (origin != path or not write.after) and any(is_code):
+        yield f"Moving or removing {origin} changes what code can find, which {kind.tool} may not do."
+    elif same is None:
+        what = "code" if kind.workflow else "syntax tree"
+        yield Caution("not_checked", f"bet cannot parse {path}, so it was not checked that its {what} stays.")
+    elif not same and kind.workflow:
+        yield f"This changes code in {path}. {kind.tool} is for prose, comments and docstrings."
+    elif not same:
+        yield f"This changes the syntax tree of {path}, so it is not cosmetic."
 
 
 def _text(base: EditBase, file: File | None) -> str | None:
@@ -178,17 +166,17 @@ def _text(base: EditBase, file: File | None) -> str | None:
 def _test_path(base: EditBase, name: str) -> str:
     """A test may be named as pytest names it, with `::` and more after its file."""
     if not name.strip():
-        raise InvalidError("invalid", "a name is blank.", "Give a path.")
+        raise invalid("a name is blank.", "Give a path.")
     path = base.resolve(name.partition("::")[0])
     if base.operation.tree.is_folder(path):
-        raise InvalidError("invalid", f"{path} is a folder, not a file.", "Give a path.")
+        raise invalid(f"{path} is a folder, not a file.", "Give a path.")
     return path
 
 
 def _attempts(base: EditBase, path: str) -> str:
     operation = base.operation
     query = Query(kinds=STEP_KINDS, session=operation.session, paths=[path], in_force=True)
-    entries = [operation.journal.entry(n, changes=False) for n in operation.journal.find(query, _ATTEMPTS)][::-1]
+    entries = operation.journal.entries(query, _ATTEMPTS, changes=False)
     advice = "Before another fix, write down what you know with edit_observation."
     if not entries:
         return f"This session has no earlier attempt on {path} in force. {advice}"
