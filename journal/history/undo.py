@@ -170,7 +170,8 @@ def switch(
     journal, numbers = operation.journal, {entry for parts in target_states.values() for entry, _ in parts}
     touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
     for entry in () if options.force else touched:
-        hint = "Switch back to {then} first, or use `bet rollback --force` to undo it here."
+        verb = "undo" if kind == "rollback" else "redo"
+        hint = f"Switch back to {{then}} first, or use `bet {kind} --force` to {verb} it here."
         check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
     writes, warnings = _writes(operation, kind, target_states, options)
     plan = plan_of(operation, writes, _made_folders(journal, touched, target_states))

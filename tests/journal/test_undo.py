@@ -212,6 +212,20 @@ def test_undoing_on_a_branch_that_lacks_the_commit_is_a_conflict(project, ws):
     assert project.files() == {}
 
 
+def test_a_redo_on_another_branch_says_to_force_the_redo(project, ws):
+    project.git("init", "-qb", "main")
+    project.git("commit", "-qm", "one", "--allow-empty")
+    project.git("checkout", "-qb", "work")
+    project.git("commit", "-qm", "two", "--allow-empty")
+    ws.write("a", content="1\n")
+    ws.rollback()
+    project.git("checkout", "-q", "main")
+    with refused("conflict", "`bet redo --force` to redo it here"):
+        ws.redo()
+    ws.redo(force=True)
+    assert project["a"] == b"1\n"
+
+
 def test_restore_replaces_the_whole_file_and_can_be_undone(project, ws):
     project["a"] = b"0\n"
     entry = ws.replace("a:1", content="1").event_id
