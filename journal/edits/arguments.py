@@ -98,7 +98,7 @@ def nearest(name: str, known: Collection[str]) -> str | None:
 class ArgumentReader:
     """Gives arguments their own names and types, and leaves out those that mean "absent"."""
 
-    salvaging: bool = False
+    lenient: bool = False
     """For a chip: a misspelt name is corrected, and what is wrong otherwise stays as it is."""
     degraded: bool = False
     """Whether any of it came as broken JSON."""
@@ -109,7 +109,7 @@ class ArgumentReader:
             name = ALIASES.get(key, key)
             if name not in known:
                 guess = nearest(str(key), known)
-                if not self.salvaging:
+                if not self.lenient:
                     hint = f"Did you mean `{guess}`?" if guess else f"It takes: {', '.join(known)}."
                     raise invalid(f"{owner} has no argument {str(key)[:80]!r}.", hint)
                 name = guess if guess and guess not in (ALIASES.get(other, other) for other in given) else str(key)
@@ -118,7 +118,7 @@ class ArgumentReader:
             try:
                 converted = self._convert(name, known[name], value) if name in known else value
             except InvalidError:
-                if not self.salvaging:
+                if not self.lenient:
                     raise
                 converted = value
             if fields.setdefault(name, converted) != converted:
@@ -145,7 +145,7 @@ class ArgumentReader:
             items = enumerate(cast("Sequence[object]", value), 1)
             return [self._convert(name, shape["items"], item, f"Item {n} of {label}") for n, item in items]
         raise invalid(
-            f"{label} must be {_NAMES[kind]}, not {_brief(cast(object, value))}.", f"Correct `{name}` and try again."
+            f"{label} must be {_NAMES[kind]}, not {_describe(cast(object, value))}.", f"Correct `{name}` and try again."
         )
 
     def _from_string(self, name: str, shape: Schema, text: str) -> object:
@@ -175,13 +175,13 @@ def _string(name: str, label: str, shape: Schema, value: object) -> str:
     if isinstance(value, os.PathLike) and name not in ("content", "old", "patch"):
         value = os.fspath(cast("os.PathLike[str]", value))
     if not isinstance(value, str):
-        raise invalid(f"{label} must be a string, not {_brief(cast(object, value))}.", f"Send `{name}` as text.")
+        raise invalid(f"{label} must be a string, not {_describe(cast(object, value))}.", f"Send `{name}` as text.")
     if value not in shape.get("enum", [value]):
-        raise invalid(f"{label} cannot be {_brief(value)}.", f"Use one of: {', '.join(shape['enum'])}.")
+        raise invalid(f"{label} cannot be {_describe(value)}.", f"Use one of: {', '.join(shape['enum'])}.")
     return value
 
 
-def _brief(value: object) -> str:
+def _describe(value: object) -> str:
     if isinstance(value, str | bool | float) or (isinstance(value, int) and abs(value) < 10**40):
         return json.dumps(value[:60] if isinstance(value, str) else value)
     names: dict[type, str] = {dict: "an object", list: "a list", int: "so large a number"}

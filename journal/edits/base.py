@@ -22,7 +22,7 @@ from ..text.merge import Conflicted, Range, carry
 from ..worktree.tree import FileState
 from . import views
 from .arguments import invalid
-from .views import Viewed
+from .views import ViewedFile
 
 _RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
 _ALMOST = re.compile(r"[-0-9, ]+|all", re.IGNORECASE)
@@ -44,7 +44,7 @@ class Text:
     document: Document
 
     @property
-    def has_lines(self) -> str:
+    def length_note(self) -> str:
         """The words "a.py has 3 lines", for a message."""
         return f"{self.path} has {plural(self.document.total, 'line')}"
 
@@ -129,7 +129,7 @@ class EditBase:
         view = views.find(self.operation, view_id or "")
         return view.path if view else None
 
-    def history(self, view: Viewed) -> tuple[list[Step], StepId]:
+    def history(self, view: ViewedFile) -> tuple[list[Step], StepId]:
         """The steps that matter for a view, and the entry among them at which it was taken."""
         journal = self.operation.journal
         landed = view.trx and journal.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
@@ -152,7 +152,7 @@ class EditBase:
     def obstacle(self, plan: Plan) -> tuple[str, str] | None:
         return plan.obstacle(self.operation.tree)
 
-    def carry(self, view: Viewed, file: File, ranges: Sequence[Range]) -> list[Range | Conflicted]:
+    def carry(self, view: ViewedFile, file: File, ranges: Sequence[Range]) -> list[Range | Conflicted]:
         """Where the lines that a view had in these ranges are in `file`."""
         journal = self.operation.journal
         steps, position = self.history(view)
@@ -186,7 +186,11 @@ class EditBase:
 
 
 def _in_same_function(
-    view: Viewed, file: File, ranges: Sequence[Range], found: Sequence[Range | Conflicted], entries: tuple[StepId, ...]
+    view: ViewedFile,
+    file: File,
+    ranges: Sequence[Range],
+    found: Sequence[Range | Conflicted],
+    entries: tuple[StepId, ...],
 ) -> list[Range | Conflicted]:
     """Lines that a diff takes as kept may be look-alikes in another function."""
 

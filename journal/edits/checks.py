@@ -17,7 +17,7 @@ from ..text.document import Document, text_of
 from ..worktree.paths import inside, parents
 from ..worktree.tree import FileState
 from .base import EditBase
-from .explain import numbered
+from .explain import numbered_lines
 
 
 def check_writable(operation: Operation, state: FileState) -> None:
@@ -93,7 +93,7 @@ def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint
         if verdict.refuse and (problem := verdict.problem):
             where = f"line {problem.line}, column {problem.col}: {problem.message.rstrip('.')}"
             if settings.syntax == "refuse" and path not in forced:
-                lines = numbered(after, problem.line - 4, problem.line + 2)
+                lines = numbered_lines(after, problem.line - 4, problem.line + 2)
                 raise WriteError("syntax", f"{path} would not parse, at {where}. It would read:\n{lines}", hint)
             report.warnings.append(f"{path} no longer parses, at {where}.")
             report.forced |= path in forced

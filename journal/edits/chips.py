@@ -28,7 +28,7 @@ _LISTED = 100
 _SWEEP_EVERY = 25
 
 
-class Kept(NamedTuple):
+class StoredChip(NamedTuple):
     """A chip with its content."""
 
     id: int
@@ -51,7 +51,7 @@ def save(operation: Operation, row: ChipRow, content: str) -> int:
 def keep_deleted(operation: Operation, tool: str, path: str, texts: Sequence[str]) -> int | None:
     with contextlib.suppress(BetError):
         if text := joined(texts):
-            return save(operation, ChipRow("deleted", f"deleted from {path}: {gist(text)}", [path], tool), text)
+            return save(operation, ChipRow("deleted", f"deleted from {path}: {synopsis(text)}", [path], tool), text)
     return None
 
 
@@ -59,19 +59,19 @@ def joined(texts: Sequence[str]) -> str:
     return texts[0] if len(texts) == 1 else "".join(text.removesuffix("\n") + "\n" for text in texts if text)
 
 
-def gist(text: str) -> str:
+def synopsis(text: str) -> str:
     """Say how long a text is, and how it starts."""
     first = text[:2000].strip().partition("\n")[0].strip()
     count = text.count("\n") + (not text.endswith("\n"))
     return f"{plural(count, 'line')}, {first if len(first) <= 60 else first[:57] + '...'}"
 
 
-def mark_used(operation: Operation, kept: Kept, result: EditResult, *, replayed: bool) -> None:
+def mark_used(operation: Operation, chip: StoredChip, result: EditResult, *, replayed: bool) -> None:
     """Note the entry or transaction that a chip's text went into, if the edit was really made."""
     if not (result.preview or result.unchanged) and (by := result.event_id or result.trx):
-        row = kept.row._replace(used=by, replayed=by if replayed else kept.row.replayed)
+        row = chip.row._replace(used=by, replayed=by if replayed else chip.row.replayed)
         with contextlib.suppress(BetError):
-            operation.journal.rows(CHIPS).put(str(kept.id), row, kept.content.encode("utf-8", "surrogatepass"))
+            operation.journal.rows(CHIPS).put(str(chip.id), row, chip.content.encode("utf-8", "surrogatepass"))
 
 
 def describe(number: int, row: ChipRow) -> Chip:
@@ -92,7 +92,7 @@ def _by_number(rows: Iterable[tuple[str, ChipRow]]) -> list[tuple[int, ChipRow]]
     return sorted(((int(key), row) for key, row in rows if key.isdecimal()), key=lambda item: item[0])
 
 
-def get(operation: Operation, number: int) -> Kept:
+def get(operation: Operation, number: int) -> StoredChip:
     row = operation.journal.rows(CHIPS).get(str(number))
     if row is None or row.content is None:
         raise ReadError(
@@ -100,7 +100,7 @@ def get(operation: Operation, number: int) -> Kept:
             f"There is no chip {number} in this workspace. It may have expired.",
             "List the chips: be-insert-chip with no arguments, or `bet chip list`.",
         )
-    return Kept(number, row, operation.journal.blob(row.content).decode("utf-8", "surrogatepass"))
+    return StoredChip(number, row, operation.journal.blob(row.content).decode("utf-8", "surrogatepass"))
 
 
 def every(operation: Operation) -> list[Chip]:

@@ -51,26 +51,26 @@ def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | U
         if action == "commit":
             return _accept(operation, preview=preview)
         raise ReadError("not_found", "No transaction is open here.", "To undo edits that are on disk, use rollback.")
-    found = actions.open_chain(operation, name)
+    chain = actions.open_chain(operation, name)
     if action == "commit":
         brief, force = arguments.get("brief", False), arguments.get("force", False)
-        return actions.commit(operation, found, arguments.get("message"), preview=preview, brief=brief, force=force)
+        return actions.commit(operation, chain, arguments.get("message"), preview=preview, brief=brief, force=force)
     if action == "abort":
-        return actions.abort(operation, found, preview=preview)
+        return actions.abort(operation, chain, preview=preview)
     if action == "redo":
         raise invalid("Staged edits that were dropped cannot be redone.", "Send them again.")
     if "file" in arguments:
         if "step" in arguments:
             raise invalid("All that is staged in a `file` is dropped at once.", "Give `file` or `step`, not both.")
-        return actions.unstage(operation, found, arguments["file"], preview=preview)
-    return actions.rollback(operation, found, arguments.get("step", 1), preview=preview)
+        return actions.unstage(operation, chain, arguments["file"], preview=preview)
+    return actions.rollback(operation, chain, arguments.get("step", 1), preview=preview)
 
 
 def _status(operation: Operation, name: str | None) -> TrxResult:
     listed = actions.describe(operation)
-    found = operation.journal.staging.get(name) if name else operation.journal.staging.find(operation.trx or "")
-    if found:
-        return TrxResult(action="status", trx=found.id, pending=len(found.edits), transactions=listed)
+    chain = operation.journal.staging.get(name) if name else operation.journal.staging.find(operation.trx or "")
+    if chain:
+        return TrxResult(action="status", trx=chain.id, pending=len(chain.edits), transactions=listed)
     pending = _pending(operation)
     return TrxResult(action="status", pending=len(pending), entries=_ids(pending), transactions=listed)
 

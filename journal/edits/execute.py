@@ -19,7 +19,7 @@ from .arguments import invalid
 from .base import EditBase
 from .locate import Locator
 from .plan_builder import PlanBuilder
-from .request import Edit, Request, check_file_count, numbered
+from .request import Edit, Request, check_file_count, naming_edit
 
 _CONTEXT = 2
 _MOST_CHIPS = 20
@@ -46,7 +46,7 @@ def execute(base: EditBase, request: Request) -> EditResult:
     rest = "Preview fewer changes at once." if request.preview else "The log has all of it."
     lines = () if request.brief else plan.diff(_CONTEXT, operation.settings.encoding)
     diff = join_within(lines, operation.diff_limit(request.preview), rest)
-    event_id, kept = None, dict[str, int | None]()
+    event_id, chip_ids = None, dict[str, int | None]()
     if request.preview:
         views |= {w.path: base.view(w.path, w.before.file) for w in plan.writes if w.before.file}
     elif plan.writes:
@@ -54,13 +54,13 @@ def execute(base: EditBase, request: Request) -> EditResult:
         event_id, landed = base.apply(plan, draft)
         views |= landed
         for path, texts in islice(builder.deleted.items(), _MOST_CHIPS):
-            kept[path] = chips.keep_deleted(operation, request.tool, path, texts)
+            chip_ids[path] = chips.keep_deleted(operation, request.tool, path, texts)
     if not request.preview:
         known = operation.connection.last_known
         known |= {path: views[path] for path in builder.rewritten if path in known}
 
     results = [
-        replace(item, balance=gate.unbalanced.get(item.file, ()), chip=kept.get(item.file))
+        replace(item, balance=gate.unbalanced.get(item.file, ()), chip=chip_ids.get(item.file))
         for item in file_results(named.writes, views)
     ]
     warnings = [*[_RESCUED] * request.degraded, *builder.loose, *builder.warnings, *gate.warnings]
@@ -83,7 +83,7 @@ def _plan(builder: PlanBuilder, request: Request) -> Plan:
     """Make a plan with a write for every path named, even one that stays as it is."""
     base, shared = builder.base, _shared_view(builder.base, request)
     for number, edit in enumerate(request.edits, 1):
-        with numbered(number, len(request.edits)):
+        with naming_edit(number, len(request.edits)):
             _add(builder, edit, shared)
     if request.patch is not None:
         from .patching import Patcher
@@ -113,11 +113,11 @@ def _shared_view(base: EditBase, request: Request) -> dict[str, str]:
 
 def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
     base = builder.base
-    where = targets.place_of(base, edit)
+    where = targets.address_of(base, edit)
     path = checks.writable(base, where.name, follow=edit.op not in ("move", "remove"))
     view_id = edit.viewed_code_id or shared.get(path)
     if edit.op in ("replace", "insert", "delete"):
-        draft = builder.of(path)
+        draft = builder.draft(path)
         text = draft.text = draft.text or base.text(path)
         splices = Locator(base, text, builder.loose).splices(edit, where, view_id)
         draft.splices += splices
@@ -127,7 +127,7 @@ def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
     elif where.start is not None:
         raise invalid(f"A {edit.op} is of all of {path}, so it takes no range.", "For lines, use replace or delete.")
     elif edit.op == "write":
-        file = whole.written(base, path, edit.content, raw=edit.raw, warnings=builder.warnings)
+        file = whole.new_version(base, path, edit.content, raw=edit.raw, warnings=builder.warnings)
         if file != base.file_state(path).file:
             staleness.check_whole(base, path, view_id)
         builder.make(path, file)
@@ -138,7 +138,7 @@ def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
     else:
         document = Document.of(base.file(path), base.operation.settings.encoding)
         staleness.check_whole(base, path, view_id)
-        builder.of(path).removed = True
+        builder.draft(path).removed = True
         if document:
             builder.deleted[path] = [document.text()]
 

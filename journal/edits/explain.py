@@ -27,12 +27,12 @@ class AlreadyApplied(WriteError):
     """False if the call had other edits, which have not."""
 
 
-def numbered(document: Document, start: int, end: int) -> str:
+def numbered_lines(document: Document, start: int, end: int) -> str:
     """Lines for a message, which must stay short."""
     start, end = max(start, 0), min(end, document.total)
     if end - start > _MOST_LINES:
         half = _MOST_LINES // 2
-        return f"{numbered(document, start, start + half)}\n...\n{numbered(document, end - half, end)}"
+        return f"{numbered_lines(document, start, start + half)}\n...\n{numbered_lines(document, end - half, end)}"
     texts = document.texts(start, end) if start < end else []
     return "\n".join(f"{n}\t{t if len(t) <= _WIDTH else t[:_WIDTH] + '...'}" for n, t in enumerate(texts, start + 1))
 
@@ -53,7 +53,7 @@ def refusal(
     with contextlib.suppress(StoreError):  # the refusal's own cause matters more
         view = base.view(text.path, text.file)
     total = text.document.total
-    lines = numbered(text.document, min(near[0], total - 1) - 2, near[1] + 2)
+    lines = numbered_lines(text.document, min(near[0], total - 1) - 2, near[1] + 2)
     shown = f"{heading}:\n{lines}" if lines else "The file is empty."
     kind = AlreadyApplied if applied else WriteError
     hint = hint.replace("{view}", f"viewed_code_id={view}" if view else "the id of a new read")
@@ -67,14 +67,14 @@ def span(lines: Range) -> str:
     return f"line {end}" if end == start + 1 else f"lines {start + 1}-{end}"
 
 
-def names(base: EditBase, entries: Sequence[StepId]) -> str:
+def labels(base: EditBase, entries: Sequence[StepId]) -> str:
     return listing(list(dict.fromkeys(base.label(entry) for entry in entries)), 3)
 
 
-def stale(base: EditBase, text: Text, lines: Range, lost: Conflicted, content: str = "") -> WriteError:
-    who, document = names(base, lost.entries), text.document
-    near = lost.near if lost.near[0] < min(lost.near[1], document.total) else lines
-    if content and document.texts(*(min(line, document.total) for line in lost.near)) == document.split(content):
+def stale(base: EditBase, text: Text, lines: Range, conflict: Conflicted, content: str = "") -> WriteError:
+    who, document = labels(base, conflict.entries), text.document
+    near = conflict.near if conflict.near[0] < min(conflict.near[1], document.total) else lines
+    if content and document.texts(*(min(line, document.total) for line in conflict.near)) == document.split(content):
         return refusal(base, text, "stale", f"This edit was already applied in {who}.", _APPLIED, near, applied=True)
     message = f"{text.path} was changed by {who} at {span(lines)} of that view, or so near that the place is uncertain."
     return refusal(base, text, "stale", message, "Find the place in these lines and send the edit with {view}.", near)

@@ -14,7 +14,7 @@ from . import explain, staleness, targets
 from .arguments import invalid
 from .base import Address, EditBase, Text
 from .request import Edit
-from .views import Viewed
+from .views import ViewedFile
 
 _MAKE_UNIQUE = "Add neighbouring text to `old` until it is unique, give line numbers, or set `all` to change every one."
 
@@ -27,25 +27,25 @@ class Locator:
     def splices(self, edit: Edit, where: Address, view_id: str | None) -> list[Splice]:
         lines = self._lines(edit, where, view_id)
         if lines is None:
-            found = self._by_text(edit)
+            found = self._find_old(edit)
             if view_id and edit.old and not edit.all:
                 line = self.document.line_at(found[0].start)
-                staleness.check_same_text(self.base, self.text, view_id, edit.old, line)
+                staleness.check_old_text(self.base, self.text, view_id, edit.old, line)
             return found
-        if edit.within and (found := self._by_text(edit, lines)):
+        if edit.within and (found := self._find_old(edit, lines)):
             return found
         new = self.document.split(edit.content)
         if edit.old is not None:
-            new = self._checked(edit.old, edit.content, new, lines)
+            new = self._match_old(edit.old, edit.content, new, lines)
         return [line_splice(self.document, *lines, [self.document.encode(line) for line in new])]
 
     def _lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
         """The lines meant, in the file as it is now. None if only `old` says where."""
-        start, end = _after(edit, where) if edit.op == "insert" else targets.numbers(edit, where)
+        start, end = _insertion_line(edit, where) if edit.op == "insert" else targets.numbers(edit, where)
         if edit.target and edit.target.kind != "line":
             lines = targets.find_target(self.text, edit.target, whole_lines=True)
             if view_id:
-                staleness.check_seen(self.base, self.text, view_id, edit.target, lines)
+                staleness.check_target(self.base, self.text, view_id, edit.target, lines)
             return lines
         if where.whole:
             staleness.check_whole(self.base, self.text.path, view_id, by_memory=edit.old is None)
@@ -57,14 +57,14 @@ class Locator:
         if edit.all and not edit.within:
             raise invalid("`all` goes with `old` alone, not with line numbers.", "Drop one or the other.")
         view = staleness.required_view(self.base, self.text.path, view_id, (start - 1, start)) if view_id else None
-        lines = self._within(edit, start, start if end is None else end, view)
+        lines = self._checked_range(edit, start, start if end is None else end, view)
         if view:
             return next(staleness.follow(self.base, self.text, view, [lines], edit.content))
         if edit.old is None:
             staleness.check_numbers(self.base, self.text, lines)
         return lines
 
-    def _within(self, edit: Edit, start: int, end: int, view: Viewed | None) -> Range:
+    def _checked_range(self, edit: Edit, start: int, end: int, view: ViewedFile | None) -> Range:
         total = ((view and Document.of(view.file)) or self.document).total
         has = f"{self.text.path} {'had' if view else 'has'} {plural(total, 'line')}{' in that view' if view else ''}"
         if edit.op == "insert":
@@ -91,7 +91,7 @@ class Locator:
             )
         return start - 1, end
 
-    def _checked(self, old: str, content: str, new: list[str], lines: Range) -> list[str]:
+    def _match_old(self, old: str, content: str, new: list[str], lines: Range) -> list[str]:
         """With a range, `old` must be those very lines."""
         present, wanted = self.document.texts(*lines), self.document.split(old)
         if present == wanted:
@@ -99,9 +99,9 @@ class Locator:
         matches = find_loosely(wanted, present) if len(wanted) == len(present) else []
         if not matches:
             raise explain.mismatch(self.base, self.text, old, content, lines)
-        return self._adapted(matches[0], new, lines[0])
+        return self._reindented(matches[0], new, lines[0])
 
-    def _adapted(self, match: LooseMatch, new: list[str], line: int) -> list[str]:
+    def _reindented(self, match: LooseMatch, new: list[str], line: int) -> list[str]:
         adapted = match.reindent(new)
         if adapted is None:
             message = f"`old` matches {self.text.path} only {match.how}, which cannot be done to `content`."
@@ -112,7 +112,7 @@ class Locator:
             self.loose.append(f"`old` matched at line {line + 1} only {match.how}{same}.")
         return adapted
 
-    def _by_text(self, edit: Edit, lines: Range | None = None) -> list[Splice]:
+    def _find_old(self, edit: Edit, lines: Range | None = None) -> list[Splice]:
         document, old = self.document, edit.old
         if old is None:
             raise invalid(
@@ -124,14 +124,14 @@ class Locator:
         matches = occurrences(document, old, overlapping=not edit.all)
         found = list(islice((m for m in matches if not lines or document.line_at(m[0]) in range(*lines)), most))
         if not found:
-            return [] if lines else self._loosely(edit, old, new)
+            return [] if lines else self._find_loosely(edit, old, new)
         if len(found) > 1 and not edit.all:
             starts = [document.line_at(start) for start, _ in found[: targets.MOST_MATCHES]]
             raise explain.ambiguous(self.text.path, "`old`", starts, _MAKE_UNIQUE, more=len(found) > len(starts))
         encoded = [document.encode(line) for line in new]
         return [Splice(start, end, _joined(document, encoded, start, end)) for start, end in found]
 
-    def _loosely(self, edit: Edit, old: str, new: list[str]) -> list[Splice]:
+    def _find_loosely(self, edit: Edit, old: str, new: list[str]) -> list[Splice]:
         document, wanted = self.document, self.document.split(old)
         matches = find_loosely(wanted, document.texts()) if old.strip() else []
         if not matches:
@@ -143,11 +143,11 @@ class Locator:
         start, end = document.offset(first), line_offset(document, last + 1)
         if not old.endswith("\n"):
             end -= len(document.ending(last))
-        encoded = [document.encode(line) for line in self._adapted(matches[0], new, first)]
+        encoded = [document.encode(line) for line in self._reindented(matches[0], new, first)]
         return [Splice(start, end, _joined(document, encoded, start, end))]
 
 
-def _after(edit: Edit, where: Address) -> tuple[int, None]:
+def _insertion_line(edit: Edit, where: Address) -> tuple[int, None]:
     given = {line for line in (edit.after_line, where.start, where.end) if line is not None}
     if where.whole or len(given) != 1:
         raise invalid(

@@ -12,7 +12,7 @@ from ..results import EditResult
 from . import chips, refused, staleness
 from .arguments import ALIASES, EDITING, SHAPES, invalid, require
 from .base import EditBase
-from .chips import Kept
+from .chips import StoredChip
 from .request import Edit, Request
 from .tool import run_request
 from .whole import decode_escapes
@@ -26,22 +26,22 @@ _TEXT_ENDS = re.compile(
 )
 
 
-def text_of(kept: Kept) -> str:
+def text_of(chip: StoredChip) -> str:
     """Return all the text of a chip, to be shown."""
-    return chips.joined(_texts(kept))
+    return chips.joined(_texts(chip))
 
 
-def _texts(kept: Kept) -> list[str]:
-    return refused.texts(json.loads(kept.content)) if kept.row.kind == "refused" else [kept.content]
+def _texts(chip: StoredChip) -> list[str]:
+    return refused.texts(json.loads(chip.content)) if chip.row.kind == "refused" else [chip.content]
 
 
 def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     source: str = require(arguments, "from", "Give chip://N or file://PATH:RANGE. With no arguments, chips are listed.")
     to: str = require(arguments, "to", "Give PATH:LINE, the line to insert after. 0 is the top.")
-    kept = None
+    chip = None
     if (named := _CHIP.fullmatch(source.strip())) and not base.exists(source):
-        kept = chips.get(base.operation, int(named[1]))
-        text = _chip_text(base, kept, int(named[2]) if named[2] else None)
+        chip = chips.get(base.operation, int(named[1]))
+        text = _chip_text(base, chip, int(named[2]) if named[2] else None)
     elif source.startswith("chip://"):
         raise invalid(f"{source[:60]!r} does not name a chip.", "Give its number, as in chip://7.")
     else:
@@ -58,16 +58,16 @@ def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
         edit = Edit(op="insert", file=to, content=text)
     options = {name: arguments[name] for name in EDITING if name in arguments and name != "format"}
     result = run_request(base, Request("be-insert-chip", (edit,), one_file=True, **options))
-    if kept:
-        chips.mark_used(base.operation, kept, result, replayed=False)
+    if chip:
+        chips.mark_used(base.operation, chip, result, replayed=False)
     return result
 
 
-def _chip_text(base: EditBase, kept: Kept, edit: int | None) -> str:
-    number, found = kept.id, _texts(kept)
-    if kept.row.kind == "malformed":
+def _chip_text(base: EditBase, chip: StoredChip, edit: int | None) -> str:
+    number, found = chip.id, _texts(chip)
+    if chip.row.kind == "malformed":
         base.operation.warn(f"Chip {number} is from a broken request: its text is a guess, and may be cut short.")
-        found = list(_guessed_texts(kept.content)) or found
+        found = list(_guessed_texts(chip.content)) or found
     filled = [text for text in found if text]
     if edit is None and len(filled) == 1:
         return filled[0]
@@ -97,7 +97,7 @@ def _file_text(base: EditBase, name: str) -> str:
         return text.document.text()
     if not 1 <= where.start <= where.end <= text.document.total:
         raise invalid(
-            f"There are no lines {where.start}-{where.end}: {text.has_lines}.", "Correct the range in `from`."
+            f"There are no lines {where.start}-{where.end}: {text.length_note}.", "Correct the range in `from`."
         )
     staleness.check_numbers(base, text, (where.start - 1, where.end))
     return "".join(f"{line}\n" for line in text.document.texts(where.start - 1, where.end))

@@ -16,7 +16,7 @@ from .arguments import invalid
 from .base import Text
 from .checks import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
-from .plan_builder import Draft, PlanBuilder
+from .plan_builder import FileDraft, PlanBuilder
 from .request import check_file_count
 
 
@@ -31,7 +31,7 @@ class Patcher:
             if part.action == "create":
                 self._create(part)
             elif part.action == "remove":
-                self.builder.of(self._removable(part)).removed = True
+                self.builder.draft(self._removable(part)).removed = True
             else:
                 self._update(part)
 
@@ -42,7 +42,7 @@ class Patcher:
         if part.mode and stat.S_ISLNK(part.mode):
             file = File(_link_target(part.content, path), LINK_MODE)
         else:
-            data = whole.as_given(part.content, raw=True)
+            data = whole.to_utf8(part.content, raw=True)
             file = self.base.operation.tree.new_file(data, executable=bool((part.mode or 0) & stat.S_IXUSR))
         self.builder.warnings.extend(part.warnings)
         self.builder.make(path, file, overwrite=part.replaces is not None)
@@ -67,7 +67,7 @@ class Patcher:
         file = self.base.file(path)
         if as_link and not file.is_link:
             raise WriteError("mismatch", f"The patch takes {path} for a symlink, which it is not.", "Check the patch.")
-        draft = Draft() if part.copy else self.builder.of(path)
+        draft = FileDraft() if part.copy else self.builder.draft(path)
         if file.is_link and part.chunks:
             lines = [os.fsdecode(file.data)]
             for item in reversed(place(part, lines).splices):
@@ -125,10 +125,10 @@ def _as_read(document: Document, line: str) -> str:
     """A diff of a legacy file holds that file's own bytes, which arrive as surrogate escapes."""
     if line.isascii() or not any("\udc80" <= c <= "\udcff" for c in line):
         return line
-    return document.decode(whole.as_given(line, raw=True))
+    return document.decode(whole.to_utf8(line, raw=True))
 
 
 def _link_target(text: str, path: str) -> bytes:
     if not text or "\0" in text:
         raise invalid(f"The patch gives the symlink {path} no usable target.", "Check the patch.")
-    return whole.as_given(text, raw=True)
+    return whole.to_utf8(text, raw=True)

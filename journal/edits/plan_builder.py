@@ -18,7 +18,7 @@ from .base import EditBase, Text
 
 
 @dataclass
-class Draft:
+class FileDraft:
     """What becomes of a file that is there before the call."""
 
     text: Text | None = None
@@ -34,7 +34,7 @@ class Draft:
 class PlanBuilder:
     def __init__(self, base: EditBase) -> None:
         self.base = base
-        self._kept: dict[str, Draft] = {}
+        self._drafts: dict[str, FileDraft] = {}
         self._made: dict[str, File] = {}
         self._must_be_free: list[str] = []
         self.paths: dict[str, None] = {}
@@ -47,42 +47,42 @@ class PlanBuilder:
         self.deleted: dict[str, list[str]] = {}
         """The text that `delete` and `remove` take out of each path."""
 
-    def of(self, path: str) -> Draft:
+    def draft(self, path: str) -> FileDraft:
         self.paths[path] = None
-        return self._kept.setdefault(path, Draft())
+        return self._drafts.setdefault(path, FileDraft())
 
     def make(self, path: str, file: File, *, overwrite: bool = True) -> None:
         """Say what a path is to hold, whatever becomes of the file that is there."""
         if path in self._made:
-            raise _twice(path)
+            raise _changed_twice(path)
         self.paths[path], self._made[path] = None, file
         if not overwrite:
             self._must_be_free.append(path)
 
     def move(self, path: str, to: str) -> None:
-        if self.of(path).to or path == to:
+        if self.draft(path).to or path == to:
             raise invalid(f"{path} is moved twice, or onto itself.", "Give it one new path.")
-        self.of(path).to, self.paths[to] = to, None
+        self.draft(path).to, self.paths[to] = to, None
         self._must_be_free.append(to)
 
     def writes(self) -> tuple[Write, ...]:
         """One for every path named, even if it stays as it is."""
         self._check_free()
-        writes = {path: self._whole(path, file) for path, file in self._made.items()}
+        writes = {path: self._whole_write(path, file) for path, file in self._made.items()}
         leaving: dict[str, Write] = {}
-        for path, draft in self._kept.items():
+        for path, draft in self._drafts.items():
             if draft.removed and (draft.to or draft.text):
-                raise _twice(path)
+                raise _changed_twice(path)
             if (place := draft.to or path) in writes:
-                raise _twice(place)
+                raise _changed_twice(place)
             if draft.to is None:
-                writes[path] = self._whole(path, None) if draft.removed else self.edited(path, draft)
+                writes[path] = self._whole_write(path, None) if draft.removed else self.edited(path, draft)
             else:
                 leaving[path] = self.edited(path, draft)
-                writes[place] = self._whole(place, leaving[path].after)
+                writes[place] = self._whole_write(place, leaving[path].after)
         for path, edited in leaving.items():
             if path not in writes:
-                writes[path], place = self._whole(path, None), self._kept[path].to or path
+                writes[path], place = self._whole_write(path, None), self._drafts[path].to or path
                 if writes[place].before.file is None:
                     writes[place] = replace(writes[place], change=moved(writes[place].change, edited.change))
         emptied = {folder for path, write in writes.items() if not write.after for folder in parents(path)}
@@ -92,22 +92,22 @@ class PlanBuilder:
 
     def _check_free(self) -> None:
         for path in self._must_be_free:
-            draft = self._kept.get(path, Draft())
+            draft = self._drafts.get(path, FileDraft())
             if self.base.file_state(path).file and not (draft.to or draft.removed):
                 raise WriteError(
                     "exists", f"{path} already exists.", "Choose another path, or remove it in the same call."
                 )
             if draft.removed and not draft.text:
-                del self._kept[path]  # what arrives takes its place
+                del self._drafts[path]  # what arrives takes its place
 
-    def _whole(self, path: str, file: File | None) -> Write:
+    def _whole_write(self, path: str, file: File | None) -> Write:
         before = self.base.file_state(path)
         _check_size(path, len(file.data) if file else 0)
         if before.file is None or file is None:
             return Write(before, file, compare(path, before.file, file))
         return Write(before, file, observed(self.base.operation.journal, path, before.file, file))
 
-    def edited(self, path: str, draft: Draft) -> Write:
+    def edited(self, path: str, draft: FileDraft) -> Write:
         before, file = self.base.file_state(path), self.base.file(path)
         after = replace(file, mode=draft.mode or file.mode, data=file.data if draft.link is None else draft.link)
         if draft.text is None:
@@ -146,7 +146,7 @@ def _in_order(text: Text, splices: list[Splice]) -> list[Splice]:
     return ordered
 
 
-def _twice(path: str) -> InvalidError:
+def _changed_twice(path: str) -> InvalidError:
     return invalid(f"This call changes {path} as a whole, and in another way too.", "Merge those into one edit.")
 
 

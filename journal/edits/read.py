@@ -66,7 +66,7 @@ def _range(text: Text, place: Place, where: Address) -> Range:
     first = start or 1
     if first < 0 or first > max(total, 1):
         raise invalid(
-            f"There is no line {first}: {text.has_lines}.",
+            f"There is no line {first}: {text.length_note}.",
             f"Give a start from 1 to {max(total, 1)}.",
         )
     if end is not None and end <= 0:
@@ -103,7 +103,7 @@ def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> Rang
     if line is None:
         raise invalid("`line` is missing.", "Give the number of any line inside it.")
     if not 1 <= line <= text.document.total:
-        raise invalid(f"There is no line {line}: {text.has_lines}.", "Give a line of the file, counting from 1.")
+        raise invalid(f"There is no line {line}: {text.length_note}.", "Give a line of the file, counting from 1.")
     found = (syntax.tag_at if tag else syntax.function_at)(text.path, targets.source(text), line)
     if not found.items:
         raise ReadError(

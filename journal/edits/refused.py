@@ -47,7 +47,7 @@ def _text(item: object) -> str:
 def keep(service: Runner, tool: Tool, given: Mapping[str, object], error: BetError, degraded: bool) -> None:
     """Keep a refused call as a chip, and say so in the refusal."""
     try:
-        arguments = ArgumentReader(salvaging=True).fields(tool.name, tool.arguments, given)
+        arguments = ArgumentReader(lenient=True).fields(tool.name, tool.arguments, given)
     except BetError:
         arguments = dict(given)
     listed = arguments.get("edits", arguments.get("files"))
@@ -82,11 +82,11 @@ def _save(operation: Operation, tool: Tool, arguments: Mapping[str, Any], row: C
             pins.append(pin)
             paths += filter(None, [path])
     if "patch" in arguments:
-        patched = _patched(base, arguments)
+        patched = _patch_pins(base, arguments)
         paths, pins = list(patched), list(patched.values())
     paths = list(dict.fromkeys(paths))
     text = found[row.edit - 1] if row.edit and row.edit <= len(found) else ""
-    summary = f"{row.code}{' in ' * bool(paths)}{listing(paths, 2)}: {chips.gist(text or max(found, key=len))}"
+    summary = f"{row.code}{' in ' * bool(paths)}{listing(paths, 2)}: {chips.synopsis(text or max(found, key=len))}"
     content = json.dumps({name: value for name, value in arguments.items() if name != "preview"}, default=str)
     row = row._replace(summary=summary, paths=paths, pins=pins, base=_relative_base(operation))
     return chips.save(operation, row, content)
@@ -98,7 +98,7 @@ def _relative_base(operation: Operation) -> str:
     return folder if relative is None else relative
 
 
-def _patched(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str | None]:
+def _patch_pins(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str | None]:
     """A patch's paths, each with the view that it was written for."""
     pins: dict[str, str | None] = {}
     with contextlib.suppress(BetError):
@@ -118,9 +118,9 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
     """An edit's path, and the view that its numbers meant. There is none if that was in doubt already."""
     path = None
     with contextlib.suppress(BetError, TypeError, KeyError, AttributeError):
-        path = base.resolve(targets.place_of(base, Edit(op=item["op"], file=item["file"])).name)
+        path = base.resolve(targets.address_of(base, Edit(op=item["op"], file=item["file"])).name)
         edit, file = to_edit(item), base.file_state(path).file
-        where = targets.place_of(base, edit)
+        where = targets.address_of(base, edit)
         if file is None or not wanted or not needs_view(base, edit):
             return path, ABSENT if file is None else None
         if edit.op in ("write", "remove") or where.whole:
@@ -136,7 +136,7 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
 
 def needs_view(base: EditBase, edit: Edit) -> bool:
     """Whether an edit rests on line numbers, or on the whole file being as it was."""
-    where = targets.place_of(base, edit)
+    where = targets.address_of(base, edit)
     by_line = edit.target is not None and edit.target.kind == "line"
     numbered = by_line or any(number is not None for number in (edit.start, edit.after_line, where.start))
     return edit.op in ("write", "remove") or where.whole or numbered

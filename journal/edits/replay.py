@@ -16,10 +16,10 @@ from ..results import EditResult
 from . import chips, explain
 from .arguments import OPS, ArgumentReader, Schema, invalid, require
 from .base import EditBase
-from .chips import ABSENT, Kept
+from .chips import ABSENT, StoredChip
 from .refused import needs_view
-from .request import Edit, Request, numbered, to_place
-from .targets import place_of
+from .request import Edit, Request, naming_edit, to_place
+from .targets import address_of
 from .tool import PREFIX, Tool, ToolCall
 from .trx.actions import edit_base
 
@@ -30,11 +30,11 @@ OF_AN_EDIT = ("file", *_RANGE, "old", "all", "content", "to")
 
 def replay(operation: Operation, call: ToolCall) -> EditResult:
     """Handle the `replay` tool."""
-    base, kept, fixes = prepare(operation, call)
-    return rerun(base, kept, fixes, call.find_tool)
+    base, chip, fixes = prepare(operation, call)
+    return rerun(base, chip, fixes, call.find_tool)
 
 
-def prepare(operation: Operation, call: ToolCall) -> tuple[EditBase, Kept, dict[str, Any]]:
+def prepare(operation: Operation, call: ToolCall) -> tuple[EditBase, StoredChip, dict[str, Any]]:
     """Return what a call of `replay` works on, its chip and its corrections."""
     fixes = dict(call.arguments)
     if fixes.get("content") == "":  # some clients fill in every field
@@ -45,70 +45,70 @@ def prepare(operation: Operation, call: ToolCall) -> tuple[EditBase, Kept, dict[
     return edit_base(operation), chips.get(operation, number), fixes
 
 
-def rerun(base: EditBase, kept: Kept, fixes: Mapping[str, Any], find_tool: Callable[[str], Tool]) -> EditResult:
+def rerun(base: EditBase, chip: StoredChip, fixes: Mapping[str, Any], find_tool: Callable[[str], Tool]) -> EditResult:
     operation = base.operation
-    _check_replayable(base, kept, fixes)
-    tool = find_tool((kept.row.tool or "").removeprefix(PREFIX))
+    _check_replayable(base, chip, fixes)
+    tool = find_tool((chip.row.tool or "").removeprefix(PREFIX))
     assert tool.editing
-    base.folder = os.path.normpath(os.path.join(operation.tree.root, kept.row.base))
+    base.folder = os.path.normpath(os.path.join(operation.tree.root, chip.row.base))
     try:
-        stored = _usable(operation, tool.arguments, json.loads(kept.content), fixes)
+        stored = _usable_arguments(operation, tool.arguments, json.loads(chip.content), fixes)
         before = tool.editing.items(stored)
         arguments = ArgumentReader().fields(
-            tool.name, tool.arguments, _with_corrections(base, kept, stored, before, fixes)
+            tool.name, tool.arguments, _with_corrections(base, chip, stored, before, fixes)
         )
         result = tool.editing.run(
-            base, arguments, lambda made: replace(_pinned(base, kept, made, before, fixes), degraded=kept.row.degraded)
+            base, arguments, lambda made: replace(_pinned(base, chip, made, before, fixes), degraded=chip.row.degraded)
         )
     except BetError as error:
-        error.chip = kept.id
+        error.chip = chip.id
         raise
-    chips.mark_used(operation, kept, result, replayed=True)
+    chips.mark_used(operation, chip, result, replayed=True)
     return result
 
 
-def _check_replayable(base: EditBase, kept: Kept, fixes: Mapping[str, Any]) -> None:
-    kind, done = kept.row.kind, kept.row.replayed
+def _check_replayable(base: EditBase, chip: StoredChip, fixes: Mapping[str, Any]) -> None:
+    kind, done = chip.row.kind, chip.row.replayed
     if kind != "refused":
         what = "a request that could not be read" if kind == "malformed" else f"{kind} text"
-        raise invalid(f"Chip {kept.id} holds {what}, not a call.", f"Insert its text: from=chip://{kept.id}.")
+        raise invalid(f"Chip {chip.id} holds {what}, not a call.", f"Insert its text: from=chip://{chip.id}.")
     if done and "file" not in fixes:
         query = Query(trx=done) if done[0] == "t" else Query(after=int(done[1:]) - 1, before=int(done[1:]) + 1)
         if base.operation.journal.find(replace(query, in_force=True), 1):
             raise WriteError(
-                "conflict", f"Chip {kept.id} was already applied in {done}.", "To apply it once more, give `file`."
+                "conflict", f"Chip {chip.id} was already applied in {done}.", "To apply it once more, give `file`."
             )
 
 
-def _which_edit(kept: Kept, count: int, fixes: Mapping[str, Any]) -> int | None:
+def _which_edit(chip: StoredChip, count: int, fixes: Mapping[str, Any]) -> int | None:
     """The edit that the corrections are for, from 0."""
     if not fixes.keys() & OF_AN_EDIT:
         return None
-    number = fixes.get("edit", 1 if count == 1 else kept.row.edit)
+    number = fixes.get("edit", 1 if count == 1 else chip.row.edit)
     if number is None or not 1 <= number <= count:
-        raise invalid(f"Chip {kept.id} has {count} edits.", f"Say which to correct with `edit`, from 1 to {count}.")
+        raise invalid(f"Chip {chip.id} has {count} edits.", f"Say which to correct with `edit`, from 1 to {count}.")
     return number - 1
 
 
-def _usable(
+def _usable_arguments(
     operation: Operation, signature: Mapping[str, Schema], stored: Mapping[str, Any], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The stored arguments, less those that the tool does not know and those of a wrong type that are corrected."""
-    kept: dict[str, Any] = {}
+    usable: dict[str, Any] = {}
     for name, value in stored.items():
         if name not in signature:
             operation.warn(f"The chip's unknown argument {name[:80]!r} was left out.")
             continue
         try:
-            kept |= ArgumentReader().fields("The chip", signature, {name: value})
+            usable |= ArgumentReader().fields("The chip", signature, {name: value})
         except InvalidError:
             if name not in fixes:
                 raise
-    return kept
+    return usable
 
 
 def _with_corrections(
-    base: EditBase, kept: Kept, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
+    base: EditBase, chip: StoredChip, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
     """The arguments of the call as it is to run now."""
     general = {name: value for name, value in fixes.items() if name not in (*OF_AN_EDIT, "chip", "edit", "skip")}
@@ -116,7 +116,7 @@ def _with_corrections(
         raise invalid("A patch says where by its own lines, which cannot be corrected.", "Send the part at fault anew.")
     if "patch" in stored:
         return {**stored, **general} | ({"file": _from_here(base, fixes["file"])} if "file" in fixes else {})
-    which = _which_edit(kept, len(items), fixes)
+    which = _which_edit(chip, len(items), fixes)
     listed = next((name for name in ("edits", "files") if name in stored), None)
     if which is None or listed is None:
         return ({**stored} if which is None else _corrected(base, stored, fixes)) | general
@@ -173,29 +173,29 @@ def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
 
 
 def _pinned(
-    base: EditBase, kept: Kept, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
+    base: EditBase, chip: StoredChip, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> Request:
     """Make each edit's numbers mean what they meant when the call was refused."""
     if request.patch is not None:
-        viewed = zip(kept.row.paths, kept.row.pins, strict=False)
+        viewed = zip(chip.row.paths, chip.row.pins, strict=False)
         return replace(request, views={path: pin for path, pin in viewed if pin})
-    which = _which_edit(kept, len(before), fixes)
+    which = _which_edit(chip, len(before), fixes)
     skipped = set(fixes.get("skip", ()))
     if not skipped < set(range(1, len(before) + 1)):
-        raise invalid(f"Chip {kept.id} has {plural(len(before), 'edit')}.", "`skip` takes some of them, from 1.")
-    pins = kept.row.pins
+        raise invalid(f"Chip {chip.id} has {plural(len(before), 'edit')}.", "`skip` takes some of them, from 1.")
+    pins = chip.row.pins
     shared = base.path_of(request.viewed_code_id)
     edits: list[Edit] = []
     for n, edit in enumerate(request.edits):
         if n + 1 in skipped:
             continue
-        with numbered(n + 1, len(request.edits)):
-            path = base.resolve(place_of(base, edit).name)
+        with naming_edit(n + 1, len(request.edits)):
+            path = base.resolve(address_of(base, edit).name)
             if n == which and "old" in before[n] and not _has_lines(base, before[n]) and "old" in OPS[edit.op]:
                 edit = replace(edit, within=edit.old is not None)
             pin = pins[n] if n < len(pins) else None
             fits = base.path_of(pin) == path
-            moved = "file" in fixes and (_has_lines(base, fixes) or (not fits and kept.row.code != "stale"))
+            moved = "file" in fixes and (_has_lines(base, fixes) or (not fits and chip.row.code != "stale"))
             renumbered = n == which and (moved or bool(fixes.keys() & _RANGE)) and edit.op not in ("write", "remove")
             if path == shared and "viewed_code_id" in fixes:
                 edit = replace(edit, viewed_code_id=request.viewed_code_id)
@@ -212,6 +212,6 @@ def _with_pin(base: EditBase, edit: Edit, path: str, pin: str | None, was_absent
         message = f"{path} was not there when this call was refused."
     else:
         message = f"It is not certain which version of {path} this call was written for."
-    start = edit.start or edit.after_line or place_of(base, edit).start or 1
+    start = edit.start or edit.after_line or address_of(base, edit).start or 1
     hint = "If it fits the file as it is now, replay it with {view}."
     raise explain.refusal(base, base.text(path), "stale", message, hint, (start - 1, start))

@@ -94,7 +94,7 @@ def to_place(arguments: Mapping[str, Any]) -> Place:
 
 
 @contextmanager
-def numbered(number: int, count: int) -> Generator[None]:
+def naming_edit(number: int, count: int) -> Generator[None]:
     """Make a refusal say which edit of a call it is about."""
     try:
         yield
@@ -145,7 +145,7 @@ def to_request(tool: str, arguments: Mapping[str, Any]) -> Request:
         raise invalid("The list is empty.", "Give at least one file.")
     edits: list[Edit] = []
     for number, item in enumerate(items, 1):
-        with numbered(number, len(items)):
+        with naming_edit(number, len(items)):
             edits.append(to_edit(item))
     check_file_count(len({edit.file.rpartition(":")[0] or edit.file for edit in edits}))
     options = ("viewed_code_id", "message", "preview", "brief", "force", "patch", "file")

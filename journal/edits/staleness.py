@@ -17,10 +17,10 @@ from . import explain, targets, views
 from .arguments import invalid
 from .base import EditBase, Text
 from .request import Target
-from .views import Viewed
+from .views import ViewedFile
 
 
-def required_view(base: EditBase, path: str, view_id: str, near: Range = (0, 0)) -> Viewed:
+def required_view(base: EditBase, path: str, view_id: str, near: Range = (0, 0)) -> ViewedFile:
     view = views.find(base.operation, view_id, path)
     if view and view.path != path:
         raise invalid(
@@ -33,12 +33,12 @@ def required_view(base: EditBase, path: str, view_id: str, near: Range = (0, 0))
     raise _stale(base, path, message, near)
 
 
-def outdated(view: Viewed | None, text: Text) -> Document | None:
+def outdated(view: ViewedFile | None, text: Text) -> Document | None:
     """Return the text that a view had, or None if the file is still the same or was not text then."""
     return Document.of(view.file, text.document.preferred) if view and view.file.data != text.file.data else None
 
 
-def follow(base: EditBase, text: Text, view: Viewed, ranges: Sequence[Range], content: str = "") -> Iterator[Range]:
+def follow(base: EditBase, text: Text, view: ViewedFile, ranges: Sequence[Range], content: str = "") -> Iterator[Range]:
     """Yield where each range of a view is now, and refuse the edit if one has changed."""
     for lines, found in zip(ranges, base.carry(view, text.file, ranges), strict=True):
         if isinstance(found, Conflicted):
@@ -46,12 +46,12 @@ def follow(base: EditBase, text: Text, view: Viewed, ranges: Sequence[Range], co
         yield found
 
 
-def _changed_by_others(base: EditBase, text: Text, view: Viewed, lines: Range) -> Conflicted | None:
+def _changed_by_others(base: EditBase, text: Text, view: ViewedFile, lines: Range) -> Conflicted | None:
     (found,) = base.carry(view, text.file, [lines])
     return found if isinstance(found, Conflicted) and not all(map(base.is_own, found.entries)) else None
 
 
-def check_same_text(base: EditBase, text: Text, view_id: str, old: str, line: int) -> None:
+def check_old_text(base: EditBase, text: Text, view_id: str, old: str, line: int) -> None:
     """Refuse a match of `old` at `line` as a coincidence, if someone else changed the one place where a view had it."""
     view = views.find(base.operation, view_id, text.path)
     if not (view and view.path == text.path and (then := outdated(view, text))):
@@ -63,7 +63,7 @@ def check_same_text(base: EditBase, text: Text, view_id: str, old: str, line: in
             raise explain.stale(base, text, lines, found)
 
 
-def check_seen(base: EditBase, text: Text, view_id: str, target: Target, lines: Range) -> None:
+def check_target(base: EditBase, text: Text, view_id: str, target: Target, lines: Range) -> None:
     """Refuse an edit of a named target that someone else has changed since the view."""
     view = required_view(base, text.path, view_id, lines)
     if not (then := outdated(view, text)):
@@ -115,7 +115,7 @@ def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bo
     before, now = Document.of(view.file), Document.of(file)
     first = next(iter(shortest(before.keys(), now.keys())), None) if before and now else None
     since = "that view" if view_id else "you read it"
-    message = f"Since {since}, {path} was changed by {explain.names(base, entries or [UNRECORDED])}."
+    message = f"Since {since}, {path} was changed by {explain.labels(base, entries or [UNRECORDED])}."
     if file is None and operation.connection.last_known.pop(path, None) and not view_id:
         raise WriteError("stale", f"{path} has been removed since you read it.", "To create it anew, repeat the call.")
     raise _stale(base, path, message, (first.start, first.start + first.added) if first else (0, 0))

@@ -11,7 +11,7 @@ from ..text.matching import occurrences
 from ..text.merge import Range
 from .arguments import invalid
 from .base import Address, EditBase, Text
-from .explain import ambiguous, numbered, span
+from .explain import ambiguous, numbered_lines, span
 from .request import Edit, Place, Target
 
 _AROUND = 10
@@ -19,7 +19,7 @@ _LONGEST_BLOCK = 200
 MOST_MATCHES = 1000
 
 
-def place_of(base: EditBase, edit: Edit) -> Address:
+def address_of(base: EditBase, edit: Edit) -> Address:
     where = base.address(edit.file)
     is_new = edit.op == "write" and not where.whole and not base.exists(where.name)
     return Address(edit.file) if is_new else where  # a new file's name may end in a number
@@ -70,7 +70,8 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
     if whole_lines and shares_lines:
         raise WriteError(
             "ambiguous",
-            f"{what} shares {span(ranges[0])} of {text.path} with other text:\n{numbered(text.document, *ranges[0])}",
+            f"{what} shares {span(ranges[0])} of {text.path} with other text:\n"
+            + numbered_lines(text.document, *ranges[0]),
             "Give its exact text as `old`, or those line numbers to change the whole lines.",
         )
     return ranges[0]

@@ -23,7 +23,7 @@ _ID = re.compile(r"v([0-9]{1,15})-([0-9a-f]{12})")
 
 
 @dataclass(frozen=True)
-class Viewed:
+class ViewedFile:
     path: str
     entry: int
     file: File
@@ -47,28 +47,28 @@ def create(operation: Operation, path: str, file: File, trx: str | None = None, 
     if not journal.writable:
         return name
     rows = journal.rows(VIEWS)
-    kept = rows.get(name)
+    row = rows.get(name)
     if last and last.change.after and last.change.after.blob == file.version.blob:
-        if kept and kept.content is None:
+        if row and row.content is None:
             rows.drop(name)
-    elif kept is None or kept.content is None or time.time() - kept.time > _RENEW_AFTER:
+    elif row is None or row.content is None or time.time() - row.time > _RENEW_AFTER:
         rows.put(name, ViewRow(path, int(time.time()), trx), file.data)
         if rows.is_sweep_due():
             rows.sweep()
     return name
 
 
-def find(operation: Operation, name: str, likely_path: str = "") -> Viewed | None:
+def find(operation: Operation, name: str, likely_path: str = "") -> ViewedFile | None:
     journal, parts = operation.journal, _ID.fullmatch(name)
     if not parts:
         return None
     entry = int(parts[1])
-    if kept := journal.rows(VIEWS).get(name):
-        return Viewed(kept.path, entry, File(journal.blob(kept.content), 0o100644), kept.trx) if kept.content else None
+    if row := journal.rows(VIEWS).get(name):
+        return ViewedFile(row.path, entry, File(journal.blob(row.content), 0o100644), row.trx) if row.content else None
     for change in _changes(operation, entry, likely_path):
         is_named = change.after and _digest(change.path, change.after.blob) == parts[2]
         if is_named and (file := journal.file(change.after)):
-            return Viewed(change.path, entry, file)
+            return ViewedFile(change.path, entry, file)
     return None
 
 

@@ -34,19 +34,19 @@ def _parsable(text: str) -> str:
     return text.removeprefix("\ufeff").encode("utf-8", "replace").decode()
 
 
-def written(base: EditBase, path: str, content: str, *, raw: bool, warnings: list[str]) -> File:
+def new_version(base: EditBase, path: str, content: str, *, raw: bool, warnings: list[str]) -> File:
     before = base.file_state(path).file
     if not raw and has_doubled_escapes(path, content):
         content = decode_escapes(content)
         warnings.append(
             f"The text for {path} had no real newline, so its \\n escapes were decoded. `raw` prevents that."
         )
-    model = None if raw else Document.of(before, base.operation.settings.encoding)
-    data = as_given(content, raw) if model is None else _in_form(content, model)
+    existing = None if raw else Document.of(before, base.operation.settings.encoding)
+    data = to_utf8(content, raw) if existing is None else _encoded_like(content, existing)
     return replace(before, data=data) if before else base.operation.tree.new_file(data)
 
 
-def as_given(content: str, raw: bool) -> bytes:
+def to_utf8(content: str, raw: bool) -> bytes:
     try:
         return content.encode("utf-8", "surrogateescape" if raw else "strict")
     except UnicodeEncodeError:
@@ -57,21 +57,21 @@ def as_given(content: str, raw: bool) -> bytes:
         ) from None
 
 
-def _in_form(content: str, model: Document) -> bytes:
-    bom = model.bom or (codecs.BOM_UTF8 if content.startswith("\ufeff") and model.codec == "utf-8" else b"")
-    document = Document(bom, model.encode(content.removeprefix("\ufeff")))
-    if not model.bom and not model.body.isascii():
-        document = _with_original_bytes(document, model)
-    return with_endings_of(document, model).to_bytes()
+def _encoded_like(content: str, existing: Document) -> bytes:
+    bom = existing.bom or (codecs.BOM_UTF8 if content.startswith("\ufeff") and existing.codec == "utf-8" else b"")
+    document = Document(bom, existing.encode(content.removeprefix("\ufeff")))
+    if not existing.bom and not existing.body.isascii():
+        document = _with_original_bytes(document, existing)
+    return with_endings_of(document, existing).to_bytes()
 
 
-def _with_original_bytes(document: Document, model: Document) -> Document:
+def _with_original_bytes(document: Document, existing: Document) -> Document:
     """A line that reads as before keeps its bytes, even those that its encoding cannot account for."""
-    if model.codec == "utf-8" and "\ufffd".encode() not in document.body:
+    if existing.codec == "utf-8" and "\ufffd".encode() not in document.body:
         return document
-    originals = {model.decode(key): key for key in set(model.keys()) if not key.isascii()}
+    originals = {existing.decode(key): key for key in set(existing.keys()) if not key.isascii()}
     kept: list[bytes] = []
     for line in document.lines():
         key = line.rstrip(b"\r\n")
-        kept.append(originals.get(model.decode(key), key) + line[len(key) :])
+        kept.append(originals.get(existing.decode(key), key) + line[len(key) :])
     return document.with_body(b"".join(kept))

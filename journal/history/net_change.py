@@ -50,29 +50,29 @@ class NetChange:
     rewritten_line: int | None = None
 
 
-class _Layout(Weave):
-    def knots(self, shown: Set[Part], hidden: Set[Part]) -> list[HunkGroup]:
+class _GroupingWeave(Weave):
+    def groups(self, shown: Set[Part], hidden: Set[Part]) -> list[HunkGroup]:
         """Cut the change from the text with both sets flipped to the text with only `hidden` flipped."""
         target = self.active ^ hidden
         source = target ^ shown
-        knots: list[HunkGroup] = []
+        groups: list[HunkGroup] = []
         around: set[Part] = set()
         old = new = depth = 0
         for node in self._nodes:
             if node.depth and node.part and node.part in hidden:
                 around ^= {node.part}
                 if depth:
-                    knots[-1].later.add(node.part)
+                    groups[-1].later.add(node.part)
             elif node.depth and node.part and node.part in shown:
                 if not depth:
-                    knots.append(HunkGroup(Block(old, 0, new, 0), later=set(around)))
+                    groups.append(HunkGroup(Block(old, 0, new, 0), later=set(around)))
                 depth += node.depth
-                knot = knots[-1]
-                knot.parts.add(node.part)
-                knot.span = knot.span and knot.span._replace(removed=old - knot.span.old, added=new - knot.span.new)
+                group, span = groups[-1], groups[-1].span
+                group.parts.add(node.part)
+                group.span = span and span._replace(removed=old - span.old, added=new - span.new)
             elif node.count:
                 old, new = old + node.size(source), new + node.size(target)
-        return knots
+        return groups
 
     def longest_chain(self, parts: Set[Part]) -> tuple[Part, ...]:
         """The most of these parts such that each removed a line of the one before."""
@@ -106,8 +106,8 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
             steps.pop()
     current, state = (found.file, found.fingerprint) if found else (journal.file(steps[-1].change.after), None)
     history = FileHistory(journal, steps, current)
-    history.weave = layout = _Layout()
-    weave_in(layout, history.steps)
+    history.weave = weave = _GroupingWeave()
+    weave_in(weave, history.steps)
     try:
         outcome = revert(history, target_states, force=True)
         flipped = {(s.entry, s.part) for s in outcome.switches if (s.was == "off") != (s.now == "off")}
@@ -116,19 +116,19 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
     except (Conflict, Unrepresentable):
         first, last = history.changes[min(authors.values())], history.changes[max(authors.values())]
         before, after = journal.file(first.before), journal.file(last.after)
-        knots = [HunkGroup(None, set(target_states))]
-        return NetChange(path, before, after, target_states, authors, knots, state, current)
+        groups = [HunkGroup(None, set(target_states))]
+        return NetChange(path, before, after, target_states, authors, groups, state, current)
     shown = flipped - hidden
     lines = {part for part in shown if part[1] >= 0 and history.changes[part[0]].hunks is not None}
-    unlined = {part for part in shown if part[1] < 0}
-    woven = {part for part in hidden if part in layout}
-    if shown - lines - unlined:
-        knots = [HunkGroup(None, shown, hidden)]
+    mode_and_form = {part for part in shown if part[1] < 0}
+    woven = {part for part in hidden if part in weave}
+    if shown - lines - mode_and_form:
+        groups = [HunkGroup(None, shown, hidden)]
     else:
-        knots = ([HunkGroup(None, unlined)] if unlined else []) + layout.knots(lines, woven)
-    chain = layout.longest_chain({part for part in lines if part[0] in own})
-    line = layout.spans({chain[-1]}, layout.active ^ woven)[chain[-1]][0] + 1 if chain and after else None
-    return NetChange(path, before, after, target_states, authors, knots, state, current, chain, line)
+        groups = ([HunkGroup(None, mode_and_form)] if mode_and_form else []) + weave.groups(lines, woven)
+    chain = weave.longest_chain({part for part in lines if part[0] in own})
+    line = weave.spans({chain[-1]}, weave.active ^ woven)[chain[-1]][0] + 1 if chain and after else None
+    return NetChange(path, before, after, target_states, authors, groups, state, current, chain, line)
 
 
 def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:

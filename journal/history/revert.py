@@ -38,21 +38,21 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     Parts that someone has reverted by hand are marked so and left alone. Raises `Conflict` if a later change overlaps
     one of the parts. With `force`, that change is undone too.
     """
-    flipped = {part for part, wish in target_states.items() if (history.states[part] == "off") != (wish == "off")}
+    flipped = {part for part, state in target_states.items() if (history.states[part] == "off") != (state == "off")}
     try:
         # A part cannot come back without one that it was built on.
-        while hopeless := {b for a, b in history.clashes(flipped) if b in flipped and target_states.get(a) == "off"}:
-            flipped -= hopeless
+        while unsupported := {b for a, b in history.clashes(flipped) if b in flipped and target_states.get(a) == "off"}:
+            flipped -= unsupported
         cancelled = _cancelled(history, flipped)
         flipped |= cancelled
-        moot = _moot(history, flipped)
-        flipped -= moot
+        reverted = _reverted_by_hand(history, flipped)
+        flipped -= reverted
         if (clashes := history.clashes(flipped)) and not force:
             parts = {part for pair in clashes for part in pair}
             raise Conflict({entry for entry, _ in parts & flipped}, {entry for entry, _ in parts - flipped})
         final = _closure(history, flipped, share_gaps=True)
-        overwritten = final - flipped - moot
-        for part in sorted(moot - final, reverse=True):
+        overwritten = final - flipped - reverted
+        for part in sorted(reverted - final, reverse=True):
             if _is_free(history, part, final):
                 final.add(part)
         file = history.file_with(final)
@@ -62,7 +62,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     for part, was in history.states.items():
         if (was == "off") != (part in final):
             states[part] = "off"
-        elif part in moot or target_states.get(part) == "moot":
+        elif part in reverted or target_states.get(part) == "moot":
             states[part] = "moot"
         elif was == "moot" and part not in target_states and not _is_free(history, part, final):
             states[part] = "moot"  # for as long as the revert by hand stands
@@ -72,7 +72,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     return Outcome(
         file,
         tuple(switch for switch in switches if switch.was != switch.now),
-        frozenset(entry for entry, _ in (cancelled & target_states.keys()) | (moot - final)),
+        frozenset(entry for entry, _ in (cancelled & target_states.keys()) | (reverted - final)),
         frozenset(entry for entry, _ in overwritten),
     )
 
@@ -98,7 +98,7 @@ def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = Fal
         flipped |= more
 
 
-def _opponents(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]]:
+def _blockers(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]]:
     """Each part that is in the way, and the flipped parts that it is in the way of, newest first."""
     found: dict[Part, list[Part]] = defaultdict(list)
     for earlier, later in sorted(history.clashes(flipped), reverse=True):
@@ -111,7 +111,7 @@ def _cancelled(history: FileHistory, flipped: Set[Part]) -> set[Part]:
     """Parts that cancel out, as a change and its revert by hand do. Flipping them all loses nothing."""
     found: set[Part] = set()
     trials = 0
-    for blocker, blocked in sorted(_opponents(history, flipped).items(), reverse=True):
+    for blocker, blocked in sorted(_blockers(history, flipped).items(), reverse=True):
         group = {blocker}
         for part in [blocker, *blocked]:
             if blocker in found or (trials := trials + 1) > _MAX_TRIALS:
@@ -130,22 +130,22 @@ def _same_lines(one: File | None, other: File | None) -> bool:
     return one == other
 
 
-def _moot(history: FileHistory, flipped: Set[Part]) -> set[Part]:
+def _reverted_by_hand(history: FileHistory, flipped: Set[Part]) -> set[Part]:
     """Hunks that someone reverted by hand while also changing the lines next to them."""
     current = Document.of(history.current)
-    blocked = {part for parts in _opponents(history, flipped).values() for part in parts}
-    moot: set[Part] = set()
+    blocked = {part for parts in _blockers(history, flipped).values() for part in parts}
+    reverted: set[Part] = set()
     for part in sorted(blocked, reverse=True)[:_MAX_TRIALS]:
         if history.states[part] == "moot":
-            moot.add(part)
+            reverted.add(part)
         elif current and history.states[part] == "on" and history.changes[part[0]].hunks:
             with contextlib.suppress(Unrepresentable):
-                if _is_back(history, part, current):
-                    moot.add(part)
-    return moot
+                if _is_reverted(history, part, current):
+                    reverted.add(part)
+    return reverted
 
 
-def _is_back(history: FileHistory, part: Part, current: Document) -> bool:
+def _is_reverted(history: FileHistory, part: Part, current: Document) -> bool:
     """Whether the lines that undoing a hunk would restore are certainly there, and its own are gone."""
     group = _closure(history, {part})
     undone = Document.of(history.file_with(group))

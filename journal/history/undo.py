@@ -233,9 +233,9 @@ def _writes(
         history = FileHistory(journal, steps_behind(journal, path, target_states[path]), state.file)
         try:
             outcome = revert(history, target_states[path], force=options.force)
-        except Conflict as blocked:
-            conflicts.append(_describe(operation, path, blocked))
-            blockers.update(blocked.blockers)
+        except Conflict as conflict:
+            conflicts.append(_describe(operation, path, conflict))
+            blockers.update(conflict.blockers)
             continue
         if outcome.switches:
             change = replace(compare(path, state.file, outcome.file), switches=outcome.switches)
@@ -267,11 +267,11 @@ def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[s
     return plan
 
 
-def _describe(operation: Operation, path: str, blocked: Conflict) -> str:
-    wanted = _ids(blocked.wanted, 4)
-    if not blocked.blockers:
+def _describe(operation: Operation, path: str, conflict: Conflict) -> str:
+    wanted = _ids(conflict.wanted, 4)
+    if not conflict.blockers:
         return f"{path}: it has changed so much in form that the lines of {wanted} no longer fit"
-    others = listing([label(operation, number) for number in blocked.blockers], 4)
+    others = listing([label(operation, number) for number in conflict.blockers], 4)
     return f"{path}: {others} changed the same place as {wanted}"
 
 

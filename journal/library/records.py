@@ -48,7 +48,7 @@ class Views:
         return self._service.run(lambda operation: views.drop(operation, id), "undo")
 
 
-def _view(operation: Operation, name: str) -> views.Viewed:
+def _view(operation: Operation, name: str) -> views.ViewedFile:
     if found := views.find(operation, name):
         return found
     raise ReadError("not_found", f"The view {name[:40]!r} is unknown or has expired.", "Create a new one.")
@@ -62,7 +62,7 @@ class Chips:
 
     def save(self, text: str, *, summary: str | None = None) -> Chip:
         """Keep some text, for `insert_chip`."""
-        row = ChipRow("saved", summary or chips.gist(text))
+        row = ChipRow("saved", summary or chips.synopsis(text))
         return self.get(self._service.run(lambda operation: chips.save(operation, row, text), "write"))
 
     def get(self, id: int) -> Chip:

@@ -46,7 +46,7 @@ def open_chain(operation: Operation, name: str | None = None) -> Chain:
     """Return the transaction named, or else the caller's own."""
     staging, name = operation.journal.staging, name or operation.trx or ""
     try:
-        found = staging.get(name)
+        chain = staging.get(name)
     except ReadError as error:
         if error.code == "not_found" and name == operation.trx and not operation.caller.trx:
             leave(operation)
@@ -54,7 +54,7 @@ def open_chain(operation: Operation, name: str | None = None) -> Chain:
         raise
     if _is_server(operation) and name != operation.trx and staging.claim_state(name) == "held":
         raise WriteError("conflict", f"Another running server is working in {name}.", "Begin one of your own.")
-    return found
+    return chain
 
 
 def _is_server(operation: Operation) -> bool:
@@ -65,7 +65,7 @@ def orphans(operation: Operation) -> list[Chain]:
     """List the open transactions whose server has gone."""
     staging = operation.journal.staging
     names = (name for name in staging.names() if staging.claim_state(name) == "orphaned")
-    return [found for name in names if (found := staging.find(name))]
+    return [chain for name in names if (chain := staging.find(name))]
 
 
 def check_no_orphan(base: EditBase, plan: Plan) -> Checked:
@@ -81,44 +81,44 @@ def begin(operation: Operation, name: str | None, message: str | None) -> TrxRes
     if current and name != current and journal.staging.find(current):
         raise WriteError("conflict", f"{current} is open already.", "Go on editing in it, or commit or abort it.")
     if name:
-        found = open_chain(operation, name)
+        chain = open_chain(operation, name)
     else:
-        found = journal.staging.append(
+        chain = journal.staging.append(
             Chain(f"t{journal.next_number('trx')}"), operation.draft("edit", "be-trx", message)
         )
-    if found.id != current:
+    if chain.id != current:
         leave(operation)
-        operation.connection.claim = journal.staging.claim(found.id) if _is_server(operation) else None
-        operation.connection.trx = found.id
-    return TrxResult(action="begin", trx=found.id, pending=len(found.edits))
+        operation.connection.claim = journal.staging.claim(chain.id) if _is_server(operation) else None
+        operation.connection.trx = chain.id
+    return TrxResult(action="begin", trx=chain.id, pending=len(chain.edits))
 
 
 def commit(
-    operation: Operation, found: Chain, message: str | None, *, preview: bool, brief: bool, force: bool
+    operation: Operation, chain: Chain, message: str | None, *, preview: bool, brief: bool, force: bool
 ) -> TrxResult:
     base = EditBase(operation)
-    for head in dict.fromkeys(Head(entry.branch, entry.commit) for entry in found.edits):
-        hint = f"{found.id} is still open. Switch back to {{then}} and commit again, or abort it."
-        check_branch(operation, head, f"{found.id} was staged", hint)
-    plan = merge.plan(base, found)
-    if found.id == operation.trx:
+    for head in dict.fromkeys(Head(entry.branch, entry.commit) for entry in chain.edits):
+        hint = f"{chain.id} is still open. Switch back to {{then}} and commit again, or abort it."
+        check_branch(operation, head, f"{chain.id} was staged", hint)
+    plan = merge.plan(base, chain)
+    if chain.id == operation.trx:
         check_no_orphan(base, plan)
-    forced = {c.path for r in found.edits if force or "forced" in r.flags for c in r.changes}
-    hint = f"{found.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
+    forced = {c.path for r in chain.edits if force or "forced" in r.flags for c in r.changes}
+    hint = f"{chain.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
     gate = checks.check_syntax(operation, plan, forced, hint)
     lines = () if brief else plan.diff(2, operation.settings.encoding)
     diff = join_within(lines, operation.diff_limit(preview), "The log will have all of it.")
     event_id, view_ids = None, dict[str, str]()
     if not preview:
         if plan.writes:
-            event_id, view_ids = base.apply(plan, _draft(operation, found, message, gate.forced))
+            event_id, view_ids = base.apply(plan, _draft(operation, chain, message, gate.forced))
         with contextlib.suppress(*[BetError] * bool(plan.writes)):  # its entry shows that it is closed
-            _close(operation, found.id)
+            _close(operation, chain.id)
     return TrxResult(
         action="commit",
-        trx=found.id,
-        pending=len(found.edits) * preview,
-        committed=len(found.edits),
+        trx=chain.id,
+        pending=len(chain.edits) * preview,
+        committed=len(chain.edits),
         event_id=event_id,
         results=file_results(plan.writes, view_ids),
         diff=diff,
@@ -127,48 +127,48 @@ def commit(
     )
 
 
-def abort(operation: Operation, found: Chain, *, preview: bool) -> TrxResult:
-    count, chip = len(found.edits), None
+def abort(operation: Operation, chain: Chain, *, preview: bool) -> TrxResult:
+    count, chip = len(chain.edits), None
     if not preview:
-        chip = _keep_dropped(operation, found, found.steps)
-        _close(operation, found.id)
+        chip = _keep_dropped(operation, chain, chain.steps)
+        _close(operation, chain.id)
     return TrxResult(
-        action="abort", trx=found.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
+        action="abort", trx=chain.id, pending=count * preview, rolled_back=count, chip=chip, preview=preview
     )
 
 
-def unstage(operation: Operation, found: Chain, name: str, *, preview: bool) -> TrxResult:
+def unstage(operation: Operation, chain: Chain, name: str, *, preview: bool) -> TrxResult:
     """Drop what is staged in a file or folder. The two halves of a move go together."""
     named = operation.resolve(name, follow=False)
-    paths = {path for path in found.steps if is_under(path, named)} or {operation.resolve(name)}
-    moves = [{c.path, c.moved_from} for entry in found.edits for c in entry.changes if c.moved_from]
+    paths = {path for path in chain.steps if is_under(path, named)} or {operation.resolve(name)}
+    moves = [{c.path, c.moved_from} for entry in chain.edits for c in entry.changes if c.moved_from]
     while more := {path for move in moves if move & paths for path in move} - paths:
         paths |= more
-    steps = {path: found.steps[path] for path in found.steps if path in paths}
+    steps = {path: chain.steps[path] for path in chain.steps if path in paths}
     if not steps:
-        raise ReadError("not_found", f"{found.id} has nothing staged in {name}.", "See its files in the status.")
-    chip, left = None, sum(any(c.path not in paths for c in entry.changes) for entry in found.edits)
+        raise ReadError("not_found", f"{chain.id} has nothing staged in {name}.", "See its files in the status.")
+    chip, left = None, sum(any(c.path not in paths for c in entry.changes) for entry in chain.edits)
     if not preview:
-        chip = _keep_dropped(operation, found, steps)
-        operation.journal.staging.unstage(found, paths)
+        chip = _keep_dropped(operation, chain, steps)
+        operation.journal.staging.unstage(chain, paths)
     count = len({step.entry for own in steps.values() for step in own})
-    pending = len(found.edits) if preview else left
-    return TrxResult(action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
+    pending = len(chain.edits) if preview else left
+    return TrxResult(action="rollback", trx=chain.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
 
 
-def rollback(operation: Operation, found: Chain, step: int, *, preview: bool) -> TrxResult:
+def rollback(operation: Operation, chain: Chain, step: int, *, preview: bool) -> TrxResult:
     if step < 1:
         raise invalid(f"step must be 1 or more, not {step}.", "Give the number of staged edits to drop.")
-    if not found.edits:
+    if not chain.edits:
         raise ReadError(
-            "not_found", f"{found.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
+            "not_found", f"{chain.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
         )
-    count, chip = min(step, len(found.edits)), None
+    count, chip = min(step, len(chain.edits)), None
     if not preview:
-        chip = _keep_dropped(operation, found, Chain(found.id, (), found.entries[-1 - count :]).steps)
-        operation.journal.staging.shorten(found, count)
-    pending = len(found.edits) - count * (not preview)
-    return TrxResult(action="rollback", trx=found.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
+        chip = _keep_dropped(operation, chain, Chain(chain.id, (), chain.entries[-1 - count :]).steps)
+        operation.journal.staging.shorten(chain, count)
+    pending = len(chain.edits) - count * (not preview)
+    return TrxResult(action="rollback", trx=chain.id, pending=pending, rolled_back=count, chip=chip, preview=preview)
 
 
 def _close(operation: Operation, name: str) -> None:
@@ -180,16 +180,16 @@ def _close(operation: Operation, name: str) -> None:
 def describe(operation: Operation) -> tuple[OpenTransaction, ...]:
     return tuple(
         OpenTransaction(
-            id=found.id,
-            time=found.start.time,
-            session=found.start.session,
-            agent=found.start.agent,
-            message=found.start.message,
-            edits=len(found.edits),
-            files=tuple(sorted(found.steps)),
-            orphaned=operation.journal.staging.claim_state(found.id) == "orphaned",
+            id=chain.id,
+            time=chain.start.time,
+            session=chain.start.session,
+            agent=chain.start.agent,
+            message=chain.start.message,
+            edits=len(chain.edits),
+            files=tuple(sorted(chain.steps)),
+            orphaned=operation.journal.staging.claim_state(chain.id) == "orphaned",
         )
-        for found in operation.journal.staging.every()
+        for chain in operation.journal.staging.every()
     )
 
 
@@ -202,17 +202,17 @@ def orphaned(orphan: Chain, more: str = "") -> WriteError:
     )
 
 
-def _draft(operation: Operation, found: Chain, message: str | None, forced: bool) -> EntryDraft:
+def _draft(operation: Operation, chain: Chain, message: str | None, forced: bool) -> EntryDraft:
     """Describe the one entry that a transaction's edits become."""
-    messages = "\n".join(dict.fromkeys(edit.message for edit in found.edits if edit.message))
-    flags: set[Flag] = {flag for edit in found.edits for flag in edit.flags if flag != "forced"}
+    messages = "\n".join(dict.fromkeys(edit.message for edit in chain.edits if edit.message))
+    flags: set[Flag] = {flag for edit in chain.edits for flag in edit.flags if flag != "forced"}
     if forced:
         flags.add("forced")
     return replace(
-        operation.draft("edit", "be-trx", message or found.start.message or messages or None),
+        operation.draft("edit", "be-trx", message or chain.start.message or messages or None),
         flags=tuple(sorted(flags)),
-        trx=found.id,
-        declarations=tuple(item for edit in found.edits for item in edit.declarations),
+        trx=chain.id,
+        declarations=tuple(item for edit in chain.edits for item in edit.declarations),
     )
 
 
@@ -220,7 +220,7 @@ def _keep_dropped(operation: Operation, chain: Chain, steps: Mapping[str, Sequen
     with contextlib.suppress(BetError):
         edits = [edit for path in steps for edit in _as_edits(operation, chain, path, steps[path])]
         if texts := [str(edit["content"]) for edit in edits if edit.get("content")]:
-            summary = f"dropped from {chain.id} in {listing(list(steps), 2)}: {chips.gist(texts[0])}"
+            summary = f"dropped from {chain.id} in {listing(list(steps), 2)}: {chips.synopsis(texts[0])}"
             row = ChipRow("refused", summary, list(steps), "be-apply", pins=[ABSENT] * len(edits), done=True)
             return chips.save(operation, row, json.dumps({"edits": edits}))
     return None

@@ -19,29 +19,29 @@ from .. import explain
 from ..base import EditBase
 from ..checks import check_writable
 from ..plan_builder import moved
-from ..views import Viewed
+from ..views import ViewedFile
 
 Hunks = tuple[Hunk, ...] | None
 
 
-class _Clash(Exception):
+class _Conflict(Exception):
     """Its text says where, and who is in the way."""
 
 
 def plan(base: EditBase, chain: Chain) -> Plan:
     merger, origins = _Merger(base, chain), _moves(chain)
-    writes, clashes = list[Write](), list[str]()
+    writes, conflicts = list[Write](), list[str]()
     for path in sorted(chain.steps.keys() - set(origins.values())):
         try:
             writes += merger.moved(origins[path], path) if path in origins else [merger.changed(path)]
-        except _Clash as clash:
-            clashes.append(str(clash))
+        except _Conflict as conflict:
+            conflicts.append(str(conflict))
     merged = Plan.pruning([write for write in writes if write.changes_file], base.operation.journal.made_folder)
-    if not clashes and (found := base.obstacle(merged)):
-        clashes.append(f"{found[0]}: {found[1]} is in its way")
-    if clashes:
+    if not conflicts and (found := base.obstacle(merged)):
+        conflicts.append(f"{found[0]}: {found[1]} is in its way")
+    if conflicts:
         raise in_the_way(
-            clashes,
+            conflicts,
             f"{chain.id} is still open. Give each such `file` to its rollback, which keeps the staged text as a chip; "
             "stage that again on the file as it is now; and commit. Or abort it.",
             of=chain.id,
@@ -104,7 +104,7 @@ class _Merger:
             present != original and len({f.is_link for f in (original, staged, present)}) > 1
         ):
             done = "removed" if not present else "created" if not original else "changed"
-            raise _Clash(f"{path}: {self._who(path)} {done} it")
+            raise _Conflict(f"{path}: {self._who(path)} {done} it")
         file = replace(present, mode=present.mode if staged.mode == original.mode else staged.mode)
         if staged.data == original.data:
             return file, None
@@ -112,16 +112,16 @@ class _Merger:
             return replace(file, data=staged.data), hunks
         old, new, now = (Document.of(f, self._base.operation.settings.encoding) for f in (original, staged, present))
         if not (old and new and now):
-            raise _Clash(f"{path}: {self._who(path)} changed it")
+            raise _Conflict(f"{path}: {self._who(path)} changed it")
         hunks = (compare(path, original, staged).hunks or ()) if hunks is None else hunks
-        view = Viewed(path, self._chain.forked_at(path), original)
+        view = ViewedFile(path, self._chain.forked_at(path), original)
         blocks, placed = blocks_of(hunks), list[tuple[Block, Range]]()
         for block, place in zip(blocks, self._base.carry(view, present, [block.span for block in blocks]), strict=True):
             if isinstance(place, Conflicted):
-                who = explain.names(self._base, place.entries)
-                raise _Clash(f"{path}: {who} changed {explain.span(block.span)}, or too near it")
+                who = explain.labels(self._base, place.entries)
+                raise _Conflict(f"{path}: {who} changed {explain.span(block.span)}, or too near it")
             if not _fits(block, new, now):
-                raise _Clash(f"{path}: {self._who(path)} made it {now.codec}, which cannot hold the staged text")
+                raise _Conflict(f"{path}: {self._who(path)} made it {now.codec}, which cannot hold the staged text")
             placed.append((block, place))
         merged, splices = merge3(old, new, now, placed)
         if form_changed(old, new, hunks):
@@ -130,7 +130,7 @@ class _Merger:
 
     def _who(self, path: str) -> str:
         later = self._journal.steps(path, self._chain.forked_at(path) + 1)
-        return explain.names(self._base, [step.entry for step in later] or [UNRECORDED])
+        return explain.labels(self._base, [step.entry for step in later] or [UNRECORDED])
 
 
 def _fits(block: Block, staged: Document, present: Document) -> bool:

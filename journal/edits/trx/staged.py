@@ -18,7 +18,7 @@ from .. import views
 from ..arguments import invalid
 from ..base import EditBase
 from ..request import check_file_count
-from ..views import Viewed
+from ..views import ViewedFile
 
 _MOST_LINKS = 40
 
@@ -69,7 +69,7 @@ class StagedBase(EditBase):
             steps = [step for step in steps if step.entry <= fork] + self._chain.steps[path]
         return steps[-count:]
 
-    def history(self, view: Viewed) -> tuple[list[Step], StepId]:
+    def history(self, view: ViewedFile) -> tuple[list[Step], StepId]:
         steps = self._chain.steps.get(view.path)
         if steps is None:
             return super().history(view)

@@ -9,12 +9,12 @@ from ...model import DECLARABLE
 
 PREFIX = "edit_"
 
-Stance = Literal["ok", "warn", "reject"]
-Row = tuple[Stance, Stance, Stance, Stance, Stance]
+Verdict = Literal["ok", "warn", "reject"]
+Verdicts = tuple[Verdict, Verdict, Verdict, Verdict, Verdict]
 """What each provenance draws, in the order of its choices."""
-ANY: Row = ("ok", "ok", "ok", "ok", "ok")
-KNOWN: Row = ("ok", "ok", "ok", "reject", "reject")
-OF_A_TEST: Row = ("ok", "ok", "warn", "reject", "reject")
+ANY: Verdicts = ("ok", "ok", "ok", "ok", "ok")
+KNOWN: Verdicts = ("ok", "ok", "ok", "reject", "reject")
+OF_A_TEST: Verdicts = ("ok", "ok", "warn", "reject", "reject")
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class Kind:
     high_impact: bool = False
     workflow: bool = False
     """It is for prose, and has no `target`."""
-    provenance: Row = ANY
+    provenance: Verdicts = ANY
     one_file: bool = True
 
     @property
     def tool(self) -> str:
         return PREFIX + self.name
 
-    def row(self, target: str | None) -> Row:
+    def row(self, target: str | None) -> Verdicts:
         return OF_A_TEST if self.tests and target == "test" else self.provenance
 
     @property
@@ -46,8 +46,8 @@ class Kind:
         if self.tests:
             parts.append(f"Tests must show: {'; '.join(self.tests)}.")
             parts.append("Take expected values from a spec or the user, never from what the code does today.")
-        stances = list(zip(DECLARABLE["provenance"], self.provenance, strict=True))
-        if refused := [name for name, stance in stances if stance == "reject"]:
+        verdicts = list(zip(DECLARABLE["provenance"], self.provenance, strict=True))
+        if refused := [name for name, verdict in verdicts if verdict == "reject"]:
             parts.append(f"Refused on {' or '.join(refused)}.")
         return " ".join([*["HIGH IMPACT."] * self.high_impact, *parts, f"Stop and ask {self.ask}."])
 

@@ -23,7 +23,7 @@ from ..request import Request, items_of, to_request
 from ..tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
 from . import obligations
 from .kinds import BY_TOOL, KINDS, PREFIX, Kind
-from .validate import broken, check_declaration, rejection
+from .validate import check_declaration, rejection, violations
 
 # Their choices are left to the rules, which report every fault at once.
 _DECLARED: dict[str, Schema] = {
@@ -68,12 +68,12 @@ def _as_apply(arguments: Arguments) -> Arguments:
 
 def _run(kind: Kind, base: EditBase, arguments: Arguments, amend: Callable[[Request], Request]) -> EditResult:
     if not (arguments.get("edits") and arguments.get("target_file")):
-        raise rejection(kind, list(broken(kind, arguments)))
+        raise rejection(kind, list(violations(kind, arguments)))
     try:
         request, check = to_request("apply", _as_apply(arguments)), partial(check_declaration, kind, arguments)
         result = run_request(base, amend(replace(request, tool=kind.tool, checks=(check,), batching="one call")))
     except BetError as error:
-        reasons = list(broken(kind, arguments))
+        reasons = list(violations(kind, arguments))
         if not reasons or error.code == "rejected":
             raise
         both = rejection(kind, [*reasons, f"The edit is refused too ({error.code}): {error.message}"])
@@ -115,31 +115,31 @@ def _list_chips(operation: Operation, call: ToolCall) -> object:
 
 def _control(operation: Operation, call: ToolCall) -> object:
     if call.arguments["action"] == "commit":
-        found = operation.journal.staging.find(full_name(call.arguments.get("id") or operation.trx or ""))
-        if found and not all(staged.declarations for staged in found.edits):
-            hint = f"Abort it, or ask the user to run `bet trx commit {found.id}`."
-            raise InvalidError("rejected", f"{found.id} holds edits that were not declared.", hint)
+        chain = operation.journal.staging.find(full_name(call.arguments.get("id") or operation.trx or ""))
+        if chain and not all(staged.declarations for staged in chain.edits):
+            hint = f"Abort it, or ask the user to run `bet trx commit {chain.id}`."
+            raise InvalidError("rejected", f"{chain.id} holds edits that were not declared.", hint)
     return control.control(operation, call.arguments)
 
 
 def _replay(operation: Operation, call: ToolCall) -> EditResult:
     """Rerun any refused call as a typed edit, with the declaration that the corrections give it."""
-    base, kept, fixes = replay.prepare(operation, call)
-    if kept.row.kind != "refused":
-        raise invalid(f"Chip {kept.id} holds only text, and no call to rerun.", _USE_TYPED)
+    base, chip, fixes = replay.prepare(operation, call)
+    if chip.row.kind != "refused":
+        raise invalid(f"Chip {chip.id} holds only text, and no call to rerun.", _USE_TYPED)
     name = fixes.pop("kind", None)
-    tool = kept.row.tool or "" if name is None else PREFIX + name.removeprefix(PREFIX)
+    tool = chip.row.tool or "" if name is None else PREFIX + name.removeprefix(PREFIX)
     if tool not in BY_TOOL:
-        fault = f"Chip {kept.id} has no declaration" if name is None else f"There is no kind {name[:60]!r}"
+        fault = f"Chip {chip.id} has no declaration" if name is None else f"There is no kind {name[:60]!r}"
         raise InvalidError("rejected", f"{fault}.", "Give `kind`, such as boundary_condition, and its declaration.")
-    stored = _as_declared(base, kept.row.tool or "", json.loads(kept.content))
+    stored = _as_declared(base, chip.row.tool or "", json.loads(chip.content))
     if BY_TOOL[tool].workflow or fixes.get("target") == "test":
         stored.pop("test_files", None)
     if BY_TOOL[tool].workflow:
         stored.pop("target", None)
     stored |= {field: fixes.pop(field) for field in _DECLARED if field in fixes}
-    kept = kept._replace(row=kept.row._replace(tool=tool), content=json.dumps(stored))
-    return replay.rerun(base, kept, fixes, call.find_tool)
+    chip = chip._replace(row=chip.row._replace(tool=tool), content=json.dumps(stored))
+    return replay.rerun(base, chip, fixes, call.find_tool)
 
 
 def _as_declared(base: EditBase, tool: str, stored: Mapping[str, Any]) -> dict[str, Any]:

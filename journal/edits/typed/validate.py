@@ -43,12 +43,12 @@ def is_test_path(path: str) -> bool:
     return bool(_TEST_FILE.fullmatch(name)) or any(map(_TEST_FOLDER.fullmatch, folders))
 
 
-def _stance(kind: Kind, arguments: Mapping[str, Any]) -> str | None:
+def _verdict(kind: Kind, arguments: Mapping[str, Any]) -> str | None:
     row = kind.row(arguments.get("target"))
     return dict(zip(DECLARABLE["provenance"], row, strict=True)).get(arguments.get("provenance", ""))
 
 
-def broken(kind: Kind, arguments: Mapping[str, Any]) -> Iterator[str]:
+def violations(kind: Kind, arguments: Mapping[str, Any]) -> Iterator[str]:
     """Every rule that the arguments break."""
     for name, what in (("target_file", "the file to change"), ("edits", "at least one edit")):
         if not arguments.get(name):
@@ -66,7 +66,7 @@ def broken(kind: Kind, arguments: Mapping[str, Any]) -> Iterator[str]:
         yield f"{kind.tool if kind.workflow else 'An edit of a test'} owes no tests. Leave `test_files` empty."
     if kind.tests and target == "prod" and not tests:
         yield "`test_files` is empty. Name at least one file that will test this change; it need not exist yet."
-    if _stance(kind, arguments) == "reject":
+    if _verdict(kind, arguments) == "reject":
         what = "A test's expected values" if kind.tests else kind.tool
         way = "ask the user or find a spec" if kind.tests else "confirm it first, or write it down with edit_proposal"
         yield f"{what} cannot rest on {arguments['provenance']}: {way}."
@@ -76,9 +76,9 @@ def _cautions(kind: Kind, arguments: Mapping[str, Any], path: str) -> Iterator[C
     """For a declaration that breaks no rule. `path` is its target file."""
     if kind.high_impact:
         yield Caution("high_impact", f"{kind.tool} comes first in the review. Tell the user about this change.")
-    if _stance(kind, arguments) == "warn" and kind.tests:
+    if _verdict(kind, arguments) == "warn" and kind.tests:
         yield Caution("weak_provenance", "Expected values that were observed only repeat what the code does today.")
-    elif _stance(kind, arguments) == "warn":
+    elif _verdict(kind, arguments) == "warn":
         yield Caution("weak_provenance", "This rests on inference. Check it, or word it as an inference.")
     if arguments["provenance"] == "accepted_artifact" and not _CITATION.search(arguments["rationale"][:10_000]):
         yield Caution("no_citation", "The rationale cites no artifact. Name its path, URL, section, issue, RFC or ADR.")
@@ -96,7 +96,7 @@ def rejection(kind: Kind, reasons: Sequence[str]) -> InvalidError:
 
 
 def check_declaration(kind: Kind, arguments: Mapping[str, Any], base: EditBase, plan: Plan) -> Checked:
-    reasons, cautions = list(broken(kind, arguments)), list[Caution]()
+    reasons, cautions = list(violations(kind, arguments)), list[Caution]()
     name = base.address(arguments["target_file"]).name
     path, link = base.resolve(name), base.resolve(name, follow=False)
     tests: list[str] = []
