@@ -1,1 +1,1 @@
-"""From a request to a plan: arguments, views, chips, transactions and patch formats."""
+"""The tools that read and edit files, with their arguments, views, chips, transactions and patch formats."""

@@ -71,7 +71,7 @@ def invalid(message: str, hint: str) -> InvalidError:
 
 
 def with_aliases(shape: Schema) -> Schema:
-    """A schema that lists every name under which an argument may arrive."""
+    """Return a schema that also lists each argument under its aliases."""
     if "items" in shape:
         return shape | {"items": with_aliases(shape["items"])}
     if "properties" not in shape:
@@ -96,12 +96,12 @@ def nearest(name: str, known: Collection[str]) -> str | None:
 
 @dataclass
 class ArgumentReader:
-    """Gives arguments their own names and types, and leaves out those that mean "absent"."""
+    """Checks arguments against a schema: resolves aliases, converts types, and drops null and empty values."""
 
     lenient: bool = False
-    """For a chip: a misspelt name is corrected, and what is wrong otherwise stays as it is."""
+    """Whether to correct a misspelt name and keep a wrong value, instead of refusing. This is for saving a chip."""
     degraded: bool = False
-    """Whether any of it came as broken JSON."""
+    """Whether any argument came as broken JSON."""
 
     def fields(self, owner: str, known: Mapping[str, Schema], given: Mapping[str, object]) -> dict[str, Any]:
         fields: dict[str, Any] = {}

@@ -1,4 +1,4 @@
-"""What edits are planned against, and carrying line numbers from a view to it."""
+"""The files that edits are planned against, and following line numbers from an older view into those files."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Text:
 
 
 class EditBase:
-    """The working tree."""
+    """The files as they are in the working tree. `StagedBase` lays a transaction's edits over them."""
 
     trx: str | None = None
     """The transaction in which edits are staged, if they are."""
@@ -130,14 +130,14 @@ class EditBase:
         return view.path if view else None
 
     def history(self, view: ViewedFile) -> tuple[list[Step], StepId]:
-        """The steps that matter for a view, and the entry among them at which it was taken."""
+        """Return the steps that matter for following a view, and the entry at which the view was taken."""
         journal = self.operation.journal
         landed = view.trx and journal.find(Query(kinds=("edit",), trx=view.trx, after=view.entry), 1)
         position = landed[0] - 1 if landed else view.entry  # staged lines were in no version before that
         return steps_since(journal, view.path, position + 1), position
 
     def is_own(self, entry: StepId) -> bool:
-        """Whether this session made an entry."""
+        """Say whether the caller's session made an entry."""
         found = self.operation.journal.entry_of(entry)
         return found is not None and found.session == self.operation.session
 
@@ -145,7 +145,7 @@ class EditBase:
         return label(self.operation, entry)
 
     def recent(self, path: str, count: int) -> list[Step]:
-        """A path's last steps, oldest first."""
+        """Return a path's last `count` steps, oldest first."""
         journal = self.operation.journal
         return journal.steps(path, journal.nth_newest(path, count))
 
@@ -153,7 +153,7 @@ class EditBase:
         return plan.obstacle(self.operation.tree)
 
     def carry(self, view: ViewedFile, file: File, ranges: Sequence[Range]) -> list[Range | Conflicted]:
-        """Where the lines that a view had in these ranges are in `file`."""
+        """Find where each range of a view's lines is in `file`, or else which entries changed it."""
         journal = self.operation.journal
         steps, position = self.history(view)
         earlier = [step for step in steps if step.entry <= position]
@@ -180,7 +180,7 @@ class EditBase:
         return found is not None and found.kind in ("outside", "native", "shell")
 
     def apply(self, plan: Plan, draft: EntryDraft) -> tuple[str | None, dict[str, str]]:
-        """Carry out a plan. Gives its entry's id, and a view of each file."""
+        """Carry out a plan. Returns the new entry's id, and a view id for each file written."""
         number = self.operation.apply(plan, draft)
         return entry_id(number), {w.path: views.view_id(w.path, w.after, number) for w in plan.writes if w.after}
 
@@ -192,7 +192,7 @@ def _in_same_function(
     found: Sequence[Range | Conflicted],
     entries: tuple[StepId, ...],
 ) -> list[Range | Conflicted]:
-    """Lines that a diff takes as kept may be look-alikes in another function."""
+    """Mark as conflicted each range that ended up in another function. An inferred diff can match look-alike lines."""
 
     def functions(version: File, spans: Iterable[Range]) -> list[str | None] | None:
         document = Document.of(version) if len(version.data) <= syntax.MAX_BYTES else None

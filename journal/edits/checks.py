@@ -1,4 +1,4 @@
-"""What every plan is checked for: files that may not be changed, and files that would no longer parse."""
+"""The checks that every plan must pass: each file may be changed, and still parses afterwards."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def check_writable(operation: Operation, state: FileState) -> None:
 
 
 def check_restorable(operation: Operation, state: FileState) -> None:
-    """Restoring is undo, so broken settings do not stop it, and it may be what mends them."""
+    """Check as `check_writable` does, but pass over broken settings, since a restore may be what mends them."""
     try:
         _ = operation.settings
     except InvalidError:
@@ -57,7 +57,7 @@ def _check_place(operation: Operation, state: FileState) -> None:
 
 
 def writable(base: EditBase, name: str, *, follow: bool = True) -> str:
-    """The path that a name means, if an edit may change it."""
+    """Resolve a name to a path, and refuse if an edit may not change that path."""
     path = base.resolve(name, follow=follow)
     check_writable(base.operation, base.file_state(path))
     return path
@@ -71,7 +71,7 @@ class GateReport:
 
 
 def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint: str) -> GateReport:
-    """`forced` are the paths that may break."""
+    """Refuse a plan after which a file would no longer parse. For the paths in `forced`, only warn."""
     report, settings = GateReport(), operation.settings
     sources = {write.path: write.before.file for write in plan.writes}
     for write in plan.writes if settings.syntax != "off" else ():

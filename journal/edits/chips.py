@@ -23,7 +23,7 @@ MOST_CHIPS = 500
 MOST_BYTES = 64 << 20
 LARGEST = 16 << 20
 ABSENT = ""
-"""The pin of a write whose file did not exist."""
+"""Stands in `ChipRow.pins`, in place of a view id, for a file that did not exist."""
 _LISTED = 100
 _SWEEP_EVERY = 25
 

@@ -1,4 +1,4 @@
-"""The `trx` tool, which steers a transaction if there is one and otherwise the session's own entries."""
+"""The `trx` tool. It acts on a transaction if one is open, and otherwise on the session's own entries."""
 
 from __future__ import annotations
 
@@ -107,6 +107,7 @@ def _ids(pending: list[int]) -> tuple[str, ...]:
 
 
 def _accept(operation: Operation, *, preview: bool) -> TrxResult:
+    """Mark the session's edits as accepted, so that a rollback by steps stops there."""
     pending = _pending(operation)
     if pending and not preview:
         operation.journal.rows(ACCEPTED).put(safe_key(operation.session), AcceptedRow(pending[0]))

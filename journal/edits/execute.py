@@ -1,4 +1,7 @@
-"""The road that every edit takes: request, plan, check, commit."""
+"""Carrying out a request: plan it, check the plan, apply it, and report.
+
+Every edit of a request refers to the files as they were before the request.
+"""
 
 from __future__ import annotations
 
@@ -161,7 +164,7 @@ def summarise(results: Sequence[FileResult], **rest: Any) -> BatchResult:
 
 
 def file_results(writes: Sequence[Write], views: Mapping[str, str]) -> tuple[FileResult, ...]:
-    """A move is one result, under the file's new path."""
+    """Describe each write. A move is one result, under the file's new path."""
     moved = {write.change.moved_from for write in writes}
     return tuple(_result(write, views.get(write.path)) for write in writes if write.path not in moved)
 

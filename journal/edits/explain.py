@@ -1,4 +1,4 @@
-"""Refusals that show the file as it is now, and say from the journal how it got that way."""
+"""Refusals that show the file as it is now, and name the entries that changed it."""
 
 from __future__ import annotations
 
@@ -24,11 +24,11 @@ class AlreadyApplied(WriteError):
     """The refusal of an edit that has been made before."""
 
     is_whole_call = True
-    """False if the call had other edits, which have not."""
+    """False if the call also had edits that have not been made."""
 
 
 def numbered_lines(document: Document, start: int, end: int) -> str:
-    """Lines for a message, which must stay short."""
+    """Format numbered lines for a message, cutting a long range and long lines short."""
     start, end = max(start, 0), min(end, document.total)
     if end - start > _MOST_LINES:
         half = _MOST_LINES // 2
@@ -48,7 +48,7 @@ def refusal(
     *,
     applied: bool = False,
 ) -> WriteError:
-    """`{view}` in the hint stands for the argument that names the file as it is now."""
+    """Make a refusal that shows the lines around `near`. `{view}` in the hint becomes the id of a new view."""
     view = None
     with contextlib.suppress(StoreError):  # the refusal's own cause matters more
         view = base.view(text.path, text.file)
@@ -95,7 +95,7 @@ def mismatch(base: EditBase, text: Text, old: str, content: str, lines: Range | 
 def missing(
     base: EditBase, text: Text, old: str, new: str, message: str, hint: str, lines: Range | None = None
 ) -> WriteError:
-    """A refusal for text that is not in a file, with what became of it and what is most like it."""
+    """Make the refusal for text that is not in a file, naming the entry that changed it and the nearest match."""
     document = text.document
     remover, applied = _find_removal(base, text, old, new)
     if remover is not None and applied:
@@ -139,6 +139,6 @@ def _find_removal(base: EditBase, text: Text, old: str, new: str) -> tuple[StepI
 
 
 def _replaced_lines(text: str, old: str, new: str) -> str:
-    """The whole lines that replacing `old` would give, with the line endings around them."""
+    """Return the whole lines that replacing `old` would give, with a newline before and after them."""
     above, _, below = text.partition(old)
     return "\n" + above[above.rfind("\n") + 1 :] + new + below[: (below + "\n").find("\n")] + "\n"

@@ -1,4 +1,4 @@
-"""Where in a file a line edit lands. There is one reading of its target, or it is refused."""
+"""Finding where in a file a replace, insert or delete applies. An edit that could mean two places is refused."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Locator:
         return [line_splice(self.document, *lines, [self.document.encode(line) for line in new])]
 
     def _lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
-        """The lines meant, in the file as it is now. None if only `old` says where."""
+        """Return the lines that an edit means, in the file as it is now, or None if only `old` says where."""
         start, end = _insertion_line(edit, where) if edit.op == "insert" else targets.numbers(edit, where)
         if edit.target and edit.target.kind != "line":
             lines = targets.find_target(self.text, edit.target, whole_lines=True)
@@ -92,7 +92,7 @@ class Locator:
         return start - 1, end
 
     def _match_old(self, old: str, content: str, new: list[str], lines: Range) -> list[str]:
-        """With a range, `old` must be those very lines."""
+        """Check that a range holds `old`, and return the new lines, reindented if `old` matched only loosely."""
         present, wanted = self.document.texts(*lines), self.document.split(old)
         if present == wanted:
             return new
@@ -158,7 +158,7 @@ def _insertion_line(edit: Edit, where: Address) -> tuple[int, None]:
 
 
 def _joined(document: Document, lines: list[bytes], start: int, end: int) -> bytes:
-    """Pieces of text, joined by the endings of the lines that they land on."""
+    """Join new lines, giving each the ending of the old line that it replaces."""
     if len(lines) == 1:
         return lines[0]
     first, last = document.line_at(start), document.line_at(max(start, min(end, len(document.body)) - 1))

@@ -1,4 +1,4 @@
-"""Inserting text that exists already, in a chip or in a file."""
+"""The `insert-chip` tool, which inserts text that exists already, in a chip or in a file."""
 
 from __future__ import annotations
 
@@ -80,6 +80,7 @@ def _chip_text(base: EditBase, chip: StoredChip, edit: int | None) -> str:
 
 
 def _guessed_texts(broken: str) -> Iterator[str]:
+    """Yield whatever looks like the new text of an edit in a request that is not valid JSON."""
     at = 0
     while start := _TEXT_STARTS.search(broken, at):
         end = _TEXT_ENDS.search(broken, start.end())

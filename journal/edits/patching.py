@@ -1,4 +1,4 @@
-"""From a patch, in any format, to drafts."""
+"""Adding the changes of a patch, in any format, to a plan."""
 
 from __future__ import annotations
 
@@ -122,7 +122,7 @@ class Patcher:
 
 
 def _as_read(document: Document, line: str) -> str:
-    """A diff of a legacy file holds that file's own bytes, which arrive as surrogate escapes."""
+    """Decode a patch's line as the file is decoded. Bytes of a legacy encoding arrive as surrogate escapes."""
     if line.isascii() or not any("\udc80" <= c <= "\udcff" for c in line):
         return line
     return document.decode(whole.to_utf8(line, raw=True))

@@ -1,4 +1,4 @@
-"""What a call does to each path, gathered in any order and then turned into writes."""
+"""Gathering what a call does to each path, in any order, and turning that into writes."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .base import EditBase, Text
 
 @dataclass
 class FileDraft:
-    """What becomes of a file that is there before the call."""
+    """The changes gathered so far for a file that existed before the call."""
 
     text: Text | None = None
     splices: list[Splice] = field(default_factory=list[Splice])
@@ -52,7 +52,7 @@ class PlanBuilder:
         return self._drafts.setdefault(path, FileDraft())
 
     def make(self, path: str, file: File, *, overwrite: bool = True) -> None:
-        """Say what a path is to hold, whatever becomes of the file that is there."""
+        """Set the whole content of a path. Without `overwrite`, the path must be free or be freed by this call."""
         if path in self._made:
             raise _changed_twice(path)
         self.paths[path], self._made[path] = None, file
@@ -66,7 +66,7 @@ class PlanBuilder:
         self._must_be_free.append(to)
 
     def writes(self) -> tuple[Write, ...]:
-        """One for every path named, even if it stays as it is."""
+        """Return a write for every path named, even one that stays as it is."""
         self._check_free()
         writes = {path: self._whole_write(path, file) for path, file in self._made.items()}
         leaving: dict[str, Write] = {}
@@ -132,12 +132,12 @@ class PlanBuilder:
 
 
 def moved(arrival: Change, on_the_way: Change) -> Change:
-    """A creation as the second half of a move, counting only the lines that changed."""
+    """Turn a creation into the second half of a move, which counts only the lines that changed on the way."""
     return replace(arrival, moved_from=on_the_way.path, added=on_the_way.added, removed=on_the_way.removed)
 
 
 def _in_order(text: Text, splices: list[Splice]) -> list[Splice]:
-    """Insertions at one place keep the order in which they were given."""
+    """Sort splices, and refuse any that overlap. Insertions at one place keep the order in which they were given."""
     ordered = sorted(splices, key=lambda item: (item.start, item.end))
     for first, second in pairwise(ordered):
         if second.start < first.end:

@@ -77,7 +77,7 @@ def _range(text: Text, place: Place, where: Address) -> Range:
 
 
 def _page(text: Text, lines: Range, column: int, room: int | None, warnings: list[str]) -> Iterator[str]:
-    """As many lines as fit, measured as JSON since that is their longest form."""
+    """Yield as many numbered lines as fit in `room`, measured as JSON since that is their longest form."""
     start, end = lines
     for at in range(start, end, 1000):
         for number, line in enumerate(text.document.texts(at, min(at + 1000, end)), at + 1):

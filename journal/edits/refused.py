@@ -1,4 +1,7 @@
-"""Keeping a refused call as a chip, with what it takes to run it later in the right place."""
+"""Keeping a refused call as a chip, so that it can be replayed.
+
+Each edit is pinned: the chip holds a view of the version that the edit's line numbers meant.
+"""
 
 from __future__ import annotations
 
@@ -27,7 +30,7 @@ _NOT_TEXT = ("file", "old", "message", "viewed_code_id", "to", "target", "op", "
 
 
 def texts(arguments: Mapping[str, Any]) -> list[str]:
-    """The new text of each edit of a call, however wrong the call is otherwise."""
+    """Return the new text of each edit of a call, whatever shape its arguments have."""
     listed: object = arguments.get("patch") or arguments.get("edits") or arguments.get("files") or [arguments]
     if not isinstance(listed, list):
         return [listed if isinstance(listed, str) else json.dumps(listed)]
@@ -99,7 +102,7 @@ def _relative_base(operation: Operation) -> str:
 
 
 def _patch_pins(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str | None]:
-    """A patch's paths, each with the view that it was written for."""
+    """Map each path of a patch to the view that the patch was written for."""
     pins: dict[str, str | None] = {}
     with contextlib.suppress(BetError):
         if isinstance(patch := arguments["patch"], str):
@@ -115,7 +118,7 @@ def _patch_pins(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str |
 
 
 def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | None, str | None]:
-    """An edit's path, and the view that its numbers meant. There is none if that was in doubt already."""
+    """Return an edit's path, and a view of what its line numbers meant, unless that was already in doubt."""
     path = None
     with contextlib.suppress(BetError, TypeError, KeyError, AttributeError):
         path = base.resolve(targets.address_of(base, Edit(op=item["op"], file=item["file"])).name)
@@ -135,7 +138,7 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
 
 
 def needs_view(base: EditBase, edit: Edit) -> bool:
-    """Whether an edit rests on line numbers, or on the whole file being as it was."""
+    """Say whether an edit depends on line numbers, or on the whole file being as it was."""
     where = targets.address_of(base, edit)
     by_line = edit.target is not None and edit.target.kind == "line"
     numbered = by_line or any(number is not None for number in (edit.start, edit.after_line, where.start))

@@ -81,7 +81,7 @@ def _check_replayable(base: EditBase, chip: StoredChip, fixes: Mapping[str, Any]
 
 
 def _which_edit(chip: StoredChip, count: int, fixes: Mapping[str, Any]) -> int | None:
-    """The edit that the corrections are for, from 0."""
+    """Return the index of the edit that the corrections are for, or None if they are for the whole call."""
     if not fixes.keys() & OF_AN_EDIT:
         return None
     number = fixes.get("edit", 1 if count == 1 else chip.row.edit)
@@ -93,7 +93,7 @@ def _which_edit(chip: StoredChip, count: int, fixes: Mapping[str, Any]) -> int |
 def _usable_arguments(
     operation: Operation, signature: Mapping[str, Schema], stored: Mapping[str, Any], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The stored arguments, less those that the tool does not know and those of a wrong type that are corrected."""
+    """Return a chip's arguments, without the unknown ones and the invalid ones that a correction replaces."""
     usable: dict[str, Any] = {}
     for name, value in stored.items():
         if name not in signature:
@@ -110,7 +110,7 @@ def _usable_arguments(
 def _with_corrections(
     base: EditBase, chip: StoredChip, stored: Mapping[str, Any], items: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """The arguments of the call as it is to run now."""
+    """Return a chip's arguments with the corrections applied."""
     general = {name: value for name, value in fixes.items() if name not in (*OF_AN_EDIT, "chip", "edit", "skip")}
     if "patch" in stored and any(fixes.get(name) not in (None, []) for name in (*OF_AN_EDIT, "skip") if name != "file"):
         raise invalid("A patch says where by its own lines, which cannot be corrected.", "Send the part at fault anew.")
@@ -140,7 +140,7 @@ def _path(base: EditBase, item: Mapping[str, Any]) -> str | None:
 
 
 def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]) -> dict[str, Any]:
-    """One edit with its corrections. A new place replaces the old one whole, and "" removes `old`."""
+    """Apply corrections to one edit. A new place replaces all of the old place, and "" removes `old`."""
     new = {name: fixes[name] for name in OF_AN_EDIT if name in fixes}
     for name in new.keys() & {"file", "to"}:
         new[name] = _from_here(base, new[name])
@@ -159,7 +159,7 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
 
 
 def _from_here(base: EditBase, name: str) -> str:
-    """A chip's own paths start where it was made, and a correction's where the caller is."""
+    """Make a correction's path absolute. It starts in the caller's folder, whereas a chip's start where it was made."""
     name, here = name.removeprefix("file://"), base.operation.caller.folder or base.operation.tree.root
     return name if name.startswith("~/") else os.path.join(here, name)
 
@@ -175,7 +175,7 @@ def _has_lines(base: EditBase, item: Mapping[str, Any]) -> bool:
 def _pinned(
     base: EditBase, chip: StoredChip, request: Request, before: list[dict[str, Any]], fixes: Mapping[str, Any]
 ) -> Request:
-    """Make each edit's numbers mean what they meant when the call was refused."""
+    """Give each edit the view that its line numbers meant when the call was refused, and drop the skipped edits."""
     if request.patch is not None:
         viewed = zip(chip.row.paths, chip.row.pins, strict=False)
         return replace(request, views={path: pin for path, pin in viewed if pin})

@@ -1,4 +1,4 @@
-"""Typed requests. Tool calls, commands and library methods all become one of these."""
+"""The request that every editing call becomes, whether it came from a tool, a command or the library."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Target:
 
 @dataclass(frozen=True, kw_only=True)
 class Place:
-    """A file as it was named, perhaps with a range on its end, and whatever else says where in it."""
+    """A file's name as it was given, perhaps ending in a range, and the other arguments that say where in the file."""
 
     file: str
     start: int | None = None
@@ -44,7 +44,7 @@ class Edit(Place):
     to: str | None = None
     viewed_code_id: str | None = None
     within: bool = False
-    """The range only says where to look for `old`."""
+    """Whether the range only says where to look for `old`."""
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,14 @@ class Request:
     tool: str
     edits: tuple[Edit, ...]
     viewed_code_id: str | None = None
-    """For the edits of the file that it names, unless they have their own."""
+    """The view for every edit of the viewed file that has no view of its own."""
     message: str | None = None
     preview: bool = False
     brief: bool = False
     force: bool = False
     patch: str | None = None
     file: str | None = None
-    """For the parts of a patch that name none."""
+    """The file for the parts of a patch that name none."""
     views: Mapping[str, str] = field(default_factory=dict[str, str])
     """For a patch: the version of each path that it was written for."""
     degraded: bool = False
@@ -109,7 +109,7 @@ def naming_edit(number: int, count: int) -> Generator[None]:
 
 
 def items_of(tool: str, arguments: Mapping[str, Any]) -> list[dict[str, Any]]:
-    """A call's edits in the one form of `apply`, each with its `op` and `file`."""
+    """Return a call's edits in the form that `apply` takes, each with its `op` and `file`."""
     if tool == "apply":
         shared = {"op": "replace"} | ({"file": arguments["file"]} if "file" in arguments else {})
         return [shared | item for item in arguments.get("edits", ())]

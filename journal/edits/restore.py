@@ -1,4 +1,4 @@
-"""Giving a file back the content that it had at some entry."""
+"""The `restore` command, which gives files back the content that they had at some entry."""
 
 from __future__ import annotations
 

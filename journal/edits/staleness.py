@@ -1,4 +1,4 @@
-"""Whether what an agent believes about a file still holds."""
+"""Refusing an edit that was written for a version of the file that has since changed."""
 
 from __future__ import annotations
 
@@ -94,13 +94,16 @@ def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
 
 
 def check_whole(base: EditBase, path: str, view_id: str | None, *, by_memory: bool = True) -> None:
-    """Replacing a whole file must not wipe out a change that its author has not seen."""
+    """Refuse to overwrite or remove a file that has changed since its sender saw it.
+
+    Without a view id, `by_memory` compares with what the server last showed, and counts only other sessions' changes.
+    """
     operation, file = base.operation, base.file_state(path).file
     known = operation.connection.last_known.get(path, "") if by_memory else ""
     view = required_view(base, path, view_id) if view_id else views.find(operation, known, path)
     if view is None or (file and file.data == view.file.data):
         return
-    steps, position = base.history(replace(view, trx=None))  # with what its commit took in
+    steps, position = base.history(replace(view, trx=None))  # include changes that a commit merged in
     later = [step for step in steps if step.entry > position]
     # The first step may only be the journal catching up with what was viewed.
     if later and later[0].change.after and later[0].change.after.blob == view.file.version.blob:

@@ -1,4 +1,4 @@
-"""From a place as it was given, such as `a.py:10-20` or a function's name, to a range of lines."""
+"""Turning a range, a marker, or the name of a function or tag into line numbers."""
 
 from __future__ import annotations
 
@@ -20,13 +20,14 @@ MOST_MATCHES = 1000
 
 
 def address_of(base: EditBase, edit: Edit) -> Address:
+    """Split an edit's `file` into a name and a range. The name of a new file may itself end in `:10`."""
     where = base.address(edit.file)
     is_new = edit.op == "write" and not where.whole and not base.exists(where.name)
-    return Address(edit.file) if is_new else where  # a new file's name may end in a number
+    return Address(edit.file) if is_new else where
 
 
 def numbers(place: Place, address: Address) -> tuple[int | None, int | None]:
-    """The first and last line, from whichever of the suffix, `start`, `end` and a line target gives them."""
+    """Return the first and last line, as given by the name's suffix, by `start` and `end`, or by a line target."""
     given = [(place.start, place.end)] if (place.start, place.end) != (None, None) else []
     if address.start is not None:
         given.append((address.start, address.end))
@@ -78,13 +79,13 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
 
 
 def source(text: Text) -> str:
-    """A file's text for a parser. Of one that is too long to parse, just enough to tell."""
+    """Return a file's text for a parser. A file too long to parse is cut to a length that is still too long."""
     document = text.document
     return document.decode(document.flat()[: 4 * syntax.MAX_BYTES + 4])
 
 
 def around(text: Text, line: int) -> Range:
-    """The function that holds a line, or else some lines around it."""
+    """Return the lines of the function that holds a line, or else some lines around that line."""
     for scope in syntax.function_at(text.path, source(text), line + 1).items:
         if scope.kind == "function" or scope.end - scope.start < _LONGEST_BLOCK:
             return scope.start - 1, scope.end

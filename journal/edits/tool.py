@@ -22,9 +22,9 @@ Arguments = Mapping[str, Any]
 class ToolCall(NamedTuple):
     tool: Tool
     arguments: Arguments
-    """Checked and converted."""
+    """The arguments, checked and converted."""
     given: Mapping[str, object]
-    """As the client sent them."""
+    """The arguments as the client sent them."""
     degraded: bool
     """Whether any of them was rescued from broken JSON."""
     find_tool: Callable[[str], Tool]
@@ -32,7 +32,7 @@ class ToolCall(NamedTuple):
 
 @dataclass(frozen=True)
 class Editing:
-    """What an editing tool says of itself, so that a refused call of it can be kept and run again."""
+    """The parts of an editing tool that are needed to keep a refused call and to run it again."""
 
     items: Callable[[Arguments], list[dict[str, Any]]]
     """Gives a call's edits in the form that `apply` takes."""

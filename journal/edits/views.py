@@ -40,7 +40,10 @@ def view_id(path: str, file: File, entry: int) -> str:
 
 
 def create(operation: Operation, path: str, file: File, trx: str | None = None, fork: int | None = None) -> str:
-    """A version staged in `trx` knows nothing of the entries after `fork`."""
+    """Return a view id for a version of a file, and store the version if the journal does not have it.
+
+    For a version staged in `trx`, `fork` is the last entry that the staged file includes.
+    """
     journal = operation.journal
     last = journal.last_step(path, fork)
     name = view_id(path, file, last.entry if last and isinstance(last.entry, int) else 0)

@@ -1,4 +1,4 @@
-"""Writing a whole file, in the form that the file already has."""
+"""Making the bytes for a whole-file write, in the encoding and line endings that the file already has."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ def decode_escapes(text: str) -> str:
 
 
 def has_doubled_escapes(path: str, text: str) -> bool:
-    """Whether a text was plainly escaped once too often."""
+    """Say whether a text was plainly escaped once too often."""
     if "\n" in text or "\\n" not in text:
         return False
     decoded = decode_escapes(text).replace("\r\n", "\n")
@@ -66,7 +66,7 @@ def _encoded_like(content: str, existing: Document) -> bytes:
 
 
 def _with_original_bytes(document: Document, existing: Document) -> Document:
-    """A line that reads as before keeps its bytes, even those that its encoding cannot account for."""
+    """Give each unchanged line its original bytes, even bytes that the encoding cannot decode."""
     if existing.codec == "utf-8" and "\ufffd".encode() not in document.body:
         return document
     originals = {existing.decode(key): key for key in set(existing.keys()) if not key.isascii()}

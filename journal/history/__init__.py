@@ -1,1 +1,1 @@
-"""The past: the log, what is in force, and undoing."""
+"""Reading the history and undoing it: the log, a session's work, rollback and redo."""

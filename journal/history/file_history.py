@@ -1,4 +1,7 @@
-"""A stretch of one path's history, and the file that any choice of its changes would give."""
+"""Part of one path's history, and the file that results if any of its changes are undone or redone.
+
+To flip a part is to undo it if it is in force, and to redo it if it is not.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +19,7 @@ from ..text.weave import BASE, Weave, flips, weave_in
 
 
 class Unrepresentable(Exception):
-    """Putting those lines together would change what counts as a line."""
+    """The wanted parts do not make a file, for example because joining their lines would change the line breaks."""
 
 
 class FileHistory:
@@ -38,12 +41,13 @@ class FileHistory:
         return weave_in(Weave(), self.steps)
 
     def clashes(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
+        """Return each pair of an earlier and a later part that would conflict if the given parts were flipped."""
         if not self._nearest(flipped)[1]:
-            return set()  # the file has been just so before
+            return set()  # the file has had exactly those parts in force before
         return self.weave.clashes({part for part in flipped if part in self.weave})
 
     def file_with(self, flipped: Set[Part]) -> File | None:
-        """The file as it would be with these parts flipped, which must not clash."""
+        """Return the file as it would be with these parts flipped. The parts must not clash."""
         version, rest = self._nearest(flipped)
         file = self._file(version)
         lines = {part for part in rest if part[1] >= 0}
@@ -53,7 +57,7 @@ class FileHistory:
             return None
         if lines:
             file = replace(file, data=self._rewoven(file, flipped, lines).to_bytes())
-        # The parts that go, newest first, then those that come. Each yields to a later change of the same thing.
+        # Undo newest first, then redo oldest first. A later change of the mode or form wins over each.
         coming = {part for part in rest if (self.states[part] == "off") == (part in flipped)}
         for part in [*sorted(rest - coming, reverse=True), *sorted(coming)]:
             change = self.changes[part[0]]
@@ -67,7 +71,7 @@ class FileHistory:
         return replace(file, owner=self.current.owner) if self.current else file
 
     def _nearest(self, flipped: Set[Part]) -> tuple[Version | None, set[Part]]:
-        """A version to start from, and the parts that would still have to be flipped in it.
+        """Return a version to start from, and the parts that would still have to be flipped in it.
 
         If the file once had exactly the wanted parts in force, that is the version, and no parts remain.
         Otherwise it is the newest that differs only in lines, mode and form.

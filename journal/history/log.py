@@ -32,7 +32,7 @@ def label(operation: Operation, number: StepId) -> str:
 
 
 def _visible(changes: Sequence[Change]) -> list[Change]:
-    """A move shows as one change, and a switch that left the bytes alone as none."""
+    """Return the changes to show: one for a move, and none for a switch that left the bytes alone."""
     moved = {change.moved_from for change in changes}
     return [change for change in changes if change.before != change.after and change.path not in moved]
 
@@ -121,7 +121,7 @@ def log(
 
 
 def history_path(operation: Operation, name: str) -> str:
-    """A link stands for itself if the journal knows it, and otherwise for the file that edits went to."""
+    """Resolve a name for looking up history. A symlink is followed unless the journal knows the link itself."""
     path = operation.resolve(name, follow=False)
     return path if not path or operation.journal.last_step(path) else operation.resolve(name)
 
@@ -146,7 +146,7 @@ def sessions(operation: Operation) -> tuple[Session, ...]:
 
 
 def status(operation: Operation, suspects: Collection[str] | None = None) -> Status:
-    """`suspects` are the only paths that can have changed, if the caller knows."""
+    """Describe the journal and what has changed outside it. If `suspects` is given, only those paths are compared."""
     journal = operation.journal
     latest = journal.find(Query(kinds=_SHOWN), 1)
     undoable = journal.find(Query(kinds=STEP_KINDS, in_force=True, work=True), 1)

@@ -1,4 +1,4 @@
-"""A session's net change to one path, with other people's edits kept out, cut where it can be undone in pieces.
+"""A session's net change to one path, without other people's edits, in groups of hunks that can be undone separately.
 
 `before` is the file as it is now with the session undone. That takes out whatever others wrote over
 the session's lines, so `after` leaves that out too. Their other edits are in both, as context.
@@ -28,10 +28,10 @@ class HunkGroup:
     """Parts that overlap, and so can only be undone together."""
 
     span: Block | None
-    """None for parts that are not tied to some lines."""
+    """The group's lines, or None for a change of the mode, the form or the whole file."""
     parts: set[Part] = field(default_factory=set[Part])
     later: set[Part] = field(default_factory=set[Part])
-    """The parts on top of them that were left out."""
+    """Other people's later parts that overlap the group, and are not shown."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class NetChange:
     """The session's entry behind each of those parts. For another session's part, that is the one that switched it."""
     knots: list[HunkGroup]
     state: object
-    """Differs whenever the file does, and tells nothing of its content."""
+    """A value that changes whenever the file does, and reveals nothing of its content."""
     current: File | None
     rewrites: tuple[Part, ...] = ()
     rewritten_line: int | None = None
@@ -52,7 +52,7 @@ class NetChange:
 
 class _GroupingWeave(Weave):
     def groups(self, shown: Set[Part], hidden: Set[Part]) -> list[HunkGroup]:
-        """Cut the change from the text with both sets flipped to the text with only `hidden` flipped."""
+        """Group the hunks that lead from the text with both sets flipped to the text with only `hidden` flipped."""
         target = self.active ^ hidden
         source = target ^ shown
         groups: list[HunkGroup] = []
@@ -75,7 +75,7 @@ class _GroupingWeave(Weave):
         return groups
 
     def longest_chain(self, parts: Set[Part]) -> tuple[Part, ...]:
-        """The most of these parts such that each removed a line of the one before."""
+        """Return the longest sequence of the given parts in which each removed a line that the one before wrote."""
         wrote: dict[Part, set[Part]] = defaultdict(set)
         for node in self._nodes:
             for remover in node.removers:
@@ -132,7 +132,7 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
 
 
 def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:
-    """Those of the parts that can be flipped without any other."""
+    """Return the parts that can be flipped without flipping any part outside the set."""
     left = set(parts)
     while stuck := left & {part for pair in history.clashes(left) for part in pair}:
         left -= stuck

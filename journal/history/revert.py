@@ -20,12 +20,12 @@ class Outcome:
     file: File | None
     switches: tuple[Switch, ...]
     by_hand: frozenset[StepId]
-    """Entries that someone had already put the wanted way."""
+    """The entries that someone had already undone, or redone, by hand."""
     overwritten: frozenset[StepId]
 
 
 class Conflict(Exception):
-    """Later entries changed the same lines. None are named if the lines just cannot be joined."""
+    """Later entries changed the same lines. `blockers` is empty if the lines just cannot be joined."""
 
     def __init__(self, wanted: Set[StepId], blockers: Set[StepId]) -> None:
         super().__init__(wanted, blockers)
@@ -78,12 +78,12 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
 
 
 def _is_free(history: FileHistory, part: Part, flipped: Set[Part]) -> bool:
-    """Whether nothing would be in the way of flipping this part as well."""
+    """Say whether `part` could be flipped too without a conflict."""
     return not any(part in pair for pair in history.clashes({*flipped, part}))
 
 
 def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = False) -> set[Part]:
-    """These parts, and all that have to be flipped with them."""
+    """Return the given parts, and every part that has to be flipped with them."""
     flipped = set(flipped)
     while True:
         more: set[Part] = set()
@@ -99,7 +99,7 @@ def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = Fal
 
 
 def _blockers(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]]:
-    """Each part that is in the way, and the flipped parts that it is in the way of, newest first."""
+    """Map each part that is in the way to the flipped parts that it blocks, newest first."""
     found: dict[Part, list[Part]] = defaultdict(list)
     for earlier, later in sorted(history.clashes(flipped), reverse=True):
         if later not in flipped:
@@ -108,7 +108,7 @@ def _blockers(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]
 
 
 def _cancelled(history: FileHistory, flipped: Set[Part]) -> set[Part]:
-    """Parts that cancel out, as a change and its revert by hand do. Flipping them all loses nothing."""
+    """Find the parts that cancel out, as a change and its revert by hand do. Flipping them all loses nothing."""
     found: set[Part] = set()
     trials = 0
     for blocker, blocked in sorted(_blockers(history, flipped).items(), reverse=True):
@@ -131,7 +131,7 @@ def _same_lines(one: File | None, other: File | None) -> bool:
 
 
 def _reverted_by_hand(history: FileHistory, flipped: Set[Part]) -> set[Part]:
-    """Hunks that someone reverted by hand while also changing the lines next to them."""
+    """Find the hunks that someone reverted by hand while also changing the lines next to them."""
     current = Document.of(history.current)
     blocked = {part for parts in _blockers(history, flipped).values() for part in parts}
     reverted: set[Part] = set()
@@ -146,7 +146,7 @@ def _reverted_by_hand(history: FileHistory, flipped: Set[Part]) -> set[Part]:
 
 
 def _is_reverted(history: FileHistory, part: Part, current: Document) -> bool:
-    """Whether the lines that undoing a hunk would restore are certainly there, and its own are gone."""
+    """Say whether the lines that undoing a hunk would restore are certainly there, and the hunk's own are gone."""
     group = _closure(history, {part})
     undone = Document.of(history.file_with(group))
     if undone is None or any(history.changes[entry].hunks is None for entry, _ in group):

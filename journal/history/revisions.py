@@ -16,7 +16,7 @@ _RETENTION = "The `keep` and `max_size` settings say how much history stays."
 
 
 def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> int:
-    """With `or_start`, `e0` is the point before the first entry."""
+    """Return the number of the entry that an id names. With `or_start`, `e0` is the point before the first entry."""
     match = re.fullmatch(r"[eE]?([0-9]{1,15})", name.strip())
     if not match:
         raise InvalidError("invalid", f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
@@ -40,7 +40,7 @@ def last_session(operation: Operation) -> str | None:
 
 
 def session_id(operation: Operation, name: str) -> str:
-    """A session's id, from itself, the start of it, or `last`."""
+    """Return the id of the session that `name` means: the id itself, a prefix of it, or `last`."""
     if name == "last":
         if found := last_session(operation):
             return found
@@ -67,7 +67,7 @@ def session_id(operation: Operation, name: str) -> str:
 
 
 def pruning_of(operation: Operation, session: str) -> list[str]:
-    """A warning, if what is left of a session is not all of it."""
+    """Return a warning if some of a session's entries have been pruned."""
     journal = operation.journal
     if session not in journal.pruned_sessions():
         return []
@@ -76,7 +76,7 @@ def pruning_of(operation: Operation, session: str) -> list[str]:
 
 
 def moment(when: str | datetime) -> datetime:
-    """A time from a span (`10m`, `2 hours ago`), a day, a time today, or ISO 8601. Local unless it says."""
+    """Parse a span (`10m`, `2 hours ago`), a day, a time today, or ISO 8601. The default time zone is local."""
     if isinstance(when, datetime):
         return when.astimezone()
     text = when.strip().lower()

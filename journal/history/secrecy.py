@@ -1,4 +1,4 @@
-"""Which paths hold secrets. Review and export both ask here, and upkeep does before it removes the evidence."""
+"""Finding the paths that hold secrets, for review and export to mask."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Secrecy:
 
     @cached_property
     def paths(self) -> set[str]:
-        """All that the store knows of."""
+        """Every secret path that the store knows of."""
         journal, found = self._journal, set[str]()
         due = {*filter(self.is_named, journal.paths()), *self._journal.load(MASKED).paths}
         blobs = {file.version.blob for file in self.on_disk}
@@ -66,7 +66,7 @@ class Secrecy:
                     yield path
 
     def _moves_in(self, number: StepId) -> dict[str, set[str]]:
-        """Each end of a move, and its other ends. Bytes that left one path and came to another count as moved."""
+        """Map each end of an entry's moves to its other ends. Removing and creating the same bytes is a move."""
         journal = self._journal
         if not isinstance(number, int) or len(journal.paths("", number, number)) < 2:
             return {}
@@ -83,6 +83,6 @@ class Secrecy:
 
 
 def remember(operation: Operation) -> None:
-    """Write down the paths that only the history shows to be secret. Needs the lock."""
+    """Store the paths that only the history shows to be secret, before `gc` or `forget` removes that history."""
     secrecy = Secrecy(operation, operation.usable_settings)
     operation.journal.add_paths(MASKED, (path for path in secrecy.paths if not secrecy.is_named(path)))

@@ -1,4 +1,4 @@
-"""Which entries a rollback or redo means, and so which parts are to be off or on."""
+"""Choosing the entries that a rollback or redo is aimed at."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from . import revisions
 from .session_work import TargetStates, targets_to_undo
 
 STEP_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted")
-"""What a rollback undoes without being given its id."""
+"""The kinds of entry that a rollback counts as steps."""
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def _steps(journal: Journal, query: Query, count: int) -> list[StoredEntry]:
 
 
 def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
-    """The newest rollback that has not been redone, and still has an effect."""
+    """Find the newest rollback that has not been redone and still has an effect, and the states that redo it."""
     journal = operation.journal
     for number in journal.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
         entry = journal.entry(number)

@@ -20,7 +20,7 @@ def targets_to_undo(journal: Journal, entries: Sequence[StoredEntry], paths: Seq
 
 
 def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
-    """The entries' own parts are off, and what they switched in other entries is as it was."""
+    """Return the states from before some entries: their own parts off, and the parts that they switched as before."""
     chosen = {entry.number for entry in entries}
     states: TargetStates = defaultdict(dict)
     for entry in reversed(entries):
@@ -35,6 +35,7 @@ def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = ()) ->
 
 
 def _unmet(states: TargetStates, undone_in: Callable[[str], Mapping[Part, PartState]]) -> TargetStates:
+    """Drop the parts that already have their target state."""
     due: TargetStates = {}
     for path, parts in states.items():
         undone = undone_in(path)

@@ -126,12 +126,12 @@ def _ids(steps: Iterable[StepId], most: int = 8) -> str:
 
 
 def _one_line(text: str) -> str:
-    """A file's name may hold a newline."""
+    """Escape newlines, which a file's name may hold."""
     return text.replace("\n", "\\n")
 
 
 def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan: Plan) -> list[str]:
-    """Name the files whose changes may not have been the call's. Nothing proves that a new file was made by it."""
+    """Warn of the files whose changes were only seen during a call, and so may have been someone else's."""
     inferred = {entry.number for entry in touched if "inferred" in entry.flags}
     paths = {path for path, parts in target_states.items() if any(entry in inferred for entry, _ in parts)}
     if not paths:
@@ -147,7 +147,7 @@ def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan:
 
 
 def _made_folders(journal: Journal, touched: Sequence[StoredEntry], target_states: TargetStates) -> set[str]:
-    """The folders made by the entries that these wishes leave wholly undone."""
+    """Return the folders made by the entries that the target states leave wholly undone."""
     going = Counter(
         part[0]
         for path, parts in target_states.items()
@@ -166,7 +166,7 @@ def switch(
     target_states: TargetStates,
     options: UndoOptions,
 ) -> UndoResult:
-    """Give parts of these entries the states wished for them, as one new entry."""
+    """Give parts of these entries their target states, and record that as one new entry."""
     journal, numbers = operation.journal, {entry for parts in target_states.values() for entry, _ in parts}
     touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
     for entry in () if options.force else touched:
@@ -256,7 +256,7 @@ def _writes(
 
 
 def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[str] = ()) -> Plan:
-    """A plan that also takes away the folders that entries made, once they are empty."""
+    """Make a plan that also removes the emptied folders that entries made, and refuse it if a path is in the way."""
     plan = Plan.pruning(writes, operation.journal.made_folder, folders)
     if found := plan.obstacle(operation.tree):
         raise WriteError(

@@ -15,7 +15,7 @@ Pair = tuple[str, File | None, File | None]
 
 
 def version_at(operation: Operation, path: str, number: int) -> Version | None:
-    """A path just after an entry. Before the journal first saw it, it is taken to have been as first seen."""
+    """Return a path's version just after an entry. A baseline also stands for the time before it."""
     journal = operation.journal
     if step := journal.last_step(path, number):
         return step.change.after
@@ -25,7 +25,7 @@ def version_at(operation: Operation, path: str, number: int) -> Version | None:
 
 
 def pairs(operation: Operation, start: str | None, end: str | None, session: str | None) -> Iterator[Pair]:
-    """What changed between two entries, or what one session changed. By default, the last session."""
+    """Yield each file that changed between two entries, or that one session changed, by default the last session."""
     journal, file = operation.journal, operation.journal.file
     first = 0 if start is None else revisions.entry_number(operation, start, or_start=True)
     last = journal.head() if end is None else revisions.entry_number(operation, end, or_start=True)

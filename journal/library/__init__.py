@@ -1,1 +1,1 @@
-"""The parts of the library's public face, which `workspace.py` puts together."""
+"""The parts of the public library, which `workspace.py` puts together."""

@@ -36,7 +36,7 @@ class Editor:
         outline: bool = False,
         brief: bool = False,
     ) -> ReadResult:
-        """Numbered lines, and a view id that makes those numbers safe to edit by."""
+        """Read numbered lines, and get a view id that makes those numbers safe to edit by."""
         return self._call("read", locals())
 
     def replace(
@@ -168,19 +168,19 @@ class Editor:
         return self._call("replay", locals())
 
     def func_range(self, file: StrPath, line: int | None = None) -> RangeResult:
-        """The innermost function that holds a line, with its decorators."""
+        """Find the innermost function that holds a line, with its decorators."""
         return self._call("func-range", locals())
 
     def tag_range(self, file: StrPath, line: int | None = None) -> RangeResult:
-        """The innermost element that holds a line."""
+        """Find the innermost element that holds a line."""
         return self._call("tag-range", locals())
 
     def balance(self, file: StrPath, *, verbose: bool = False) -> BalanceResult:
-        """Whether every bracket, quote and tag has its partner."""
+        """Check that every bracket, quote and tag has its partner."""
         return self._call("balance", locals())
 
     def resolve_target(self, file: StrPath, target: TargetSpec) -> RangeResult:
-        """The lines that a target means."""
+        """Find the lines that a target means."""
         found = self.read(file, target=target, brief=True)
         return RangeResult(
             file=found.file,

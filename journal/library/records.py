@@ -21,7 +21,7 @@ class Views:
         self._service = service
 
     def create(self, file: StrPath) -> View:
-        """A view of the file as it is now."""
+        """Make a view of the file as it is now."""
         found: ReadResult = self._service.call("read", {"file": file, "brief": True})
         return View(id=found.viewed_code_id, file=found.file, total=found.total)
 
@@ -34,7 +34,7 @@ class Views:
         return self._service.run(work)
 
     def check(self, id: str) -> bool:
-        """Whether the file still has the bytes that the view names."""
+        """Say whether the file still has the bytes that the view names."""
 
         def work(operation: Operation) -> bool:
             found = _view(operation, id)
@@ -44,7 +44,7 @@ class Views:
         return self._service.run(work)
 
     def drop(self, id: str) -> bool:
-        """Forget a view. False if there was none."""
+        """Forget a view. Returns False if there was none."""
         return self._service.run(lambda operation: views.drop(operation, id), "undo")
 
 
@@ -55,7 +55,7 @@ def _view(operation: Operation, name: str) -> views.ViewedFile:
 
 
 class Chips:
-    """`Workspace.chips`: text that was refused, deleted or put by."""
+    """`Workspace.chips`: text that was refused, deleted or saved."""
 
     def __init__(self, service: Service) -> None:
         self._service = service
@@ -66,10 +66,10 @@ class Chips:
         return self.get(self._service.run(lambda operation: chips.save(operation, row, text), "write"))
 
     def get(self, id: int) -> Chip:
-        """A chip with its `text`."""
+        """Return a chip with its `text`."""
         kept = self._service.run(lambda operation: chips.get(operation, id))
         return replace(chips.describe(id, kept.row), text=paste.text_of(kept))
 
     def list(self) -> tuple[Chip, ...]:
-        """Oldest first."""
+        """List the chips, oldest first."""
         return tuple(self._service.run(chips.every))

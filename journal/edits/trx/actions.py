@@ -69,7 +69,10 @@ def orphans(operation: Operation) -> list[Chain]:
 
 
 def check_no_orphan(base: EditBase, plan: Plan) -> Checked:
-    """Refuse a plan for files that an orphan has staged. An agent whose server restarted still counts on those."""
+    """Refuse a server's plan for files that an orphaned transaction has staged.
+
+    An agent whose server restarted still believes that those staged edits are there.
+    """
     for orphan in orphans(base.operation) if _is_server(base.operation) else ():
         if shared := [write.path for write in plan.writes if write.path in orphan.steps]:
             raise orphaned(orphan, f" It has staged changes to {listing(shared, 3)}.")
@@ -227,7 +230,7 @@ def _keep_dropped(operation: Operation, chain: Chain, steps: Mapping[str, Sequen
 
 
 def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Step]) -> Iterator[dict[str, object]]:
-    """The net change of some steps, less the moves, removals and binary files."""
+    """Yield the net change of some steps as edits for `apply`, leaving out moves, removals and binary files."""
     before, after = (operation.journal.file(version) for version in (steps[0].change.before, steps[-1].change.after))
     new = Document.of(after, operation.encoding)
     if new is None or all(step.change.moved_from and not step.change.added for step in steps):

@@ -1,4 +1,4 @@
-"""From a transaction's staged edits to one plan for the files as they are now."""
+"""Merging a transaction's staged edits into one plan for the files as they are now."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ Hunks = tuple[Hunk, ...] | None
 
 
 class _Conflict(Exception):
-    """Its text says where, and who is in the way."""
+    """A staged file cannot be merged. The exception's text says where, and who is in the way."""
 
 
 def plan(base: EditBase, chain: Chain) -> Plan:
@@ -52,7 +52,7 @@ def plan(base: EditBase, chain: Chain) -> Plan:
 
 
 def _moves(chain: Chain) -> dict[str, str]:
-    """For each new path that holds a moved file, the path that the file left for good."""
+    """Map the new path of each moved file to its old path, if nothing was staged at the old path afterwards."""
     origins: dict[str, str] = {}
     for entry in chain.edits:
         arrived = {c.path: origins.get(c.moved_from, c.moved_from) for c in entry.changes if c.moved_from}
@@ -86,7 +86,7 @@ class _Merger:
         return Write(state, after, compare(path, present, after, hunks))
 
     def moved(self, origin: str, path: str) -> list[Write]:
-        """A file takes along what others did to it meanwhile."""
+        """Return the two writes of a move. The moved file keeps what others did to it meanwhile."""
         source, target = self._base.file_state(origin), self._base.file_state(path)
         if target.file or not source.file:
             return [self.changed(origin), self.changed(path)]
@@ -97,6 +97,7 @@ class _Merger:
     def _rebased(
         self, path: str, original: File | None, staged: File | None, hunks: Hunks
     ) -> tuple[File | None, Hunks]:
+        """Make the change from `original` to `staged` in the file on disk. Also returns the exact hunks, if known."""
         present = self._base.file_state(path).file
         if present == original and not (staged and present):
             return staged, None
@@ -141,7 +142,7 @@ def _fits(block: Block, staged: Document, present: Document) -> bool:
 
 
 def net_hunks(steps: Sequence[Step], original: File | None, staged: File | None) -> Hunks:
-    """The exact line ranges of several edits taken together. None if any of them changed the file whole."""
+    """Combine the exact hunks of several edits. Returns None if any of the edits changed the file as a whole."""
     old, new = Document.of(original), Document.of(staged)
     if old is None or new is None or any(step.change.hunks is None for step in steps):
         return None

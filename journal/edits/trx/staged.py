@@ -35,7 +35,7 @@ class StagedBase(EditBase):
         return super().exists(name)
 
     def _unfollowed(self, name: str) -> str:
-        """A link on disk that the transaction has replaced leads nowhere, even as a folder."""
+        """Resolve a name without following its last link, or a link to a folder that the transaction has replaced."""
         path, root = super().resolve(name, follow=False), self.operation.tree.root
         typed = inside(root, os.path.normpath(os.path.join(self.folder or root, name)))
         return typed if typed and any(folder in self._chain.steps for folder in parents(typed)) else path
@@ -86,7 +86,7 @@ class StagedBase(EditBase):
         return f"staged edit {entry.number} of {self.trx}" if isinstance(entry, StagedEdit) else super().label(entry)
 
     def obstacle(self, plan: Plan) -> tuple[str, str] | None:
-        """Judged on the disk, with the staged files above and below the new ones as they will be."""
+        """Find what is in the way of a plan's new files, once the staged files above and below them are on disk."""
         new = [write.path for write in plan.writes if write.after and not write.before.file]
         near = [path for path in self._chain.steps if any(is_under(path, n) or is_under(n, path) for n in new)]
         writes = {path: self._on_disk(path, self.file_state(path).file) for path in near}

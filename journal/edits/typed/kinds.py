@@ -11,7 +11,7 @@ PREFIX = "edit_"
 
 Verdict = Literal["ok", "warn", "reject"]
 Verdicts = tuple[Verdict, Verdict, Verdict, Verdict, Verdict]
-"""What each provenance draws, in the order of its choices."""
+"""The verdict on each provenance, in the order of `DECLARABLE`."""
 ANY: Verdicts = ("ok", "ok", "ok", "ok", "ok")
 KNOWN: Verdicts = ("ok", "ok", "ok", "reject", "reject")
 OF_A_TEST: Verdicts = ("ok", "ok", "warn", "reject", "reject")
@@ -22,14 +22,14 @@ class Kind:
     name: str
     use: str
     instead: str
-    """When it is the wrong kind, and which is right."""
+    """Says when this kind is the wrong one, and which is right."""
     ask: str
     """Completes "Stop and ask if ..."."""
     tests: tuple[str, ...] = ()
     """What its tests must show. A change to production code of a kind that has any must name test files."""
     high_impact: bool = False
     workflow: bool = False
-    """It is for prose, and has no `target`."""
+    """Whether the kind is for prose, and so has no `target`."""
     provenance: Verdicts = ANY
     one_file: bool = True
 

@@ -1,4 +1,4 @@
-"""The rows of the typed tools, and what typed mode makes of the general ones.
+"""The typed tools, and the general tools as typed mode restricts them.
 
 A typed edit is an `apply` whose plan is checked against a declaration.
 """

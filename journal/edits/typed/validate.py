@@ -1,4 +1,4 @@
-"""The rules for a declaration, and holding a plan against the declaration that came with it."""
+"""The rules for a declaration, and the check that a plan does what its declaration says."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def _verdict(kind: Kind, arguments: Mapping[str, Any]) -> str | None:
 
 
 def violations(kind: Kind, arguments: Mapping[str, Any]) -> Iterator[str]:
-    """Every rule that the arguments break."""
+    """Yield a sentence for each rule that the arguments break."""
     for name, what in (("target_file", "the file to change"), ("edits", "at least one edit")):
         if not arguments.get(name):
             yield f"`{name}` is missing. Give {what}."
@@ -73,7 +73,7 @@ def violations(kind: Kind, arguments: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _cautions(kind: Kind, arguments: Mapping[str, Any], path: str) -> Iterator[Caution]:
-    """For a declaration that breaks no rule. `path` is its target file."""
+    """Yield the warnings for a declaration that breaks no rule. `path` is its target file."""
     if kind.high_impact:
         yield Caution("high_impact", f"{kind.tool} comes first in the review. Tell the user about this change.")
     if _verdict(kind, arguments) == "warn" and kind.tests:
@@ -96,6 +96,7 @@ def rejection(kind: Kind, reasons: Sequence[str]) -> InvalidError:
 
 
 def check_declaration(kind: Kind, arguments: Mapping[str, Any], base: EditBase, plan: Plan) -> Checked:
+    """Reject a plan with every reason at once, or else return its declaration and warnings."""
     reasons, cautions = list(violations(kind, arguments)), list[Caution]()
     name = base.address(arguments["target_file"]).name
     path, link = base.resolve(name), base.resolve(name, follow=False)
@@ -164,7 +165,7 @@ def _text(base: EditBase, file: File | None) -> str | None:
 
 
 def _test_path(base: EditBase, name: str) -> str:
-    """A test may be named as pytest names it, with `::` and more after its file."""
+    """Resolve a name in `test_files`. As in pytest, `::` and a test's name may follow the file."""
     if not name.strip():
         raise invalid("a name is blank.", "Give a path.")
     path = base.resolve(name.partition("::")[0])
@@ -174,6 +175,7 @@ def _test_path(base: EditBase, name: str) -> str:
 
 
 def _attempts(base: EditBase, path: str) -> str:
+    """Describe the session's recent attempts on a file, and how to undo them."""
     operation = base.operation
     query = Query(kinds=STEP_KINDS, session=operation.session, paths=[path], in_force=True)
     entries = operation.journal.entries(query, _ATTEMPTS, changes=False)
