@@ -82,9 +82,9 @@ def check_numbers(base: EditBase, text: Text, lines: Range) -> None:
     view = views.find(base.operation, last, text.path)
     then = outdated(view, text)
     start, end = (max(lines[0] - 1, 0), lines[0]) if lines[0] == lines[1] else lines
-    if view is None or then is None or start >= (end := min(end, then.total)):
+    if view is None or then is None or not 0 <= start < (end := min(end, then.total)):
         return
-    if then.keys(start, end) == text.document.keys(start, end):
+    if start < text.document.total and then.keys(start, end) == text.document.keys(start, end):
         (found,) = base.carry(view, text.file, [(start, end)])
         if isinstance(found, Conflicted) or found == (start, end):
             return

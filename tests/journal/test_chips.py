@@ -2,11 +2,15 @@
 
 import json
 import time
+from contextlib import closing
 
 import pytest
 
 from betools.journal import Workspace
+from betools.journal import project as projects
+from betools.journal.caller import Caller
 from betools.journal.edits import chips
+from betools.journal.service import Service
 from support import Project, refused
 
 
@@ -37,6 +41,16 @@ def test_bare_numbers_keep_meaning_the_file_that_was_refused(project, ws):
     project["a.py"] = b"top = 0\na = 1\nb = 2\n"
     ws.replay(chip, force=True)
     assert project["a.py"] == b"top = 0\na = 1\nb = (\n"
+
+
+@pytest.mark.parametrize(("now", "line"), [(b"short\n", 9), (b"other\n" * 2000, 0)], ids=["past the end", "line 0"])
+def test_a_server_keeps_an_edit_of_a_missing_line_in_a_file_changed_since_its_read(project, now, line):
+    project["a"] = b"line\n" * 2000
+    with closing(Service(projects.Project(project.root), Caller("server", "agent", "s"))) as server:
+        server.call("read", {"file": "a"})
+        project["a"] = now
+        assert chip_of("invalid", server.call, "replace", {"file": f"a:{line}", "content": "new"})
+    assert project["a"] == now
 
 
 def test_a_chip_is_not_applied_twice_by_accident(project, ws):
