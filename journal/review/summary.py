@@ -92,13 +92,17 @@ def _tally(values: Iterable[str]) -> dict[str, int]:
 
 
 def _by_kind(entries: Iterable[StoredEntry]) -> tuple[KindCount, ...]:
-    """An entry without a declaration counts as a test if all its paths look like tests."""
+    """Count edits by kind, and as prod or test.
+
+    An entry without a declaration is a test if all its paths look like tests. With no paths, it is neither.
+    """
     pairs = Counter[tuple[str, str | None]]()
     for entry in entries:
         pairs.update((declaration.kind, declaration.target) for declaration in entry.declarations)
         if not entry.declarations:
             target = "test" if all(is_test_path(change.path) for change in entry.changes) else "prod"
-            pairs[(entry.tool if entry.kind == "edit" else None) or entry.kind, target] += 1
+            kind = (entry.tool if entry.kind == "edit" else None) or entry.kind
+            pairs[kind, target if entry.changes else None] += 1
     totals = _tally(kind for kind, _ in pairs.elements())
     return tuple(KindCount(kind=k, count=n, prod=pairs[k, "prod"], test=pairs[k, "test"]) for k, n in totals.items())
 

@@ -115,3 +115,10 @@ def test_mistakes_are_explained(project, agent):
     assert project.json("review", "--html", "no/such/folder.html")["code"] == "io"
     for flags in (["-i", "--web"], ["--port", "1"], ["-i", "-o", "json"]):
         assert project.run("review", *flags).returncode == 2
+
+
+def test_bet_summary_counts_an_entry_with_no_files_as_neither_prod_nor_test(project, agent):
+    agent.change({"app.py": "a = 1\n"}, kind="shell")
+    agent.change({"tests/test_app.py": "b = 1\n"}, kind="shell")
+    agent.change({}, "It removed a file that scans leave out.", kind="shell")
+    assert project.json("summary")["by_kind"] == [{"kind": "shell", "count": 3, "prod": 1, "test": 1}]
