@@ -8,8 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from ..journal.model import listing, plural
 from ..journal.present import action
 from ..journal.results import Entry
+from ..journal.review.attention import CHECKS
 from ..journal.review.diffs import CONTEXT, MASKED_NOTE, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
-from ..journal.review.model import TOPICS, Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section
+from ..journal.review.model import Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section, shorten
 from ..journal.text.diff import unified
 from ..journal.text.document import Document
 from ..journal.text.printable import one_line
@@ -18,7 +19,6 @@ from .terminal import coloured_diff, style
 
 _PER_TOPIC = 5
 _TURNS = 12
-_URGENT = ("syntax", "deletion", "interrupted")
 _AUTHORS = {NOT_RECORDED: "someone outside bet", NOT_SCANNED: "an unknown author, as this file is not scanned"}
 
 
@@ -70,16 +70,15 @@ def _duration(seconds: int) -> str:
 
 
 def _brief(text: str, most: int = 100) -> str:
-    line = one_line(" ".join(text.split()))
-    return line if len(line) <= most else line[: most - 3] + "..."
+    return shorten(one_line(" ".join(text.split())), most)
 
 
 def _attention(concerns: Sequence[Concern]) -> Iterator[str]:
-    width = max(len(TOPICS[concern.kind]) for concern in concerns)
-    for kind in TOPICS:
+    width = max(len(CHECKS[concern.kind].label) for concern in concerns)
+    for kind, check in CHECKS.items():
         found = [concern for concern in concerns if concern.kind == kind]
-        shown = found if kind in _URGENT else found[:_PER_TOPIC]
-        label = style(TOPICS[kind].ljust(width), fg="red" if kind in _URGENT else "yellow")
+        shown = found if check.urgent else found[:_PER_TOPIC]
+        label = style(check.label.ljust(width), fg="red" if check.urgent else "yellow")
         for concern in shown:
             place = one_line(listing(list(concern.paths), 2)) + (f":{concern.line}" if concern.line else "")
             ids = style(listing(list(concern.entries), 4), dim=True)

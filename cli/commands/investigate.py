@@ -16,6 +16,7 @@ import click
 from ...journal.model import plural
 from ...journal.review import bisect as bisecting
 from ...journal.review import blame as blaming
+from ...journal.review.model import shorten
 from ...journal.text.printable import one_line, safe
 from .. import render
 from ..options import PATH, command, complete_entry, open_service, session_filter
@@ -50,8 +51,7 @@ def blame(root: str | None, output: str | None, path: str, lines: tuple[int, int
 
 
 def _cut(text: str, width: int) -> str:
-    shown = one_line(text[: width + 1])
-    return shown if len(shown) <= width else shown[: width - 3] + "..."
+    return shorten(one_line(text[: width + 1]), width)
 
 
 def _who(entry: blaming.Author) -> str:

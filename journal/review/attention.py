@@ -1,133 +1,210 @@
-"""What in a session most needs a person's eye. Work that was undone, or came to nothing, needs none."""
+"""The checks that find what in a session most needs a person's attention.
+
+To add a check, write a function from `Evidence` to `Finding`s, and give it a row in `CHECKS` at the end of this file.
+The JSON, the terminal and the page all take their kinds, labels, order and urgency from that table.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from .. import syntax
 from ..edits.chips import unrecovered
 from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
-from ..model import plural
+from ..model import Declaration, plural
 from ..operation import Operation
-from ..results import Chip, Entry, Obligation
-from .model import TOPICS, Concern, NetDiff, Topic
+from ..results import Entry
+from .model import Concern, NetDiff, ReviewedHunk, shorten
 
 _MANY_LINES = 20
 _MANY_WRITES = 3
-_MOST_CHECKED = 50_000
-_checked: dict[str, syntax.Problem | None] = {}
-"""By fingerprint. Parsing is half the cost of a review, and the page loads it again after every undo."""
+_MOST_CACHED = 50_000
+_syntax_cache: dict[str, syntax.Problem | None] = {}
+"""Keyed by fingerprint. Parsing is half the cost of a review, and the page loads the review again after every undo."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a check can look at. Work that was undone, or came to nothing, is in neither `diffs` nor `paths`."""
+
+    operation: Operation
+    session: str
+    entries: Sequence[Entry]
+    diffs: Mapping[str, NetDiff]
+    paths: Mapping[str, tuple[str, ...]]
+    """For each entry's id, the files in which some of its work is still in force."""
+
+    def entries_in_force(self) -> Iterator[Entry]:
+        return (entry for entry in self.entries if entry.id in self.paths)
+
+    def remaining_files(self) -> Iterator[NetDiff]:
+        return (diff for diff in self.diffs.values() if diff.file.change != "deleted")
+
+
+class Finding(NamedTuple):
+    """A `Concern` without its kind, which is the key of the check that found it."""
+
+    message: str
+    paths: tuple[str, ...]
+    entries: tuple[str, ...] = ()
+    line: int | None = None
+
+
+Finder = Callable[[Evidence], Iterable[Finding]]
+
+
+class Check(NamedTuple):
+    label: str
+    find: Finder
+    urgent: bool = False
+    """Urgent concerns are red, and more of them are listed before the rest are folded away."""
 
 
 def concerns(
     operation: Operation, session: str, entries: Sequence[Entry], diffs: Mapping[str, NetDiff]
 ) -> tuple[Concern, ...]:
-    """Most urgent first."""
-    standing: dict[str, dict[str, None]] = {}
+    """Run every check on a session, and return the concerns in the order of `CHECKS`."""
+    paths: dict[str, list[str]] = {}
     for path, diff in diffs.items():
-        for name in (name for section in diff.sections for name in section.hunk.entries):
-            standing.setdefault(name, {})[path] = None
-    found = [
-        *(concern for diff in diffs.values() for concern in _of_file(diff)),
-        *(
-            concern
-            for entry in entries
-            if entry.id in standing
-            for concern in _of_entry(entry, tuple(standing[entry.id]))
-        ),
-        *map(_of_debt, owed(operation, session) if any(entry.declarations for entry in entries) else ()),
-        *map(_of_refusal, unrecovered(operation, session)),
-    ]
-    order = list(TOPICS)
-    return tuple(sorted(found, key=lambda concern: order.index(concern.kind)))
-
-
-def _of_file(diff: NetDiff) -> Iterator[Concern]:
-    file, hunks = diff.file, [section.hunk for section in diff.sections]
-
-    def concern(kind: Topic, message: str, entries: tuple[str, ...], line: int | None = None) -> Concern:
-        return Concern(kind=kind, message=message, paths=(file.path,), line=line, entries=entries)
-
-    if file.change == "deleted":
-        size = f" ({plural(file.removed, 'line')})" if file.removed else ""
-        yield concern("deletion", f"The file was deleted{size}.", hunks[0].entries)
-        return
-    for hunk in hunks:
-        if hunk.removed - hunk.added >= _MANY_LINES:
-            instead = f", and {hunk.added:,} put in their place" if hunk.added else ""
-            yield concern("deletion", f"{hunk.removed:,} lines were removed{instead}.", hunk.entries, hunk.line)
-    if diff.masked:
-        yield concern("secret", f"A file that holds secrets was {file.change}.", hunks[0].entries)
-    elif problem := _new_problem(diff):
-        near = min(hunks, key=lambda hunk: abs((hunk.line or 0) - problem.line))
-        yield concern("syntax", problem.message, near.entries, problem.line)
-    if len(diff.rewrites) >= _MANY_WRITES:
-        times = f"The same lines were rewritten {len(diff.rewrites):,} times."
-        yield concern("rewritten", times, diff.rewrites, diff.rewritten_line)
-
-
-def _new_problem(diff: NetDiff) -> syntax.Problem | None:
-    if not diff.blocks or len(diff.new.body) > syntax.MAX_BYTES:
-        return None
-    if diff.fingerprint not in _checked:
-        if len(_checked) >= _MOST_CHECKED:
-            _checked.clear()
-        _checked[diff.fingerprint] = _broke(diff.file.path, diff.old.text(), diff.new.text())
-    return _checked.get(diff.fingerprint)
-
-
-def _broke(path: str, before: str, after: str) -> syntax.Problem | None:
-    """Only what the session broke: not a file that was broken before, nor one that confuses its grammar."""
-    verdict = syntax.check_change(path, before, after)
-    if not verdict.problem or syntax.parses(path, after) or syntax.parses(path, before) is False:
-        return None
-    return replace(
-        verdict.problem, message=f"It {'does' if verdict.refuse else 'may'} not parse: {verdict.problem.message}"
+        for name in {name for section in diff.sections for name in section.hunk.entries}:
+            paths.setdefault(name, []).append(path)
+    evidence = Evidence(operation, session, entries, diffs, {name: tuple(found) for name, found in paths.items()})
+    return tuple(
+        Concern(kind=kind, **found._asdict()) for kind, check in CHECKS.items() for found in check.find(evidence)
     )
 
 
-def _of_entry(entry: Entry, paths: tuple[str, ...]) -> Iterator[Concern]:
-    """`paths` are those where some of the entry's work still stands."""
-
-    def concern(kind: Topic, message: str, where: tuple[str, ...] = paths) -> Concern:
-        return Concern(kind=kind, message=message, paths=where, entries=(entry.id,))
-
-    for declared in entry.declarations:
-        where, why = tuple(path for path in paths if path in declared.files) or paths, _brief(declared.rationale)
-        if declared.kind in KINDS and KINDS[declared.kind].high_impact:
-            yield concern("high_impact", f"Declared as {declared.kind}, with {declared.risk_level} risk: {why}", where)
-        if declared.provenance == "speculation":
-            yield concern("speculative", f"The agent said that it was guessing: {why}", where)
-    if entry.kind == "interrupted":
-        yield concern("interrupted", "A crash cut this edit short, and only some of its files changed.")
-    if entry.kind == "shell":
-        command = f"`{_brief(entry.command)}`" if entry.command else "a command"
-        yield concern(
-            "shell", f"Changed while {command} ran." if "inferred" in entry.flags else f"Changed by {command}."
-        )
-    if "forced" in entry.flags:
-        undoing = entry.kind in ("rollback", "redo")
-        yield concern("forced", f"The {entry.kind} was forced." if undoing else "Forced past the syntax check.")
-    if "rescued" in entry.flags:
-        yield concern("rescued", "The call was malformed, and bet repaired it.")
-    if "loose" in entry.flags:
-        yield concern("loose", "The text to replace matched only when white space was ignored.")
+def _syntax_errors(evidence: Evidence) -> Iterator[Finding]:
+    for diff in evidence.remaining_files():
+        if not diff.blocks or len(diff.new.body) > syntax.MAX_BYTES:
+            continue
+        if diff.fingerprint not in _syntax_cache:
+            if len(_syntax_cache) >= _MOST_CACHED:
+                _syntax_cache.clear()
+            _syntax_cache[diff.fingerprint] = _new_problem(diff.file.path, diff.old.text(), diff.new.text())
+        if problem := _syntax_cache.get(diff.fingerprint):
+            yield Finding(problem.message, (diff.file.path,), _nearest_hunk(diff, problem.line).entries, problem.line)
 
 
-def _of_debt(debt: Obligation) -> Concern:
-    message = f"The {debt.kind} test promised in {debt.test_file} was not written."
-    return Concern(kind="owed_test", message=message, paths=(debt.target_file,), entries=(debt.entry,))
+def _nearest_hunk(diff: NetDiff, line: int) -> ReviewedHunk:
+    return min((section.hunk for section in diff.sections), key=lambda hunk: abs((hunk.line or 0) - line))
 
 
-def _of_refusal(chip: Chip) -> Concern:
-    """The chip's summary is left out, since it quotes the edit."""
-    call = f"A {chip.tool} call" if chip.tool else "A call"
-    message = f"{call} was refused ({chip.code or 'malformed'}), and never made good. See `bet chip show {chip.id}`."
-    return Concern(kind="refusal", message=message, paths=chip.files)
+def _new_problem(path: str, before: str, after: str) -> syntax.Problem | None:
+    """Return a file's syntax error, unless the file was broken before or merely confuses its grammar."""
+    verdict = syntax.check_change(path, before, after)
+    if not verdict.problem or syntax.parses(path, after) or syntax.parses(path, before) is False:
+        return None
+    verb = "does" if verdict.refuse else "may"
+    return replace(verdict.problem, message=f"It {verb} not parse: {verdict.problem.message}")
 
 
-def _brief(text: str, most: int = 100) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= most else line[: most - 3] + "..."
+def _deletions(evidence: Evidence) -> Iterator[Finding]:
+    for path, diff in evidence.diffs.items():
+        if diff.file.change == "deleted":
+            size = f" ({plural(diff.file.removed, 'line')})" if diff.file.removed else ""
+            yield Finding(f"The file was deleted{size}.", (path,), diff.sections[0].hunk.entries)
+            continue
+        for hunk in (section.hunk for section in diff.sections):
+            if hunk.removed - hunk.added >= _MANY_LINES:
+                instead = f", and {hunk.added:,} put in their place" if hunk.added else ""
+                yield Finding(f"{hunk.removed:,} lines were removed{instead}.", (path,), hunk.entries, hunk.line)
+
+
+def _secret_files(evidence: Evidence) -> Iterator[Finding]:
+    for diff in evidence.remaining_files():
+        if diff.masked:
+            message = f"A file that holds secrets was {diff.file.change}."
+            yield Finding(message, (diff.file.path,), diff.sections[0].hunk.entries)
+
+
+def _rewrites(evidence: Evidence) -> Iterator[Finding]:
+    for diff in evidence.remaining_files():
+        if len(diff.rewrites) >= _MANY_WRITES:
+            message = f"The same lines were rewritten {len(diff.rewrites):,} times."
+            yield Finding(message, (diff.file.path,), diff.rewrites, diff.rewritten_line)
+
+
+def _owed_tests(evidence: Evidence) -> Iterator[Finding]:
+    if any(entry.declarations for entry in evidence.entries):
+        for debt in owed(evidence.operation, evidence.session):
+            message = f"The {debt.kind} test promised in {debt.test_file} was not written."
+            yield Finding(message, (debt.target_file,), (debt.entry,))
+
+
+def _refusals(evidence: Evidence) -> Iterator[Finding]:
+    """Find refused edits that were never retried. A chip's summary is left out, since it quotes the edit."""
+    for chip in unrecovered(evidence.operation, evidence.session):
+        call, code = f"A {chip.tool} call" if chip.tool else "A call", chip.code or "malformed"
+        yield Finding(f"{call} was refused ({code}), and never made good. See `bet chip show {chip.id}`.", chip.files)
+
+
+def _entries(applies: Callable[[Entry], bool], message: str | Callable[[Entry], str]) -> Finder:
+    """Make a check that flags each entry in force for which `applies` is true."""
+
+    def find(evidence: Evidence) -> Iterator[Finding]:
+        for entry in filter(applies, evidence.entries_in_force()):
+            yield Finding(message(entry) if callable(message) else message, evidence.paths[entry.id], (entry.id,))
+
+    return find
+
+
+def _declarations(describe: Callable[[Declaration], str | None]) -> Finder:
+    """Make a check that flags each typed edit in force for which `describe` has a message, and adds its rationale."""
+
+    def find(evidence: Evidence) -> Iterator[Finding]:
+        for entry in evidence.entries_in_force():
+            paths = evidence.paths[entry.id]
+            for declared in entry.declarations:
+                if message := describe(declared):
+                    own = tuple(path for path in paths if path in declared.files)
+                    yield Finding(f"{message}: {_brief(declared.rationale)}", own or paths, (entry.id,))
+
+    return find
+
+
+def _high_impact(declared: Declaration) -> str | None:
+    applies = declared.kind in KINDS and KINDS[declared.kind].high_impact
+    return f"Declared as {declared.kind}, with {declared.risk_level} risk" if applies else None
+
+
+def _speculative(declared: Declaration) -> str | None:
+    return "The agent said that it was guessing" if declared.provenance == "speculation" else None
+
+
+def _how_forced(entry: Entry) -> str:
+    return f"The {entry.kind} was forced." if entry.kind in ("rollback", "redo") else "Forced past the syntax check."
+
+
+def _which_command(entry: Entry) -> str:
+    command = f"`{_brief(entry.command)}`" if entry.command else "a command"
+    return f"Changed while {command} ran." if "inferred" in entry.flags else f"Changed by {command}."
+
+
+def _brief(text: str) -> str:
+    return shorten(" ".join(text.split()), 100)
+
+
+_INTERRUPTED = "A crash cut this edit short, and only some of its files changed."
+_RESCUED = "The call was malformed, and bet repaired it."
+_LOOSE = "The text to replace matched only when white space was ignored."
+
+CHECKS: Mapping[str, Check] = {
+    "syntax": Check("Syntax error", _syntax_errors, urgent=True),
+    "deletion": Check("Deletion", _deletions, urgent=True),
+    "interrupted": Check("Interrupted", _entries(lambda entry: entry.kind == "interrupted", _INTERRUPTED), urgent=True),
+    "secret": Check("Secrets", _secret_files),
+    "high_impact": Check("High impact", _declarations(_high_impact)),
+    "speculative": Check("Speculative", _declarations(_speculative)),
+    "owed_test": Check("Test owed", _owed_tests),
+    "refusal": Check("Refused", _refusals),
+    "forced": Check("Forced", _entries(lambda entry: "forced" in entry.flags, _how_forced)),
+    "rescued": Check("Rescued", _entries(lambda entry: "rescued" in entry.flags, _RESCUED)),
+    "loose": Check("Loose match", _entries(lambda entry: "loose" in entry.flags, _LOOSE)),
+    "shell": Check("Shell", _entries(lambda entry: entry.kind == "shell", _which_command)),
+    "rewritten": Check("Rewritten", _rewrites),
+}
+"""Every check, most urgent first. The key is the `kind` of its concerns."""

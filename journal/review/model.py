@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Literal
 
 from ..history.session_work import TargetStates
 from ..results import Entry, FileChange
@@ -14,45 +12,13 @@ from ..text.merge import Block
 
 _OPTIONAL = {"optional": True}
 
-Topic = Literal[
-    "syntax",
-    "deletion",
-    "interrupted",
-    "secret",
-    "high_impact",
-    "speculative",
-    "owed_test",
-    "refusal",
-    "forced",
-    "rescued",
-    "loose",
-    "shell",
-    "rewritten",
-]
-
-TOPICS: Mapping[Topic, str] = {
-    "syntax": "Syntax error",
-    "deletion": "Deletion",
-    "interrupted": "Interrupted",
-    "secret": "Secrets",
-    "high_impact": "High impact",
-    "speculative": "Speculative",
-    "owed_test": "Test owed",
-    "refusal": "Refused",
-    "forced": "Forced",
-    "rescued": "Rescued",
-    "loose": "Loose match",
-    "shell": "Shell",
-    "rewritten": "Rewritten",
-}
-"""The label of each, most urgent first."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class Concern:
     """Something that needs a person's attention."""
 
-    kind: Topic
+    kind: str
+    """The key of the check that found it, in `attention.CHECKS`."""
     message: str
     paths: tuple[str, ...] = ()
     line: int | None = None
@@ -143,3 +109,8 @@ class NetDiff(Diff):
     rewrites: tuple[str, ...]
     """The longest run of entries that each rewrote lines of the one before."""
     rewritten_line: int | None
+
+
+def shorten(text: str, width: int) -> str:
+    """Cut a text to `width` characters, ending in dots if any were dropped."""
+    return text if len(text) <= width else text[: width - 3] + "..."

@@ -9,9 +9,10 @@ from ...journal.history import revisions
 from ...journal.history.session_work import targets_to_undo
 from ...journal.operation import Operation
 from ...journal.results import as_json
+from ...journal.review.attention import CHECKS
 from ...journal.review.diffs import Differ
 from ...journal.review.masking import Masker
-from ...journal.review.model import TOPICS, Diff, NetDiff
+from ...journal.review.model import Diff, NetDiff
 from ...journal.review.session import ReviewData
 from ...journal.text.document import Document
 from ...journal.text.merge import Block
@@ -30,7 +31,9 @@ def review(gathered: ReviewData) -> Json:
     found: Json = as_json(gathered.review)
     for file, diff in zip(found["files"], gathered.diffs.values(), strict=True):
         file |= {"fingerprint": diff.fingerprint, "blocks": len(diff.blocks)}
-    return found | {"topics": dict(TOPICS), "head": gathered.head}
+    labels = {kind: check.label for kind, check in CHECKS.items()}
+    urgent = [kind for kind, check in CHECKS.items() if check.urgent]
+    return found | {"topics": labels, "urgent": urgent, "head": gathered.head}
 
 
 def redoable(operation: Operation, gathered: ReviewData) -> list[str]:

@@ -7,6 +7,9 @@ import re
 import pytest
 from reviewing import CHROMIUM, Agent, agent_fixture, chromium, served  # noqa: F401
 
+from betools.cli import review_text
+from betools.journal.review import attention
+from betools.server.web.page import report_page
 from support import numbered
 
 expect = pytest.importorskip("playwright.sync_api", reason="the page's tests need playwright").expect
@@ -222,3 +225,17 @@ def test_every_line_of_any_diff_is_a_row_or_in_a_gap_once_and_in_order(project, 
                         seen[side] += 1
             assert (seen["old"], seen["new"]) == totals[file.path]
             assert [item["bar"] for item in items if "bar" in item] == list(range(len(file.hunks)))
+
+
+def test_one_row_adds_a_check_to_the_json_the_terminal_and_the_page(browser, agent, monkeypatch):
+    def empty_files(evidence):
+        return [attention.Finding("It is empty.", (path,)) for path, d in evidence.diffs.items() if not d.new.total]
+
+    monkeypatch.setitem(attention.CHECKS, "empty", attention.Check("Empty file", empty_files, urgent=True))
+    agent.change({"a": "", "b": "b\n"})
+    found = agent.survey()
+    assert [(concern.kind, concern.paths) for concern in found.review.attention] == [("empty", ("a",))]
+    assert "    Empty file  a  It is empty." in review_text.summary(found.review)
+    with browser.new_page() as page:
+        page.set_content(report_page(agent.service, found))
+        expect(page.locator("#attention .pill.urgent")).to_have_text("Empty file")

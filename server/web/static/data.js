@@ -2,7 +2,6 @@
 
 const DATA = JSON.parse($("data").textContent);
 const LIVE = DATA.live;
-const URGENT = ["syntax", "deletion", "interrupted"];
 
 const state = {
   review: null,
@@ -97,7 +96,8 @@ function reasonOf(entry) {
 const turnOf = (entry) => !entry.other && state.review.turns.find((turn) => turn.number === entry.turn);
 const isGit = (entry) => entry.flags?.includes("git");
 const concernsAbout = (path) => state.review.attention.filter((concern) => concern.paths.includes(path));
-const topicPill = (kind) => h(URGENT.includes(kind) ? "span.pill.urgent" : "span.pill.warn", state.review.topics[kind]);
+const isUrgent = (kind) => state.review.urgent.includes(kind);
+const topicPill = (kind) => h(isUrgent(kind) ? "span.pill.urgent" : "span.pill.warn", state.review.topics[kind]);
 
 const AUTHORS = { unrecorded: "someone outside bet", unscanned: "an unknown author, as this file is not scanned" };
 

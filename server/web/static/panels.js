@@ -100,7 +100,7 @@ function drawSummary() {
 function attentionCard(concerns) {
   const rows = Object.keys(state.review.topics).map((kind) => {
     const found = concerns.filter((concern) => concern.kind === kind);
-    const shown = found.length <= PER_TOPIC + 1 ? found.length : URGENT.includes(kind) ? 4 * PER_TOPIC : PER_TOPIC;
+    const shown = found.length <= PER_TOPIC + 1 ? found.length : isUrgent(kind) ? 4 * PER_TOPIC : PER_TOPIC;
     const onclick = () => more.replaceWith(...found.slice(shown).map(concernRow));
     const more = h("li", h("p", h("button.link", { onclick }, `Show ${amount(found.length - shown)} more like these`)));
     return [found.slice(0, shown).map(concernRow), found.length > shown && more];
@@ -204,7 +204,7 @@ function branch({ folders, views }, depth) {
     const [concern] = concernsAbout(path);
     const dot =
       concern &&
-      h(URGENT.includes(concern.kind) ? "span.dot.urgent" : "span.dot", { title: state.review.topics[concern.kind] });
+      h(isUrgent(concern.kind) ? "span.dot.urgent" : "span.dot", { title: state.review.topics[concern.kind] });
     const onclick = () => (view.fold(false), goTo(view));
     const link = h(
       "button.grow",
@@ -265,7 +265,7 @@ function drawTimeline() {
 }
 
 function entryPills(entry) {
-  const topics = ["forced", "rescued", "loose"].filter((flag) => entry.flags?.includes(flag));
+  const topics = Object.keys(state.review.topics).filter((kind) => entry.flags?.includes(kind));
   const force = entry.undone ? "Undone" : entry.partly_undone ? "Partly undone" : "";
   return [force && h("span.pill", force), isGit(entry) && h("span.pill", "By git"), topics.map(topicPill)];
 }
