@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import gc
-import json
 import os
 import stat
 import sys
@@ -140,11 +139,6 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(error: BetError, as_json: bool, status: int) -> NoReturn:
-    from ..journal import results
-
     with contextlib.suppress(OSError):
-        if as_json:
-            click.echo(json.dumps(results.as_json(error)))
-        else:
-            terminal.show_error(error)
+        terminal.show_error(error, json_form=as_json)
     sys.exit(status)

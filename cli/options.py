@@ -6,7 +6,7 @@ import contextlib
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from functools import partial
+from functools import partial, wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -82,22 +82,28 @@ def group(examples: str) -> Callable[[Callable[..., Any]], click.Group]:
     return make
 
 
-def within(parent: click.Group) -> Callable[[click.Command], click.Command]:
-    def add(made: click.Command) -> click.Command:
-        parent.add_command(made)
-        return made
+def command(
+    examples: str, name: str | None = None, parent: click.Group | None = None
+) -> Callable[[Callable[..., Any]], click.Command]:
+    """Make a command, with `--root` and `--output` last in its help.
 
-    return add
-
-
-def command(examples: str, name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
-    """Make a command. It gets `root` and `output`, which come last in its help."""
+    The function is not passed those two flags, nor `author`: `open_service` and `report` read them from the context.
+    """
 
     def make(function: Callable[..., Any]) -> click.Command:
-        made = click.command(name or function.__name__.replace("_", "-"), cls=Command, epilog=examples)(function)
-        return together(_root(), _output("Default: text."), _LANG)(made)
+        @wraps(function)
+        def callback(root: object, output: object, author: object = None, **flags: Any) -> None:
+            function(**flags)
+
+        made = (parent or click).command(name or function.__name__.replace("_", "-"), cls=Command, epilog=examples)
+        return together(_root(), _output("Default: text."), _LANG)(made(callback))
 
     return make
+
+
+def given_root() -> str | None:
+    """Return the running command's `--root`."""
+    return click.get_current_context().params.get("root")
 
 
 def author(hidden: bool = False) -> Decorator:
@@ -122,29 +128,29 @@ def serve_options(hidden: bool = False) -> Callable[[F], F]:
 message = click.option("-m", "--message", metavar="TEXT", help="Why, for the log.")
 trx = click.option("--trx", metavar="ID", help="Work on the files as staged in this transaction.")
 preview = click.option("--preview", is_flag=True, help="Show the diff, and change nothing.")
+since = click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
 
 
-def open_service(root: str | None, author: str | None = None, **who: Any) -> Service:
+def open_service(**who: Any) -> Service:
     """Connect to the workspace for the length of this command. Relative paths start at the current folder."""
     from ..journal.caller import this_process
     from ..journal.project import Project
     from ..journal.service import Service
 
-    caller = this_process("command", "cli", author)._replace(**who)
+    context = click.get_current_context()
+    caller = this_process("command", "cli", context.params.get("author"))._replace(**who)
     with contextlib.suppress(OSError):  # the current folder may be the very thing that was deleted
         caller = caller._replace(folder=os.getcwd())
-    service = Service(Project(root or None), caller)
-    click.get_current_context().call_on_close(service.close)
+    service = Service(Project(given_root() or None), caller)
+    context.call_on_close(service.close)
     return service
 
 
-def call(
-    tool: str, arguments: Mapping[str, object], root: str | None, author: str | None = None, trx: str | None = None
-) -> Any:
+def call(tool: str, arguments: Mapping[str, object], trx: str | None = None) -> Any:
     """Run one tool."""
     if trx == "":  # an unset shell variable must not send an edit straight to the disk
         raise click.UsageError("--trx is empty. Give the id that `bet trx begin` printed.")
-    return open_service(root, author, trx=trx).call(tool, arguments)
+    return open_service(trx=trx).call(tool, arguments)
 
 
 def _completions(
@@ -156,7 +162,7 @@ def _completions(
 
     try:
         with ctx:
-            found = find(open_service(ctx.params.get("root")))
+            found = find(open_service())
     except BetError:
         return []
     return [

@@ -42,7 +42,7 @@ class Stepper:
         standing: dict[str, str] = {}
         _show(review_text.summary(review))
         for warning in review.warnings:
-            note("warning", warning, "yellow")
+            note("warning", warning)
         try:
             for number, (diff, section) in enumerate(steps, 1):
                 file = diff.file
@@ -86,7 +86,7 @@ class Stepper:
         self._made.append(result.event_id or "")
         echo(style(f"Undone, as {result.event_id}.", fg="green"))
         for warning in result.warnings:
-            note("warning", warning, "yellow")
+            note("warning", warning)
 
     def _outcome(self, total: int) -> str:
         if not self._made:

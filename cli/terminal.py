@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 import click
@@ -43,27 +43,44 @@ def page(lines: Iterable[str]) -> None:
         echo("\n".join(shown))
 
 
-def note(label: str, text: str, colour: str) -> None:
-    """A labelled line on stderr."""
+def note(label: str, text: str, colour: str | None = None) -> None:
+    """Print a labelled line on stderr."""
+    colour = colour or ("yellow" if label == "warning" else "cyan")
     mark = click.style(f"{label}:", fg=colour, bold=True) if _has_colour(sys.stderr) else f"{label}:"
     click.echo(_encodable(f"{mark} {safe(text)}", sys.stderr), err=True)
 
 
-def show_error(error: BetError) -> None:
-    note(f"error ({error.code})", error.message, "red")
-    note("hint", error.hint, "cyan")
+def aside(label: str, text: str) -> None:
+    """Print a note that is only for a person, so not under `-o json`."""
+    if not wants_json():
+        note(label, text)
 
 
-def report(result: Any, output: str | None, lines: Callable[[], Iterable[str]]) -> None:
-    """Show a result as JSON, or as these lines followed by its warnings."""
+def wants_json() -> bool:
+    """Say whether the running command was given `-o json`."""
+    return click.get_current_context().params.get("output") == "json"
+
+
+def show_error(error: BetError, *, json_form: bool = False) -> None:
     from ..journal.results import as_json
 
-    if output == "json":
+    if json_form:
+        click.echo(json.dumps(as_json(error)))
+    else:
+        note(f"error ({error.code})", error.message, "red")
+        note("hint", error.hint)
+
+
+def report(result: Any, lines: Iterable[str] = ()) -> None:
+    """Show a result as JSON, or as these lines followed by its warnings. A `status` in the result replaces `ok`."""
+    from ..journal.results import as_json
+
+    if wants_json():
         click.echo(json.dumps({"status": "ok", **as_json(result)}))
         return
-    page(lines())
+    page(lines)
     for warning in getattr(result, "warnings", ()):
-        note("warning", warning, "yellow")
+        note("warning", warning)
 
 
 def coloured_diff(lines: Iterable[str]) -> Iterator[str]:

@@ -12,8 +12,8 @@ from ...journal.library.records import Chips
 from ...journal.results import as_json
 from ...journal.text.printable import one_line, safe
 from .. import inputs, options, render
-from ..options import PATH, command, group, open_service, within
-from ..terminal import note, report
+from ..options import PATH, command, group, open_service
+from ..terminal import aside, report
 from .edit import editing, run, where
 
 
@@ -29,36 +29,34 @@ def chip() -> None:
     """
 
 
-@within(chip)
-@command("bet chip list", name="list")
-def list_chips(root: str | None, output: str | None) -> None:
+@command("bet chip list", name="list", parent=chip)
+def list_chips() -> None:
     """List the chips, oldest first."""
-    found = Chips(open_service(root)).list()
+    found = Chips(open_service()).list()
     rows = [(str(c.id), render.when(c.time), c.tool or "", c.used or "", one_line(c.summary)) for c in found]
-    header = ("CHIP", "TIME", "TOOL", "USED", "SUMMARY")
-    report({"chips": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
-    if not found and output != "json":
-        note("note", "There are no chips.", "cyan")
+    report({"chips": as_json(found)}, render.table(("CHIP", "TIME", "TOOL", "USED", "SUMMARY"), rows))
+    if not found:
+        aside("note", "There are no chips.")
 
 
-@within(chip)
-@command("bet chip show 7")
+@command("bet chip show 7", parent=chip)
 @click.argument("number", metavar="CHIP")
-def show(root: str | None, output: str | None, number: str) -> None:
+def show(number: str) -> None:
     """Print a chip's text."""
-    found = Chips(open_service(root)).get(
-        ArgumentReader().fields("show", {"chip": INTEGER}, {"chip": number or "?"})["chip"]
-    )
-    if output != "json" and sys.stdout.isatty():
-        note(f"chip {found.id}", one_line(found.summary), "cyan")
-    report(found, output, lambda: safe((found.text or "").removesuffix("\n")).split("\n"))
+    chips = Chips(open_service())
+    found = chips.get(ArgumentReader().fields("show", {"chip": INTEGER}, {"chip": number or "?"})["chip"])
+    if sys.stdout.isatty():
+        aside(f"chip {found.id}", one_line(found.summary))
+    report(found, safe((found.text or "").removesuffix("\n")).split("\n"))
 
 
-@within(chip)
-@command("""
+@command(
+    """
     bet chip insert 8 lib.py:20
     bet chip insert file://app.py:10-30 lib.py:0
-    """)
+    """,
+    parent=chip,
+)
 @click.argument("source", metavar="FROM", required=False)
 @click.argument("place", metavar="TO", type=PATH, required=False)
 @click.option("--from", "from_", metavar="FROM", hidden=True)
@@ -75,11 +73,13 @@ def insert(source: str | None, place: str | None, from_: str | None, to: str | N
     run("insert-chip", **flags, **{"from": given[0], "to": given[1]})
 
 
-@within(chip)
-@command("""
+@command(
+    """
     bet chip replay 7 --force
     bet chip replay 7 --file app.py:14 --viewed-code-id v3-5d1f0c9a77b2
-    """)
+    """,
+    parent=chip,
+)
 @click.argument("chip")
 @inputs.file
 @click.option("--edit", type=int, metavar="N", help="Which edit of a list to correct. Default: the one refused.")

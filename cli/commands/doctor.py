@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterator
 
@@ -10,7 +9,7 @@ import click
 
 from ...journal import location
 from ...journal.errors import BetError
-from ...journal.maintenance.doctor import Check
+from ...journal.maintenance.doctor import Check, examine
 from ...journal.model import plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
@@ -18,7 +17,7 @@ from ..clients import installed
 from ..clients.launch_command import flag_value
 from ..clients.table import CLIENTS, Client, Scope
 from ..options import command, open_service
-from ..terminal import echo, style
+from ..terminal import echo, report, style, wants_json
 
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
@@ -30,19 +29,17 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 @click.option(
     "--mend", is_flag=True, help="Store again what the working tree still has, and drop damaged views and chips."
 )
-def doctor(mend: bool, root: str | None, output: str | None) -> None:
+def doctor(mend: bool) -> None:
     """Check the store, the hooks and the clients.
 
     It reads every stored version, and says how to mend what it finds. It exits with 1 if there is a problem.
     """
-    from ...journal.maintenance.doctor import examine
-
-    service = open_service(root)
+    service = open_service()
     checks = (*examine(service, mend=mend), *_clients(service.project.tree.root))
     problems = [check for check in checks if check.result == "problem"]
-    if output == "json":
+    if wants_json():
         first = as_json(BetError("io", problems[0].message, problems[0].hint or "")) if problems else {"status": "ok"}
-        click.echo(json.dumps(first | {"checks": as_json(checks)}))
+        report(first | {"checks": as_json(checks)})
     else:
         for check in checks:
             mark = style(check.result.ljust(9), fg=_COLOURS[check.result], bold=True)

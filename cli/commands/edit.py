@@ -35,10 +35,9 @@ where = together(
 )
 
 
-def run(tool: str, root: str | None, output: str | None, author: str | None, trx: str | None, **flags: Any) -> None:
-    arguments = inputs.arguments(flags)
-    result = options.call(tool, arguments, root, author, trx)
-    report(result, output, lambda: _shown(result))
+def run(tool: str, trx: str | None, **flags: Any) -> None:
+    result = options.call(tool, inputs.arguments(flags), trx)
+    report(result, _shown(result))
 
 
 def _shown(result: EditResult) -> Iterator[str]:

@@ -12,7 +12,7 @@ from ...journal.model import plural
 from ...journal.review import export as exporting
 from ...journal.text.printable import one_line, safe
 from ..options import command, open_service, session_filter
-from ..terminal import coloured_diff, report, style
+from ..terminal import coloured_diff, report, style, wants_json
 
 
 @command("""
@@ -27,13 +27,7 @@ from ..terminal import coloured_diff, report, style
 @click.option("--exclude", metavar="PATTERN", multiple=True, help="Leave out these files. May be repeated.")
 @click.option("--force", is_flag=True, help="Let the branch take along uncommitted lines that the session built on.")
 def export(
-    root: str | None,
-    output: str | None,
-    session: str | None,
-    form: exporting.Format | None,
-    branch: str | None,
-    exclude: tuple[str, ...],
-    force: bool,
+    session: str | None, form: exporting.Format | None, branch: str | None, exclude: tuple[str, ...], force: bool
 ) -> None:
     """Give a session as a patch, mbox, branch or Agent Trace.
 
@@ -44,15 +38,15 @@ def export(
     if branch is None and force:
         raise click.UsageError("--force goes with --branch.")
     name = "last" if session is None else session
-    result = open_service(root).run(lambda operation: exporting.export(operation, name, form, branch, exclude, force))
+    result = open_service().run(lambda operation: exporting.export(operation, name, form, branch, exclude, force))
     if branch is not None:
-        return report(result, output, lambda: _branch(result))
+        return report(result, _branch(result))
     content = result.content or ""
-    if output != "json" and not sys.stdout.isatty():
+    if not wants_json() and not sys.stdout.isatty():
         click.echo(content.encode("utf-8", "surrogateescape"), nl=False)
         content = ""
     lines = content.split("\n")[:-1]
-    report(result, output, lambda: map(safe, lines) if form == "trace" else coloured_diff(lines))
+    report(result, map(safe, lines) if form == "trace" else coloured_diff(lines))
 
 
 def _branch(made: exporting.ExportResult) -> Iterator[str]:

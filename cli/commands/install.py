@@ -16,8 +16,8 @@ from .. import render
 from ..clients import setup
 from ..clients.installed import DetectedClient, detected_clients
 from ..clients.table import CLIENTS, Client, Scope
-from ..options import command, preview, together
-from ..terminal import coloured_diff, note, report, style
+from ..options import command, given_root, preview, together
+from ..terminal import aside, coloured_diff, note, report, style, wants_json
 
 _options = together(
     click.argument(
@@ -41,9 +41,7 @@ _options = together(
     """)
 @_options
 @click.option("--typed", is_flag=True, help="Serve the typed tools, and deny the agent's other ways to edit source.")
-def install(
-    client: str | None, scope: Scope | None, preview: bool, typed: bool, root: str | None, output: str | None
-) -> None:
+def install(client: str | None, scope: Scope | None, preview: bool, typed: bool) -> None:
     """Set bet up in an agent's client.
 
     This registers the MCP server, and the hooks that record the agent's own edits and commands. Other settings
@@ -54,17 +52,16 @@ def install(
     With none, the clients found on this machine are listed.
     """
     if client is None:
-        _list("install", root, output)
-        return
+        return _list("install")
     chosen = CLIENTS[client]
     scope = _scope(chosen, scope)
-    pinned = _root(root) if scope == chosen.scopes[0] else None
+    pinned = _root() if scope == chosen.scopes[0] else None
     result = setup.install(chosen, scope, pinned, preview, typed)
     title = f"{chosen.title}, for {pinned or 'every project'}{', in typed mode' * typed}"
     headline = f"{'Would set' if preview else 'Set'} bet up in {title}"
-    report(result, output, lambda: _lines(result, headline, f"bet is already set up in {title}"))
-    if root and not pinned and output != "json":
-        note("note", "--root is not used at user scope: bet finds each project by itself.", "cyan")
+    report(result, _lines(result, headline, f"bet is already set up in {title}"))
+    if given_root() and not pinned:
+        aside("note", "--root is not used at user scope: bet finds each project by itself.")
 
 
 @command("""
@@ -72,24 +69,23 @@ def install(
     bet uninstall codex --scope user
     """)
 @_options
-def uninstall(client: str | None, scope: Scope | None, preview: bool, root: str | None, output: str | None) -> None:
+def uninstall(client: str | None, scope: Scope | None, preview: bool) -> None:
     """Take bet out of an agent's client.
 
     Other settings and the journal are kept. With no CLIENT, this lists where bet is set up.
     """
     if client is None:
-        _list("uninstall", root, output)
-        return
+        return _list("uninstall")
     chosen = CLIENTS[client]
     scope = _scope(chosen, scope)
-    result = setup.uninstall(chosen, scope, _root(root) if scope == "project" else None, preview)
+    result = setup.uninstall(chosen, scope, _root() if scope == "project" else None, preview)
     title = f"{chosen.title}'s {scope} settings"
     headline = f"{'Would take' if preview else 'Took'} bet out of {title}"
-    report(result, output, lambda: _lines(result, headline, f"bet is not in {title}"))
-    if output != "json":
-        left = (other for found in _found(root) if found.name == client for other in found.installed if other != scope)
+    report(result, _lines(result, headline, f"bet is not in {title}"))
+    if not wants_json():
+        left = (other for found in _found() if found.name == client for other in found.installed if other != scope)
         for other in left:
-            note("note", f"bet is also set up at {other} scope: `bet uninstall {client} --scope {other}`.", "cyan")
+            note("note", f"bet is also set up at {other} scope: `bet uninstall {client} --scope {other}`.")
 
 
 def _scope(client: Client, scope: Scope | None) -> Scope:
@@ -102,31 +98,28 @@ def _scope(client: Client, scope: Scope | None) -> Scope:
     return scope or client.scopes[0]
 
 
-def _root(given: str | None) -> str:
-    root = os.path.expanduser(given or find_root())
+def _root() -> str:
+    root = os.path.expanduser(given_root() or find_root())
     root = os.path.realpath(root if os.path.isabs(root) else os.path.join(current_folder(), root))
     if not os.path.isdir(root):
         raise InvalidError("not_found", f"There is no folder {root}.", "Name the project's folder with --root.")
     return root
 
 
-def _found(root: str | None) -> list[DetectedClient]:
+def _found() -> list[DetectedClient]:
     project = None
     with contextlib.suppress(BetError):
-        project = _root(root)
+        project = _root()
     return detected_clients(project)
 
 
-def _list(verb: str, root: str | None, output: str | None) -> None:
-    found = tuple(client for client in _found(root) if client.installed or verb == "install")
+def _list(verb: str) -> None:
+    found = tuple(client for client in _found() if client.installed or verb == "install")
     rows = [(client.name, client.title, ", ".join(client.installed) or "no") for client in found]
-    report(
-        {"clients": as_json(found)}, output, lambda: render.table(("CLIENT", "NAME", "SET UP"), rows) if rows else ()
-    )
-    if output != "json":
-        if not found:
-            note("note", "No client was found." if verb == "install" else "bet is not set up in any client.", "cyan")
-        note("hint", f"Run `bet {verb} CLIENT`, with one of: {', '.join(CLIENTS)}.", "cyan")
+    report({"clients": as_json(found)}, render.table(("CLIENT", "NAME", "SET UP"), rows))
+    if not found:
+        aside("note", "No client was found." if verb == "install" else "bet is not set up in any client.")
+    aside("hint", f"Run `bet {verb} CLIENT`, with one of: {', '.join(CLIENTS)}.")
 
 
 def _lines(result: setup.SetupResult, headline: str, otherwise: str) -> Iterator[str]:

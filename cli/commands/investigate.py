@@ -19,7 +19,7 @@ from ...journal.review import blame as blaming
 from ...journal.review.model import shorten
 from ...journal.text.printable import one_line, safe
 from .. import render
-from ..options import PATH, command, complete_entry, open_service, session_filter
+from ..options import PATH, command, complete_entry, given_root, open_service, session_filter
 from ..terminal import note, report, style
 
 _OLD, _NEW = "-", "+"
@@ -41,13 +41,13 @@ def _lines(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     """)
 @click.argument("path", type=PATH)
 @click.option("-L", "--lines", metavar="N[-M]", callback=_lines, help="Only these lines.")
-def blame(root: str | None, output: str | None, path: str, lines: tuple[int, int | None]) -> None:
+def blame(path: str, lines: tuple[int, int | None]) -> None:
     """Show the entry, agent and reason behind each line.
 
     A line that a rollback or redo brought back belongs to the entry that wrote it. Moves are followed.
     """
-    result = open_service(root).run(lambda operation: blaming.blame(operation, path, *lines))
-    report(result, output, lambda: _blame_lines(result))
+    result = open_service().run(lambda operation: blaming.blame(operation, path, *lines))
+    report(result, _blame_lines(result))
 
 
 def _cut(text: str, width: int) -> str:
@@ -103,7 +103,7 @@ class _Progress:
 
     def copying(self, entries: int, session: str | None) -> None:
         whose = f" of session {one_line(session)}" if session else ""
-        note("bisect", f"{plural(entries, 'entry')}{whose}, in a scratch copy", "cyan")
+        note("bisect", f"{plural(entries, 'entry')}{whose}, in a scratch copy")
         self.show("Copying the project...")
 
     def starting(self, at: str, runs_left: int) -> None:
@@ -128,7 +128,7 @@ class _Progress:
 @click.option("--keep", metavar="PATTERN", multiple=True, help="Use these files as they are now. May be repeated.")
 @click.option("--exclude", metavar="PATTERN", multiple=True, help="Do not copy these files. May be repeated.")
 @click.option("-v", "--verbose", is_flag=True, help="Show the command's output, on stderr.")
-def bisect(root: str | None, output: str | None, verbose: bool, **request: Any) -> None:
+def bisect(verbose: bool, **request: Any) -> None:
     """Find the entry that made a command fail.
 
     The command runs in a scratch copy of the project, ignored files included. Exit status 0 is good, 125
@@ -139,12 +139,12 @@ def bisect(root: str | None, output: str | None, verbose: bool, **request: Any) 
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     try:
-        result = bisecting.bisect(open_service(root), bisecting.BisectOptions(**request), progress)
+        result = bisecting.bisect(open_service(), bisecting.BisectOptions(**request), progress)
     finally:
         progress.show()
-    if root and result.rollback:
+    if (root := given_root()) and result.rollback:
         result = replace(result, rollback=f"{result.rollback} --root {shlex.quote(root)}")
-    report(result, output, lambda: _bisect_lines(result))
+    report(result, _bisect_lines(result))
 
 
 bisect.allow_interspersed_args = False  # the command's flags are its own, even without `--`

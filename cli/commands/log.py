@@ -10,8 +10,8 @@ import click
 from ...journal.history import log as history
 from ...journal.model import DECLARABLE
 from .. import render
-from ..options import PATH, command, complete_entry, open_service, session_filter
-from ..terminal import note, report
+from ..options import PATH, command, complete_entry, open_service, session_filter, since
+from ..terminal import aside, report
 
 
 @command("""
@@ -23,7 +23,7 @@ from ..terminal import note, report
 @click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 @click.option("-p", "--patch", "diff", is_flag=True, help="Show each entry's diff.")
 @session_filter("Only this session.")
-@click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
+@since
 @click.option("--tool", metavar="NAME", help="Only this tool, or this kind of typed edit.")
 @click.option("--risk", "risk_level", type=click.Choice(DECLARABLE["risk_level"]), help="Only edits declared so.")
 @click.option("--target", type=click.Choice(DECLARABLE["target"]), help="Likewise.")
@@ -32,15 +32,15 @@ from ..terminal import note, report
 )
 @click.option("--execution-state", type=click.Choice(DECLARABLE["execution_state"]), metavar="S", help="Likewise.")
 @click.option("--all", is_flag=True, help="Include baselines: files as bet first found them.")
-def log(root: str | None, output: str | None, **query: Any) -> None:
+def log(**query: Any) -> None:
     """List entries, newest first."""
-    service = open_service(root)
+    service = open_service()
     declared = [(name, value) for name in DECLARABLE if (value := query.pop(name))]
     result = service.run(partial(history.log, **query, declared=declared))
-    report(result, output, lambda: (line for entry in result.entries for line in render.entry(entry)))
-    if not result.entries and output != "json" and query["limit"] != 0:
+    report(result, (line for entry in result.entries for line in render.entry(entry)))
+    if not result.entries and query["limit"] != 0:
         matching = "matching " if declared or any(query[name] for name in ("file", "session", "since", "tool")) else ""
-        note("note", f"There are no {matching}entries in {service.project.tree.root}.", "cyan")
+        aside("note", f"There are no {matching}entries in {service.project.tree.root}.")
 
 
 @command("""
@@ -49,7 +49,7 @@ def log(root: str | None, output: str | None, **query: Any) -> None:
     """)
 @click.argument("id", shell_complete=complete_entry)
 @click.argument("file", metavar="[PATH]", required=False, type=PATH)
-def show(root: str | None, output: str | None, id: str, file: str | None) -> None:
+def show(id: str, file: str | None) -> None:
     """Show one entry and its diff."""
-    result = open_service(root).run(partial(history.log, id=id, file=file))
-    report(result, output, lambda: render.entry(result.entries[0], whole=True))
+    result = open_service().run(partial(history.log, id=id, file=file))
+    report(result, render.entry(result.entries[0], whole=True))

@@ -6,26 +6,24 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 import click
 
 from ...journal import location, units
 from ...journal.errors import InvalidError
+from ...journal.maintenance import forget as forgetting
+from ...journal.maintenance import gc as collecting
+from ...journal.maintenance import stores as storage
 from ...journal.model import listing, plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
 from ...journal.units import show_size
 from .. import render
-from ..options import PATH, command, open_service
-from ..terminal import note, report, style
+from ..options import PATH, command, given_root, open_service
+from ..terminal import aside, report, style
 
-if TYPE_CHECKING:
-    from ...journal.maintenance.gc import GcResult
-if TYPE_CHECKING:
-    from ...journal.maintenance.forget import ForgetResult
-
-yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+_yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
+_preview = click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
 
 
 def _read_as(read: Callable[[str], object], wanted: str) -> Callable[[click.Context, object, str | None], object]:
@@ -55,26 +53,24 @@ def _read_as(read: Callable[[str], object], wanted: str) -> Callable[[click.Cont
     callback=_read_as(units.size, "a size, such as 500MB"),
     help="Prune the oldest entries until the store fits. Default: the `max_size` setting, 1GB.",
 )
-@click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
-def gc(keep: timedelta | None, max_size: int | None, preview: bool, root: str | None, output: str | None) -> None:
+@_preview
+def gc(keep: timedelta | None, max_size: int | None, preview: bool) -> None:
     """Prune old entries, and pack the store.
 
     bet does this by itself; run it to get room back at once. The entries that are kept keep their ids and can
     still be undone, and open transactions survive. Agents can go on editing meanwhile.
     """
-    from ...journal.maintenance.gc import gc
-
-    result = gc(open_service(root), keep=keep, max_size=max_size, preview=preview)
-    report(result, output, lambda: _gc_lines(result))
+    result = collecting.gc(open_service(), keep=keep, max_size=max_size, preview=preview)
+    report(result, _gc_lines(result))
 
 
-def _gc_lines(result: GcResult) -> Iterator[str]:
+def _gc_lines(result: collecting.GcResult) -> Iterator[str]:
     if not result.size_before:
         yield "This workspace has no store yet."
         return
     pruned = plural(result.pruned, "entry") if result.pruned else "nothing"
     kept = f"{plural(result.kept, 'entry')}, from {result.oldest} on" if result.kept else "no entries"
-    before, after = units.show_size(result.size_before), units.show_size(result.size_after)
+    before, after = show_size(result.size_before), show_size(result.size_after)
     if result.preview:
         yield style(f"Would prune {pruned} and keep {kept}", bold=True)
         yield f"The store takes {before}, and would take about {after}."
@@ -83,9 +79,9 @@ def _gc_lines(result: GcResult) -> Iterator[str]:
         yield f"The store took {before}, and now takes {after}."
 
 
-def confirm(lines: Callable[[], Iterable[str]]) -> None:
+def _confirm(lines: Iterable[str]) -> None:
     """Show what is about to go for good, and ask. Only a person at a terminal can be asked."""
-    shown = list(lines())
+    shown = list(lines)
     if not (sys.stdin and sys.stdin.isatty()):
         message = f"{click.unstyle(shown[0])}. That cannot be undone, and there is no terminal to ask on."
         raise InvalidError("invalid", message, "If that is what you want, add --yes.")
@@ -100,10 +96,10 @@ def confirm(lines: Callable[[], Iterable[str]]) -> None:
     bet forget .env --resume    let scans record it again
     """)
 @click.argument("path", type=PATH)
-@yes
-@click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
+@_yes
+@_preview
 @click.option("--resume", is_flag=True, help="Remove nothing, and let scans record a forgotten path again.")
-def forget(path: str, yes: bool, preview: bool, resume: bool, root: str | None, output: str | None) -> None:
+def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
     """Remove every stored copy of a file or folder.
 
     That takes in its history under other names, its views, chips and staged edits, and what the entries that
@@ -111,22 +107,19 @@ def forget(path: str, yes: bool, preview: bool, resume: bool, root: str | None, 
 
     Scans then leave it out. An edit made through bet stores it again, as it must to be undone.
     """
-    from ...journal.maintenance import forget as forgetting
-
     if resume and preview:
         raise click.UsageError("--resume has no preview.")
-    service = open_service(root)
+    service = open_service()
     if resume:
         resumed = service.run(lambda operation: forgetting.resume(operation, path), "undo")
-        report({"path": resumed}, output, lambda: [f"Scans may record {one_line(resumed)} again."])
-        return
+        return report({"path": resumed}, [f"Scans may record {one_line(resumed)} again."])
     if not (yes or preview):
-        confirm(lambda: _forget_lines(forgetting.forget(service, path, preview=True)))
+        _confirm(_forget_lines(forgetting.forget(service, path, preview=True)))
     result = forgetting.forget(service, path, preview=preview)
-    report(result, output, lambda: _forget_lines(result))
+    report(result, _forget_lines(result))
 
 
-def _forget_lines(result: ForgetResult) -> Iterator[str]:
+def _forget_lines(result: forgetting.ForgetResult) -> Iterator[str]:
     versions = f"{plural(result.versions, 'version')} in {plural(result.entries, 'entry')}"
     counts = [
         *[versions] * bool(result.entries),
@@ -149,66 +142,55 @@ def _forget_lines(result: ForgetResult) -> Iterator[str]:
     """)
 @click.argument("action", type=click.Choice(["list", "remove", "adopt"]), default="list", metavar="[list|remove|adopt]")
 @click.argument("other", type=PATH, required=False, metavar="[ROOT]")
-@yes
-def stores(action: str, other: str | None, yes: bool, root: str | None, output: str | None) -> None:
+@_yes
+def stores(action: str, other: str | None, yes: bool) -> None:
     """List the stores, remove one, or adopt a moved project's.
 
     `remove` deletes all the history of ROOT, or of this workspace. `adopt` gives this workspace the history of
     ROOT, the place that it was moved from. A store's own path will do for ROOT.
     """
     if action == "list" and other is None:
-        _list(output)
+        _list()
     elif action == "remove":
-        _remove(other or root or location.find_root(), yes, output)
+        _remove(other or given_root() or location.find_root(), yes)
     elif action == "adopt" and other:
-        _adopt(other, root, output)
+        _adopt(other)
     else:
         raise click.UsageError("`adopt` needs the old root." if action == "adopt" else "`list` takes no root.")
 
 
-def _list(output: str | None) -> None:
-    from ...journal.maintenance.stores import every
-
-    found = every(home := location.home())
-    rows = [
-        (
-            show_size(info.size),
-            render.when(info.last_used),
-            one_line(info.root + " (gone)" * (not info.root_exists) if info.root else f"{info.path} (unreadable)"),
-        )
-        for info in found
-    ]
-    header = ("SIZE", "LAST USED", "ROOT")
-    report({"home": home, "stores": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
-    if output != "json" and not found:
-        note("note", f"There are no stores in {home}.", "cyan")
-    elif output != "json" and not all(info.root_exists for info in found):
-        note(
-            "hint", "In a project that was moved, `bet stores adopt ROOT`. Otherwise `bet stores remove ROOT`.", "cyan"
-        )
+def _list() -> None:
+    found = storage.every(home := location.home())
+    rows = [(show_size(info.size), render.when(info.last_used), one_line(_place(info))) for info in found]
+    report({"home": home, "stores": as_json(found)}, render.table(("SIZE", "LAST USED", "ROOT"), rows))
+    if not found:
+        aside("note", f"There are no stores in {home}.")
+    elif not all(info.root_exists for info in found):
+        aside("hint", "In a project that was moved, `bet stores adopt ROOT`. Otherwise `bet stores remove ROOT`.")
 
 
-def _remove(name: str, confirmed: bool, output: str | None) -> None:
-    from ...journal.maintenance import stores
+def _place(info: storage.StoreInfo) -> str:
+    if not info.root:
+        return f"{info.path} (unreadable)"
+    return info.root if info.root_exists else f"{info.root} (gone)"
 
-    info = stores.describe(stores.find(location.home(), name))
+
+def _remove(name: str, confirmed: bool) -> None:
+    info = storage.describe(storage.find(location.home(), name))
     what = f"all the history of {one_line(info.root or info.path)} ({show_size(info.size)})"
     if not confirmed:
-        confirm(lambda: [style(f"Would remove {what}", bold=True)])
-    stores.remove(info.path)
-    report(info, output, lambda: [style(f"Removed {what}", bold=True)])
+        _confirm([style(f"Would remove {what}", bold=True)])
+    storage.remove(info.path)
+    report(info, [style(f"Removed {what}", bold=True)])
 
 
-def _adopt(name: str, root: str | None, output: str | None) -> None:
-    from ...journal.maintenance import stores
-
-    old = stores.describe(stores.find(location.home(), name))
-    here = open_service(root).project.tree.root
+def _adopt(name: str) -> None:
+    old = storage.describe(storage.find(location.home(), name))
+    here = open_service().project.tree.root
     if not os.path.isdir(here):
         raise InvalidError("not_found", f"There is no folder {here}.", "Name the project's new place with --root.")
-    info = stores.adopt(old.path, here)
-    report(info, output, lambda: [style(one_line(f"{here} now has the history of {old.root}"), bold=True)])
-    if output != "json":
-        if old.root_exists and os.path.realpath(old.root or "") != here:
-            note("warning", f"{old.root} is still there, and now has no history.", "yellow")
-        note("hint", "Clients may still name the old place. `bet doctor` checks them.", "cyan")
+    info = storage.adopt(old.path, here)
+    report(info, [style(one_line(f"{here} now has the history of {old.root}"), bold=True)])
+    if old.root_exists and os.path.realpath(old.root or "") != here:
+        aside("warning", f"{old.root} is still there, and now has no history.")
+    aside("hint", "Clients may still name the old place. `bet doctor` checks them.")

@@ -28,23 +28,23 @@ from ..terminal import report, style
 @click.option("--outline", is_flag=True, help="Only the classes and functions, with their lines.")
 @click.option("--brief", is_flag=True, help="Only the line count and the view id.")
 @options.trx
-def read(root: str | None, output: str | None, trx: str | None, **flags: Any) -> None:
+def read(trx: str | None, **flags: Any) -> None:
     """Show numbered lines, and a view id to edit them by."""
-    arguments = inputs.arguments(flags)
-    result: ReadResult = options.call("read", arguments, root, trx=trx)
-
-    def lines() -> Iterator[str]:
-        yield style(one_line(present.headline(result)), bold=True)
-        for line in (line for block in list(present.lines(result))[1:] for line in block.split("\n")):
-            number, tab, text = line.partition("\t")
-            yield f"{style(safe(number), dim=True)}{tab}{safe(text)}"
-
-    report(result, output, lines)
+    result = options.call("read", inputs.arguments(flags), trx)
+    report(result, _numbered(result))
 
 
-def _ask(tool: str, root: str | None, output: str | None, trx: str | None, **flags: Any) -> None:
-    result = options.call(tool, inputs.arguments(flags), root, trx=trx)
-    report(result, output, lambda: map(safe, present.lines(result)))
+def _numbered(result: ReadResult) -> Iterator[str]:
+    headline, *blocks = present.lines(result)
+    yield style(one_line(headline), bold=True)
+    for line in (line for block in blocks for line in block.split("\n")):
+        number, tab, text = line.partition("\t")
+        yield f"{style(safe(number), dim=True)}{tab}{safe(text)}"
+
+
+def _ask(tool: str, trx: str | None, **flags: Any) -> None:
+    result = options.call(tool, inputs.arguments(flags), trx)
+    report(result, map(safe, present.lines(result)))
 
 
 _line = click.option("-l", "--line", type=int, metavar="N", help="Any line inside it. FILE:N does the same.")

@@ -18,7 +18,7 @@ from ...journal.service import Service
 from ...journal.text.printable import one_line
 from .. import review_text
 from ..options import PATH, command, complete_session, open_service
-from ..terminal import coloured_diff, note, report, style
+from ..terminal import aside, coloured_diff, report, style, wants_json
 
 
 @command("""
@@ -35,15 +35,7 @@ from ..terminal import coloured_diff, note, report, style
 @click.option("--no-open", is_flag=True, help="With --web: print the address, and open no browser.")
 @click.option("--html", type=PATH, metavar="FILE", help="Write the page, read-only, as one file. - is stdout.")
 def review(
-    root: str | None,
-    output: str | None,
-    session: str,
-    patch: bool,
-    interactive: bool,
-    web: bool,
-    port: int | None,
-    no_open: bool,
-    html: str | None,
+    session: str, patch: bool, interactive: bool, web: bool, port: int | None, no_open: bool, html: str | None
 ) -> None:
     """See what a session did, keep the good and undo the rest.
 
@@ -54,24 +46,23 @@ def review(
         raise click.UsageError("Give only one of -i, --web and --html.")
     if (port is not None or no_open) and not web:
         raise click.UsageError("--port and --no-open go with --web.")
-    if interactive and output == "json":
+    if interactive and wants_json():
         raise click.UsageError("-i asks questions, so it has no JSON form.")
-    service = open_service(root)
+    service = open_service()
     if web:
-        _serve(service, service.run(lambda operation: session_id(operation, session)), port or 0, output, not no_open)
-        return
-    if output == "json" and html is None:
-        return report(service.run(lambda operation: sessions.review(operation, session, patch=patch)), output, tuple)
+        return _serve(service, service.run(lambda operation: session_id(operation, session)), port or 0, not no_open)
+    if wants_json() and html is None:
+        return report(service.run(lambda operation: sessions.review(operation, session, patch=patch)))
     found = service.run(lambda operation: sessions.gather(operation, session))
     if html is not None:
-        _write(service, found, html, output)
+        _write(service, found, html)
     elif interactive:
         from ..review_steps import Stepper
 
         Stepper(service, found).run()
     else:
         result = replace(found.review, warnings=(*found.review.warnings, *service.take_warnings()))
-        report(result, output, lambda: _lines(found, "" if session == "last" else f" {one_line(session)}", patch))
+        report(result, _lines(found, "" if session == "last" else f" {one_line(session)}", patch))
 
 
 def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
@@ -87,7 +78,7 @@ def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
         )
 
 
-def _write(service: Service, found: ReviewData, name: str, output: str | None) -> None:
+def _write(service: Service, found: ReviewData, name: str) -> None:
     from ...server.web.page import report_page
 
     page = report_page(service, found).encode()
@@ -100,22 +91,21 @@ def _write(service: Service, found: ReviewData, name: str, output: str | None) -
     except OSError as error:
         raise io_error(f"write {name}", error) from error
     masked = [file.path for file in found.review.files if file.masked]
-    aside = f", {len(masked):,} masked" if masked else ""
-    said = f"Wrote {name}: session {found.review.session}, {plural(len(found.diffs), 'file')}{aside}."
+    remark = f", {len(masked):,} masked" if masked else ""
+    said = f"Wrote {name}: session {found.review.session}, {plural(len(found.diffs), 'file')}{remark}."
     result = {"file": os.path.abspath(name), "session": found.review.session, "masked": masked}
-    report(result, output, lambda: [one_line(said), *found.review.warnings])
+    report(result, [one_line(said), *found.review.warnings])
 
 
-def _serve(service: Service, session: str, port: int, output: str | None, browse: bool) -> None:
+def _serve(service: Service, session: str, port: int, browse: bool) -> None:
     import threading
     import webbrowser
 
     from ...server.web.app import Site
 
     site = Site(service, session, port)
-    report({"url": site.url, "session": session}, output, lambda: [site.url])
-    if output != "json":
-        note("note", "Anyone with that address can read and undo in this workspace. Ctrl-C stops the page.", "cyan")
+    report({"url": site.url, "session": session}, [site.url])
+    aside("note", "Anyone with that address can read and undo in this workspace. Ctrl-C stops the page.")
     # Without a desktop, Python would start a text browser in this very terminal.
     desktop = sys.platform in ("darwin", "win32") or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
     if browse and desktop and sys.stdout.isatty():

@@ -14,14 +14,17 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
+from ...journal.caller import new_session
 from ...journal.errors import BetError
+from ...journal.log.reader import Query
+from ...journal.model import listing, plural
+from ...journal.service import Service
 from .. import options
 from ..options import command, open_service
-from ..terminal import note, report, show_error
+from ..terminal import note, report, show_error, wants_json
 
 if TYPE_CHECKING:
     from ...journal.record.recorder import Recorder
-    from ...journal.service import Service
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.3
@@ -34,18 +37,16 @@ _QUIET_SECONDS = 0.3
     """)
 @click.argument("words", metavar="-- COMMAND [ARG]...", nargs=-1, required=True, type=click.UNPROCESSED)
 @options.author()
-def run(root: str | None, output: str | None, author: str | None, words: tuple[str, ...]) -> None:
+def run(words: tuple[str, ...]) -> None:
     """Run a command, and record what changes as a session.
 
     The command gets the terminal and signals, and its exit status is bet's. It is not started unless the
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
-    from ...journal.caller import new_session
     from ...journal.record.recorder import CallEvent
-    from ...journal.service import Service
     from .. import child
 
-    opened = open_service(root, author, agent=os.path.basename(words[0]), default_session=new_session("run-"))
+    opened = open_service(agent=os.path.basename(words[0]), default_session=new_session("run-"))
     session = opened.caller.session or opened.run(lambda operation: operation.session)
     service = Service(opened.project, opened.caller._replace(session=session))
     text = shlex.join(words).encode("utf-8", "replace").decode()
@@ -56,12 +57,15 @@ def run(root: str | None, output: str | None, author: str | None, words: tuple[s
             status = stack.enter_context(child.finished(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
             _recording(service, lambda recorder: recorder.end(request, begun))
-            _cannot_start(words[0], error, output)
-            sys.exit(127 if isinstance(error, FileNotFoundError) else 126)
+            missing = isinstance(error, FileNotFoundError)
+            hint = "Check its name. For pipes and redirections, use `bet run -- sh -c '...'`."
+            refusal = BetError("not_found" if missing else "io", f"Cannot run {words[0]}: {error.strerror}.", hint)
+            show_error(refusal, json_form=wants_json())
+            sys.exit(127 if missing else 126)
         try:
             _recording(service, lambda recorder: recorder.end(request, begun))
             with contextlib.suppress(OSError):  # the terminal may be gone
-                _summarise(service, session, begun.since, status, output)
+                _summarise(service, session, begun.since, status)
         except BetError as error:
             hint = f"{error.hint} `bet restore . --at e{begun.since}` gives back the files as they were before it."
             show_error(BetError(error.code, f"The command's changes were not recorded. {error.message}", hint))
@@ -73,36 +77,20 @@ def run(root: str | None, output: str | None, author: str | None, words: tuple[s
 run.allow_interspersed_args = False
 
 
-def _cannot_start(program: str, error: OSError, output: str | None) -> None:
-    import json
-
-    from ...journal.results import as_json
-
-    hint = "Check its name. For pipes and redirections, use `bet run -- sh -c '...'`."
-    code = "not_found" if isinstance(error, FileNotFoundError) else "io"
-    refusal = BetError(code, f"Cannot run {program}: {error.strerror}.", hint)
-    if output == "json":
-        click.echo(json.dumps(as_json(refusal)))
-    else:
-        show_error(refusal)
-
-
-def _summarise(service: Service, session: str, since: int, status: int, output: str | None) -> None:
+def _summarise(service: Service, session: str, since: int, status: int) -> None:
     from ...journal.history.log import show
-    from ...journal.log.reader import Query
-    from ...journal.model import listing, plural
 
     query = Query(session=session, after=since)
     entries = service.run(lambda operation: [show(operation, n) for n in reversed(operation.journal.find(query))])
     ids, files = [item.id for item in entries], {file.path for item in entries for file in item.files}
-    if output == "json":
+    if wants_json():
         code = 128 - status if status < 0 else status
-        report({"session": session, "exit_status": code, "entries": ids, "files": sorted(files)}, output, tuple)
+        report({"session": session, "exit_status": code, "entries": ids, "files": sorted(files)})
     elif files and sys.stderr.isatty():
         by_git = [item.id for item in entries if "git" in item.flags]
         undo = f"`bet rollback --session {shlex.quote(session)}` undoes that." if by_git != ids else ""
         rest = f" What git changed ({listing(by_git)}) is undone only by id." if by_git else ""
-        note("bet", f"{plural(len(files), 'file')} changed, in {listing(ids)}. {undo}".strip() + rest, "cyan")
+        note("bet", f"{plural(len(files), 'file')} changed, in {listing(ids)}. {undo}".strip() + rest)
 
 
 @command("""
@@ -112,15 +100,14 @@ def _summarise(service: Service, session: str, since: int, status: int, output: 
     """)
 @options.message
 @options.author()
-def snapshot(root: str | None, output: str | None, author: str | None, message: str | None) -> None:
+def snapshot(message: str | None) -> None:
     """Record the whole tree, and mark a point to roll back to.
 
     `bet status` says which files are left out.
     """
-    from ...journal.model import plural
     from ...journal.record.snapshot import snapshot
 
-    service = open_service(root, author)
+    service = open_service()
     with _scanning() as progress:
         result = service.run(lambda operation: snapshot(operation, message, progress), "write")
     name = result.event_id
@@ -129,7 +116,7 @@ def snapshot(root: str | None, output: str | None, author: str | None, message: 
         f"`bet rollback --to {name}` undoes what hooks, `bet run` and bet's own edits record from here on.",
         f"`bet restore . --at {name}` gives these files back as they are now, whoever changes them.",
     ]
-    report(result, output, lambda: lines)
+    report(result, lines)
 
 
 def _recording(service: Service, work: Callable[[Recorder], T]) -> T:

@@ -7,8 +7,8 @@ import sys
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from ..options import Command, command, serve_options
-from ..terminal import echo, note, report
+from ..options import Command, command, given_root, serve_options
+from ..terminal import echo, note, report, wants_json
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
 
@@ -25,20 +25,20 @@ def serve(
     from ...server import app
 
     if sys.stdin.isatty():
-        note("note", "Waiting for an MCP client on stdin. Ctrl-C stops; `bet demo` shows one at work.", "cyan")
+        note("note", "Waiting for an MCP client on stdin. Ctrl-C stops; `bet demo` shows one at work.")
     app.serve(app.Options(root, author, "" if no_prefix else "be-", read_only, output == "json", typed))
 
 
 @command("bet demo")
-def demo(root: str | None, output: str | None) -> None:
+def demo() -> None:
     """Watch an agent edit a scratch project, then undo it.
 
     The project is made in a new temporary folder, or at --root if that is new or empty, and is left there to explore.
     """
     from ..tour import Tour
 
-    summary = Tour(root, echo if output != "json" else lambda _: None).run()
-    report(summary, output, tuple)
+    summary = Tour(given_root(), (lambda _: None) if wants_json() else echo).run()
+    report(summary)
 
 
 @command("""
@@ -47,10 +47,10 @@ def demo(root: str | None, output: str | None) -> None:
     bet completion fish > ~/.config/fish/completions/bet.fish
     """)
 @click.argument("shell", type=click.Choice(list(_SHELLS)))
-def completion(root: str | None, output: str | None, shell: str) -> None:
+def completion(shell: str) -> None:
     """Print the script that sets up tab completion."""
     script = _SHELLS[shell](click.get_current_context().find_root().command, {}, "bet", "_BET_COMPLETE").source()
-    report({"script": script}, output, lambda: [script])
+    report({"script": script}, [script])
 
 
 @command("""
@@ -59,7 +59,7 @@ def completion(root: str | None, output: str | None, shell: str) -> None:
     """)
 @click.option("--home", metavar="DIR", help="The folder of the stores. Default: BET_HOME.")
 @click.option("--typed", is_flag=True, help="Deny edits that go around the typed tools.")
-def hook(root: str | None, output: str | None, home: str | None, typed: bool) -> None:
+def hook(home: str | None, typed: bool) -> None:
     """Record one event from an agent's client.
 
     The event comes as JSON on stdin. Whatever happens, this exits with 0, and prints nothing but a denial.
@@ -67,4 +67,4 @@ def hook(root: str | None, output: str | None, home: str | None, typed: bool) ->
     """
     from ..hook import run
 
-    run(root, home, typed)
+    run(given_root(), home, typed)

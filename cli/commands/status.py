@@ -10,22 +10,22 @@ from ...journal.results import Status, as_json
 from ...journal.text.printable import one_line
 from .. import render
 from ..options import command, open_service
-from ..terminal import note, report, style
+from ..terminal import aside, report, style, wants_json
 
 
 @command("bet status")
-def status(root: str | None, output: str | None) -> None:
+def status() -> None:
     """Show the workspace, what can be undone, and what is recorded.
 
     Like every command, it first settles an edit that a crash cut short.
     """
     from .. import recording
 
-    result, recorded = recording.status(open_service(root))
-    if output == "json":
-        report(as_json(result) | as_json(recorded), output, tuple)
+    result, recorded = recording.status(open_service())
+    if wants_json():
+        report(as_json(result) | as_json(recorded))
     else:
-        report(result, output, lambda: _status(result, recording.rows(recorded)))
+        report(result, _status(result, recording.rows(recorded)))
 
 
 def _status(result: Status, more: Iterable[tuple[str, str]]) -> Iterator[str]:
@@ -49,36 +49,25 @@ def _status(result: Status, more: Iterable[tuple[str, str]]) -> Iterator[str]:
 
 
 @command("bet sessions")
-def sessions(root: str | None, output: str | None) -> None:
+def sessions() -> None:
     """List sessions, newest first.
 
     A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
     """
-    service = open_service(root)
+    service = open_service()
     found = service.run(log.sessions)
-    header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
     rows = [
-        (
-            one_line(s.id),
-            one_line(s.agent or ""),
-            render.when(s.started),
-            str(s.entries),
-            str(s.undone),
-            str(s.files),
-        )
+        (one_line(s.id), one_line(s.agent or ""), render.when(s.started), str(s.entries), str(s.undone), str(s.files))
         for s in found
     ]
-    report({"sessions": as_json(found)}, output, lambda: render.table(header, rows) if rows else ())
-    if not found and output != "json":
-        note("note", f"There are no sessions in {service.project.tree.root}.", "cyan")
+    header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
+    report({"sessions": as_json(found)}, render.table(header, rows))
+    if not found:
+        aside("note", f"There are no sessions in {service.project.tree.root}.")
 
 
 @command('git --git-dir "$(bet path)" log -p')
-def path(root: str | None, output: str | None) -> None:
+def path() -> None:
     """Print the store's git folder."""
-    project = open_service(root).project
-    report(
-        {"path": project.journal.path, "root": project.tree.root},
-        output,
-        lambda: [one_line(project.journal.path)],
-    )
+    project = open_service().project
+    report({"path": project.journal.path, "root": project.tree.root}, [one_line(project.journal.path)])

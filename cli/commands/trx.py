@@ -15,8 +15,8 @@ from ...journal.model import listing
 from ...journal.results import TrxResult
 from ...journal.text.printable import one_line
 from .. import options
-from ..options import command, group, open_service, together, within
-from ..terminal import coloured_diff, note, report, style
+from ..options import command, group, open_service, together
+from ..terminal import aside, coloured_diff, report, style
 
 _which = together(
     click.argument("id", required=False),
@@ -36,20 +36,17 @@ def trx() -> None:
     """
 
 
-@within(trx)
-@command("t=$(bet trx begin -m 'Rename the loader')")
+@command("t=$(bet trx begin -m 'Rename the loader')", parent=trx)
 @options.message
 @options.author()
-def begin(root: str | None, output: str | None, author: str | None, message: str | None) -> None:
+def begin(message: str | None) -> None:
     """Open a transaction, and print its id."""
-    result: TrxResult = options.call("trx", {"action": "begin", "message": message}, root, author)
-    report(result, output, lambda: [result.trx or ""])
-    if output != "json":
-        note("note", f"Give --trx {result.trx} to each edit, then run `bet trx commit {result.trx}`.", "cyan")
+    result: TrxResult = options.call("trx", {"action": "begin", "message": message})
+    report(result, [result.trx or ""])
+    aside("note", f"Give --trx {result.trx} to each edit, then run `bet trx commit {result.trx}`.")
 
 
-@within(trx)
-@command("bet trx commit t3 --preview")
+@command("bet trx commit t3 --preview", parent=trx)
 @_which
 @options.message
 @options.preview
@@ -64,16 +61,14 @@ def commit(**flags: Any) -> None:
     _act("commit", **flags)
 
 
-@within(trx)
-@command("bet trx abort t3")
+@command("bet trx abort t3", parent=trx)
 @_which
 def abort(**flags: Any) -> None:
     """Close a transaction, and drop its edits."""
     _act("abort", **flags)
 
 
-@within(trx)
-@command("bet trx rollback t3 --step 2")
+@command("bet trx rollback t3 --step 2", parent=trx)
 @_which
 @click.option("--step", type=int, metavar="N", help="How many. Default: 1.")
 @click.option("-f", "--file", type=options.PATH, help="Instead, all that is staged in this file or folder.")
@@ -82,40 +77,30 @@ def rollback(**flags: Any) -> None:
     _act("rollback", **flags)
 
 
-@within(trx)
-@command("bet trx status")
+@command("bet trx status", parent=trx)
 @_which
-def status(root: str | None, output: str | None, id: str | None, trx: str | None) -> None:
+def status(id: str | None, trx: str | None) -> None:
     """List the open transactions."""
-    result: TrxResult = options.call("trx", {"action": "status", "id": id or trx}, root)
+    result: TrxResult = options.call("trx", {"action": "status", "id": id or trx})
     shown = [item for item in result.transactions if result.trx in (None, item.id)]
-    report(result, output, lambda: [one_line(present.open_line(item)) for item in shown] or ["No transaction is open."])
+    report(result, [one_line(present.open_line(item)) for item in shown] or ["No transaction is open."])
 
 
-def _act(
-    action: str,
-    root: str | None,
-    output: str | None,
-    id: str | None,
-    trx: str | None,
-    author: str | None = None,
-    **flags: Any,
-) -> None:
-    name = full_name(id or trx or _only(root))
-    result: TrxResult = options.call("trx", {"action": action, **flags}, root, author, name)
-
-    def lines() -> Iterator[str]:
-        first, *rest = present.lines(result)
-        yield style(first, bold=True)
-        yield from (f"    {one_line(present.file_line(item))}" for item in result.results)
-        yield from coloured_diff(rest[len(result.results) :])
-
-    report(result, output, lines)
+def _act(action: str, id: str | None, trx: str | None, **flags: Any) -> None:
+    result: TrxResult = options.call("trx", {"action": action, **flags}, full_name(id or trx or _only()))
+    report(result, _lines(result))
 
 
-def _only(root: str | None) -> str:
+def _lines(result: TrxResult) -> Iterator[str]:
+    headline, *rest = present.lines(result)
+    yield style(headline, bold=True)
+    yield from (f"    {one_line(present.file_line(item))}" for item in result.results)
+    yield from coloured_diff(rest[len(result.results) :])
+
+
+def _only() -> str:
     """A server's transaction may be half written, so it has to be named."""
-    found = open_service(root).run(describe)
+    found = open_service().run(describe)
     if not found:
         raise ReadError("not_found", "No transaction is open.", "Begin one with `bet trx begin`.")
     typed = [item for item in found if item.agent == "cli"]

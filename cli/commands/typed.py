@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,8 +18,8 @@ from ...journal.results import Obligation, as_json
 from ...journal.review.summary import SummaryResult, summarise
 from ...journal.text.printable import one_line
 from .. import render
-from ..options import command, open_service, session_filter
-from ..terminal import echo, report, style
+from ..options import command, open_service, session_filter, since
+from ..terminal import echo, report, style, wants_json
 
 _BAR = 28
 _MOST_LISTED = 10
@@ -31,22 +30,20 @@ _MOST_LISTED = 10
     bet check --session run-42 -o json
     """)
 @session_filter("The session to check. Default: last.")
-def check(root: str | None, output: str | None, session: str | None) -> None:
+def check(session: str | None) -> None:
     """Fail while promised tests are owed, or changes are undeclared.
 
     The exit status is 1 if a typed session has either, so this can gate a commit or a CI run.
     """
-    found = open_service(root).run(lambda operation: obligations.check(operation, session))
+    found = open_service().run(lambda operation: obligations.check(operation, session))
     if not (found.owed or found.undeclared):
-        return report(found, output, lambda: [one_line(_passed(found))])
+        return report(found, [one_line(_passed(found))])
     faults = [plural(len(found.owed), "owed test"), plural(len(found.undeclared), "undeclared change")]
     message = f"Session {found.session} has {' and '.join(fault for fault in faults if not fault.startswith('0'))}."
     hint = "Have each test written, by the same kind of edit with target test. " * bool(found.owed)
     hint += "`bet rollback ID` undoes an entry" + (", to be made again as a typed edit." if found.undeclared else ".")
-    if output == "json":
-        click.echo(
-            json.dumps({"status": "error", "code": "rejected", "message": message, "hint": hint} | as_json(found))
-        )
+    if wants_json():
+        report({"status": "error", "code": "rejected", "message": message, "hint": hint} | as_json(found))
     else:
         echo("\n".join([style(one_line(message), fg="red", bold=True), *_open(found.owed, found.undeclared), "", hint]))
     sys.exit(1)
@@ -77,11 +74,11 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
     bet summary --session last -o json
     """)
 @session_filter("Only this session.")
-@click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
-def summary(root: str | None, output: str | None, session: str | None, since: str | None) -> None:
+@since
+def summary(session: str | None, since: str | None) -> None:
     """Count what agents did: by kind, provenance, risk and file."""
-    found = open_service(root).run(lambda operation: summarise(operation, session, since))
-    report(found, output, lambda: _summary(found))
+    found = open_service().run(lambda operation: summarise(operation, session, since))
+    report(found, _summary(found))
 
 
 def _summary(found: SummaryResult) -> Iterator[str]:
@@ -123,21 +120,21 @@ def _complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:
     bet help rollback
     """)
 @click.argument("topic", metavar="[KIND|COMMAND]", required=False, shell_complete=_complete)
-def help(root: str | None, output: str | None, topic: str | None) -> None:
+def help(topic: str | None) -> None:
     """Show what a kind of typed edit obliges, or a command's help."""
     top = click.get_current_context().find_root()
     name = (topic or "").replace("-", "_").removeprefix(PREFIX)
     if name in KINDS:
-        return report({"kind": name, **as_json(KINDS[name])}, output, lambda: _kind(KINDS[name]))
+        return report({"kind": name, **as_json(KINDS[name])}, _kind(KINDS[name]))
     if topic == "kinds":
-        return report({"kinds": as_json(tuple(KINDS.values()))}, output, _kinds)
+        return report({"kinds": as_json(tuple(KINDS.values()))}, _kinds())
     found = top.command.get_command(top, topic) if topic and isinstance(top.command, click.Group) else None
     if topic and found is None:
         guess = nearest(name, KINDS)
         hint = f"Did you mean {guess}?" if guess else "`bet help kinds` lists the kinds, and `bet help` the commands."
         raise invalid(f"There is no kind or command {topic[:80]!r}.", hint)
     text = found.get_help(click.Context(found, top, topic)) if found else top.get_help()
-    report({"help": text}, output, lambda: [text] if topic else [text, "", "`bet help kinds` lists the typed edits."])
+    report({"help": text}, [text] if topic else [text, "", "`bet help kinds` lists the typed edits."])
 
 
 def _kinds() -> Iterator[str]:

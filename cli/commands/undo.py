@@ -33,17 +33,15 @@ _force = click.option("--force", is_flag=True, help="Overwrite the lines that co
 @_force
 @options.preview
 @options.message
-def rollback(
-    root: str | None, output: str | None, force: bool, preview: bool, message: str | None, **what: Any
-) -> None:
+def rollback(force: bool, preview: bool, message: str | None, **what: Any) -> None:
     """Undo entries, and keep everyone else's work.
 
     If later work changed the same lines, nothing is undone and the entry in the way is named. Changes
     made outside bet are undone only by id.
     """
     chosen, how = Selection(**what), UndoOptions("rollback", force, preview, message)
-    result = open_service(root).run(lambda operation: undo.rollback(operation, chosen, how), undoing(preview))
-    report(result, output, lambda: render.undo(result))
+    result = open_service().run(lambda operation: undo.rollback(operation, chosen, how), undoing(preview))
+    report(result, render.undo(result))
 
 
 @command("bet redo")
@@ -51,13 +49,11 @@ def rollback(
 @options.preview
 @options.message
 @options.author()
-def redo(
-    root: str | None, output: str | None, author: str | None, force: bool, preview: bool, message: str | None
-) -> None:
+def redo(force: bool, preview: bool, message: str | None) -> None:
     """Reverse the newest rollback."""
     how = UndoOptions("redo", force, preview, message)
-    result = open_service(root, author).run(lambda operation: undo.redo(operation, None, how), undoing(preview))
-    report(result, output, lambda: render.undo(result))
+    result = open_service().run(lambda operation: undo.redo(operation, None, how), undoing(preview))
+    report(result, render.undo(result))
 
 
 @command("""
@@ -69,7 +65,7 @@ def redo(
 @options.preview
 @options.message
 @options.author()
-def restore(root: str | None, output: str | None, author: str | None, path: str, at: str, **how: Any) -> None:
+def restore(path: str, at: str, **how: Any) -> None:
     """Give a file the content it had just after an entry.
 
     Unlike a rollback, this replaces the whole file, later work included. That work is recorded first,
@@ -77,5 +73,5 @@ def restore(root: str | None, output: str | None, author: str | None, path: str,
     """
     from ...journal.edits.restore import restore
 
-    result = open_service(root, author).run(partial(restore, name=path, at=at, **how), undoing(how["preview"]))
-    report(result, output, lambda: render.edit(result))
+    result = open_service().run(partial(restore, name=path, at=at, **how), undoing(how["preview"]))
+    report(result, render.edit(result))
