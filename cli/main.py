@@ -20,25 +20,16 @@ from . import terminal
 from .options import Command, serve_options
 
 GROUPS = {
-    "Look": {
-        "log": "log",
-        "show": "log",
-        "diff": "diff",
-        "status": "status",
-        "sessions": "status",
-        "blame": "investigate",
-    },
+    "Look": {"log": "log", "show": "log", "diff": "log", "status": "status", "sessions": "log", "blame": "investigate"},
     "Undo": {"rollback": "undo", "redo": "undo", "restore": "undo"},
     "Review": {"review": "review", "bisect": "investigate", "export": "export", "summary": "typed", "check": "typed"},
     "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
-    "Edit": {
-        "read": "read",
-        **dict.fromkeys(("replace", "insert", "delete", "write", "apply"), "edit"),
-        **dict.fromkeys(("balance", "func-range", "tag-range"), "read"),
-    },
+    "Edit": dict.fromkeys(
+        ("read", "replace", "insert", "delete", "write", "apply", "balance", "func-range", "tag-range"), "edit"
+    ),
     "Stage": {"trx": "trx", "chip": "chip"},
     "Upkeep": {**dict.fromkeys(("gc", "forget", "stores"), "maintenance"), "doctor": "doctor"},
-    "Set up": {"serve": "setup", "demo": "setup", "path": "status", "completion": "setup", "help": "typed"},
+    "Set up": {"serve": "setup", "demo": "setup", "path": "log", "completion": "setup", "help": "typed"},
 }
 """Each command, and the module that is imported when it runs."""
 _MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}

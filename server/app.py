@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import signal
 import sys
@@ -11,7 +12,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from importlib.metadata import version
-from typing import Any
+from typing import Any, cast
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -26,13 +27,20 @@ from ..journal.edits.arguments import Schema, with_aliases
 from ..journal.edits.tool import PREFIX
 from ..journal.errors import BetError, InvalidError
 from ..journal.location import find_root
+from ..journal.present import lines
 from ..journal.project import Project
+from ..journal.results import as_json
 from ..journal.service import Service
-from . import instructions, replies
+from . import instructions
 from .logs import logger, unexpected
 from .transport import Fault, Incoming, Outgoing, Stdio
 
 _ROOTS_SECONDS = 5
+_REPLY_BYTES = 32_000
+"""A reply is one block of text, which has to stay under 32 KiB."""
+_SOURCE_BYTES = 28_000
+"""How much of a reply may be lines of a file or a diff."""
+_CUT = "The reply was cut to fit. For the rest, ask for fewer lines, files or entries."
 
 
 @dataclass(frozen=True)
@@ -91,7 +99,7 @@ class _App:
         self.stdio = Stdio(self._schemas, self._keep)
         self._caller = this_process("server", "mcp", options.session)._replace(
             default_session=os.environ.get("CLAUDE_CODE_SESSION_ID") or new_session(),
-            reply_limit=replies.SOURCE_BYTES,
+            reply_limit=_SOURCE_BYTES,
             typed=options.typed,
         )
         self._service: Service | None = None
@@ -131,7 +139,7 @@ class _App:
         if os.environ.get("BET_DEBUG"):
             took = round((time.perf_counter() - started) * 1000, 1)
             logger(sys.stderr).info("call", tool=params.name, code=getattr(result, "code", "ok"), ms=took)
-        text = replies.as_json_text(result) if self._options.json else replies.as_text(result)
+        text = _json_reply(result) if self._options.json else _text_reply(result)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=isinstance(result, BetError))
 
     def _call(self, service: Service, name: str, arguments: Mapping[str, object], degraded: bool) -> object:
@@ -192,3 +200,31 @@ async def _client_roots(request: ServerRequestContext[Any]) -> list[str]:
             found = await request.session.send_request(types.ListRootsRequest(), types.ListRootsResult)
             return [url2pathname(urlparse(str(root.uri)).path) for root in found.roots]
     return []
+
+
+def _json_reply(result: object) -> str:
+    """The CLI's JSON, with its longest lists and texts shortened until it fits."""
+    body: dict[str, Any] = {"status": "ok", **as_json(result)}
+    while len(text := json.dumps(body)) > _REPLY_BYTES:
+        body["truncated"] = _CUT
+        _halve(body)
+    return text
+
+
+def _halve(fields: dict[str, Any]) -> None:
+    key = max(fields, key=lambda key: len(json.dumps(fields[key])))
+    value: Any = fields[key]
+    if isinstance(value, list) and len(items := cast("list[Any]", value)) == 1 and isinstance(items[0], dict):
+        _halve(cast("dict[str, Any]", items[0]))
+    else:
+        fields[key] = value[: len(fields[key]) // 2]
+
+
+def _text_reply(result: object) -> str:
+    """Warnings come right after the first line, where cutting cannot reach them."""
+    first, *rest = lines(result)
+    warnings = [f"warning: {warning}" for warning in getattr(result, "warnings", ())]
+    data = "\n".join([first, *warnings[:50], *rest]).encode("utf-8", "backslashreplace")
+    if len(data) > _REPLY_BYTES:
+        return f"{data[: _REPLY_BYTES - 200].decode(errors='ignore')}\n{_CUT}"
+    return data.decode()

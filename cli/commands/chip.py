@@ -11,10 +11,10 @@ from ...journal.edits.arguments import INTEGER, ArgumentReader
 from ...journal.library.records import Chips
 from ...journal.results import as_json
 from ...journal.text.printable import one_line, safe
-from .. import inputs, options, render
+from .. import render
 from ..options import PATH, command, group, open_service
 from ..terminal import aside, report
-from .edit import editing, run, where
+from .edit import editing, file_options, run, text_options, where
 
 
 @group("""
@@ -81,13 +81,13 @@ def insert(source: str | None, place: str | None, from_: str | None, to: str | N
     parent=chip,
 )
 @click.argument("chip")
-@inputs.file
+@file_options
 @click.option("--edit", type=int, metavar="N", help="Which edit of a list to correct. Default: the one refused.")
 @click.option("--skip", type=int, multiple=True, metavar="N", help="Leave out this edit of a list. May be repeated.")
-@inputs.text("content", "New text for that edit.", "-c")
+@text_options("content", "New text for that edit.", "-c")
 @where
 @click.option("--after-line", "--after", "after_line", type=int, metavar="N", help="For an insert.")
-@click.option("--to", type=options.PATH, metavar="PATH", help="For a move.")
+@click.option("--to", type=PATH, metavar="PATH", help="For a move.")
 @editing
 def replay(**flags: Any) -> None:
     """Rerun a refused edit, with corrections.

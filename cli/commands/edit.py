@@ -1,21 +1,39 @@
-"""bet replace, insert, delete, write and apply."""
+"""The commands that call a reading or editing tool, and how their flags become its arguments."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
-from ...journal.errors import InvalidError
-from ...journal.present import afterword
-from ...journal.results import EditResult
-from ...journal.text.printable import one_line
-from .. import inputs, options, render
-from ..options import command, together
+from ...journal import present
+from ...journal.errors import InvalidError, ReadError, io_error
+from ...journal.model import MAX_REQUEST_BYTES
+from ...journal.results import EditResult, ReadResult
+from ...journal.text.encoding import unpack
+from ...journal.text.printable import one_line, safe
+from .. import options, render
+from ..options import PATH, Decorator, command, together
 from ..terminal import report, style
 
+file_options = together(
+    click.argument("name", metavar="[FILE]", required=False, type=PATH),
+    click.option("-f", "--file", type=PATH, metavar="FILE", help="The file, if it is not given as the argument."),
+)
+
+
+def text_options(name: str, what: str, *short: str) -> Decorator:
+    return together(
+        click.option(*short, f"--{name}", metavar="TEXT", help=what),
+        click.option(f"--{name}-file", type=PATH, metavar="PATH", help="The same, from a file. `-` is stdin."),
+    )
+
+
+_target = click.option(
+    "--target", metavar="KIND:VALUE", help="Say where by name, as in function:Cart.total, tag:nav or marker:TODO."
+)
 editing = together(
     click.option("--viewed-code-id", metavar="ID", help="The read or edit that the line numbers come from."),
     options.message,
@@ -29,28 +47,138 @@ editing = together(
 where = together(
     click.option("-s", "--start", type=int, metavar="N", help="The first line, from 1."),
     click.option("-e", "--end", type=int, metavar="N", help="The last line. Default: the first."),
-    inputs.target,
-    inputs.text("old", "Alone: exact text that occurs once. With a range: what those lines must be."),
+    _target,
+    text_options("old", "Alone: exact text that occurs once. With a range: what those lines must be."),
     click.option("--all", is_flag=True, help="Every occurrence of --old."),
 )
 
 
-def run(tool: str, trx: str | None, **flags: Any) -> None:
-    result = options.call(tool, inputs.arguments(flags), trx)
-    report(result, _shown(result))
+def _call(tool: str, lines: Callable[[Any], Iterator[str]], trx: str | None, **flags: Any) -> None:
+    result = options.call(tool, _arguments(flags), trx)
+    report(result, lines(result))
+
+
+def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
+    """Turn a command's flags into the arguments of its tool."""
+    if "name" in flags:
+        given = {flags.pop("name"), flags.pop("file")} - {None}
+        if len(given) > 1 or not (given or "chip" in flags):
+            raise click.UsageError("Name one file, as the argument or with --file.")
+        flags["file"] = next(iter(given), None)
+    if flags.get("content_file") == flags.get("old_file") == "-":
+        raise click.UsageError("Only one of --content-file and --old-file can read stdin.")
+    for name in ("content", "old"):
+        if (path := flags.pop(f"{name}_file", None)) is not None:
+            if flags[name] is not None:
+                raise click.UsageError(f"Give --{name} or --{name}-file, not both.")
+            flags[name] = _read_text(path, exactly=bool(flags.get("raw")), keep_bom="raw" in flags)
+    if "content" in flags and flags["content"] is None and "chip" not in flags:
+        raise click.UsageError(
+            "Give the new text with --content or --content-file. To mean no text, give --content ''."
+        )
+    if flags.get("target"):
+        kind, _, value = flags["target"].partition(":")
+        flags["target"] = flags["target"] if kind.startswith("{") else {"kind": kind, "value": value}
+    return {name: value for name, value in flags.items() if value is not None and value is not False}
+
+
+def _read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> str:
+    """Bytes that are not UTF-8 come through as surrogate escapes."""
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as source:
+            data = source.read(MAX_REQUEST_BYTES + 1)
+    except FileNotFoundError:
+        raise ReadError("not_found", f"{path} does not exist.", "Check the path, or give `-` for stdin.") from None
+    except OSError as error:
+        raise io_error(f"read {path}", error, ReadError) from error
+    if len(data) > MAX_REQUEST_BYTES:
+        raise InvalidError(
+            "too_large", f"{path} is over {MAX_REQUEST_BYTES >> 20} MiB.", "Split it into smaller calls."
+        )
+    if not exactly and (parts := unpack(data)) and not (keep_bom and len(parts[0]) == 3):
+        data = parts[1]
+    return data.decode("utf-8", "surrogateescape")
+
+
+@command("""
+    bet read app.py
+    bet read app.py:10-20
+    bet read app.py --start 42 --end auto
+    bet read app.py --outline
+    """)
+@file_options
+@click.option("-s", "--start", type=int, metavar="N", help="The first line, from 1.")
+@click.option("-e", "--end", metavar="N|auto", help="The last line. `auto` or 0: the function around the first.")
+@_target
+@click.option("--outline", is_flag=True, help="Only the classes and functions, with their lines.")
+@click.option("--brief", is_flag=True, help="Only the line count and the view id.")
+@options.trx
+def read(**flags: Any) -> None:
+    """Show numbered lines, and a view id to edit them by."""
+    _call("read", _numbered, **flags)
+
+
+def _numbered(result: ReadResult) -> Iterator[str]:
+    headline, *blocks = present.lines(result)
+    yield style(one_line(headline), bold=True)
+    for line in (line for block in blocks for line in block.split("\n")):
+        number, tab, text = line.partition("\t")
+        yield f"{style(safe(number), dim=True)}{tab}{safe(text)}"
+
+
+def _plain(result: object) -> Iterator[str]:
+    return map(safe, present.lines(result))
+
+
+_line = click.option("-l", "--line", type=int, metavar="N", help="Any line inside it. FILE:N does the same.")
+
+
+@command("bet balance app.js -v")
+@file_options
+@click.option("-v", "--verbose", is_flag=True, help="List the pairs too.")
+@options.trx
+def balance(**flags: Any) -> None:
+    """Find brackets, tags and quotes without a partner.
+
+    The exit status is 0 whether or not the file is balanced.
+    """
+    _call("balance", _plain, **flags)
+
+
+@command("bet func-range app.py:42")
+@file_options
+@_line
+@options.trx
+def func_range(**flags: Any) -> None:
+    """Give the lines of the function around a line."""
+    _call("func-range", _plain, **flags)
+
+
+@command("bet tag-range index.html --line 42")
+@file_options
+@_line
+@options.trx
+def tag_range(**flags: Any) -> None:
+    """Give the lines of the element around a line."""
+    _call("tag-range", _plain, **flags)
+
+
+def run(tool: str, **flags: Any) -> None:
+    """Call an editing tool with a command's flags, and show its result."""
+    _call(tool, _shown, **flags)
 
 
 def _shown(result: EditResult) -> Iterator[str]:
     yield from render.edit(result)
-    yield from (style(one_line(line), dim=True) for line in afterword(result))
+    yield from (style(one_line(line), dim=True) for line in present.afterword(result))
 
 
 @command("""
     bet replace app.py:12 -c '    return 2' --viewed-code-id v3-5d1f0c9a77b2
     bet replace app.py --old 'load(' -c 'read(' --all -m 'Rename the loader'
     """)
-@inputs.file
-@inputs.text("content", "The new text.", "-c")
+@file_options
+@text_options("content", "The new text.", "-c")
 @where
 @editing
 def replace(**flags: Any) -> None:
@@ -65,8 +193,8 @@ def replace(**flags: Any) -> None:
     bet insert app.py:0 -c 'import os'
     git log -1 --format=%s | bet insert NOTES.md --after-line 2 --content-file -
     """)
-@inputs.file
-@inputs.text("content", "The new lines.", "-c")
+@file_options
+@text_options("content", "The new lines.", "-c")
 @click.option(
     "--after-line", "--after", "after_line", type=int, metavar="N", help="The line to go after. 0 is the top."
 )
@@ -83,7 +211,7 @@ def insert(**flags: Any) -> None:
     bet delete app.py:10-12
     bet delete app.py --target marker:'print(debug'
     """)
-@inputs.file
+@file_options
 @where
 @editing
 def delete(**flags: Any) -> None:
@@ -95,8 +223,8 @@ def delete(**flags: Any) -> None:
     bet write docs/notes.md -c '# Notes'
     python generate.py | bet write schema.json --content-file -
     """)
-@inputs.file
-@inputs.text("content", "The whole text.", "-c")
+@file_options
+@text_options("content", "The whole text.", "-c")
 @click.option("--raw", is_flag=True, help="Write exactly these bytes.")
 @editing
 def write(**flags: Any) -> None:
@@ -112,15 +240,15 @@ def write(**flags: Any) -> None:
     bet apply fix.patch --preview
     echo '[{"op": "move", "file": "a.py", "to": "b.py"}]' | bet apply -
     """)
-@click.argument("source", metavar="FILE", type=options.PATH)
-@click.option("-f", "--file", type=options.PATH, metavar="PATH", help="The file for the parts that name none.")
+@click.argument("source", metavar="FILE", type=PATH)
+@click.option("-f", "--file", type=PATH, metavar="PATH", help="The file for the parts that name none.")
 @editing
 def apply(source: str, **flags: Any) -> None:
     """Apply a patch or a JSON list of edits, all or nothing.
 
     FILE (`-` is stdin) holds a unified diff, a Codex envelope, SEARCH/REPLACE blocks, or edits as be-apply takes them.
     """
-    text = inputs.read_text(source)
+    text = _read_text(source)
     if not text.strip():
         raise InvalidError("invalid", f"{'The input' if source == '-' else source} is empty.", "Give a patch or edits.")
     edits = _edit_list(text)

@@ -1,7 +1,8 @@
-"""bet log and bet show."""
+"""The commands that only look at the journal: log, show, diff, sessions and path."""
 
 from __future__ import annotations
 
+import sys
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,12 @@ import click
 
 from ...journal.history import log as history
 from ...journal.model import DECLARABLE
+from ...journal.results import as_json
+from ...journal.text.compare import compare, describe
+from ...journal.text.printable import one_line
 from .. import render
 from ..options import PATH, command, complete_entry, open_service, session_filter, since
-from ..terminal import aside, report
+from ..terminal import aside, coloured_diff, note, page, report, wants_json
 
 
 @command("""
@@ -53,3 +57,61 @@ def show(id: str, file: str | None) -> None:
     """Show one entry and its diff."""
     result = open_service().run(partial(history.log, id=id, file=file))
     report(result, render.entry(result.entries[0], whole=True))
+
+
+@command("""
+    bet diff                      what the last session changed
+    bet diff e10                  everything since e10
+    bet diff e10 e14 | git apply
+    """)
+@click.argument("start", metavar="[FROM]", required=False, shell_complete=complete_entry)
+@click.argument("end", metavar="[TO]", required=False, shell_complete=complete_entry)
+@session_filter("Only this session's changes, with other people's kept out.")
+def diff(start: str | None, end: str | None, session: str | None) -> None:
+    """Show a session's net change, or that between two entries.
+
+    FROM and TO mean the files just after those entries; e0 is the start. When piped, the output is a
+    patch that `git apply` takes.
+    """
+    from ...journal.history.versions import pairs
+    from ...journal.text.gitpatch import git_patch  # loads libgit2, which the other commands here do without
+
+    service = open_service()
+    found = service.run(
+        lambda operation: [pair for pair in pairs(operation, start, end, session) if pair[1] != pair[2]]
+    )
+    if wants_json():
+        patch = b"".join(git_patch(*pair) for pair in found).decode("utf-8", "surrogateescape")
+        report({"files": [path for path, _, _ in found], "diff": patch})
+    elif not sys.stdout.isatty():
+        click.echo(b"".join(git_patch(*pair) for pair in found), nl=False)
+    elif found:
+        encoding = service.run(lambda operation: operation.encoding)
+        page(coloured_diff(line for pair in found for line in describe(compare(*pair), *pair[1:], preferred=encoding)))
+    else:
+        note("note", "No file differs.")
+
+
+@command("bet sessions")
+def sessions() -> None:
+    """List sessions, newest first.
+
+    A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
+    """
+    service = open_service()
+    found = service.run(history.sessions)
+    rows = [
+        (one_line(s.id), one_line(s.agent or ""), render.when(s.started), str(s.entries), str(s.undone), str(s.files))
+        for s in found
+    ]
+    header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
+    report({"sessions": as_json(found)}, render.table(header, rows))
+    if not found:
+        aside("note", f"There are no sessions in {service.project.tree.root}.")
+
+
+@command('git --git-dir "$(bet path)" log -p')
+def path() -> None:
+    """Print the store's git folder."""
+    project = open_service().project
+    report({"path": project.journal.path, "root": project.tree.root}, [one_line(project.journal.path)])

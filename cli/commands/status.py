@@ -1,16 +1,48 @@
-"""bet status, sessions and path."""
+"""bet status: what can be undone, and the state of recording: hooks, their failures, and what scans leave out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
+from ...journal.errors import BetError
 from ...journal.history import log
 from ...journal.model import listing, plural
+from ...journal.operation import Operation
+from ...journal.record.coverage import Coverage, coverage
 from ...journal.results import Status, as_json
+from ...journal.service import Service
 from ...journal.text.printable import one_line
-from .. import render
+from ...journal.worktree.scan import Reason
+from .. import hooklog, render
+from ..clients.installed import InstalledHook, hook_warnings, installed_hooks
+from ..hooklog import Failure
 from ..options import command, open_service
-from ..terminal import aside, report, style, wants_json
+from ..terminal import report, style, wants_json
+
+_NAMED = 5
+_FAILURES = 20
+_REASONS: dict[Reason, str] = {
+    "ignored": "ignored",
+    "dependency": "dependencies and caches",
+    "secret": "may hold secrets",
+    "too_large": "over max_scanned",
+    "unreadable": "unreadable",
+    "special": "not regular files",
+    "forgotten": "forgotten",
+    "workspace": "workspaces of their own",
+    "unreached": "not reached in time",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording:
+    hooks: tuple[InstalledHook, ...]
+    hook_failures: tuple[Failure, ...]
+    """The newest few."""
+    coverage: Coverage | None
+    """None if no scan is possible, and then a warning says why."""
 
 
 @command("bet status")
@@ -19,16 +51,15 @@ def status() -> None:
 
     Like every command, it first settles an edit that a crash cut short.
     """
-    from .. import recording
-
-    result, recorded = recording.status(open_service())
+    result, recorded = _gather(open_service())
     if wants_json():
         report(as_json(result) | as_json(recorded))
     else:
-        report(result, _status(result, recording.rows(recorded)))
+        report(result, _lines(result, recorded))
 
 
-def _status(result: Status, more: Iterable[tuple[str, str]]) -> Iterator[str]:
+def _lines(result: Status, recording: Recording) -> Iterator[str]:
+    changed = listing(list(result.changed_outside))
     rows = {
         "Workspace": result.root,
         "Store": result.store,
@@ -36,11 +67,9 @@ def _status(result: Status, more: Iterable[tuple[str, str]]) -> Iterator[str]:
         "Last session": result.last_session,
         "Rollback": result.can_undo and f"would undo {result.can_undo}",
         "Redo": result.can_redo and f"would reverse {result.can_redo}",
-        "Changed since": listing(list(result.changed_outside)) + " (not through bet)"
-        if result.changed_outside
-        else None,
+        "Changed since": changed and f"{changed} (not through bet)",
     }
-    for name, value in (*rows.items(), *more):
+    for name, value in (*rows.items(), *_recording_rows(recording)):
         if value:
             yield f"{style(name.ljust(14), dim=True)}{one_line(value)}"
     if result.latest:
@@ -48,26 +77,56 @@ def _status(result: Status, more: Iterable[tuple[str, str]]) -> Iterator[str]:
         yield from render.entry(result.latest)
 
 
-@command("bet sessions")
-def sessions() -> None:
-    """List sessions, newest first.
-
-    A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
-    """
-    service = open_service()
-    found = service.run(log.sessions)
-    rows = [
-        (one_line(s.id), one_line(s.agent or ""), render.when(s.started), str(s.entries), str(s.undone), str(s.files))
-        for s in found
+def _gather(service: Service) -> tuple[Status, Recording]:
+    """The status has a warning for each sign that changes are going unrecorded."""
+    result, covered = service.run(_look)
+    hooks, failures = installed_hooks(result.root), hooklog.recent(result.root)
+    warnings = [
+        f"The hooks in {hook.file} run a bet that is no longer there, so they record nothing. "
+        f"Run `bet install {hook.client}` again."
+        for hook in hooks
+        if not hook.program_exists
     ]
-    header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
-    report({"sessions": as_json(found)}, render.table(header, rows))
-    if not found:
-        aside("note", f"There are no sessions in {service.project.tree.root}.")
+    warnings += hook_warnings(result.root)
+    if failures:
+        warnings.append(
+            f"Hooks failed {plural(len(failures), 'time')} in the last {hooklog.SHOWN_FOR.days} days, so some changes "
+            f"may not be recorded. The last, at {render.when(failures[0].time)}: {failures[0].message} "
+            f"All are in {hooklog.path()}; delete that to clear this warning."
+        )
+    if hooks and (place := _unwritable(result.store)):
+        warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
+    recording = Recording(hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), coverage=covered)
+    return replace(result, warnings=(*result.warnings, *service.take_warnings(), *warnings)), recording
 
 
-@command('git --git-dir "$(bet path)" log -p')
-def path() -> None:
-    """Print the store's git folder."""
-    project = open_service().project
-    report({"path": project.journal.path, "root": project.tree.root}, [one_line(project.journal.path)])
+def _look(operation: Operation) -> tuple[Status, Coverage | None]:
+    try:
+        covered, suspects = coverage(operation)
+    except BetError as error:
+        operation.warn(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
+        covered = suspects = None
+    return log.status(operation, suspects), covered
+
+
+def _unwritable(place: str) -> str | None:
+    """Such a hook could not log its failure either."""
+    while not os.path.exists(place):
+        place = os.path.dirname(place)
+    return None if os.path.isdir(place) and os.access(place, os.W_OK) else place
+
+
+def _recording_rows(recording: Recording) -> Iterator[tuple[str, str]]:
+    covered = recording.coverage
+    clients = ", ".join(dict.fromkeys(hook.client for hook in recording.hooks))
+    if covered and covered.last_hook:
+        yield "Hooks", f"{clients or 'none found'}; one last ran at {render.when(covered.last_hook)}"
+    elif clients:
+        yield "Hooks", f"{clients}; none has run here lately"
+    else:
+        yield "Hooks", "none, so agents' own edits and commands are not recorded; see `bet install`"
+    if covered:
+        yield "Scans cover", plural(covered.files, "file")
+        for number, gap in enumerate(covered.not_covered):
+            rest = f" and {gap.count - _NAMED:,} more" if gap.count > _NAMED else ""
+            yield "" if number else "Not covered", f"{_REASONS[gap.reason]}: {', '.join(gap.paths[:_NAMED])}{rest}"
