@@ -6,16 +6,18 @@ import contextlib
 import inspect
 import os
 from collections.abc import Callable, Mapping
-from functools import partial, wraps
+from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ..journal.errors import BetError
+from ..journal.text.printable import one_line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
 
+    from ..journal.operation import Operation
     from ..journal.service import Service
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -153,45 +155,36 @@ def call(tool: str, arguments: Mapping[str, object], trx: str | None = None) -> 
     return open_service(trx=trx).call(tool, arguments)
 
 
-def _completions(
-    ctx: click.Context, incomplete: str, find: Callable[[Service], list[tuple[str, str]]]
-) -> list[CompletionItem]:
-    from click.shell_completion import CompletionItem
+def _completer(find: Callable[[Operation], list[tuple[str, str]]]) -> Callable[..., list[CompletionItem]]:
+    """Make a shell completion from a function that lists values, each with its description."""
 
-    from ..journal.text.printable import one_line
+    def complete(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[CompletionItem]:
+        from click.shell_completion import CompletionItem
 
-    try:
-        with ctx:
-            found = find(open_service())
-    except BetError:
-        return []
-    return [
-        CompletionItem(one_line(value), help=one_line(text)) for value, text in found if value.startswith(incomplete)
-    ]
+        try:
+            with ctx:
+                found = [pair for pair in open_service().run(find) if pair[0].startswith(incomplete)]
+        except BetError:
+            return []
+        return [CompletionItem(one_line(value), help=one_line(text)) for value, text in found]
+
+    return complete
 
 
-def complete_entry(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[CompletionItem]:
+@_completer
+def complete_entry(operation: Operation) -> list[tuple[str, str]]:
     from ..journal.history.log import log
 
-    return _completions(
-        ctx,
-        incomplete,
-        lambda service: [(e.id, e.message or e.kind) for e in service.run(partial(log, limit=200)).entries],
-    )
+    return [(entry.id, entry.message or entry.kind) for entry in log(operation, limit=200).entries]
 
 
-def complete_session(ctx: click.Context, _: click.Parameter, incomplete: str) -> list[CompletionItem]:
+@_completer
+def complete_session(operation: Operation) -> list[tuple[str, str]]:
     from ..journal.history.log import sessions
 
-    return _completions(
-        ctx, incomplete, lambda service: [("last", ""), *((s.id, s.agent or "") for s in service.run(sessions))]
-    )
+    return [("last", ""), *((session.id, session.agent or "") for session in sessions(operation))]
 
 
 def session_filter(text: str) -> Decorator:
-    return click.option(
-        "--session",
-        metavar="S",
-        help=f"{text} `last` is the newest that edited.",
-        shell_complete=complete_session,
-    )
+    text += " `last` is the newest that edited."
+    return click.option("--session", metavar="S", help=text, shell_complete=complete_session)

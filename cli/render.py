@@ -6,18 +6,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ..journal.model import Declaration, listing
-from ..journal.present import action, diff_lines, headline, state
+from ..journal.present import action, diff_lines, file_name, headline, state
 from ..journal.results import BatchResult, EditResult, Entry, FileChange, UndoResult
 from ..journal.text.printable import one_line, safe
 from .terminal import coloured_diff, style
 
 _LINE = 100
-_LETTERS = {
-    "created": ("A", "green"),
-    "modified": ("M", "yellow"),
-    "deleted": ("D", "red"),
-    "moved": ("R", "cyan"),
-}
+_LETTERS = {"created": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red"), "moved": ("R", "cyan")}
 
 
 def when(time: datetime) -> str:
@@ -33,8 +28,8 @@ def counts(added: int, removed: int) -> str:
 def files(changes: Sequence[FileChange], most: int | None = None) -> Iterator[str]:
     for change in changes[:most]:
         letter, colour = _LETTERS[change.change]
-        name = f"{change.moved_from} -> {change.path}" if change.moved_from else change.path
-        yield f"    {style(letter, fg=colour)} {one_line(name)}  {counts(change.added, change.removed)}".rstrip()
+        name = one_line(file_name(change))
+        yield f"    {style(letter, fg=colour)} {name}  {counts(change.added, change.removed)}".rstrip()
     if most is not None and len(changes) > most:
         yield style(f"    and {len(changes) - most:,} more files", dim=True)
 

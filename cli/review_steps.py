@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import click
 
 from ..journal.errors import BetError
 from ..journal.model import listing, plural
+from ..journal.present import file_name
 from ..journal.review import undo
 from ..journal.review.diffs import plain_diff
 from ..journal.review.model import NetDiff, Section
@@ -16,7 +17,7 @@ from ..journal.review.session import ReviewData
 from ..journal.service import Service
 from ..journal.text.printable import one_line, safe
 from . import review_text
-from .terminal import coloured_diff, echo, note, show_error, style
+from .terminal import coloured_diff, echo, show_error, show_warnings, style
 
 _KEEP = {
     "y": "keep this hunk",
@@ -40,17 +41,16 @@ class Stepper:
         entries = review_text.by_id(review)
         steps = [(diff, section) for diff in self._gathered.diffs.values() for section in diff.sections]
         standing: dict[str, str] = {}
-        _show(review_text.summary(review))
-        for warning in review.warnings:
-            note("warning", warning)
+        echo(*review_text.summary(review))
+        show_warnings(review)
         try:
             for number, (diff, section) in enumerate(steps, 1):
                 file = diff.file
                 if standing.get(file.path) == "a":
                     continue
-                name = one_line(f"{file.moved_from} -> {file.path}" if file.moved_from else file.path)
+                name = one_line(file_name(file))
                 echo(f"\n{style(name, bold=True)}{'' if file.change == 'modified' else f' ({file.change})'}")
-                _show(review_text.hunk(diff, section, entries))
+                echo(*review_text.hunk(diff, section, entries))
                 answer = standing.get(file.path) or _ask(f"({number}/{len(steps)}) Keep this hunk", _KEEP)
                 if answer in (None, "q"):
                     break
@@ -70,9 +70,8 @@ class Stepper:
         try:
             proposal = self._service.run(lambda operation: undo.propose(operation, target))
             if force := proposal.conflict is not None:
-                echo(style(safe(proposal.conflict), fg="red"))
-                echo("Undoing it anyway would do this:")
-                _show(coloured_diff(line for each in proposal.diffs for line in plain_diff(each)))
+                echo(style(safe(proposal.conflict), fg="red"), "Undoing it anyway would do this:")
+                echo(*coloured_diff(line for each in proposal.diffs for line in plain_diff(each)))
                 if _ask("Undo it anyway", _OVERWRITE) != "y":
                     return
             result = self._service.run(lambda c: undo.carry_out(c, target, proposal.seal, force=force), "undo")
@@ -85,8 +84,7 @@ class Stepper:
             return
         self._made.append(result.event_id or "")
         echo(style(f"Undone, as {result.event_id}.", fg="green"))
-        for warning in result.warnings:
-            note("warning", warning)
+        show_warnings(result)
 
     def _outcome(self, total: int) -> str:
         if not self._made:
@@ -95,20 +93,15 @@ class Stepper:
         return f"Undid {len(self._made):,} of {plural(total, 'hunk')} ({listing(self._made)}). `bet redo` {again}."
 
 
-def _show(lines: Iterable[str]) -> None:
-    for line in lines:
-        echo(line)
-
-
 def _ask(question: str, answers: Mapping[str, str]) -> str | None:
     """None once the input has ended."""
     while True:
         click.echo(style(f"{question} [{','.join(answers)},?]? ", fg="blue", bold=True), nl=False)
         typed = sys.stdin.buffer.readline() if sys.stdin else b""
         if not typed or not sys.stdin.isatty():
-            echo()
+            echo("")
         answer = typed.decode(errors="replace").strip().lower()
         answer = {"yes": "y", "no": "n", "quit": "q"}.get(answer, answer)
         if not typed or answer in answers:
             return answer or None
-        _show(f"  {key}  {meaning}" for key, meaning in answers.items())
+        echo(*(f"  {key}  {meaning}" for key, meaning in answers.items()))

@@ -9,7 +9,7 @@ from ..journal.model import listing, plural
 from ..journal.present import action
 from ..journal.results import Entry
 from ..journal.review.attention import CHECKS
-from ..journal.review.diffs import CONTEXT, MASKED_NOTE, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
+from ..journal.review.diffs import CONTEXT, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
 from ..journal.review.model import Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section, shorten
 from ..journal.text.diff import unified
 from ..journal.text.document import Document
@@ -130,7 +130,7 @@ def hunk(diff: NetDiff, section: Section, entries: Mapping[str, Entry]) -> Itera
         yield style(f"  and {listing(list(rest))}", dim=True)
     yield from (style(f"  {caveat}", fg="red") for caveat in _caveats(section.hunk))
     if len(diff.sections) == 1 or not section.blocks:
-        yield from (style(f"  {note}", dim=True) for note in (*diff.notes, *[MASKED_NOTE] * diff.masked))
+        yield from (style(f"  {note}", dim=True) for note in diff.all_notes)
     if section.blocks:
         first, last = section.blocks[0], section.blocks[-1]
         lines = [*diff.new.keys(0, first.new), *diff.old.keys(first.old, last.old + last.removed)]

@@ -30,8 +30,9 @@ def _encodable(text: str, stream: TextIO | None) -> str:
     return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
-def echo(text: str = "") -> None:
-    click.echo(_encodable(text, sys.stdout))
+def echo(*lines: str) -> None:
+    if lines:
+        click.echo(_encodable("\n".join(lines), sys.stdout))
 
 
 def page(lines: Iterable[str]) -> None:
@@ -39,8 +40,8 @@ def page(lines: Iterable[str]) -> None:
     shown = list(lines)
     if sys.stdout.isatty() and len(shown) >= shutil.get_terminal_size().lines:
         click.echo_via_pager(_encodable("\n".join(shown), sys.stdout), color=_has_colour(sys.stdout))
-    elif shown:
-        echo("\n".join(shown))
+    else:
+        echo(*shown)
 
 
 def note(label: str, text: str, colour: str | None = None) -> None:
@@ -79,6 +80,10 @@ def report(result: Any, lines: Iterable[str] = ()) -> None:
         click.echo(json.dumps({"status": "ok", **as_json(result)}))
         return
     page(lines)
+    show_warnings(result)
+
+
+def show_warnings(result: object) -> None:
     for warning in getattr(result, "warnings", ()):
         note("warning", warning)
 

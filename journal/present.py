@@ -70,7 +70,7 @@ def _edit(result: EditResult) -> Iterator[str]:
 @lines.register
 def _undo(result: UndoResult) -> Iterator[str]:
     yield headline(result)
-    yield from (file_line(change) for change in result.files)
+    yield from map(file_line, result.files)
     yield from diff_lines(result.diff) if result.preview else _echo(diff_lines(result.diff), result.event_id)
 
 
@@ -142,10 +142,9 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
         verbs = ("Would undo", "Undid") if result.kind == "rollback" else ("Would redo", "Redid")
         made = f" (recorded as {result.event_id})" if result.event_id else ""
         return f"{verbs[not result.preview]} {listing(list(result.entries))}{made}"
-    only = result.results[0] if isinstance(result, BatchResult) and result.files == 1 else None
-    files = (
-        (only and _name(only)) or result.file or plural(result.files if isinstance(result, BatchResult) else 0, "file")
-    )
+    count = result.files if isinstance(result, BatchResult) else 0
+    only = result.results[0] if isinstance(result, BatchResult) and count == 1 else None
+    files = file_name(only) if only else result.file or plural(count, "file")
     view = f", viewed_code_id={result.viewed_code_id}" if result.viewed_code_id else ""
     if result.unchanged:
         return f"{files} unchanged{view}"
@@ -186,7 +185,7 @@ def state(entry: Entry) -> str:
     return " (undone)" if entry.undone else " (partly undone)" if entry.partly_undone else ""
 
 
-def _name(change: FileChange | FileResult) -> str:
+def file_name(change: FileChange | FileResult) -> str:
     path = change.path if isinstance(change, FileChange) else change.file
     return f"{change.moved_from} -> {path}" if change.moved_from else path
 
@@ -206,9 +205,8 @@ def open_line(item: OpenTransaction) -> str:
 
 
 def file_line(change: FileChange | FileResult) -> str:
-    return f"{_name(change)} +{change.added} -{change.removed}" + (
-        f" {change.change}" if change.change in ("created", "deleted") else ""
-    )
+    remark = f" {change.change}" if change.change in ("created", "deleted") else ""
+    return f"{file_name(change)} +{change.added} -{change.removed}{remark}"
 
 
 def diff_lines(diff: str) -> list[str]:

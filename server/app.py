@@ -126,7 +126,7 @@ class _App:
                 if fault := self.stdio.faults.pop(request.request_id, None):
                     with contextlib.suppress(BetError):
                         await self._open(request)
-                    await anyio.to_thread.run_sync(self._keep_now, fault)
+                    await self._keep(fault)
                     raise fault.error
                 opened = await self._open(request)
                 result = await anyio.to_thread.run_sync(

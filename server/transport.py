@@ -161,12 +161,8 @@ class Stdio:
             if not value.is_answerable:
                 return self._refuse(value.id, types.PARSE_ERROR, value.error.message, as_json(value.error))
             self.faults[value.id] = value
-            value = {
-                "jsonrpc": "2.0",
-                "id": value.id,
-                "method": "tools/call",
-                "params": {"name": "", **self._envelope},
-            }
+            params = {"name": "", **self._envelope}
+            value = {"jsonrpc": "2.0", "id": value.id, "method": "tools/call", "params": params}
         fields = cast("dict[str, Any]", value) if isinstance(value, dict) else {}
         try:
             message = types.jsonrpc_message_adapter.validate_python(value, by_name=False)

@@ -14,7 +14,7 @@ from ...journal.text.printable import one_line, safe
 from .. import render
 from ..options import PATH, command, group, open_service
 from ..terminal import aside, report
-from .edit import editing, file_options, run, text_options, where
+from .edit import after_line, editing, file_options, run, text_options, where
 
 
 @group("""
@@ -86,7 +86,7 @@ def insert(source: str | None, place: str | None, from_: str | None, to: str | N
 @click.option("--skip", type=int, multiple=True, metavar="N", help="Leave out this edit of a list. May be repeated.")
 @text_options("content", "New text for that edit.", "-c")
 @where
-@click.option("--after-line", "--after", "after_line", type=int, metavar="N", help="For an insert.")
+@after_line("For an insert.")
 @click.option("--to", type=PATH, metavar="PATH", help="For a move.")
 @editing
 def replay(**flags: Any) -> None:

@@ -31,6 +31,10 @@ def text_options(name: str, what: str, *short: str) -> Decorator:
     )
 
 
+def after_line(text: str) -> Decorator:
+    return click.option("--after-line", "--after", "after_line", type=int, metavar="N", help=text)
+
+
 _target = click.option(
     "--target", metavar="KIND:VALUE", help="Say where by name, as in function:Cart.total, tag:nav or marker:TODO."
 )
@@ -195,9 +199,7 @@ def replace(**flags: Any) -> None:
     """)
 @file_options
 @text_options("content", "The new lines.", "-c")
-@click.option(
-    "--after-line", "--after", "after_line", type=int, metavar="N", help="The line to go after. 0 is the top."
-)
+@after_line("The line to go after. 0 is the top.")
 @editing
 def insert(**flags: Any) -> None:
     """Insert lines after a line.

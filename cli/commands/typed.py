@@ -45,7 +45,7 @@ def check(session: str | None) -> None:
     if wants_json():
         report({"status": "error", "code": "rejected", "message": message, "hint": hint} | as_json(found))
     else:
-        echo("\n".join([style(one_line(message), fg="red", bold=True), *_open(found.owed, found.undeclared), "", hint]))
+        echo(style(one_line(message), fg="red", bold=True), *_open(found.owed, found.undeclared), "", hint)
     sys.exit(1)
 
 

@@ -137,11 +137,8 @@ class _Walk:
 
     def _back(self, at: int, slots: _Slots) -> _Slots:
         entry, change = self._steps[at]
-        if (
-            change.moved_from
-            and isinstance(entry, int)
-            and (source := self._journal.steps(change.moved_from, 0, entry))
-        ):
+        moved_from = change.moved_from
+        if moved_from and isinstance(entry, int) and (source := self._journal.steps(moved_from, 0, entry)):
             before = source.pop().change.before
             edit = compare(change.path, self._journal.file(before), self._journal.file(change.after))
             self.moved.append((source, self._through(entry, edit, slots)))
@@ -223,8 +220,8 @@ class _Walk:
             changes = [step.change for step in self._steps[made:at]]
             if now != "off" or any(change.hunks is None or change.base for change in changes):
                 return None
-            *above, hunk = list(changes[0].hunks or ())[: part + 1]
-            start = _carried(hunk.start + sum(h.added - h.removed for h in above), hunk.added, changes[1:])
+            hunk, written_at = list(with_new_starts(changes[0].hunks or ()))[part]
+            start = _carried(written_at, hunk.added, changes[1:])
             if start is None:
                 return None
             found.append((start, start + hunk.added, made, hunk))

@@ -25,7 +25,6 @@ from .masking import Masker
 from .model import Diff, NetDiff, ReviewedHunk, Section
 
 CONTEXT = 3
-MASKED_NOTE = "masked, as it may hold secrets"
 NOT_RECORDED = entry_id(UNRECORDED)
 """Stands among entry ids for a change on disk that the journal has not seen yet."""
 NOT_SCANNED = "unscanned"
@@ -80,9 +79,8 @@ class Differ:
             sections = _sections(net, diff)
         else:
             hunk = _hunk([(each, knot) for each in nets for knot in each.knots], target_states, diff.blocks, content)
-            sections = [
-                Section(replace(hunk, added=diff.file.added, removed=diff.file.removed), diff.blocks, target_states)
-            ]
+            hunk = replace(hunk, added=diff.file.added, removed=diff.file.removed)
+            sections = [Section(hunk, diff.blocks, target_states)]
         if any(NOT_RECORDED in s.hunk.changed_since for s in sections) and not is_scanned(self._operation, net.path):
             sections = [replace(section, hunk=_unscanned(section.hunk)) for section in sections]
         return NetDiff(
@@ -102,15 +100,13 @@ def _unscanned(hunk: ReviewedHunk) -> ReviewedHunk:
 def _sections(net: NetChange, diff: Diff) -> list[Section]:
     sections: list[Section] = []
     for knot in net.knots:
-        target_states: TargetStates = {
-            net.path: {part: net.target_states[part] for part in knot.parts if part in net.target_states}
-        }
+        parts = [part for part in knot.parts if part in net.target_states]
+        target_states: TargetStates = {net.path: {part: net.target_states[part] for part in parts}}
         blocks = _narrow(diff.old, diff.new, knot.span) if knot.span else []
-        lines = [(diff.old.keys(b.old, b.old + b.removed), diff.new.keys(b.new, b.new + b.added)) for b in blocks]
+        lines = [(diff.old.keys(*b.span), diff.new.keys(b.new, b.new + b.added)) for b in blocks]
         if blocks if knot.span else diff.notes:
-            sections.append(
-                Section(_hunk([(net, knot)], target_states, blocks, lines or diff.notes), tuple(blocks), target_states)
-            )
+            hunk = _hunk([(net, knot)], target_states, blocks, lines or diff.notes)
+            sections.append(Section(hunk, tuple(blocks), target_states))
     return sections
 
 
@@ -137,7 +133,7 @@ def plain_diff(diff: Diff) -> Iterator[str]:
     file = diff.file
     yield "--- /dev/null" if file.change == "created" else f"--- a/{one_line(file.moved_from or file.path)}"
     yield "+++ /dev/null" if file.change == "deleted" else f"+++ b/{one_line(file.path)}"
-    yield from (f"# {note}" for note in (*diff.notes, *[MASKED_NOTE] * diff.masked))
+    yield from (f"# {note}" for note in diff.all_notes)
     yield from unified(diff.old, diff.new, as_hunks(diff.blocks), CONTEXT)
 
 

@@ -97,6 +97,11 @@ class Diff:
     notes: tuple[str, ...]
     masked: bool
 
+    @property
+    def all_notes(self) -> tuple[str, ...]:
+        """The notes, and one more if the file is masked."""
+        return (*self.notes, "masked, as it may hold secrets") if self.masked else self.notes
+
 
 @dataclass(frozen=True, kw_only=True)
 class NetDiff(Diff):

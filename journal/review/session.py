@@ -38,10 +38,8 @@ def review(operation: Operation, name: str, *, patch: bool = False) -> ReviewRes
     found = gather(operation, name)
     if not patch:
         return found.review
-    diffs = ("".join(f"{line}\n" for line in plain_diff(diff)) for diff in found.diffs.values())
-    return replace(
-        found.review, files=tuple(replace(f, diff=d) for f, d in zip(found.review.files, diffs, strict=True))
-    )
+    patches = {path: "".join(f"{line}\n" for line in plain_diff(diff)) for path, diff in found.diffs.items()}
+    return replace(found.review, files=tuple(replace(file, diff=patches[file.path]) for file in found.review.files))
 
 
 def gather(operation: Operation, name: str) -> ReviewData:
@@ -106,11 +104,8 @@ def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str
     """By path. A file that was moved is one diff, under its last name."""
     target_states = work.targets
     sources = _sources(work.entries, target_states)
-    paths = (
-        sorted(target_states)
-        if only is None
-        else [path for path in (*_trail(sources, only), only) if path in target_states]
-    )
+    wanted = sorted(target_states) if only is None else [*_trail(sources, only), only]
+    paths = [path for path in wanted if path in target_states]
     nets = {path: net_change(operation.journal, work, path, operation.tree) for path in paths}
     trails: dict[str, list[str]] = {}
     for path, net in nets.items():

@@ -14,7 +14,7 @@ from ..edits.typed.validate import is_test_path
 from ..history import revisions
 from ..history.log import file_changes
 from ..log.reader import Query
-from ..model import StoredEntry
+from ..model import StoredEntry, entry_id
 from ..operation import Operation
 from ..results import Obligation
 
@@ -62,11 +62,10 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
     session = None if session is None else revisions.session_id(operation, session)
     start = None if since is None else revisions.moment(since)
     entries = journal.entries(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, work=True))
-    numbers = [entry.number for entry in entries]
     declarations = [declaration for entry in entries for declaration in entry.declarations]
     sessions = list(dict.fromkeys(entry.session for entry in entries if entry.session))
     checks = [obligations.check(operation, name) for name in sessions]
-    ids = {f"e{number}" for number in numbers}
+    ids = {entry_id(entry.number) for entry in entries}
     refused = (c for c in chips.every(operation) if session in (None, c.session) and (start is None or c.time >= start))
     flags = [flag for entry in entries for flag in entry.flags if flag != "inferred"]
     return SummaryResult(
@@ -74,7 +73,7 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
         since=start,
         sessions=len(sessions),
         entries=len(entries),
-        undone=sum(0 < undone == parts for undone, parts in map(journal.count_undone, numbers)),
+        undone=sum(0 < undone == parts for undone, parts in (journal.count_undone(e.number) for e in entries)),
         by_kind=_by_kind(entries),
         by_provenance=_tally(declaration.provenance for declaration in declarations),
         by_execution_state=_tally(declaration.execution_state for declaration in declarations),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar, get_args
 
 from ...journal.errors import InvalidError, WriteError
@@ -79,8 +80,8 @@ class Api:
     def _review(self, given: Json) -> Json:
         found, redoable = self._gather(given)
         warnings = (*found.review.warnings, *self._service.take_warnings())
-        extra = {"comments": as_json(found.comments), "warnings": warnings}
-        return payloads.review(found) | extra | {"redoable": redoable}
+        extra = {"comments": as_json(found.comments), "warnings": warnings, "redoable": redoable}
+        return payloads.review(found) | extra
 
     def _shown(self, given: Json) -> NetDiff:
         """The file as the page's review has it, which is usually the last one made."""
@@ -108,9 +109,7 @@ class Api:
 
     def _undo(self, given: Json) -> Json:
         target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        return as_json(
-            self._service.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
-        )
+        return as_json(self._service.run(partial(undo.carry_out, target=target, seal=seal, force=force), "undo"))
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
@@ -124,7 +123,6 @@ class Api:
             side="old" if _field(given, "side", str, ("old", "new")) == "old" else "new",
             line=_field(given, "line", int),
         )
-        self._service.run(
-            lambda operation: marks.set_comment(operation, _field(given, "session", str), comment), "write"
-        )
+        session = _field(given, "session", str)
+        self._service.run(lambda operation: marks.set_comment(operation, session, comment), "write")
         return {}

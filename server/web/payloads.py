@@ -10,7 +10,7 @@ from ...journal.history.session_work import targets_to_undo
 from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review.attention import CHECKS
-from ...journal.review.diffs import Differ
+from ...journal.review.diffs import CONTEXT, Differ
 from ...journal.review.masking import Masker
 from ...journal.review.model import Diff, NetDiff
 from ...journal.review.session import ReviewData
@@ -20,7 +20,6 @@ from . import paint
 
 Json = dict[str, Any]
 
-_CONTEXT = 3
 _WHOLE_BYTES = 1 << 20
 _WIDE_CONTEXT = 60
 _MOST_LINES = 50_000
@@ -58,13 +57,13 @@ def whole(diff: NetDiff) -> Json:
 
 def brief(diff: Diff, clean: Callable[[str], str] = str) -> Json:
     """With only a few lines around each change, each passed through `clean`."""
-    return as_json(diff.file) | {"masked": diff.masked, "notes": diff.notes} | _lines(diff, _CONTEXT, clean)
+    return as_json(diff.file) | {"masked": diff.masked, "notes": diff.notes} | _lines(diff, CONTEXT, clean)
 
 
 def _lines(diff: Diff, context: int, clean: Callable[[str], str] = str) -> Json:
     """`new` holds the lines around the blocks as well. `old` holds only those removed, and `became` their likes."""
     blocks, file = list(_within_limit(diff.blocks)), diff.file
-    gone = [(block.old, block.old + block.removed) for block in blocks if block.removed]
+    gone = [block.span for block in blocks if block.removed]
     old = _painted(file.moved_from or file.path, diff.old, _windows(gone, context, 0, diff.old.total), clean)
     come = [(block.new, block.new + block.added) for block in blocks]
     new = _painted(file.path, diff.new, _windows(come, context, context, diff.new.total), clean)
@@ -75,7 +74,7 @@ def _lines(diff: Diff, context: int, clean: Callable[[str], str] = str) -> Json:
         became |= {block.old + was: block.new + now for was, now in paint.alike(before, after)}
     for was, now in became.items():
         old[was], new[now] = paint.with_changed_words(old[was], new[now])
-    removed = {line: old[line] for block in blocks for line in range(block.old, block.old + block.removed)}
+    removed = {line: old[line] for block in blocks for line in range(*block.span)}
     cut = sum(b.removed + b.added for b in diff.blocks) - sum(b.removed + b.added for b in blocks)
     total = blocks[-1].new + blocks[-1].added if cut else diff.new.total
     return {"blocks": blocks, "old": removed, "new": new, "became": became, "total": total, "cut": cut}
@@ -95,7 +94,7 @@ def _windows(spans: Sequence[paint.Span], above: int, below: int, total: int) ->
     windows: list[paint.Span] = []
     for start, end in spans:
         start, end = max(start - above, 0), min(end + below, total)
-        windows.append((windows.pop()[0] if windows and start <= windows[-1][1] + _CONTEXT else start, end))
+        windows.append((windows.pop()[0] if windows and start <= windows[-1][1] + CONTEXT else start, end))
     return windows
 
 

@@ -167,9 +167,8 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
             os.mkdir(above := os.path.join(private, "tree"))
             scratch = TempCheckout(root, os.path.join(above, os.path.basename(root) or "root"), skip)
             scratch.fill()
-            trial = Trial(
-                scratch, private, request.command, inside(root, os.path.realpath(service.caller.folder or root)) or ""
-            )
+            folder = inside(root, os.path.realpath(service.caller.folder or root)) or ""
+            trial = Trial(scratch, private, request.command, folder)
             search = _Search(service, scratch, trial, request, progress)
             number, output = search.find(whole)
         finally:

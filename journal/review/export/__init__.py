@@ -19,7 +19,7 @@ from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker
 from .commits import committed, mail, message, new_commits
-from .series import ORIGIN, Delta, Series, without
+from .series import ORIGIN, Delta, Origin, Series, without
 
 Format = Literal["patch", "mbox", "trace"]
 _OPTIONAL = {"optional": True}
@@ -63,6 +63,9 @@ class _Exporter:
             self.left_out += paths
             self.warnings.append(f"Left out {reason}: {listing(paths)}.")
 
+    def series(self, origin: Origin) -> Series:
+        return Series(self.operation.journal, self.work, self.entries, origin)
+
     def foreign(self, series: Series) -> str:
         """The lines of a message about other work that could not be kept out, if there is any."""
         found = sorted(series.carried().items())
@@ -71,11 +74,9 @@ class _Exporter:
         return "".join(f"\n  {line}" for line in [*lines, *rest])
 
     def _name(self, entry: StepId) -> str:
-        return (
-            "changes that were in the file when the session came to it"
-            if entry == ORIGIN
-            else label(self.operation, entry)
-        )
+        if entry == ORIGIN:
+            return "changes that were in the file when the session came to it"
+        return label(self.operation, entry)
 
     def result(self, files: Iterable[str], series: Series | None = None) -> ExportResult:
         names = tuple(sorted(set(files)))
@@ -114,20 +115,19 @@ def export(
         raise InvalidError("invalid", f"There is no format {form!r:.80}.", "Use patch, mbox or trace.")
     if form if branch is not None else force:
         raise InvalidError("invalid", "A branch has no format, and only a branch can be forced.", "Leave one out.")
-    if branch is None:
-        return _as_text(operation, session, form or "patch", exclude)
-    return _as_branch(operation, session, branch, exclude, force=force)
-
-
-def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence[str]) -> ExportResult:
-    """Patches apply to each file as the session first found it."""
     exporter = _Exporter(operation, session, exclude)
-    series = Series(operation.journal, exporter.work, exporter.entries, lambda _, found: found)
+    return _as_text(exporter, form or "patch") if branch is None else _as_branch(exporter, branch, force=force)
+
+
+def _as_text(exporter: _Exporter, form: Format) -> ExportResult:
+    """Patches apply to each file as the session first found it."""
     if form == "trace":
         from .agent_trace import trace
 
-        record, files = trace(operation, exporter.entries, exporter.repository) if exporter.entries else ({}, [])
+        entries = exporter.entries
+        record, files = trace(exporter.operation, entries, exporter.repository) if entries else ({}, [])
         return replace(exporter.result(files), content=json.dumps(record, indent=2) + "\n")
+    series = exporter.series(lambda _, found: found)
     if form == "patch":
         patches = {delta.path: patch for delta in series.net() if (patch := exporter.patch([delta]))}
         return replace(exporter.result(patches, series), content=_text(patches.values()))
@@ -141,22 +141,19 @@ def _as_text(operation: Operation, session: str, form: Format, exclude: Sequence
     return replace(exporter.result(files, series), content=_text(mails), commits=len(commits))
 
 
-def _as_branch(
-    operation: Operation, session: str, name: str, exclude: Sequence[str] = (), *, force: bool
-) -> ExportResult:
+def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
     """The branch starts at the commit that was checked out when the session made its first change."""
-    exporter = _Exporter(operation, session, exclude)
     repository = exporter.repository
     if repository is None:
         raise InvalidError(
             "invalid",
-            f"{operation.tree.root} is not in a git repository that bet can read, or is ignored there.",
+            f"{exporter.operation.tree.root} is not in a git repository that bet can read, or is ignored there.",
             "Export a patch or an mbox instead.",
         )
     repository.check_new_branch(name)
     base = repository.commit_or_head(next((entry.commit for entry in exporter.entries if entry.changes), None))
     exporter.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
-    series = Series(operation.journal, exporter.work, exporter.entries, partial(committed, repository, base))
+    series = exporter.series(partial(committed, repository, base))
     commits = new_commits(repository, base, series.commits())
     if not force and (lines := exporter.foreign(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"

@@ -84,9 +84,8 @@ class Series:
         for entry in self._entries:
             moves = self._take(entry)[1]
             sources |= {path: sources.pop(source, source) for path, source in moves.items()}
-        return _paired(
-            [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)], sources
-        )
+        deltas = [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)]
+        return _paired(deltas, sources)
 
     def carried(self) -> dict[str, set[StepId]]:
         """For each path, the other entries that the files given so far could not do without."""
