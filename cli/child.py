@@ -16,7 +16,7 @@ _PASSED = (*_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
 
 @contextlib.contextmanager
 def finished(words: Sequence[str], environment: Mapping[str, str]) -> Generator[int]:
-    """Run it to its end, and give its status. Until the block is left, no signal meant for it stops this process."""
+    """Run a command to its end, and give its status. Until the block ends, its signals do not stop this process."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
 

@@ -26,11 +26,11 @@ _INPUT_SECONDS = 5.0
 _SCAN_SECONDS = 12.0
 _COMMIT_SECONDS = 5.0
 _ALL_SECONDS = 25.0
-"""Under the shortest time that any client allows."""
+"""The hook's whole time limit, which is under the shortest that any client allows."""
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    """Unknown arguments are passed over: they may be a later release's."""
+    """Run the hook. Unknown arguments are ignored, since they may be a later release's."""
     gc.disable()
     words = sys.argv[1:] if args is None else args
     given = [part for word in words for part in (word.split("=", 1) if word.startswith("--") else [word])]
@@ -69,7 +69,7 @@ class _Hook:
 
     @contextlib.contextmanager
     def _within(self, seconds: float, problem: str) -> Generator[None]:
-        """The store is safe against a process that ends at any instant."""
+        """Log `problem` and exit if the block takes too long. The store is safe against an exit at any instant."""
 
         def give_up() -> None:
             try:

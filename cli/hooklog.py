@@ -28,13 +28,13 @@ def path() -> str:
 
 
 def add(root: str | None, client: str | None, problem: str | BaseException) -> None:
-    """`root` is None if the hook did not get as far as knowing it."""
+    """Append a failure to the log. `root` is None if the hook failed before it knew the workspace."""
     line: dict[str, object] = {"time": datetime.now(UTC).isoformat(), "root": root, "client": client}
     if isinstance(problem, BetError):
         line["message"] = f"{problem.message} {problem.hint}"
     elif isinstance(problem, str | OSError):
         line["message"] = str(problem)
-    else:  # whose own message may quote a file
+    else:  # the exception's own message may quote a file
         line["message"] = f"bet ran into a fault of its own ({type(problem).__name__}). Please report it."
         line["trace"] = traceback.format_tb(problem.__traceback__)
     os.makedirs(home(), exist_ok=True)
@@ -46,7 +46,7 @@ def add(root: str | None, client: str | None, problem: str | BaseException) -> N
 
 
 def recent(root: str) -> list[Failure]:
-    """Those that concern a workspace, or may. Newest first."""
+    """List the recent failures that concern a workspace, or may, newest first."""
     try:
         with open(path(), "rb") as file:
             lines = file.readlines()

@@ -64,7 +64,7 @@ def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
 
 
 def _labelled(label: str, text: str, whole: bool) -> Iterator[str]:
-    """All of a text, or as much as suits one line."""
+    """Yield a text after a label: all of it if `whole`, and otherwise as much as suits one line."""
     first, *rest = text.splitlines() or [""]
     if not whole and (rest or len(first) > _LINE):
         first, rest = f"{first[: _LINE - 4]} ...", []

@@ -34,7 +34,7 @@ class Stepper:
         self._service, self._gathered = service, gathered
         self._made: list[str] = []
         self._blocked: list[tuple[NetDiff, Section]] = []
-        """Refused hunks that a later one may be in the way of, as a new folder is of the file that it replaced."""
+        """Hunks to try again at the end. A later hunk may be what blocks one, as when a folder replaced a file."""
 
     def run(self) -> None:
         review = self._gathered.review
@@ -94,7 +94,7 @@ class Stepper:
 
 
 def _ask(question: str, answers: Mapping[str, str]) -> str | None:
-    """None once the input has ended."""
+    """Ask until one of the answers is given, and return it. Return None once the input has ended."""
     while True:
         click.echo(style(f"{question} [{','.join(answers)},?]? ", fg="blue", bold=True), nl=False)
         typed = sys.stdin.buffer.readline() if sys.stdin else b""

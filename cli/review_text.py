@@ -109,7 +109,7 @@ def reason(entry: Entry) -> str:
 
 
 def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]:
-    """Each `@@` line ends with the entries behind its lines, and their reasons."""
+    """Yield a diff in which each `@@` line ends with the entries behind its lines, and their reasons."""
     for line in plain_diff(diff):
         if found := re.fullmatch(r"@@ \S+ \+(\d+)(?:,(\d+))? @@", line):
             start = int(found[1]) - 1
@@ -123,7 +123,7 @@ def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]
 
 
 def hunk(diff: NetDiff, section: Section, entries: Mapping[str, Entry]) -> Iterator[str]:
-    """One hunk alone, as though the others had always been there."""
+    """Yield one hunk alone, as though the file's other hunks had always been there."""
     shown, rest = section.hunk.entries[:_PER_TOPIC], section.hunk.entries[_PER_TOPIC:]
     yield from (f"  {style(name, fg='yellow')} {reason(entries[name])}" for name in shown)
     if rest:

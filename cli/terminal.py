@@ -21,7 +21,7 @@ def _has_colour(stream: TextIO | None) -> bool:
 
 
 def style(text: str, **how: Any) -> str:
-    """`text` must already be safe."""
+    """Add colour if stdout takes it. `text` must already have been made safe."""
     return click.style(text, **how) if text and _has_colour(sys.stdout) else text
 
 
@@ -36,7 +36,7 @@ def echo(*lines: str) -> None:
 
 
 def page(lines: Iterable[str]) -> None:
-    """Through the user's pager, if this is a terminal and the lines do not fit on it."""
+    """Print lines, through the user's pager if stdout is a terminal and they do not fit on it."""
     shown = list(lines)
     if sys.stdout.isatty() and len(shown) >= shutil.get_terminal_size().lines:
         click.echo_via_pager(_encodable("\n".join(shown), sys.stdout), color=_has_colour(sys.stdout))
@@ -89,7 +89,7 @@ def show_warnings(result: object) -> None:
 
 
 def coloured_diff(lines: Iterable[str]) -> Iterator[str]:
-    """Inside a hunk, a line that starts with `---` is a removed line, so hunks are counted."""
+    """Colour a unified diff. Lines are counted, since inside a hunk `---` starts a removed line, not a header."""
     left = 0
     for line in lines:
         if header := re.match(r"@@ -\d+(?:,(\d+))? \+\d+(?:,(\d+))? @@", line):

@@ -135,6 +135,7 @@ def _log(result: LogResult) -> Iterator[str]:
 
 
 def headline(result: ReadResult | EditResult | UndoResult) -> str:
+    """Return the first line of a result: what happened, to which file, and the view id."""
     if isinstance(result, ReadResult):
         extent = f"lines {result.start}-{result.end} of {result.total}" if result.total else "is empty"
         return f"{result.file} {extent}, viewed_code_id={result.viewed_code_id}"
@@ -155,6 +156,7 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
 
 
 def afterword(result: EditResult) -> Iterator[str]:
+    """Yield what an edit's author should know next: unbalanced brackets, chips of deleted text and owed tests."""
     for item in result.results if isinstance(result, BatchResult) else [result]:
         yield from (f"unbalanced: {item.file} {stray(found)}" for found in item.balance[:5])
         if item.chip:
@@ -175,6 +177,7 @@ def owed_line(item: Obligation) -> str:
 
 
 def action(entry: Entry) -> str:
+    """Say in a few words what an entry did, such as `be-replace` or `rollback of e12`."""
     targets = listing(list(entry.targets), 4)
     if entry.kind == "restore":
         return f"restore to {targets or 'the start'}"
@@ -214,7 +217,7 @@ def diff_lines(diff: str) -> list[str]:
 
 
 def _echo(diff: Iterable[str], event_id: str | None) -> Iterator[str]:
-    """Enough of a diff to see where an edit landed. Its author knows what it said."""
+    """Yield enough of a diff to show where an edit landed. The edit's author already knows its text."""
     for count, line in enumerate(diff):
         if count == _ECHOED_LINES:
             yield f"# ... the log has the rest, under id {event_id}" if event_id else "# ... and more"

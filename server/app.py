@@ -58,7 +58,7 @@ def serve(options: Options) -> None:
 
 
 def _typed_by_setting(options: Options) -> bool:
-    """A root or settings that cannot be read are reported by the first call."""
+    """Say whether the settings ask for typed mode. If they cannot be read, the first call reports that."""
     with contextlib.suppress(BetError, OSError):
         named = os.environ.get("CLAUDE_PROJECT_DIR")
         try:
@@ -182,7 +182,7 @@ class _App:
 
 
 async def _root(request: ServerRequestContext[Any]) -> str:
-    """Desktop clients start servers in `/` or the home folder, and say elsewhere where the project is."""
+    """Find the project. Desktop clients start servers in `/` or the home folder, and name the project elsewhere."""
     try:
         return find_root()
     except BetError:
@@ -203,7 +203,7 @@ async def _client_roots(request: ServerRequestContext[Any]) -> list[str]:
 
 
 def _json_reply(result: object) -> str:
-    """The CLI's JSON, with its longest lists and texts shortened until it fits."""
+    """Return a result as the command line's JSON, with its longest lists and texts shortened until it fits."""
     body: dict[str, Any] = {"status": "ok", **as_json(result)}
     while len(text := json.dumps(body)) > _REPLY_BYTES:
         body["truncated"] = _CUT
@@ -221,7 +221,7 @@ def _halve(fields: dict[str, Any]) -> None:
 
 
 def _text_reply(result: object) -> str:
-    """Warnings come right after the first line, where cutting cannot reach them."""
+    """Return a result as text. Warnings come right after the first line, where cutting cannot reach them."""
     first, *rest = lines(result)
     warnings = [f"warning: {warning}" for warning in getattr(result, "warnings", ())]
     data = "\n".join([first, *warnings[:50], *rest]).encode("utf-8", "backslashreplace")

@@ -34,15 +34,17 @@ Outgoing = MemoryObjectSendStream[SessionMessage]
 
 @dataclass(frozen=True)
 class Fault:
+    """A request that could not be read."""
+
     error: BetError
     id: int | str | None
     is_call: bool
     text: str | None = None
-    """What arrived, if it is worth keeping."""
+    """The request's text, if it is worth keeping as a chip."""
 
     @property
     def is_answerable(self) -> bool:
-        """Whether it can get a tool's result, rather than a protocol error."""
+        """Whether the request can get a tool's result, rather than a protocol error."""
         return self.is_call and self.id is not None
 
 
@@ -54,7 +56,7 @@ class Rescued:
 
 
 def decode(line: bytes, schemas: Callable[[], Mapping[str, Schema]]) -> Any | Rescued | Fault:
-    """`schemas` gives the shape of each tool's arguments."""
+    """Parse one line of input, repairing it if need be. `schemas` gives the shape of each tool's arguments."""
     if len(line) > MAX_REQUEST_BYTES:
         message = f"The request is over {MAX_REQUEST_BYTES >> 20} MiB."
         return _fault(line, InvalidError("too_large", message, "Split it into smaller calls."))

@@ -87,7 +87,7 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def _read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> str:
-    """Bytes that are not UTF-8 come through as surrogate escapes."""
+    """Read a file, or stdin for `-`. Bytes that are not UTF-8 come through as surrogate escapes."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as source:
             data = source.read(MAX_REQUEST_BYTES + 1)
@@ -258,7 +258,10 @@ def apply(source: str, **flags: Any) -> None:
 
 
 def _edit_list(text: str) -> str | None:
-    """A JSON list, from itself, one edit or `{"edits": ...}`, perhaps in a code fence. None for anything else."""
+    """Return the JSON list of edits in a text, or None if the text is something else, such as a patch.
+
+    The text may be a list, one edit or `{"edits": ...}`, and may be in a code fence.
+    """
     text = text.strip()
     if text.startswith("```") and text.endswith("\n```"):
         text = text.partition("\n")[2].removesuffix("```").strip()

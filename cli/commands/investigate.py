@@ -59,7 +59,7 @@ def _who(entry: blaming.Author) -> str:
 
 
 def _blame_lines(result: blaming.BlameResult) -> Iterator[str]:
-    """The lines, each with its entry and agent, then each entry's time, session and reason."""
+    """Yield the lines, each with its entry and agent, and then each entry's time, session and reason."""
     if not result.lines:
         yield style(f"{one_line(result.file)} is empty.", dim=True)
         return
@@ -85,7 +85,7 @@ def _blame_lines(result: blaming.BlameResult) -> Iterator[str]:
 
 
 class _Progress:
-    """On stderr: a line for each run, and on a terminal, the run that is under way."""
+    """Shows a bisect's progress on stderr: a line for each run, and on a terminal, the run that is under way."""
 
     def __init__(self, *, verbose: bool) -> None:
         self.listener: Callable[[bytes], None] | None = self._relay if verbose else None

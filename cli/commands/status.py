@@ -40,7 +40,7 @@ _REASONS: dict[Reason, str] = {
 class Recording:
     hooks: tuple[InstalledHook, ...]
     hook_failures: tuple[Failure, ...]
-    """The newest few."""
+    """The newest few failures."""
     coverage: Coverage | None
     """None if no scan is possible, and then a warning says why."""
 
@@ -78,7 +78,7 @@ def _lines(result: Status, recording: Recording) -> Iterator[str]:
 
 
 def _gather(service: Service) -> tuple[Status, Recording]:
-    """The status has a warning for each sign that changes are going unrecorded."""
+    """Return the status and the state of recording, with a warning for each sign that changes go unrecorded."""
     result, covered = service.run(_look)
     hooks, failures = installed_hooks(result.root), hooklog.recent(result.root)
     warnings = [
@@ -110,7 +110,7 @@ def _look(operation: Operation) -> tuple[Status, Coverage | None]:
 
 
 def _unwritable(place: str) -> str | None:
-    """Such a hook could not log its failure either."""
+    """Return what stops a store from being written at `place`, if anything. A hook could not even log that failure."""
     while not os.path.exists(place):
         place = os.path.dirname(place)
     return None if os.path.isdir(place) and os.access(place, os.W_OK) else place

@@ -99,7 +99,7 @@ def _lines(result: TrxResult) -> Iterator[str]:
 
 
 def _only() -> str:
-    """A server's transaction may be half written, so it has to be named."""
+    """Return the one transaction that was begun by command. A server's may be half written, so it has to be named."""
     found = open_service().run(describe)
     if not found:
         raise ReadError("not_found", "No transaction is open.", "Begin one with `bet trx begin`.")

@@ -1,8 +1,8 @@
-"""Which entry wrote each line of a file, found by following its lines back through the journal's own hunks.
+"""Finding the entry that wrote each line of a file, by following the lines back through the journal's own hunks.
 
-A rollback or redo writes nothing: the lines that it brought back go on from the version they came from.
-The weave says where they came from. It takes time in the square of the steps, so it is the last resort, and
-covers only as many as the rollback reached across.
+A rollback or redo writes nothing: a line that it brought back is traced on from the version that the line came from.
+The weave can always name that version, but takes time in the square of the steps. So it is the last resort, and
+covers only the steps that the rollback reached across.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from ..text.document import Document
 from ..text.weave import BASE, Weave, flips, weave_in
 
 _Slots = list[int]
-"""For the lines of an old version, from the top: the number of the line that each has become, or 0."""
+"""One slot for each line of an old version: its line number in today's file, or 0 if it is not being traced."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +38,7 @@ class Line:
 
 @dataclass(frozen=True, kw_only=True)
 class Author:
-    """An entry, as far as it says who and why."""
+    """Who made an entry, and why."""
 
     id: str
     time: datetime
@@ -53,12 +53,12 @@ class BlameResult:
     file: str
     lines: tuple[Line, ...]
     entries: tuple[Author, ...]
-    """Those that `lines` names, newest first."""
+    """The entries that `lines` names, newest first."""
     warnings: tuple[str, ...] = ()
 
 
 def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> BlameResult:
-    """The file as it is now. No entry is made for what the journal has yet to record."""
+    """Blame the lines of a file as it is now. A change that the journal has yet to record gets no entry."""
     if start < 1 or (end is not None and end < start):
         raise InvalidError("invalid", f"There are no lines from {start} to {end or 'the end'}.", "Lines count from 1.")
     path = operation.resolve(name)
@@ -104,7 +104,7 @@ def _file(operation: Operation, name: str, path: str) -> File:
 
 
 def writers(journal: Journal, path: str, file: File, lines: range) -> dict[int, StepId]:
-    """The entry that wrote each of these lines, which count from 1. Lines older than every entry are left out."""
+    """Map each of these lines, counted from 1, to the entry that wrote it. Lines older than any entry are left out."""
     steps = journal.steps(path, 0)
     found: dict[int, StepId] = {}
     due = [(up_to(journal, steps, file), [0] * (lines.start - 1) + list(lines))] if steps else []
@@ -116,7 +116,7 @@ def writers(journal: Journal, path: str, file: File, lines: range) -> dict[int, 
 
 
 class _Walk:
-    """Back through the steps of one path. Lines that came from another path are left in `moved`."""
+    """One pass back through a path's steps. Lines that came from another path are left in `moved`."""
 
     def __init__(self, journal: Journal, current: File, steps: Sequence[Step], slots: _Slots) -> None:
         self.found: dict[int, StepId] = {}
@@ -136,6 +136,7 @@ class _Walk:
                 slots = self._back(at, slots)
 
     def _back(self, at: int, slots: _Slots) -> _Slots:
+        """Go back over step `at`, and return the slots for the version before it."""
         entry, change = self._steps[at]
         moved_from = change.moved_from
         if moved_from and isinstance(entry, int) and (source := self._journal.steps(moved_from, 0, entry)):
@@ -154,11 +155,12 @@ class _Walk:
         return self._through(entry, change, slots)
 
     def _only_returns(self, entry: StepId) -> bool:
-        """Whether an entry that left an earlier version was out to do just that."""
+        """Say whether an entry's purpose is to bring back an earlier version, as a restore or a checkout does."""
         stored = self._journal.entry_of(entry)
         return stored is not None and (stored.kind == "restore" or "git" in stored.flags)
 
     def _leave(self, at: int, slots: _Slots, start: int = 0) -> _Slots:
+        """Set lines aside until the walk reaches the version that step `at` left. No slots remain for now."""
         if any(slots):
             self._waiting[at].append((start, slots))
         return []
@@ -179,14 +181,14 @@ class _Walk:
         return slots
 
     def _document(self, version: Version | None) -> Document | None:
-        """One step's `before` is the next one's `after`, so the last is kept."""
+        """Decode a version. The last one is cached, since one step's `before` is the next one's `after`."""
         if version not in self._documents:
             file = self._current if version == self._current.version else self._journal.file(version)
             self._documents = {version: Document.of(file)}
         return self._documents[version]
 
     def _reach(self, at: int) -> int | None:
-        """The first of the steps that it takes to make sense of a switch, or None if `gc` has dropped it."""
+        """Return the earliest step that a rollback or redo depends on, or None if `gc` has dropped that step."""
         first = at
         while at >= first:
             for switch in self._steps[at].change.switches:
@@ -197,6 +199,7 @@ class _Walk:
         return first
 
     def _switched(self, first: int, at: int, slots: _Slots) -> _Slots:
+        """Go back over a rollback or redo, by the cheapest of three methods that applies."""
         differing = flips(self._steps[at])
         for earlier in reversed(range(first, at)):
             differing ^= flips(self._steps[earlier])
@@ -211,7 +214,10 @@ class _Walk:
         return slots
 
     def _untouched(self, at: int) -> list[tuple[int, int, int, Hunk]] | None:
-        """If a step only undid hunks that nothing had touched: their lines by then, their steps, and themselves."""
+        """List the hunks that a step undid, each as (start, end, the step that made it, hunk).
+
+        Return None unless the step only undid hunks, and nothing had touched their lines in between.
+        """
         found: list[tuple[int, int, int, Hunk]] = []
         for entry, part, was, now in self._steps[at].change.switches:
             if part < 0 or (was == "off") == (now == "off"):
@@ -241,7 +247,7 @@ class _Walk:
 
 
 def _carried(start: int, size: int, changes: Iterable[Change]) -> int | None:
-    """Where some lines, or a gap, are after these changes. None if one of them reached there."""
+    """Return where some lines, or a gap, start after these changes. Return None if a change touched them."""
     margin = 0 if size else 1
     for change in changes:
         shift = 0

@@ -1,4 +1,4 @@
-"""From two versions of a file to something to draw. Every line that a review shows comes through here."""
+"""Turning two versions of a file into a `Diff` to draw. Every line that a review shows comes through here."""
 
 from __future__ import annotations
 
@@ -28,11 +28,11 @@ CONTEXT = 3
 NOT_RECORDED = entry_id(UNRECORDED)
 """Stands among entry ids for a change on disk that the journal has not seen yet."""
 NOT_SCANNED = "unscanned"
-"""The same, in a file that scans leave out. The session's own commands may have made the change."""
+"""Replaces NOT_RECORDED in a file that scans leave out, where the session's own commands may have made the change."""
 
 
 def is_scanned(operation: Operation, path: str) -> bool:
-    """Of a file in the journal, which stays watched even if it is ignored."""
+    """Say whether scans watch a file that is in the journal. They do so even if the file is ignored."""
     is_forgotten = any(is_under(path, other) for other in operation.journal.load(FORGOTTEN).paths)
     return not (is_forgotten or is_secret(path, operation.settings.secrets))
 
@@ -45,7 +45,7 @@ class Differ:
     def between(
         self, path: str, before: File | None, after: File | None, source: str | None = None, spans: Sequence[Block] = ()
     ) -> Diff:
-        """`spans` hold every line that differs, if that is known."""
+        """Compare two versions of a file. `spans`, if given, cover every line that differs."""
         old, new = readable(before, self._encoding), readable(after, self._encoding)
         if old is None or new is None:
             old = new = EMPTY
@@ -68,7 +68,7 @@ class Differ:
             yield self.between(shown.path, self._journal.file(before), self._journal.file(after), shown.moved_from)
 
     def of_net(self, net: NetChange, trail: Sequence[NetChange] = ()) -> NetDiff:
-        """`trail` is the paths that the file was moved through, from the first."""
+        """Draw a session's net change to a file. `trail` has the file's earlier paths, oldest first."""
         nets, before = [*trail, net], (trail[0] if trail else net).before
         spans = [] if trail else [knot.span for knot in net.knots if knot.span]
         diff = self.between(net.path, before, net.after, trail[0].path if trail else None, spans)
@@ -98,6 +98,7 @@ def _unscanned(hunk: ReviewedHunk) -> ReviewedHunk:
 
 
 def _sections(net: NetChange, diff: Diff) -> list[Section]:
+    """Make one section for each group of hunks that can be undone alone, and has something to show."""
     sections: list[Section] = []
     for knot in net.knots:
         parts = [part for part in knot.parts if part in net.target_states]
@@ -125,6 +126,7 @@ def _hunk(
 
 
 def _narrow(old: Document, new: Document, span: Block) -> list[Block]:
+    """Return the blocks of lines that really differ inside a span."""
     hunks = shortest(old.keys(span.old, span.old + span.removed), new.keys(span.new, span.new + span.added))
     return [Block(span.old + h.start, h.removed, span.new + start, h.added) for h, start in with_new_starts(hunks)]
 

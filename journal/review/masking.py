@@ -25,7 +25,7 @@ _LARGEST_QUOTED = 1 << 16
 
 
 class Masker:
-    """Use it within one operation."""
+    """Masks secrets in text. Use it within one operation, since it reads the secret files only once."""
 
     def __init__(self, operation: Operation) -> None:
         self._journal, self._secrecy = operation.journal, Secrecy(operation)
@@ -35,7 +35,7 @@ class Masker:
 
     @cached_property
     def _quoted(self) -> list[str]:
-        """What would give a secret file away, longest first."""
+        """The strings that would give away a secret file's content, longest first."""
         journal = self._journal
         steps = (
             step for path in self._secrecy.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS))
@@ -75,7 +75,7 @@ class Masker:
 
 
 def _telling(data: bytes) -> set[str]:
-    """A secret file's lines, and those values in them that are not plain words or are named as passwords."""
+    """Return a secret file's lines, and the values in them that are not plain words or are named as passwords."""
     lines = [line.strip() for line in data[:_LARGEST_QUOTED].decode(errors="replace").splitlines()]
     lines = [line for line in lines if not line.startswith("#")]
     return {word for line in lines for word in (line, *_values(line)) if len(word) >= secrets.SHORTEST}

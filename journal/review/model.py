@@ -34,10 +34,10 @@ class Turn:
 
 @dataclass(frozen=True, kw_only=True)
 class ReviewedHunk:
-    """The least that can be undone alone."""
+    """The smallest change that can be undone alone."""
 
     id: str
-    """Lasts for as long as undoing the hunk would take away and bring back the same lines."""
+    """The id stays the same for as long as undoing the hunk would take away and bring back the same lines."""
     line: int | None
     added: int
     removed: int
@@ -71,7 +71,7 @@ class ReviewResult:
     attention: tuple[Concern, ...]
     files: tuple[ReviewedFile, ...]
     entries: tuple[Entry, ...]
-    """The session's, oldest first. Their prompts are in `turns`."""
+    """The session's entries, oldest first. Their prompts are in `turns`."""
     others: tuple[Entry, ...]
     """What others did to the same files meanwhile, or to the same lines since."""
     warnings: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
@@ -79,7 +79,7 @@ class ReviewResult:
 
 @dataclass(frozen=True)
 class Section:
-    """A hunk, its lines, and what undoing it takes."""
+    """A hunk, its lines, and the switches that undo it."""
 
     hunk: ReviewedHunk
     blocks: tuple[Block, ...]
@@ -105,7 +105,7 @@ class Diff:
 
 @dataclass(frozen=True, kw_only=True)
 class NetDiff(Diff):
-    """What is in force of a session's work on one file."""
+    """The part of a session's work on one file that is still in force."""
 
     sections: tuple[Section, ...]
     target_states: TargetStates

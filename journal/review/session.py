@@ -1,4 +1,4 @@
-"""One session, gathered for review."""
+"""Gathering the review of one session: its net change, entries, turns and concerns."""
 
 from __future__ import annotations
 
@@ -82,7 +82,7 @@ def gather(operation: Operation, name: str) -> ReviewData:
 
 
 def first_prompts(operation: Operation) -> dict[str, str]:
-    """What each session was asked, where its first entry says."""
+    """Map each session to the prompt of its first entry, masked. Sessions without one are left out."""
     journal, masker = operation.journal, Masker(operation)
     prompts = {one.id: journal.entry(one.first, changes=False).prompt for one in journal.sessions()}
     return {name: masker.text(prompt) for name, prompt in prompts.items() if prompt}
@@ -101,7 +101,7 @@ def cache_key(operation: Operation, session: str) -> object:
 
 
 def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str | None = None) -> Iterator[NetDiff]:
-    """By path. A file that was moved is one diff, under its last name."""
+    """Yield the net change to each file, in order of path. A moved file is one diff, under its last name."""
     target_states = work.targets
     sources = _sources(work.entries, target_states)
     wanted = sorted(target_states) if only is None else [*_trail(sources, only), only]
@@ -123,7 +123,7 @@ def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str
 
 
 def _sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
-    """Where each file was moved from, by moves that are in force."""
+    """Map each moved file to the path that it came from, counting only moves that are in force."""
     moves = ((entry.number, change) for entry in work for change in entry.changes)
     return {
         c.path: c.moved_from for number, c in moves if c.moved_from and (number, 0) in target_states.get(c.path, ())
@@ -131,6 +131,7 @@ def _sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[s
 
 
 def _trail(sources: Mapping[str, str], path: str) -> list[str]:
+    """List the paths that a file had before this one, oldest first."""
     trail = [path]
     while (source := sources.get(trail[0])) and source not in trail:
         trail.insert(0, source)
@@ -153,7 +154,7 @@ def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:
 
 
 def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequence[ReviewedFile]) -> Iterator[Entry]:
-    """Each with only those of its files that the session touched too."""
+    """Yield other people's entries that bear on the session, each with only the files that the session touched too."""
     journal = operation.journal
     own = {stored.number for stored in entries}
     paths = {change.path for stored in entries for change in stored.changes}

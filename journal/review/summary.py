@@ -1,4 +1,4 @@
-"""Counts over a stretch of the journal, typed or not."""
+"""Counting the entries of a session or a period, for `bet summary`."""
 
 from __future__ import annotations
 

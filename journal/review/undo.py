@@ -39,15 +39,15 @@ class UndoTarget:
 
 @dataclass(frozen=True)
 class Proposal:
-    """What undoing would do to the files as they are now."""
+    """A preview of an undo, on the files as they are now."""
 
     entries: tuple[str, ...]
     diffs: tuple[Diff, ...]
     warnings: tuple[str, ...]
     conflict: str | None
-    """What is in the way, if the proposal is to overwrite it."""
+    """The work that is in the way, and that the proposal would overwrite."""
     seal: str
-    """Names this very outcome, within this process."""
+    """A keyed hash of the outcome, which `carry_out` checks. It is valid only in this process."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +58,10 @@ class _Undo:
 
     def run(self, operation: Operation, *, force: bool, preview: bool) -> UndoResult:
         result = switch(operation, self.kind, self.entries, self.target_states, UndoOptions(_TOOL, force, preview))
-        return replace(result, diff="")  # it is not masked
+        return replace(result, diff="")  # the diff is not masked
 
     def outcomes(self, operation: Operation) -> list[tuple[str, File | None, File | None]]:
+        """List each path with its file now and after the undo, overwriting any work that is in the way."""
         found: list[tuple[str, File | None, File | None]] = []
         for path, target_states in sorted(self.target_states.items()):
             current = operation.tree.file_state(path).file
@@ -73,7 +74,7 @@ class _Undo:
 
 
 def propose(operation: Operation, target: UndoTarget) -> Proposal:
-    """Changes nothing. If other work is in the way, the proposal says so, and shows it overwritten."""
+    """Preview an undo. If other work is in the way, the proposal says so, and shows that work overwritten."""
     undo, conflict = _resolve(operation, target), None
     try:
         result = undo.run(operation, force=False, preview=True)
@@ -95,6 +96,7 @@ def carry_out(operation: Operation, target: UndoTarget, seal: str, *, force: boo
 
 
 def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
+    """Work out the entries and switches that a target means. Raises if it is stale or already undone."""
     if target.scope == "redo":
         entry = operation.journal.entry(revisions.entry_number(operation, target.id))
         if entry.kind != "rollback":

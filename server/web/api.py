@@ -84,7 +84,7 @@ class Api:
         return payloads.review(found) | extra
 
     def _shown(self, given: Json) -> NetDiff:
-        """The file as the page's review has it, which is usually the last one made."""
+        """Find the diff that the page is showing. It is usually in the last review that was gathered."""
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
 
         def find(found: ReviewData | None) -> NetDiff | None:

@@ -34,7 +34,7 @@ _STATUS = {"invalid": 400, "not_found": 404, "stale": 409, "conflict": 409, "too
 
 
 class Site:
-    """It listens from the moment that it is made, so `url` can be given out before `serve` is called."""
+    """The page's server. It listens as soon as it is made, so `url` can be given out before `serve` is called."""
 
     def __init__(self, service: Service, session: str, port: int) -> None:
         try:
@@ -59,7 +59,7 @@ class Site:
         self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}/?token={self._token}"
 
     def serve(self) -> None:
-        """Until interrupted. An undo that is under way finishes first."""
+        """Serve until interrupted. An undo that is under way finishes first."""
         app = Starlette(routes=[Route("/", self._index), Route("/api/{call}", self._call, methods=["POST"])])
         config = uvicorn.Config(app, log_level="error", lifespan="off", ws="none", proxy_headers=False)
         with self._socket, contextlib.suppress(KeyboardInterrupt):

@@ -44,7 +44,7 @@ def document(data: payloads.Json, *, live: bool) -> str:
 
 
 def report_page(service: Service, gathered: ReviewData) -> str:
-    """Read-only, and without the reviewer's own marks or anything about other sessions' files."""
+    """Build the read-only report. It leaves out the reviewer's marks, and other sessions' files."""
     review = payloads.review(gathered)
     for file in review["files"]:
         file["viewed"] = False

@@ -38,7 +38,7 @@ _COLOURS = {
     "Generic.Heading": "f",
     "Generic.Subheading": "f",
 }
-"""The first that a token's type starts with decides."""
+"""The CSS class for each type of token. The first prefix that matches decides."""
 _WORD = re.compile(r"\w+|\s+|.")
 _LEXING_SECONDS = 1.0
 _LONGEST_COLOURED = 1000  # a lexer's patterns can take far more than linear time on one line
@@ -59,7 +59,7 @@ def _colour(token: object) -> str:
 
 
 def coloured(path: str, lines: Sequence[str]) -> list[list[Run]]:
-    """The runs of each line join up to exactly that line, whatever the lexer makes of it."""
+    """Split lines into coloured runs. A line's runs join up to exactly that line, whatever the lexer does."""
     name = path.rpartition("/")[2]
     suffix = name.rpartition(".")[2]
     lexer = (name != suffix and suffix != "txt" and _lexer(f"file.{suffix}")) or _lexer(name)
@@ -87,7 +87,7 @@ def _extend(runs: list[Run], colour: str, text: str) -> None:
 
 
 def alike(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
-    """Pair removed lines with the added lines that they became, in order. The closest likeness is paired first."""
+    """Pair removed lines with the added lines that they became, in order. The most similar are paired first."""
     old, new = ([line.strip() if len(line) <= _LONGEST_COLOURED else "" for line in side] for side in (old, new))
     scores: list[tuple[float, int, int]] = []
     for was, line in enumerate(old):
@@ -117,7 +117,7 @@ def with_changed_words(old: Sequence[Run], new: Sequence[Run]) -> tuple[list[Run
 
 
 def _spans(words: Sequence[str], ranges: Iterable[Span]) -> list[Span]:
-    """From ranges of words to ranges of characters. Those with one character between them are joined."""
+    """Convert ranges of words to ranges of characters, joining ranges that are one character apart."""
     spans: list[Span] = []
     for first, last in ranges:
         start, end = len("".join(words[:first])), len("".join(words[:last]))

@@ -1,4 +1,4 @@
-"""What the page is given, the same whether it asks a server or carries it inside."""
+"""The JSON that the page draws. The live page fetches it, and a report has it built in."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def review(gathered: ReviewData) -> Json:
 
 
 def redoable(operation: Operation, gathered: ReviewData) -> list[str]:
-    """The rollbacks in a review that still have an effect, oldest first."""
+    """List the rollbacks in a review that still have an effect, oldest first."""
     rollbacks = [entry.id for entry in (*gathered.review.entries, *gathered.review.others) if entry.kind == "rollback"]
     numbers = sorted((revisions.entry_number(operation, name), name) for name in rollbacks)
     return [name for number, name in numbers if targets_to_undo(operation.journal, [operation.journal.entry(number)])]
@@ -48,7 +48,7 @@ def entry_diffs(operation: Operation, names: Iterable[str]) -> dict[str, list[Di
 
 
 def whole(diff: NetDiff) -> Json:
-    """With the lines between the hunks, so that the page can expand them."""
+    """Return a diff with the lines between its hunks too, so that the page can expand them."""
     context = max(diff.old.total, diff.new.total) if len(diff.new.body) <= _WHOLE_BYTES else _WIDE_CONTEXT
     owners = {block: n for n, section in enumerate(diff.sections) for block in section.blocks}
     found = _lines(diff, context)
@@ -56,12 +56,16 @@ def whole(diff: NetDiff) -> Json:
 
 
 def brief(diff: Diff, clean: Callable[[str], str] = str) -> Json:
-    """With only a few lines around each change, each passed through `clean`."""
+    """Return a diff with only a few lines around each change. Each line is passed through `clean`."""
     return as_json(diff.file) | {"masked": diff.masked, "notes": diff.notes} | _lines(diff, CONTEXT, clean)
 
 
 def _lines(diff: Diff, context: int, clean: Callable[[str], str] = str) -> Json:
-    """`new` holds the lines around the blocks as well. `old` holds only those removed, and `became` their likes."""
+    """Paint a diff's lines.
+
+    `new` has the added lines and their context, and `old` only the removed lines. `became` maps a removed line to the
+    added line that resembles it.
+    """
     blocks, file = list(_within_limit(diff.blocks)), diff.file
     gone = [block.span for block in blocks if block.removed]
     old = _painted(file.moved_from or file.path, diff.old, _windows(gone, context, 0, diff.old.total), clean)

@@ -69,7 +69,7 @@ class Progress(Protocol):
 
 @dataclass(frozen=True)
 class History:
-    """Point 0 is the start, and point n is just after the nth entry."""
+    """The entries that a bisect searches. Point 0 is the start, and point n is just after the nth entry."""
 
     session: str | None
     start: Versions
@@ -86,10 +86,10 @@ class History:
         return f"after {entry_id(self.entries[point - 1].number)}"
 
     def as_first_found(self) -> History:
-        """With each file starting as the session first found it.
+        """Return this history with each file starting as the session first found it.
 
         Without hooks, a person's change is recorded only when an agent next edits that file, which may be
-        weeks later. The version before it then never stood next to the other files at the start.
+        weeks later. The version before that change then never existed together with the other files at the start.
         """
         start, seen = dict(self.start), set[str]()
         entries: list[StoredEntry] = []
@@ -103,7 +103,7 @@ class History:
         return History(self.session, start, [*entries, self.entries[-1]])
 
     def undoing(self, point: int) -> int | None:
-        """The point of the last rollback or redo that switched the entry that leads to this one."""
+        """Return the point of the last rollback or redo of the entry just before `point`, if there is one."""
         number = self.entries[point - 1].number
         for later in range(len(self.entries), point, -1):
             if any(s.entry == number for change in self.entries[later - 1].changes for s in change.switches):
@@ -112,9 +112,9 @@ class History:
 
 
 def _history(operation: Operation, request: BisectOptions) -> History:
-    """By default from just before the last session's first entry to its last, with all that others did between.
+    """Collect the entries to search: by default the last session's, with all that others did in between.
 
-    The files that match `keep` have no history here.
+    Files that match `keep` are left out, so they stay as they are now.
     """
     journal, session, good, bad = operation.journal, request.session, request.good, request.bad
     name = revisions.session_id(operation, session or "last") if session is not None or good is None else None
@@ -150,7 +150,7 @@ def _history(operation: Operation, request: BisectOptions) -> History:
 
 
 def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisection:
-    """The scratch copy is removed however this ends."""
+    """Search for the entry in a scratch copy of the project. The copy is removed however the search ends."""
     project, run = service.project, service.run
     whole = run(lambda operation: _history(operation, request))
     root = project.tree.root
@@ -208,7 +208,7 @@ class _Search:
         self._known: list[tuple[Versions, TrialResult]] = []
 
     def find(self, whole: History) -> tuple[int, str]:
-        """The entry, and the command's output just after it."""
+        """Return the number of the first bad entry, and the command's output just after it."""
         last = len(whole.entries)
         end = self._test(whole, last, (last - 1).bit_length() + 2)
         if end.verdict != "bad":
@@ -224,6 +224,7 @@ class _Search:
         raise self._wrong_end(whole.name(0), self._test(whole, 0, 0), "pass")
 
     def _narrow(self, stretch: History, good: int) -> int:
+        """Bisect between a good point and the end, and return the first bad point."""
         bad, skipped = len(stretch.entries), set[int]()
         while untried := [point for point in range(good + 1, bad) if point not in skipped]:
             # Skips come in runs, so the next try keeps away from them as it does from the ends.
@@ -243,7 +244,7 @@ class _Search:
         return bad
 
     def _test(self, stretch: History, point: int, runs_left: int) -> TrialResult:
-        """The same files are never tested twice."""
+        """Run the command at a point, unless the same files have been tested already."""
         versions = stretch.at(point)
         if known := next((outcome for seen, outcome in self._known if seen == versions), None):
             return known
@@ -257,6 +258,7 @@ class _Search:
         return outcome
 
     def _wrong_end(self, at: str, outcome: TrialResult, wanted: str) -> BetError:
+        """Explain why the command did not pass at the start, or did not fail at the end."""
         name = self._command[0]
         if outcome.status is None:
             hint = "Check its name. If the session wrote that script, name it with --keep."

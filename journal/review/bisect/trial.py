@@ -54,7 +54,7 @@ class Trial:
         }
 
     def run(self, listener: Callable[[bytes], None] | None) -> TrialResult:
-        """Nothing that the command started outlives this, unless it left the command's process group."""
+        """Run the command once. Whatever it started is then killed, unless that left its process group."""
         with open(self._log, "wb") as log, open(self._log, "rb") as reader:
             try:
                 os.makedirs(self._folder, exist_ok=True)

@@ -1,4 +1,4 @@
-"""A session's own work, in a form that can leave this machine."""
+"""Exporting a session's own work as a patch, an mbox, a git branch or an Agent Trace."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ class ExportResult:
 
 
 class _Exporter:
-    """A session's entries, less the paths that are not to be exported."""
+    """A session's entries, masked, and without the paths that are not to be exported."""
 
     def __init__(self, operation: Operation, session: str, exclude: Sequence[str]) -> None:
         self.operation = operation
@@ -67,7 +67,7 @@ class _Exporter:
         return Series(self.operation.journal, self.work, self.entries, origin)
 
     def foreign(self, series: Series) -> str:
-        """The lines of a message about other work that could not be kept out, if there is any."""
+        """List other people's work that could not be kept out, as lines for a message."""
         found = sorted(series.carried().items())
         lines = [f"{path}: {listing([self._name(n) for n in sorted(entries)], 4)}" for path, entries in found[:10]]
         rest = [f"and {len(found) - 10:,} more files"] if len(found) > 10 else []
@@ -93,7 +93,7 @@ class _Exporter:
         )
 
     def patch(self, deltas: Iterable[Delta]) -> bytes:
-        """As `git diff` would give it: from the top of the repository, and with its line endings."""
+        """Write a patch as `git diff` would: from the top of the repository, and with its line endings."""
         repository = self.repository
         if repository is None:
             return b"".join(git_patch(d.path, d.before, d.after, d.source) for d in deltas)
@@ -120,7 +120,7 @@ def export(
 
 
 def _as_text(exporter: _Exporter, form: Format) -> ExportResult:
-    """Patches apply to each file as the session first found it."""
+    """Export a patch, mbox or trace. Patches apply to each file as the session first found it."""
     if form == "trace":
         from .agent_trace import trace
 
@@ -142,7 +142,7 @@ def _as_text(exporter: _Exporter, form: Format) -> ExportResult:
 
 
 def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
-    """The branch starts at the commit that was checked out when the session made its first change."""
+    """Make a branch, starting at the commit that was checked out when the session made its first change."""
     repository = exporter.repository
     if repository is None:
         raise InvalidError(

@@ -21,7 +21,7 @@ _SPECIFICATION = "0.1.0"
 def trace(
     operation: Operation, entries: Sequence[StoredEntry], repository: Repository | None
 ) -> tuple[dict[str, Any], list[str]]:
-    """The record, and the workspace's paths in it."""
+    """Return the Agent Trace record, and the workspace paths that it names."""
     own = {entry.number for entry in entries}
     head = repository and repository.commit_or_head(None)
     contributor = {"type": "unknown" if entries[-1].agent == "cli" else "ai"}

@@ -32,7 +32,7 @@ def _line(text: str) -> str:
 
 
 def message(commit: SeriesCommit, previous: StoredEntry | None) -> str:
-    """The reason, the command, the prompt if it is a new one, and trailers."""
+    """Write a commit message: the reason, the command, the prompt if it is a new one, and trailers."""
     entry = commit.entry
     reasons = [entry.message, *(declaration.rationale for declaration in entry.declarations)]
     reason = _printable(next((text for text in reasons if text and text.strip()), _summary(commit))).strip()
@@ -60,7 +60,7 @@ def _summary(commit: SeriesCommit) -> str:
 
 
 def mail(text: str, patch: bytes, author: tuple[str, str], time: datetime, position: str) -> bytes:
-    """One message of an mbox. `position` is like `2/5`."""
+    """Write one message of an mbox. `position` is like `2/5`."""
     subject, _, rest = text.partition("\n\n")
     plain = subject.isascii() and "=?" not in subject
     body = f"{rest}---\n".encode() + patch
@@ -79,7 +79,7 @@ def mail(text: str, patch: bytes, author: tuple[str, str], time: datetime, posit
 
 
 def committed(repository: Repository, base: str | None, path: str, found: File | None) -> File | None:
-    """A path in the commit `base`. It differs from the file that was found only where git sees a change."""
+    """Return a file as the commit `base` has it. It differs from `found` only where git would see a change."""
     if conversion := repository.conversion(path):
         raise InvalidError(
             "invalid",
@@ -95,7 +95,7 @@ def committed(repository: Repository, base: str | None, path: str, found: File |
 
 
 def new_commits(repository: Repository, base: str | None, commits: Sequence[SeriesCommit]) -> list[NewCommit]:
-    """Without those in which git sees no change."""
+    """Convert a series to git's form of each file, and drop the commits in which git sees no change."""
     made: list[NewCommit] = []
     tree: dict[str, File | None] = {}
     previous = None

@@ -21,9 +21,9 @@ from ...text.compare import compare
 from ...text.weave import Weave, flips, weave_in
 
 Origin = Callable[[str, File | None], File | None]
-"""From a path, and the file that the session found there, to the file that the series starts from."""
+"""Given a path and the file that the session found there, returns the file that the series starts from."""
 ORIGIN = Hypothetical(3)
-"""From the file that the session found to the one that the projection starts from."""
+"""The made-up step from the file that the session found to the file that the projection starts from."""
 _ORIGIN_UNDONE = Hypothetical(2)
 _MOVE = Hypothetical(1)
 
@@ -44,7 +44,7 @@ class SeriesCommit:
 
 
 def without(entries: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
-    """The entries as if they had not touched these paths."""
+    """Return the entries as if they had not touched these paths."""
 
     def changes(entry: StoredEntry) -> Iterable[Change]:
         for change in (change for change in entry.changes if change.path not in paths):
@@ -54,7 +54,7 @@ def without(entries: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry
 
 
 class Series:
-    """Use `commits` or `net`, once."""
+    """Replays a session's entries on all their files. Call `commits` or `net`, and only once."""
 
     def __init__(self, journal: Journal, work: SessionWork, entries: Sequence[StoredEntry], origin: Origin) -> None:
         self._journal, self._entries, self._origin = journal, entries, origin
@@ -68,7 +68,7 @@ class Series:
         self._first: dict[str, File | None] = {}
 
     def commits(self) -> list[SeriesCommit]:
-        """One for each entry that is in force."""
+        """Return one commit for each entry that is in force."""
         commits: list[SeriesCommit] = []
         files: dict[str, File | None] = {}
         for entry in self._entries:
@@ -80,6 +80,7 @@ class Series:
         return commits
 
     def net(self) -> tuple[Delta, ...]:
+        """Return the net change of all the entries."""
         sources: dict[str, str] = {}
         for entry in self._entries:
             moves = self._take(entry)[1]
@@ -88,7 +89,7 @@ class Series:
         return _paired(deltas, sources)
 
     def carried(self) -> dict[str, set[StepId]]:
-        """For each path, the other entries that the files given so far could not do without."""
+        """Map each path to the other people's entries that had to be included in it."""
         found: dict[str, set[StepId]] = defaultdict(set)
         for path, projection in self._all:
             if projection.carried:
@@ -96,7 +97,7 @@ class Series:
         return found
 
     def _take(self, entry: StoredEntry) -> tuple[list[str], dict[str, str]]:
-        """The paths in which an entry is in force, and where those that it moved came from."""
+        """Apply an entry. Return the paths in which it is in force, and the old path of each file that it moved."""
         journal, number = self._journal, entry.number
         changes = {change.path: change for change in entry.changes}
         for path, change in changes.items():
@@ -116,7 +117,7 @@ class Series:
         return [path for path in changes if self._projections[path].take(number)], moves
 
     def _stands(self, move: int, source: str, target: str) -> bool:
-        """Whether neither half of a move was rolled back. A like file made under the old name does not count."""
+        """Say whether neither half of a move was rolled back. A similar new file at the old path is no rollback."""
         journal = self._journal
         remade = any(step.change.base for step in journal.steps(source, move + 1, limit=1))
         return (move, 0) not in journal.undone(target) and (remade or (move, 0) not in journal.undone(source))
@@ -128,7 +129,7 @@ class Series:
 
 
 def _paired(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ...]:
-    """The deltas that change something, with the two halves of each move as one."""
+    """Drop the deltas that change nothing, and join the two halves of each move."""
     by_path = {delta.path: delta for delta in deltas if delta.before != delta.after}
     for path, source in sources.items():
         new, old = by_path.get(path), by_path.get(source)
@@ -139,7 +140,7 @@ def _paired(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ..
 
 
 class _FileHistory(FileHistory):
-    """One that may hold a file that the store does not."""
+    """A file history that can also read `origin`, a version that the store may not have."""
 
     origin: File | None = None
 
@@ -148,6 +149,8 @@ class _FileHistory(FileHistory):
 
 
 class SessionProjection:
+    """One file as it would be with only the session's work applied, built up entry by entry."""
+
     def __init__(
         self,
         journal: Journal,
@@ -182,7 +185,7 @@ class SessionProjection:
         self._wanted: set[Part] = set()
         """The parts in which the projection differs from the file as the session found it."""
         self._actual: set[Part] = set()
-        """Those in which the real file did, at the same point."""
+        """The parts in which the real file differed from it, at the same point."""
         if origin != found:
             away = compare(path, found, origin)
             undo = tuple(Switch(ORIGIN, part, "on", "off") for part in away.parts)
@@ -207,7 +210,7 @@ class SessionProjection:
         return True
 
     def file(self) -> File | None:
-        """The file after the entries taken so far."""
+        """Return the file after the entries taken so far."""
         if self._outdated:
             wanted = set(self._wanted)
             self._file, self._outdated = self._separate(), False
@@ -216,6 +219,7 @@ class SessionProjection:
         return self._file
 
     def _separate(self) -> File | None:
+        """Build the file from the wanted parts, and any that they depend on. Failing that, return the real file."""
         real = self._journal.file(self._steps[self._at - 1].change.after)
         if self._wanted == self._actual:
             return real
@@ -242,7 +246,7 @@ class SessionProjection:
 
 
 def _complete(steps: Sequence[Step]) -> list[Step]:
-    """A rollback of entries that `gc` has dropped counts as an ordinary change."""
+    """Turn each rollback of entries that `gc` has dropped into an ordinary change."""
     known = {step.entry for step in steps}
     return [
         Step(entry, change if all(s.entry in known for s in change.switches) else _unswitched(change))
