@@ -15,7 +15,7 @@ _PASSED = (*_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
 
 
 @contextlib.contextmanager
-def finished(words: Sequence[str], environment: Mapping[str, str]) -> Generator[int]:
+def run_to_end(words: Sequence[str], environment: Mapping[str, str]) -> Generator[int]:
     """Run a command to its end, and give its status. Until the block ends, its signals do not stop this process."""
     child: subprocess.Popen[bytes] | None = None
     early: list[int] = []
@@ -46,7 +46,7 @@ def _has_keyboard() -> bool:
     return False
 
 
-def leave(status: int) -> NoReturn:
+def exit_with(status: int) -> NoReturn:
     """Exit as the command did. A shell stops a loop only if Ctrl-C really killed what it ran."""
     if status == -signal.SIGINT:
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -74,7 +74,7 @@ class Stepper:
                 echo(*coloured_diff(line for each in proposal.diffs for line in plain_diff(each)))
                 if _ask("Undo it anyway", _OVERWRITE) != "y":
                     return
-            result = self._service.run(lambda c: undo.carry_out(c, target, proposal.seal, force=force), "undo")
+            result = self._service.run(lambda c: undo.apply(c, target, proposal.seal, force=force), "undo")
         except BetError as error:
             if may_wait and error.code == "conflict":
                 echo(f"{safe(error.message)} This is tried again after the last question.")

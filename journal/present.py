@@ -60,7 +60,7 @@ def _edit(result: EditResult) -> Iterator[str]:
     yield headline(result)
     if isinstance(result, BatchResult) and result.files > 1:
         yield from map(_result_line, result.results)
-    yield from afterword(result)
+    yield from remarks(result)
     if result.preview:
         yield from diff_lines(result.diff)
     elif not isinstance(result, BatchResult) or (result.file and result.owed is not None):
@@ -108,7 +108,7 @@ def _range(result: RangeResult) -> Iterator[str]:
 @lines.register
 def _balance(result: BalanceResult) -> Iterator[str]:
     yield f"{result.file} is {'balanced' if result.balanced else 'not balanced'}"
-    yield from map(stray, result.unbalanced)
+    yield from map(_unbalanced_line, result.unbalanced)
     for pair in result.matched or ():
         yield f"{pair.open_line}-{pair.close_line}\t{'  ' * min(pair.depth, 30)}{pair.symbol}"
 
@@ -155,10 +155,10 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
     return f"{outcome}: {files} +{result.added} -{result.removed}{total}{view}"
 
 
-def afterword(result: EditResult) -> Iterator[str]:
+def remarks(result: EditResult) -> Iterator[str]:
     """Yield what an edit's author should know next: unbalanced brackets, chips of deleted text and owed tests."""
     for item in result.results if isinstance(result, BatchResult) else [result]:
-        yield from (f"unbalanced: {item.file} {stray(found)}" for found in item.balance[:5])
+        yield from (f"unbalanced: {item.file} {_unbalanced_line(found)}" for found in item.balance[:5])
         if item.chip:
             yield f"The text deleted from {item.file} is kept as chip://{item.chip}."
     yield from (f"owed: {owed_line(item)}" for item in result.owed or ())
@@ -197,7 +197,7 @@ def _result_line(item: FileResult) -> str:
     return file_line(item) + (f" viewed_code_id={item.viewed_code_id}" if item.viewed_code_id else "")
 
 
-def stray(found: Unbalanced) -> str:
+def _unbalanced_line(found: Unbalanced) -> str:
     return f"line {found.line}, column {found.col}: {found.symbol} has no matching {found.expected}"
 
 

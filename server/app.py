@@ -33,7 +33,7 @@ from ..journal.results import as_json
 from ..journal.service import Service
 from . import instructions
 from .logs import logger, unexpected
-from .transport import Fault, Incoming, Outgoing, Stdio
+from .transport import BrokenRequest, Incoming, Outgoing, Stdio
 
 _ROOTS_SECONDS = 5
 _REPLY_BYTES = 32_000
@@ -103,7 +103,7 @@ class _App:
             typed=options.typed,
         )
         self._service: Service | None = None
-        self._turn = anyio.Lock(fast_acquire=True)
+        self._one_at_a_time = anyio.Lock(fast_acquire=True)
 
     def close(self) -> None:
         if self._service:
@@ -118,16 +118,16 @@ class _App:
     async def call_tool(
         self, request: ServerRequestContext[Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        async with self._turn:
+        async with self._one_at_a_time:
             started = time.perf_counter()
             try:
                 degraded = str(request.request_id) in self.stdio.rescued
                 self.stdio.rescued.discard(str(request.request_id))
-                if fault := self.stdio.faults.pop(request.request_id, None):
+                if broken := self.stdio.broken_calls.pop(request.request_id, None):
                     with contextlib.suppress(BetError):
                         await self._open(request)
-                    await self._keep(fault)
-                    raise fault.error
+                    await self._keep(broken)
+                    raise broken.error
                 opened = await self._open(request)
                 result = await anyio.to_thread.run_sync(
                     self._call, opened, params.name, params.arguments or {}, degraded
@@ -158,17 +158,17 @@ class _App:
         }
         return shapes | {PREFIX + name: shape for name, shape in shapes.items()}
 
-    async def _keep(self, fault: Fault) -> None:
-        await anyio.to_thread.run_sync(self._keep_now, fault)
+    async def _keep(self, broken: BrokenRequest) -> None:
+        await anyio.to_thread.run_sync(self._keep_now, broken)
 
-    def _keep_now(self, fault: Fault) -> None:
+    def _keep_now(self, broken: BrokenRequest) -> None:
         from ..journal.edits.refused import keep_malformed
 
-        if fault.text and self._service:
-            keep_malformed(self._service, fault.text, fault.error)
-        elif fault.text:  # no call has said yet who the client is
+        if broken.text and self._service:
+            keep_malformed(self._service, broken.text, broken.error)
+        elif broken.text:  # no call has said yet who the client is
             with contextlib.suppress(BetError), contextlib.closing(self._connect(self._options.root, "mcp")) as service:
-                keep_malformed(service, fault.text, fault.error)
+                keep_malformed(service, broken.text, broken.error)
 
     def _connect(self, root: str | None, agent: str) -> Service:
         return Service(Project(root, read_only=self._options.read_only), self._caller._replace(agent=agent))

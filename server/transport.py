@@ -33,7 +33,7 @@ Outgoing = MemoryObjectSendStream[SessionMessage]
 
 
 @dataclass(frozen=True)
-class Fault:
+class BrokenRequest:
     """A request that could not be read."""
 
     error: BetError
@@ -55,20 +55,20 @@ class Rescued:
     message: dict[str, Any]
 
 
-def decode(line: bytes, schemas: Callable[[], Mapping[str, Schema]]) -> Any | Rescued | Fault:
+def decode(line: bytes, schemas: Callable[[], Mapping[str, Schema]]) -> Any | Rescued | BrokenRequest:
     """Parse one line of input, repairing it if need be. `schemas` gives the shape of each tool's arguments."""
     if len(line) > MAX_REQUEST_BYTES:
         message = f"The request is over {MAX_REQUEST_BYTES >> 20} MiB."
-        return _fault(line, InvalidError("too_large", message, "Split it into smaller calls."))
+        return _broken(line, InvalidError("too_large", message, "Split it into smaller calls."))
     try:
         value = _read(line.decode("utf-8-sig"), schemas)
     except UnicodeError as error:
-        return _fault(line, InvalidError("encoding", f"The request is not UTF-8: {error}.", "Send it again as UTF-8."))
+        return _broken(line, InvalidError("encoding", f"The request is not UTF-8: {error}.", "Send it again as UTF-8."))
     except RecursionError:
-        return _fault(line, _too_deep())
+        return _broken(line, _too_deep())
     except BetError as error:
-        return _fault(line, error)
-    return _fault(line, _too_deep()) if _depth(value) > MAX_REQUEST_DEPTH else value
+        return _broken(line, error)
+    return _broken(line, _too_deep()) if _depth(value) > MAX_REQUEST_DEPTH else value
 
 
 def _read(text: str, schemas: Callable[[], Mapping[str, Schema]]) -> Any | Rescued:
@@ -103,16 +103,18 @@ def _depth(value: object) -> int:
     return depth
 
 
-def _fault(line: bytes, error: BetError) -> Fault:
+def _broken(line: bytes, error: BetError) -> BrokenRequest:
     ends = line if len(line) <= LARGEST else line[:4096] + line[-4096:]
     text = ends.decode("utf-8-sig", "replace").rstrip("\r\n")
     is_call = '"tools/call"' in text.partition('"params"')[0] + text[-200:]
     worth_keeping = ends is line and (is_call or '"arguments"' in text)
-    return Fault(error, request_id(text), is_call, text if worth_keeping else None)
+    return BrokenRequest(error, request_id(text), is_call, text if worth_keeping else None)
 
 
 class Stdio:
-    def __init__(self, schemas: Callable[[], Mapping[str, Schema]], keep: Callable[[Fault], Awaitable[None]]) -> None:
+    def __init__(
+        self, schemas: Callable[[], Mapping[str, Schema]], keep: Callable[[BrokenRequest], Awaitable[None]]
+    ) -> None:
         """`keep` is given the broken calls that cannot go through the SDK."""
         self._schemas, self._keep = schemas, keep
         self._input = os.fdopen(os.dup(0), "rb", buffering=1 << 20)
@@ -122,7 +124,7 @@ class Stdio:
         self._idle = asyncio.Event()
         self._idle.set()
         self._envelope: dict[str, Any] = {}
-        self.faults: dict[object, Fault] = {}
+        self.broken_calls: dict[object, BrokenRequest] = {}
         """Broken tool calls by request id. They go through the SDK, which knows what shape a result must have."""
         self.rescued: set[str] = set()
         """The ids of the requests that were repaired."""
@@ -149,7 +151,7 @@ class Stdio:
                     continue
                 value = decode(line, self._schemas)
                 del line  # which may be huge
-                if isinstance(value, Fault) and not value.is_answerable:
+                if isinstance(value, BrokenRequest) and not value.is_answerable:
                     await self._keep(value)
                 if message := self._message(value):
                     to_server.send_nowait(message)
@@ -159,10 +161,10 @@ class Stdio:
         if isinstance(value, Rescued):
             value = value.message
             self.rescued.add(str(value.get("id")))
-        if isinstance(value, Fault):
+        if isinstance(value, BrokenRequest):
             if not value.is_answerable:
                 return self._refuse(value.id, types.PARSE_ERROR, value.error.message, as_json(value.error))
-            self.faults[value.id] = value
+            self.broken_calls[value.id] = value
             params = {"name": "", **self._envelope}
             value = {"jsonrpc": "2.0", "id": value.id, "method": "tools/call", "params": params}
         fields = cast("dict[str, Any]", value) if isinstance(value, dict) else {}

@@ -65,7 +65,7 @@ class Agent:
     def rollback(self, *ids, force=False):
         return self.ws.rollback(*ids, force=force).event_id
 
-    def survey(self):
+    def gather(self):
         return self.service.run(lambda operation: gather(operation, self.session))
 
 

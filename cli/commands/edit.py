@@ -174,7 +174,7 @@ def run(tool: str, **flags: Any) -> None:
 
 def _shown(result: EditResult) -> Iterator[str]:
     yield from render.edit(result)
-    yield from (style(one_line(line), dim=True) for line in present.afterword(result))
+    yield from (style(one_line(line), dim=True) for line in present.remarks(result))
 
 
 @command("""

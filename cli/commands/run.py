@@ -54,7 +54,7 @@ def run(words: tuple[str, ...]) -> None:
     begun = _recording(service, lambda recorder: recorder.begin(request))
     with contextlib.ExitStack() as stack:
         try:
-            status = stack.enter_context(child.finished(words, {**os.environ, "BET_SESSION": session}))
+            status = stack.enter_context(child.run_to_end(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
             _recording(service, lambda recorder: recorder.end(request, begun))
             missing = isinstance(error, FileNotFoundError)
@@ -71,7 +71,7 @@ def run(words: tuple[str, ...]) -> None:
             show_error(BetError(error.code, f"The command's changes were not recorded. {error.message}", hint))
             status = status or 1
     service.close()
-    child.leave(status)
+    child.exit_with(status)
 
 
 run.allow_interspersed_args = False

@@ -35,9 +35,9 @@ def demo() -> None:
 
     The project is made in a new temporary folder, or at --root if that is new or empty, and is left there to explore.
     """
-    from ..tour import Tour
+    from ..demo import Demo
 
-    summary = Tour(given_root(), (lambda _: None) if wants_json() else echo).run()
+    summary = Demo(given_root(), (lambda _: None) if wants_json() else echo).run()
     report(summary)
 
 

@@ -87,7 +87,7 @@ def status(id: str | None, trx: str | None) -> None:
 
 
 def _act(action: str, id: str | None, trx: str | None, **flags: Any) -> None:
-    result: TrxResult = options.call("trx", {"action": action, **flags}, full_name(id or trx or _only()))
+    result: TrxResult = options.call("trx", {"action": action, **flags}, full_name(id or trx or _default_transaction()))
     report(result, _lines(result))
 
 
@@ -98,7 +98,7 @@ def _lines(result: TrxResult) -> Iterator[str]:
     yield from coloured_diff(rest[len(result.results) :])
 
 
-def _only() -> str:
+def _default_transaction() -> str:
     """Return the one transaction that was begun by command. A server's may be half written, so it has to be named."""
     found = open_service().run(describe)
     if not found:

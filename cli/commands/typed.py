@@ -45,7 +45,7 @@ def check(session: str | None) -> None:
     if wants_json():
         report({"status": "error", "code": "rejected", "message": message, "hint": hint} | as_json(found))
     else:
-        echo(style(one_line(message), fg="red", bold=True), *_open(found.owed, found.undeclared), "", hint)
+        echo(style(one_line(message), fg="red", bold=True), *_outstanding(found.owed, found.undeclared), "", hint)
     sys.exit(1)
 
 
@@ -57,9 +57,11 @@ def _passed(found: CheckResult) -> str:
     return f"Session {found.session} owes no tests, and declared every change."
 
 
-def _open(owed: Sequence[Obligation], undeclared: Sequence[Undeclared], most: int | None = None) -> Iterator[str]:
-    unsaid = [f"{item.entry} ({item.kind}): {listing(list(item.files), 4)}" for item in undeclared]
-    for title, lines in (("Owed tests", list(map(owed_line, owed))), ("Undeclared changes", unsaid)):
+def _outstanding(
+    owed: Sequence[Obligation], undeclared: Sequence[Undeclared], most: int | None = None
+) -> Iterator[str]:
+    changes = [f"{item.entry} ({item.kind}): {listing(list(item.files), 4)}" for item in undeclared]
+    for title, lines in (("Owed tests", list(map(owed_line, owed))), ("Undeclared changes", changes)):
         rest = [f"and {len(lines) - most:,} more"] if most and len(lines) > most else []
         yield from _section(title, map(one_line, [*lines[:most], *rest]))
 
@@ -97,7 +99,7 @@ def _summary(found: SummaryResult) -> Iterator[str]:
         ("Refusals", found.refusals),
     ):
         yield from _section(title, _bars(counts, {}))
-    yield from _open(found.owed, found.undeclared, _MOST_LISTED)
+    yield from _outstanding(found.owed, found.undeclared, _MOST_LISTED)
     lines = {file.path: render.counts(file.added, file.removed) for file in found.files}
     yield from _section("Most edited", _bars({file.path: file.entries for file in found.files}, lines))
 

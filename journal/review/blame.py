@@ -142,30 +142,30 @@ class _Walk:
         if moved_from and isinstance(entry, int) and (source := self._journal.steps(moved_from, 0, entry)):
             before = source.pop().change.before
             edit = compare(change.path, self._journal.file(before), self._journal.file(change.after))
-            self.moved.append((source, self._through(entry, edit, slots)))
+            self.moved.append((source, self._back_over_change(entry, edit, slots)))
             return []
         if change.base:
             gone = self._places.get(change.switches[0].entry, 0)
-            return self._leave(gone - 1, self._through(entry, replace(change, before=change.base), slots))
-        if change.switches and (first := self._reach(at)) is not None:
-            return self._switched(first, at, slots)
-        if self._first_seen[change.after] < at and self._only_returns(entry):
+            return self._resume_at(gone - 1, self._back_over_change(entry, replace(change, before=change.base), slots))
+        if change.switches and (first := self._earliest_needed(at)) is not None:
+            return self._back_over_switch(first, at, slots)
+        if self._first_seen[change.after] < at and self._restores_a_version(entry):
             same = next(n for n in reversed(range(at)) if self._steps[n].change.after == change.after)
-            return self._leave(same, slots)
-        return self._through(entry, change, slots)
+            return self._resume_at(same, slots)
+        return self._back_over_change(entry, change, slots)
 
-    def _only_returns(self, entry: StepId) -> bool:
+    def _restores_a_version(self, entry: StepId) -> bool:
         """Say whether an entry's purpose is to bring back an earlier version, as a restore or a checkout does."""
         stored = self._journal.entry_of(entry)
         return stored is not None and (stored.kind == "restore" or "git" in stored.flags)
 
-    def _leave(self, at: int, slots: _Slots, start: int = 0) -> _Slots:
+    def _resume_at(self, at: int, slots: _Slots, start: int = 0) -> _Slots:
         """Set lines aside until the walk reaches the version that step `at` left. No slots remain for now."""
         if any(slots):
             self._waiting[at].append((start, slots))
         return []
 
-    def _through(self, entry: StepId, change: Change, slots: _Slots) -> _Slots:
+    def _back_over_change(self, entry: StepId, change: Change, slots: _Slots) -> _Slots:
         """Credit the lines that a change wrote, and give the others their places before it."""
         if change.hunks is None:
             self.found |= dict.fromkeys(filter(None, slots), entry)
@@ -187,7 +187,7 @@ class _Walk:
             self._documents = {version: Document.of(file)}
         return self._documents[version]
 
-    def _reach(self, at: int) -> int | None:
+    def _earliest_needed(self, at: int) -> int | None:
         """Return the earliest step that a rollback or redo depends on, or None if `gc` has dropped that step."""
         first = at
         while at >= first:
@@ -198,22 +198,22 @@ class _Walk:
             at -= 1
         return first
 
-    def _switched(self, first: int, at: int, slots: _Slots) -> _Slots:
+    def _back_over_switch(self, first: int, at: int, slots: _Slots) -> _Slots:
         """Go back over a rollback or redo, by the cheapest of three methods that applies."""
         differing = flips(self._steps[at])
         for earlier in reversed(range(first, at)):
             differing ^= flips(self._steps[earlier])
             if not differing:  # the file has had just these parts in force before
-                return self._leave(earlier - 1, slots)
-        if (undone := self._untouched(at)) is None:
-            return self._woven(first, at, slots)
+                return self._resume_at(earlier - 1, slots)
+        if (undone := self._cleanly_undone(at)) is None:
+            return self._back_by_weave(first, at, slots)
         for start, _, made, hunk in sorted(undone):
-            self._leave(made - 1, slots[start : start + hunk.removed], hunk.start)
+            self._resume_at(made - 1, slots[start : start + hunk.removed], hunk.start)
             if start < len(slots):
                 slots[start : start + hunk.removed] = [0] * hunk.added
         return slots
 
-    def _untouched(self, at: int) -> list[tuple[int, int, int, Hunk]] | None:
+    def _cleanly_undone(self, at: int) -> list[tuple[int, int, int, Hunk]] | None:
         """List the hunks that a step undid, each as (start, end, the step that made it, hunk).
 
         Return None unless the step only undid hunks, and nothing had touched their lines in between.
@@ -227,26 +227,26 @@ class _Walk:
             if now != "off" or any(change.hunks is None or change.base for change in changes):
                 return None
             hunk, written_at = list(with_new_starts(changes[0].hunks or ()))[part]
-            start = _carried(written_at, hunk.added, changes[1:])
+            start = _moved_to(written_at, hunk.added, changes[1:])
             if start is None:
                 return None
             found.append((start, start + hunk.added, made, hunk))
         return found
 
-    def _woven(self, first: int, at: int, slots: _Slots) -> _Slots:
+    def _back_by_weave(self, first: int, at: int, slots: _Slots) -> _Slots:
         weave = weave_in(Weave(), self._steps[first : at + 1])
         old = new = 0
         for start, end, pieces in weave.patches(set(), weave.active):
-            self._leave(first - 1, slots[new : new + start - old], old)
+            self._resume_at(first - 1, slots[new : new + start - old], old)
             old, new = end, new + start - old
             for piece in pieces:
                 source = first - 1 if piece.entry == BASE else self._places[piece.entry]
-                self._leave(source, slots[new : new + piece.size], piece.start)
+                self._resume_at(source, slots[new : new + piece.size], piece.start)
                 new += piece.size
-        return self._leave(first - 1, slots[new:], old)
+        return self._resume_at(first - 1, slots[new:], old)
 
 
-def _carried(start: int, size: int, changes: Iterable[Change]) -> int | None:
+def _moved_to(start: int, size: int, changes: Iterable[Change]) -> int | None:
     """Return where some lines, or a gap, start after these changes. Return None if a change touched them."""
     margin = 0 if size else 1
     for change in changes:

@@ -67,18 +67,18 @@ class Differ:
             before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
             yield self.between(shown.path, self._journal.file(before), self._journal.file(after), shown.moved_from)
 
-    def of_net(self, net: NetChange, trail: Sequence[NetChange] = ()) -> NetDiff:
-        """Draw a session's net change to a file. `trail` has the file's earlier paths, oldest first."""
-        nets, before = [*trail, net], (trail[0] if trail else net).before
-        spans = [] if trail else [knot.span for knot in net.knots if knot.span]
-        diff = self.between(net.path, before, net.after, trail[0].path if trail else None, spans)
+    def of_net(self, net: NetChange, earlier: Sequence[NetChange] = ()) -> NetDiff:
+        """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first."""
+        nets, before = [*earlier, net], (earlier[0] if earlier else net).before
+        spans = [] if earlier else [group.span for group in net.knots if group.span]
+        diff = self.between(net.path, before, net.after, earlier[0].path if earlier else None, spans)
         target_states: TargetStates = {each.path: dict(each.target_states) for each in nets}
         # A secret must not be open to guessing through a hash of it.
         content = () if diff.masked else (version_of(before), version_of(net.after))
         if spans and not diff.masked:
             sections = _sections(net, diff)
         else:
-            hunk = _hunk([(each, knot) for each in nets for knot in each.knots], target_states, diff.blocks, content)
+            hunk = _hunk([(each, group) for each in nets for group in each.knots], target_states, diff.blocks, content)
             hunk = replace(hunk, added=diff.file.added, removed=diff.file.removed)
             sections = [Section(hunk, diff.blocks, target_states)]
         if any(NOT_RECORDED in s.hunk.changed_since for s in sections) and not is_scanned(self._operation, net.path):
@@ -100,28 +100,28 @@ def _unscanned(hunk: ReviewedHunk) -> ReviewedHunk:
 def _sections(net: NetChange, diff: Diff) -> list[Section]:
     """Make one section for each group of hunks that can be undone alone, and has something to show."""
     sections: list[Section] = []
-    for knot in net.knots:
-        parts = [part for part in knot.parts if part in net.target_states]
+    for group in net.knots:
+        parts = [part for part in group.parts if part in net.target_states]
         target_states: TargetStates = {net.path: {part: net.target_states[part] for part in parts}}
-        blocks = _narrow(diff.old, diff.new, knot.span) if knot.span else []
+        blocks = _narrow(diff.old, diff.new, group.span) if group.span else []
         lines = [(diff.old.keys(*b.span), diff.new.keys(b.new, b.new + b.added)) for b in blocks]
-        if blocks if knot.span else diff.notes:
-            hunk = _hunk([(net, knot)], target_states, blocks, lines or diff.notes)
+        if blocks if group.span else diff.notes:
+            hunk = _hunk([(net, group)], target_states, blocks, lines or diff.notes)
             sections.append(Section(hunk, tuple(blocks), target_states))
     return sections
 
 
 def _hunk(
-    knots: Sequence[tuple[NetChange, HunkGroup]], target_states: TargetStates, blocks: Sequence[Block], content: object
+    groups: Sequence[tuple[NetChange, HunkGroup]], target_states: TargetStates, blocks: Sequence[Block], content: object
 ) -> ReviewedHunk:
     return ReviewedHunk(
         id=digest(_sorted(target_states), content),
         line=blocks[0].new + 1 if blocks else None,
         added=sum(block.added for block in blocks),
         removed=sum(block.removed for block in blocks),
-        entries=_ids(net.authors[part] for net, knot in knots for part in knot.parts & net.target_states.keys()),
-        changed_since=_ids(entry for _, knot in knots for entry, _ in knot.later),
-        includes=_ids(entry for net, knot in knots for entry, _ in knot.parts - net.target_states.keys()),
+        entries=_ids(net.authors[part] for net, group in groups for part in group.parts & net.target_states.keys()),
+        changed_since=_ids(entry for _, group in groups for entry, _ in group.later),
+        includes=_ids(entry for net, group in groups for entry, _ in group.parts - net.target_states.keys()),
     )
 
 

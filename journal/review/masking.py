@@ -21,7 +21,7 @@ _PASSWORD = re.compile(
 _LONGEST_WORD = 11
 """A value of more letters than `development` is not taken for a plain word."""
 _VERSIONS = 100
-_LARGEST_QUOTED = 1 << 16
+_BYTES_SEARCHED = 1 << 16
 
 
 class Masker:
@@ -34,18 +34,18 @@ class Masker:
         return self._secrecy.holds(path)
 
     @cached_property
-    def _quoted(self) -> list[str]:
+    def _secret_strings(self) -> list[str]:
         """The strings that would give away a secret file's content, longest first."""
         journal = self._journal
         steps = (
             step for path in self._secrecy.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS))
         )
         files = (*self._secrecy.on_disk, *map(self._journal.file, {change.after for _, change in steps}))
-        words = {word for file in files if file and not file.is_link for word in _telling(file.data)}
+        words = {word for file in files if file and not file.is_link for word in _revealing_strings(file.data)}
         return sorted(words, key=lambda word: (-len(word), word))
 
     def text(self, text: str) -> str:
-        for word in self._quoted:
+        for word in self._secret_strings:
             text = text.replace(word, secrets.MASK)
         return secrets.mask(text)
 
@@ -74,9 +74,9 @@ class Masker:
         return replace(declared, rationale=self.text(declared.rationale), target=target)
 
 
-def _telling(data: bytes) -> set[str]:
+def _revealing_strings(data: bytes) -> set[str]:
     """Return a secret file's lines, and the values in them that are not plain words or are named as passwords."""
-    lines = [line.strip() for line in data[:_LARGEST_QUOTED].decode(errors="replace").splitlines()]
+    lines = [line.strip() for line in data[:_BYTES_SEARCHED].decode(errors="replace").splitlines()]
     lines = [line for line in lines if not line.startswith("#")]
     return {word for line in lines for word in (line, *_values(line)) if len(word) >= secrets.SHORTEST}
 

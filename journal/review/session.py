@@ -103,26 +103,26 @@ def cache_key(operation: Operation, session: str) -> object:
 def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str | None = None) -> Iterator[NetDiff]:
     """Yield the net change to each file, in order of path. A moved file is one diff, under its last name."""
     target_states = work.targets
-    sources = _sources(work.entries, target_states)
-    wanted = sorted(target_states) if only is None else [*_trail(sources, only), only]
+    sources = _move_sources(work.entries, target_states)
+    wanted = sorted(target_states) if only is None else [*_earlier_paths(sources, only), only]
     paths = [path for path in wanted if path in target_states]
     nets = {path: net_change(operation.journal, work, path, operation.tree) for path in paths}
-    trails: dict[str, list[str]] = {}
+    moves: dict[str, list[str]] = {}
     for path, net in nets.items():
-        trail = _trail(sources, path)
-        gone = all(name in nets and not nets[name].after for name in trail)
-        if trail and gone and net.after and not net.before and nets[trail[0]].before:
-            trails[path] = trail
-    left = {name for trail in trails.values() for name in trail}
+        earlier = _earlier_paths(sources, path)
+        gone = all(name in nets and not nets[name].after for name in earlier)
+        if earlier and gone and net.after and not net.before and nets[earlier[0]].before:
+            moves[path] = earlier
+    left = {name for earlier in moves.values() for name in earlier}
     differ = Differ(operation, masker)
     for path, net in nets.items():
         if net.before != net.after and path not in left and only in (None, path):
-            diff = differ.of_net(net, [nets[name] for name in trails.get(path, ())])
+            diff = differ.of_net(net, [nets[name] for name in moves.get(path, ())])
             if diff.sections:
                 yield diff
 
 
-def _sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
+def _move_sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
     """Map each moved file to the path that it came from, counting only moves that are in force."""
     moves = ((entry.number, change) for entry in work for change in entry.changes)
     return {
@@ -130,12 +130,12 @@ def _sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[s
     }
 
 
-def _trail(sources: Mapping[str, str], path: str) -> list[str]:
+def _earlier_paths(sources: Mapping[str, str], path: str) -> list[str]:
     """List the paths that a file had before this one, oldest first."""
-    trail = [path]
-    while (source := sources.get(trail[0])) and source not in trail:
-        trail.insert(0, source)
-    return trail[:-1]
+    paths = [path]
+    while (source := sources.get(paths[0])) and source not in paths:
+        paths.insert(0, source)
+    return paths[:-1]
 
 
 def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:

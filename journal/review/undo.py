@@ -47,7 +47,7 @@ class Proposal:
     conflict: str | None
     """The work that is in the way, and that the proposal would overwrite."""
     seal: str
-    """A keyed hash of the outcome, which `carry_out` checks. It is valid only in this process."""
+    """A keyed hash of the outcome, which `apply` checks. It is valid only in this process."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def propose(operation: Operation, target: UndoTarget) -> Proposal:
     return Proposal(result.entries, diffs, result.warnings, conflict, _seal(outcomes))
 
 
-def carry_out(operation: Operation, target: UndoTarget, seal: str, *, force: bool) -> UndoResult:
+def apply(operation: Operation, target: UndoTarget, seal: str, *, force: bool) -> UndoResult:
     """Make exactly the change that was proposed, or none."""
     undo = _resolve(operation, target)
     if seal != _seal(undo.outcomes(operation)):
@@ -101,7 +101,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         entry = operation.journal.entry(revisions.entry_number(operation, target.id))
         if entry.kind != "rollback":
             raise InvalidError("invalid", f"{target.id} is not a rollback.", "Choose a rollback to redo.")
-        return _due("redo", [entry], targets_to_undo(operation.journal, [entry]))
+        return _unless_done("redo", [entry], targets_to_undo(operation.journal, [entry]))
     whole_work = SessionWork(operation.journal, target.session)
     work = whole_work.entries
     if target.scope == "entry":
@@ -110,7 +110,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         if not work:
             raise InvalidError("invalid", f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
     if target.scope in ("entry", "session"):
-        return _due("rollback", work, targets_to_undo(operation.journal, work))
+        return _unless_done("rollback", work, targets_to_undo(operation.journal, work))
     for diff in net_diffs(operation, whole_work, Masker(operation), only=target.path):
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
@@ -120,7 +120,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
     raise _stale(f"That {target.scope} has changed, or been undone,")
 
 
-def _due(kind: Literal["rollback", "redo"], entries: list[StoredEntry], target_states: TargetStates) -> _Undo:
+def _unless_done(kind: Literal["rollback", "redo"], entries: list[StoredEntry], target_states: TargetStates) -> _Undo:
     if not target_states:
         done = "undone" if kind == "rollback" else "redone"
         raise ReadError("not_found", f"All of that has been {done} already.", "Load the review again.")

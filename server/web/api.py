@@ -65,7 +65,7 @@ class Api:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
         with contextlib.suppress(Exception):
             diffs = self._gather({"session": session})[0].diffs
-            payloads.whole(next(iter(diffs.values())))  # which loads a lexer
+            payloads.full_diff(next(iter(diffs.values())))  # which loads a lexer
 
     def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
@@ -96,20 +96,20 @@ class Api:
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 
     def _file(self, given: Json) -> Json:
-        return payloads.whole(self._shown(given))
+        return payloads.full_diff(self._shown(given))
 
     def _entry(self, given: Json) -> Json:
         name = _field(given, "id", str)
         diffs = self._service.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
-        return {"diffs": list(map(payloads.brief, diffs))}
+        return {"diffs": list(map(payloads.short_diff, diffs))}
 
     def _propose(self, given: Json) -> Json:
         found = self._service.run(lambda operation: undo.propose(operation, _target(given)))
-        return vars(found) | {"diffs": list(map(payloads.brief, found.diffs))}
+        return vars(found) | {"diffs": list(map(payloads.short_diff, found.diffs))}
 
     def _undo(self, given: Json) -> Json:
         target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        return as_json(self._service.run(partial(undo.carry_out, target=target, seal=seal, force=force), "undo"))
+        return as_json(self._service.run(partial(undo.apply, target=target, seal=seal, force=force), "undo"))
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))

@@ -52,8 +52,8 @@ def report_page(service: Service, gathered: ReviewData) -> str:
     entries = service.run(lambda operation: payloads.entry_diffs(operation, own))
     data = {
         "review": review,
-        "files": [payloads.whole(diff) for diff in gathered.diffs.values()],
+        "files": [payloads.full_diff(diff) for diff in gathered.diffs.values()],
         # An entry can hold a key that the agent pasted and then took out, which the finished work does not.
-        "entries": {name: [payloads.brief(diff, mask) for diff in diffs] for name, diffs in entries.items()},
+        "entries": {name: [payloads.short_diff(diff, mask) for diff in diffs] for name, diffs in entries.items()},
     }
     return document(data, live=False)

@@ -42,7 +42,7 @@ _COLOURS = {
 _WORD = re.compile(r"\w+|\s+|.")
 _LEXING_SECONDS = 1.0
 _LONGEST_COLOURED = 1000  # a lexer's patterns can take far more than linear time on one line
-_ALIKE = 0.55
+_LEAST_SIMILARITY = 0.55
 _REACH = 20
 
 
@@ -86,14 +86,14 @@ def _extend(runs: list[Run], colour: str, text: str) -> None:
         runs.append((colour, text))
 
 
-def alike(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+def similar_pairs(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
     """Pair removed lines with the added lines that they became, in order. The most similar are paired first."""
     old, new = ([line.strip() if len(line) <= _LONGEST_COLOURED else "" for line in side] for side in (old, new))
     scores: list[tuple[float, int, int]] = []
     for was, line in enumerate(old):
         middle = was * len(new) // len(old)
         for now in range(max(middle - _REACH, 0), min(middle + _REACH, len(new)) if line else 0):
-            if score := Indel.normalized_similarity(line, new[now], score_cutoff=_ALIKE):
+            if score := Indel.normalized_similarity(line, new[now], score_cutoff=_LEAST_SIMILARITY):
                 scores.append((-score, was, now))
     pairs = [(-1, -1), (len(old), len(new))]
     for _, was, now in sorted(scores):

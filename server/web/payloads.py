@@ -47,7 +47,7 @@ def entry_diffs(operation: Operation, names: Iterable[str]) -> dict[str, list[Di
     return {name: list(differ.of_entry(entry(revisions.entry_number(operation, name)))) for name in names}
 
 
-def whole(diff: NetDiff) -> Json:
+def full_diff(diff: NetDiff) -> Json:
     """Return a diff with the lines between its hunks too, so that the page can expand them."""
     context = max(diff.old.total, diff.new.total) if len(diff.new.body) <= _WHOLE_BYTES else _WIDE_CONTEXT
     owners = {block: n for n, section in enumerate(diff.sections) for block in section.blocks}
@@ -55,7 +55,7 @@ def whole(diff: NetDiff) -> Json:
     return found | {"blocks": [[*block, owners.get(block, 0)] for block in found["blocks"]]}
 
 
-def brief(diff: Diff, clean: Callable[[str], str] = str) -> Json:
+def short_diff(diff: Diff, clean: Callable[[str], str] = str) -> Json:
     """Return a diff with only a few lines around each change. Each line is passed through `clean`."""
     return as_json(diff.file) | {"masked": diff.masked, "notes": diff.notes} | _lines(diff, CONTEXT, clean)
 
@@ -75,7 +75,7 @@ def _lines(diff: Diff, context: int, clean: Callable[[str], str] = str) -> Json:
     for block in (block for block in blocks if block.removed and block.added):
         before = [paint.plain(old[block.old + n]) for n in range(block.removed)]
         after = [paint.plain(new[block.new + n]) for n in range(block.added)]
-        became |= {block.old + was: block.new + now for was, now in paint.alike(before, after)}
+        became |= {block.old + was: block.new + now for was, now in paint.similar_pairs(before, after)}
     for was, now in became.items():
         old[was], new[now] = paint.with_changed_words(old[was], new[now])
     removed = {line: old[line] for block in blocks for line in range(*block.span)}

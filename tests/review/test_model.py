@@ -28,23 +28,23 @@ def lines(diff, blocks):
 
 
 def shown(agent, path):
-    diff = agent.survey().diffs[path]
+    diff = agent.gather().diffs[path]
     return [(section.hunk.entries, *lines(diff, section.blocks)) for section in diff.sections]
 
 
 def hunk(agent, path, number=0):
-    return undo.UndoTarget(agent.session, "hunk", path, agent.survey().diffs[path].sections[number].hunk.id)
+    return undo.UndoTarget(agent.session, "hunk", path, agent.gather().diffs[path].sections[number].hunk.id)
 
 
 def propose(agent, target):
     return agent.service.run(lambda operation: undo.propose(operation, target))
 
 
-def carry_out(agent, target, proposal=None, force=False):
+def apply(agent, target, proposal=None, force=False):
     """As the reviewer, who has a session of their own."""
     seal = (proposal or propose(agent, target)).seal
     with contextlib.closing(Agent(agent.project, "reviewer", "cli")) as reviewer:
-        return reviewer.service.run(lambda operation: undo.carry_out(operation, target, seal, force=force), "undo")
+        return reviewer.service.run(lambda operation: undo.apply(operation, target, seal, force=force), "undo")
 
 
 def by_hand(project, path, old, new):
@@ -53,7 +53,7 @@ def by_hand(project, path, old, new):
 
 def attention(agent):
     return [
-        (concern.kind, *concern.paths, concern.line, concern.entries) for concern in agent.survey().review.attention
+        (concern.kind, *concern.paths, concern.line, concern.entries) for concern in agent.gather().review.attention
     ]
 
 
@@ -63,7 +63,7 @@ def test_a_persons_edits_between_the_agents_are_context(project, agent):
     by_hand(project, "a", "line 3\n", "mine\n")
     second = agent.edit("a", "line 4\n", "four\n")
     assert shown(agent, "a") == [((first,), ["line 2"], ["two"]), ((second,), ["line 4"], ["four"])]
-    review = agent.survey().review
+    review = agent.gather().review
     assert (review.added, review.removed, [entry.kind for entry in review.others]) == (2, 2, ["outside"])
 
 
@@ -71,7 +71,7 @@ def test_later_changes_to_the_agents_lines_are_named_but_not_shown(project, agen
     made = agent.change({"new": "a\nb\nc\n"})
     by_hand(project, "new", "b\n", "mine\n")
     assert shown(agent, "new") == [((made,), [], ["a", "b", "c"])]
-    assert agent.survey().review.files[0].hunks[0].changed_since == ("unrecorded",)
+    assert agent.gather().review.files[0].hunks[0].changed_since == ("unrecorded",)
     with Workspace(project.root, session="next") as later:
         later.delete("new", start=1)
     project["new"] = None
@@ -83,7 +83,7 @@ def test_work_that_the_agent_built_on_is_named(project, agent):
     agent.edit("a", "line 3\n", "one\n")
     by_hand(project, "a", "one\n", "mine\n")
     agent.edit("a", "mine\n", "two\n")
-    (found,) = agent.survey().review.files[0].hunks
+    (found,) = agent.gather().review.files[0].hunks
     assert (found.entries, found.includes) == (("e2", "e4"), ("e3",))
 
 
@@ -96,7 +96,7 @@ def test_what_was_undone_or_cancels_out_is_not_in_the_net_change(project, agent)
     agent.change({"scratch": "x\n"})
     agent.change({"scratch": None}, kind="shell", command="rm scratch")
     assert attention(agent) == []
-    assert list(agent.survey().diffs) == ["a"]
+    assert list(agent.gather().diffs) == ["a"]
     assert shown(agent, "a") == [((kept,), ["line 9"], ["nine"])]
 
 
@@ -106,7 +106,7 @@ def test_undoing_another_sessions_work_is_the_sessions_own_change(project, agent
         theirs = earlier.replace("a", start=2, content="theirs").event_id
     rollback = agent.rollback(theirs)
     assert shown(agent, "a") == [((rollback,), ["theirs"], ["line 2"])]
-    carry_out(agent, hunk(agent, "a"))
+    apply(agent, hunk(agent, "a"))
     assert project["a"] == b"line 1\ntheirs\nline 3\n"
 
 
@@ -115,11 +115,11 @@ def test_what_git_did_is_listed_but_neither_shown_nor_undone(project, agent):
     agent.edit("a", "line 1\n", "one\n")
     pulled = {"a": project["a"].replace(b"line 9", b"pulled"), "b": "new\n"}
     by_git = agent.change(pulled, kind="shell", command="git pull", flags=("git",))
-    review = agent.survey().review
+    review = agent.gather().review
     assert (review.entries[-1].id, [file.path for file in review.files], review.attention) == (by_git, ["a"], ())
     with refused("invalid"):
         propose(agent, undo.UndoTarget("agent", "entry", id=by_git))
-    carry_out(agent, undo.UndoTarget("agent", "session"))
+    apply(agent, undo.UndoTarget("agent", "session"))
     assert project.files() == {"a": numbered(8) + b"pulled\n", "b": b"new\n"}
 
 
@@ -128,9 +128,9 @@ def test_a_file_moved_twice_and_edited_is_one_change(project, agent):
     agent.move("a", "b")
     agent.edit("b", "line 5\n", "five\n")
     agent.move("b", "c")
-    (file,) = agent.survey().review.files
+    (file,) = agent.gather().review.files
     assert (file.change, file.moved_from, file.path, file.added, file.removed) == ("moved", "a", "c", 1, 1)
-    carry_out(agent, hunk(agent, "c"))
+    apply(agent, hunk(agent, "c"))
     assert project.files() == {"a": numbered(9)}
 
 
@@ -138,10 +138,10 @@ def test_what_lines_cannot_show_is_a_note_and_a_hunk_of_its_own(project, agent):
     project["run"], project["logo"] = b"a\nb\n", b"\0\1"
     agent.change({"run": "a\nB\n"}, mode=0o100755)
     agent.change({"logo": b"\0\1\2", "empty": ""})
-    notes = {file.path: (file.notes, len(file.hunks)) for file in agent.survey().review.files}
+    notes = {file.path: (file.notes, len(file.hunks)) for file in agent.gather().review.files}
     assert notes == {"empty": ((), 1), "logo": (("binary: 2 -> 3 bytes",), 1), "run": (notes["run"][0], 2)}
     assert "-> -rwxr-xr-x" in notes["run"][0][0]
-    carry_out(agent, hunk(agent, "run"))
+    apply(agent, hunk(agent, "run"))
     assert (project["run"], project.mode("run") & 0o100) == (b"a\nB\n", 0)
 
 
@@ -150,7 +150,7 @@ def test_turns_hold_their_prompts_and_entries(agent):
     made = agent.change({"a": "1\n"}), agent.change({"b": "1\n"})
     agent.prompt("second")
     last = agent.change({"c": "1\n"})
-    turns = [(turn.number, turn.prompt, turn.entries) for turn in agent.survey().review.turns]
+    turns = [(turn.number, turn.prompt, turn.entries) for turn in agent.gather().review.turns]
     assert turns == [(1, "first", made), (2, "second", (last,))]
 
 
@@ -172,7 +172,7 @@ def test_what_needs_attention_comes_most_urgent_first(project, agent):
         ("shell", "gone", None, (shell,)),
         ("rewritten", "spin", 2, spun),
     ]
-    carry_out(agent, undo.UndoTarget("agent", "session"))
+    apply(agent, undo.UndoTarget("agent", "session"))
     assert attention(agent) == []
 
 
@@ -181,7 +181,7 @@ def test_a_refusal_needs_attention_until_it_is_made_good(project, agent):
     agent.change({"b": "1\n"})
     with refused("mismatch"):
         agent.call("replace", file="a", old="absent", content="plum")
-    (concern,) = agent.survey().review.attention
+    (concern,) = agent.gather().review.attention
     assert (concern.kind, *concern.paths) == ("refusal", "a") and "`bet chip show 1`" in concern.message
     agent.call("replace", file="a", old="line 1", content="plum")
     assert attention(agent) == []
@@ -197,7 +197,7 @@ def test_declarations_and_the_tests_that_they_owe_need_attention(project, agent)
     guess = declare("limit", "boundary_condition", "speculation", target="prod")
     declared = [("high_impact", "db", None, (schema,)), ("speculative", "limit", None, (guess,))]
     assert attention(agent) == [*declared, ("owed_test", "db", None, (schema,))]
-    assert TOKEN not in json.dumps(as_json(agent.survey().review))
+    assert TOKEN not in json.dumps(as_json(agent.gather().review))
     declare("test_db", "db_schema", target="test")
     assert "owed_test" not in [kind for kind, *_ in attention(agent)]
 
@@ -222,11 +222,11 @@ def test_secret_files_keep_their_lines_to_themselves(project, agent, secret):
         agent.move(path, "notes" if path == ".env" else ".env")
     if secret == "moved over":
         agent.change({path: None, "plain": project[path]})
-    found = agent.survey()
+    found = agent.gather()
     diffs = [*found.diffs.values(), *propose(agent, undo.UndoTarget("agent", "session")).diffs]
     assert found.diffs and all(diff.masked and not diff.old.body and not diff.new.body for diff in diffs)
     assert "plum" not in json.dumps(as_json(found.review))
-    assert "plum" not in json.dumps(as_json(carry_out(agent, undo.UndoTarget("agent", "session"))))
+    assert "plum" not in json.dumps(as_json(apply(agent, undo.UndoTarget("agent", "session"))))
     assert project[path] == b"OLD=plum-41\nKEPT=plum-40\n"
 
 
@@ -235,7 +235,7 @@ def test_a_secret_that_the_journal_never_saw_is_still_known_in_copies_and_quotat
     agent.prompt("Try plum-42")
     agent.change({"backup": project[".env"], ".env.example": project[".env"]})
     agent.change({"backup": project[".env"] + b"MORE=1\n"})
-    review = agent.survey().review
+    review = agent.gather().review
     assert [(file.path, file.masked) for file in review.files] == [(".env.example", False), ("backup", True)]
     assert review.turns[0].prompt == "Try [masked]"
 
@@ -243,33 +243,33 @@ def test_a_secret_that_the_journal_never_saw_is_still_known_in_copies_and_quotat
 def test_tokens_in_prompts_commands_and_messages_are_masked(agent):
     agent.prompt(f"Deploy with {TOKEN}")
     agent.change({"a": "1\n"}, f"Using {TOKEN}", kind="shell", command=f"deploy {TOKEN}")
-    text = json.dumps(as_json(agent.survey().review))
+    text = json.dumps(as_json(agent.gather().review))
     assert TOKEN[4:] not in text and text.count("[masked]") == 4
 
 
 def test_a_tick_lasts_until_the_file_changes(project, agent):
     project["a"] = numbered(9)
     agent.edit("a", "line 1\n", "one\n")
-    fingerprint = agent.survey().diffs["a"].fingerprint
+    fingerprint = agent.gather().diffs["a"].fingerprint
     agent.service.run(lambda operation: marks.set_viewed(operation, "agent", "a", fingerprint), "write")
     agent.change({"b": "other\n"})
-    assert [file.viewed for file in agent.survey().review.files] == [True, False]
+    assert [file.viewed for file in agent.gather().review.files] == [True, False]
     by_hand(project, "a", "line 9", "mine")
-    assert [file.viewed for file in agent.survey().review.files] == [False, False]
+    assert [file.viewed for file in agent.gather().review.files] == [False, False]
 
 
 def test_one_hunk_of_an_entry_is_undone_alone_and_redone(project, agent):
     project["a"] = numbered(9)
     agent.change({"a": numbered(9).replace(b"line 2\n", b"2\nII\n").replace(b"line 7\n", b"")})
     edited, first, second = project["a"], hunk(agent, "a", 0), hunk(agent, "a", 1)
-    carry_out(agent, first)
+    apply(agent, first)
     assert project["a"] == numbered(9).replace(b"line 7\n", b"")
-    assert agent.survey().review.entries[0].partly_undone
+    assert agent.gather().review.entries[0].partly_undone
     with refused("stale"):
         propose(agent, first)
-    rollback = carry_out(agent, second).event_id
+    rollback = apply(agent, second).event_id
     assert project["a"] == numbered(9)
-    carry_out(agent, undo.UndoTarget("agent", "redo", id=rollback))
+    apply(agent, undo.UndoTarget("agent", "redo", id=rollback))
     project.json("redo")
     assert project["a"] == edited
 
@@ -277,12 +277,12 @@ def test_one_hunk_of_an_entry_is_undone_alone_and_redone(project, agent):
 def test_a_hunk_or_file_that_the_agent_has_changed_since_it_was_shown_is_not_undone(project, agent):
     project["a"] = numbered(9)
     agent.edit("a", "line 2\n", "two\n")
-    targets = hunk(agent, "a"), undo.UndoTarget("agent", "file", "a", agent.survey().diffs["a"].fingerprint)
+    targets = hunk(agent, "a"), undo.UndoTarget("agent", "file", "a", agent.gather().diffs["a"].fingerprint)
     proposals = [propose(agent, target) for target in targets]
     agent.edit("a", "two\n", "TWO\n")
     for target, proposal in zip(targets, proposals, strict=True):
         with refused("stale"):
-            carry_out(agent, target, proposal, force=True)
+            apply(agent, target, proposal, force=True)
     assert b"TWO" in project["a"]
 
 
@@ -296,11 +296,11 @@ def test_forcing_overwrites_only_what_the_proposal_showed(project, agent):
     assert lines(proposal.diffs[0], proposal.diffs[0].blocks) == (["mine"], ["line 2"])
     by_hand(project, "a", "mine", "mine, and more")
     with refused("stale"):
-        carry_out(agent, target, proposal, force=True)
+        apply(agent, target, proposal, force=True)
     with refused("conflict"):
-        carry_out(agent, target)
+        apply(agent, target)
     assert b"mine, and more" in project["a"]
-    carry_out(agent, target, force=True)
+    apply(agent, target, force=True)
     assert project["a"] == numbered(3)
 
 
@@ -331,7 +331,7 @@ def scramble(project, agent, chance):
 def test_whatever_happened_a_hunk_undoes_exactly_the_lines_that_it_shows(project, agent, seed):
     chance = random.Random(seed)
     scramble(project, agent, chance)
-    found = agent.survey()
+    found = agent.gather()
     rollbacks = {entry.id for entry in found.review.entries if entry.kind == "rollback"}
     for diff in found.diffs.values():
         rebuilt = diff.old.texts()
@@ -352,7 +352,7 @@ def test_whatever_happened_a_hunk_undoes_exactly_the_lines_that_it_shows(project
                 assert section.hunk.changed_since or section.hunk.includes or removed
                 continue
             before = Counter(project["a"].decode().splitlines())
-            carry_out(agent, target, proposal)
+            apply(agent, target, proposal)
             after = Counter(project["a"].decode().splitlines())
             expected = (Counter(added) - Counter(removed), Counter(removed) - Counter(added))
             assert (before - after, after - before) == expected or (proposal.warnings and section.hunk.changed_since)

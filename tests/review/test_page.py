@@ -214,7 +214,7 @@ def test_every_line_of_any_diff_is_a_row_or_in_a_gap_once_and_in_order(project, 
     page = visit(report=True)
     script = "split => DATA.files.map(diff => layOut(diff, {split, revealed: new Set([7, 8, 30])}))"
     for split in (False, True):
-        for file, items in zip(agent.survey().review.files, page.evaluate(script, split), strict=True):
+        for file, items in zip(agent.gather().review.files, page.evaluate(script, split), strict=True):
             seen = {"old": 0, "new": 0}
             for item in items:
                 for side in seen:
@@ -233,7 +233,7 @@ def test_one_row_adds_a_check_to_the_json_the_terminal_and_the_page(browser, age
 
     monkeypatch.setitem(attention.CHECKS, "empty", attention.Check("Empty file", empty_files, urgent=True))
     agent.change({"a": "", "b": "b\n"})
-    found = agent.survey()
+    found = agent.gather()
     assert [(concern.kind, concern.paths) for concern in found.review.attention] == [("empty", ("a",))]
     assert "    Empty file  a  It is empty." in review_text.summary(found.review)
     with browser.new_page() as page:

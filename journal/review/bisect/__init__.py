@@ -177,7 +177,7 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
         failure = io_error(f"keep a scratch copy in {tempfile.gettempdir()}", error)
         raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
     entry: Entry = run(lambda operation: log.show(operation, number))
-    warnings: list[str] = [] if entry.undone else run(lambda operation: _obstacles(operation, entry.id))
+    warnings: list[str] = [] if entry.undone else run(lambda operation: _rollback_warnings(operation, entry.id))
     if scratch.unreadable:
         warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
     return Bisection(
@@ -189,7 +189,7 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
     )
 
 
-def _obstacles(operation: Operation, entry: str) -> list[str]:
+def _rollback_warnings(operation: Operation, entry: str) -> list[str]:
     try:
         rollback(operation, Selection([entry]), UndoOptions("rollback", preview=True))
     except BetError as error:
@@ -213,29 +213,29 @@ class _Search:
         end = self._test(whole, last, (last - 1).bit_length() + 2)
         if end.verdict != "bad":
             raise self._wrong_end(whole.name(last), end, "fail")
-        for stretch in (whole.as_first_found(), whole):
-            start = self._test(stretch, 0, (len(stretch.entries) - 1).bit_length() + 1)
+        for history in (whole.as_first_found(), whole):
+            start = self._test(history, 0, (len(history.entries) - 1).bit_length() + 1)
             if start.verdict == "good":
-                point = self._narrow(stretch, 0)
+                point = self._narrow(history, 0)
                 # A fault that was rolled back is not the one that is there at the end.
-                while (later := stretch.undoing(point)) and self._test(stretch, later, 1).verdict == "good":
-                    point = self._narrow(stretch, later)
-                return stretch.entries[point - 1].number, self._test(stretch, point, 0).output
+                while (later := history.undoing(point)) and self._test(history, later, 1).verdict == "good":
+                    point = self._narrow(history, later)
+                return history.entries[point - 1].number, self._test(history, point, 0).output
         raise self._wrong_end(whole.name(0), self._test(whole, 0, 0), "pass")
 
-    def _narrow(self, stretch: History, good: int) -> int:
+    def _narrow(self, history: History, good: int) -> int:
         """Bisect between a good point and the end, and return the first bad point."""
-        bad, skipped = len(stretch.entries), set[int]()
+        bad, skipped = len(history.entries), set[int]()
         while untried := [point for point in range(good + 1, bad) if point not in skipped]:
             # Skips come in runs, so the next try keeps away from them as it does from the ends.
             marks = [good, bad, *skipped]
             point = max(untried, key=lambda point: min(abs(point - mark) for mark in marks))
-            verdict = self._test(stretch, point, len(untried).bit_length()).verdict
+            verdict = self._test(history, point, len(untried).bit_length()).verdict
             if verdict == "skip":
                 skipped.add(point)
             good, bad = (point, bad) if verdict == "good" else (good, point) if verdict == "bad" else (good, bad)
         if bad - good > 1:
-            ids = [entry_id(entry.number) for entry in stretch.entries[good:bad]]
+            ids = [entry_id(entry.number) for entry in history.entries[good:bad]]
             raise ReadError(
                 "ambiguous",
                 f"It was one of {listing(ids, 50)}. The command could not test the points between them.",
@@ -243,17 +243,17 @@ class _Search:
             )
         return bad
 
-    def _test(self, stretch: History, point: int, runs_left: int) -> TrialResult:
+    def _test(self, history: History, point: int, runs_left: int) -> TrialResult:
         """Run the command at a point, unless the same files have been tested already."""
-        versions = stretch.at(point)
+        versions = history.at(point)
         if known := next((outcome for seen, outcome in self._known if seen == versions), None):
             return known
-        self._progress.starting(stretch.name(point), runs_left)
+        self._progress.starting(history.name(point), runs_left)
         files: dict[str, File | None] = self._run(lambda c: {path: c.journal.file(v) for path, v in versions.items()})
         self._scratch.show(files)
         outcome = self._trial.run(self._progress.listener)
         self._known.append((versions, outcome))
-        self.probes.append(Probe(at=stretch.name(point), verdict=outcome.verdict, status=outcome.status))
+        self.probes.append(Probe(at=history.name(point), verdict=outcome.verdict, status=outcome.status))
         self._progress.finished(self.probes[-1])
         return outcome
 

@@ -66,7 +66,7 @@ class _Exporter:
     def series(self, origin: Origin) -> Series:
         return Series(self.operation.journal, self.work, self.entries, origin)
 
-    def foreign(self, series: Series) -> str:
+    def other_work(self, series: Series) -> str:
         """List other people's work that could not be kept out, as lines for a message."""
         found = sorted(series.carried().items())
         lines = [f"{path}: {listing([self._name(n) for n in sorted(entries)], 4)}" for path, entries in found[:10]]
@@ -86,7 +86,7 @@ class _Exporter:
                 " ".join([f"Session {self.session} has no change in force to export.", *self.warnings]),
                 "See what it did with `bet log --session`, or choose another from `bet sessions`.",
             )
-        if series and (lines := self.foreign(series)):
+        if series and (lines := self.other_work(series)):
             self.warnings.append(f"The session built on other work, so those lines are included:{lines}")
         return ExportResult(
             session=self.session, files=names, left_out=tuple(self.left_out), warnings=tuple(self.warnings)
@@ -155,7 +155,7 @@ def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
     exporter.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
     series = exporter.series(partial(committed, repository, base))
     commits = new_commits(repository, base, series.commits())
-    if not force and (lines := exporter.foreign(series)):
+    if not force and (lines := exporter.other_work(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"
         raise WriteError(
             "conflict",

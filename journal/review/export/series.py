@@ -75,7 +75,7 @@ class Series:
             paths, moves = self._take(entry)
             deltas = [Delta(p, files.get(p, self._first[p]), self._projections[p].file()) for p in paths]
             files |= {delta.path: delta.after for delta in deltas}
-            if shown := _paired(deltas, moves):
+            if shown := _join_moves(deltas, moves):
                 commits.append(SeriesCommit(entry, shown))
         return commits
 
@@ -86,7 +86,7 @@ class Series:
             moves = self._take(entry)[1]
             sources |= {path: sources.pop(source, source) for path, source in moves.items()}
         deltas = [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)]
-        return _paired(deltas, sources)
+        return _join_moves(deltas, sources)
 
     def carried(self) -> dict[str, set[StepId]]:
         """Map each path to the other people's entries that had to be included in it."""
@@ -108,7 +108,7 @@ class Series:
         moves = {
             path: change.moved_from
             for path, change in changes.items()
-            if change.moved_from and change.moved_from in changes and self._stands(number, change.moved_from, path)
+            if change.moved_from and change.moved_from in changes and self._move_holds(number, change.moved_from, path)
         }
         # A file takes its projection along, so that what was kept out of it stays out under its new name.
         moving = {path: self._projections[source].file() for path, source in moves.items()}
@@ -116,7 +116,7 @@ class Series:
             self._start(path, number, moving[path], journal.file(changes[source].before))
         return [path for path in changes if self._projections[path].take(number)], moves
 
-    def _stands(self, move: int, source: str, target: str) -> bool:
+    def _move_holds(self, move: int, source: str, target: str) -> bool:
         """Say whether neither half of a move was rolled back. A similar new file at the old path is no rollback."""
         journal = self._journal
         remade = any(step.change.base for step in journal.steps(source, move + 1, limit=1))
@@ -128,7 +128,7 @@ class Series:
         self._all.append((path, self._projections[path]))
 
 
-def _paired(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ...]:
+def _join_moves(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ...]:
     """Drop the deltas that change nothing, and join the two halves of each move."""
     by_path = {delta.path: delta for delta in deltas if delta.before != delta.after}
     for path, source in sources.items():
@@ -167,7 +167,7 @@ class SessionProjection:
         self.carried: set[StepId] = set()
         """Other entries, or ORIGIN, without parts of which the session's own make no sense."""
         self._journal, self._file = journal, origin
-        steps = _complete(recorded := steps_since(journal, path, entries[0], entries[-1]))
+        steps = _without_pruned_switches(recorded := steps_since(journal, path, entries[0], entries[-1]))
         self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
         first = steps[self._at].change
         self._own: dict[int, set[Part]] = {entry: set() for entry in entries}
@@ -245,7 +245,7 @@ class SessionProjection:
         return real
 
 
-def _complete(steps: Sequence[Step]) -> list[Step]:
+def _without_pruned_switches(steps: Sequence[Step]) -> list[Step]:
     """Turn each rollback of entries that `gc` has dropped into an ordinary change."""
     known = {step.entry for step in steps}
     return [

@@ -44,7 +44,7 @@ def _with_human_line(text: str) -> str:
     return text.replace("TAX = ", HUMAN_LINE + "TAX = ", 1)
 
 
-class Tour:
+class Demo:
     def __init__(self, root: str | None, say: Callable[[str], None]) -> None:
         self._say = say
         try:
