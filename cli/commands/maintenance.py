@@ -6,13 +6,12 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import click
 
 from ...journal import location, units
 from ...journal.errors import InvalidError
-from ...journal.maintenance import forget as forgetting
-from ...journal.maintenance import gc as collecting
 from ...journal.maintenance import stores as storage
 from ...journal.model import listing, plural
 from ...journal.results import as_json
@@ -21,6 +20,10 @@ from ...journal.units import show_size
 from .. import render
 from ..options import PATH, command, given_root, open_service
 from ..terminal import aside, report, style
+
+if TYPE_CHECKING:  # these two are slow to load, and `bet stores` and `bet --help` do without them
+    from ...journal.maintenance.forget import ForgetResult
+    from ...journal.maintenance.gc import GcResult
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
 _preview = click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
@@ -60,11 +63,13 @@ def gc(keep: timedelta | None, max_size: int | None, preview: bool) -> None:
     bet does this by itself; run it to get room back at once. The entries that are kept keep their ids and can
     still be undone, and open transactions survive. Agents can go on editing meanwhile.
     """
-    result = collecting.gc(open_service(), keep=keep, max_size=max_size, preview=preview)
+    from ...journal.maintenance.gc import gc
+
+    result = gc(open_service(), keep=keep, max_size=max_size, preview=preview)
     report(result, _gc_lines(result))
 
 
-def _gc_lines(result: collecting.GcResult) -> Iterator[str]:
+def _gc_lines(result: GcResult) -> Iterator[str]:
     if not result.size_before:
         yield "This workspace has no store yet."
         return
@@ -107,6 +112,8 @@ def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
 
     Scans then leave it out. An edit made through bet stores it again, as it must to be undone.
     """
+    from ...journal.maintenance import forget as forgetting
+
     if resume and preview:
         raise click.UsageError("--resume has no preview.")
     service = open_service()
@@ -119,7 +126,7 @@ def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
     report(result, _forget_lines(result))
 
 
-def _forget_lines(result: forgetting.ForgetResult) -> Iterator[str]:
+def _forget_lines(result: ForgetResult) -> Iterator[str]:
     versions = f"{plural(result.versions, 'version')} in {plural(result.entries, 'entry')}"
     counts = [
         *[versions] * bool(result.entries),
