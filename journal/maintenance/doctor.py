@@ -26,7 +26,7 @@ from ..store.refs import JOURNAL
 from ..units import show_size
 from . import repack, stores, trigger
 from .repack import Repacker, Walk
-from .rewrite import PATIENCE, REMNANTS
+from .rewrite import PATIENCE, REMNANTS, sound_row
 
 EXPENDABLE = (*(f"refs/{table.name}/" for table in TABLES), REMNANTS)
 """The refs that are no part of the history."""
@@ -46,7 +46,7 @@ class Check:
 class Damage:
     ref: str
     name: str | None
-    """None if the ref itself is damaged."""
+    """The object that cannot be read. None if the ref itself is damaged, or names something that is not a row."""
     path: str | None = None
     """Set if the object is a version of a file."""
 
@@ -75,6 +75,8 @@ def _find_damage(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator
                 sound.add(name)
             else:
                 yield Damage(ref, name, None if line[-1:] in ("", "/") or ref.startswith(EXPENDABLE) else line)
+        if (table := table_of(ref)) and sound.issuperset(walk.lines) and not sound_row(repacker, table, target):
+            yield Damage(ref, None)
 
 
 def _mend(operation: Operation, found: list[Damage]) -> None:

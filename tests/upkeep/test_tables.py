@@ -8,6 +8,7 @@ import pytest
 
 from betools.journal.log import tables
 from betools.journal.log.tables import STATE_FILES, TABLES
+from betools.journal.model import File
 from support import fsck, git, send_hook
 
 SECRET = "KEY=plum-42\n"
@@ -73,8 +74,13 @@ def truncate_ref(store, ref):
     overwrite(store / ref, b"")
 
 
+def point_at_a_file(store, ref):
+    """Every object can still be read, but the row cannot."""
+    overwrite(store / ref, File(b"kept\n", 0).version.blob.encode())
+
+
 @every_table
-@pytest.mark.parametrize("damage", [truncate_row, truncate_ref])
+@pytest.mark.parametrize("damage", [truncate_row, truncate_ref, point_at_a_file])
 def test_doctor_reports_and_mends_a_damaged_row(project, store, table, damage):
     damage(store, f"refs/{table}/1")
     (problem,) = problems(project)
