@@ -38,6 +38,7 @@ class HeadWatcher:
         self.built_on: str | None = None
         """If commits have been made since the earlier mark, the commit that was checked out before the first."""
         self._moves: list[_Move] = []
+        self._above: str | None = None
         with unreadable():
             self._repository = pygit2.Repository(folder)
             self._above = inside(os.path.realpath(self._repository.workdir or folder), folder)

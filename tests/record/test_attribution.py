@@ -231,3 +231,15 @@ def test_a_nested_repositorys_head_counts_too(project, ws, agent):
         ("outside", ("git",)),
         ("shell", ("inferred",)),
     ]
+
+
+def test_a_checkout_in_a_nested_repository_is_gits_though_the_root_is_in_no_repository(project, ws, agent):
+    project["notes"] = b"1\n"
+    project.git("init", "-q", "lib")
+    for text in (b"1\n", b"2\n"):
+        project["lib/a"] = text
+        project.git("-C", "lib", "add", "a")
+        project.git("-C", "lib", "commit", "-qm", "Change a")
+    agent.sh("git -C lib checkout -q HEAD~1; echo 2 >> notes")
+    ws.rollback(session="run-1")
+    assert project.files() == {"notes": b"1\n", "lib/a": b"1\n"}
