@@ -9,21 +9,18 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection
 from functools import cached_property
 
 from ..log.open_calls import OpenCall
 from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE
 from ..model import MAX_FILE_BYTES, File, listing
 from ..operation import Operation
-from ..text.compare import compare
-from ..text.merge import merge_files
 from ..worktree import scan
-from ..worktree.heads import HeadWatcher, checked_out, holds
 from ..worktree.paths import parents
 from ..worktree.scan import Folder, Reason, ScanCache
-from .observations import Observation, Observations
+from .git_moves import HeadWatcher, credit_git
+from .observations import Observations
 from .policy import PathPolicy
 from .secret_fingerprints import Fingerprints, add_forgotten
 
@@ -246,34 +243,3 @@ def invalidate(operation: Operation, path: str) -> None:
         cache.listing[name] = folder._replace(stat_key=0, key=0)
     cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
     operation.journal.save(SCAN_CACHE, cache)
-
-
-def credit_git(
-    observations: Observations, observation: Observation, file: File | None, heads: Mapping[str, HeadWatcher]
-) -> list[Observation]:
-    """Replay the moves on the file as it was. What they do not account for is a change of its own, after git's."""
-    path = observation.change.path
-    top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
-    moves = heads[top].moved(path[len(top) :])
-    if not moves or (all(move.reset for move in moves) and not holds(file, moves[-1].after)):
-        return [observation]
-    between = before = observations.operation.journal.file(observation.change.before)
-    for move in moves:
-        if holds(between, move.before):
-            between = checked_out(move.after, file or between)
-        elif not holds(between, move.after):
-            between = merge_files(checked_out(move.before, between), between, checked_out(move.after, between))
-            if between is None:
-                return [observation._replace(git=True)]
-    same = (between and between.data) == (file and file.data)
-    if same or (holds(file, moves[-1].after) and holds(between, moves[-1].after)):
-        return [observation._replace(git=True)]
-    if between == before:
-        return [observation]
-    if between and file:
-        between = replace(between, owner=file.owner)
-    observations.transaction.add_file(between)
-    return [
-        observation._replace(change=compare(path, before, between), git=True),
-        observation._replace(change=compare(path, between, file)),
-    ]
