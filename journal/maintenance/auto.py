@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import re
 from collections.abc import Mapping
 
@@ -38,7 +37,7 @@ def run_auto(service: Runner, *, in_passing: bool = False) -> None:
     except BetError as error:
         with contextlib.suppress(OSError):
             if error.code != "busy":
-                with open(os.path.join(store.path, trigger.FAILURE), "w", encoding="utf-8", errors="replace") as file:
+                with open(store.place(trigger.FAILURE), "w", encoding="utf-8", errors="replace") as file:
                     file.write(error.message)
 
 
@@ -55,7 +54,7 @@ def _needs_gc(operation: Operation) -> bool:
 def _pack(service: Runner, repacker: Repacker) -> None:
     """Put the loose objects in a pack, along with some packs if there are many. What is damaged stays as it is."""
     store = service.project.journal.store
-    discard(store.fs, os.path.join(store.path, trigger.TALLY))
+    discard(store.fs, store.place(trigger.TALLY))
     loose = [name for name in repacker.loose() if repacker.reader.loose(name)]
     packs = {stem: names for stem in _to_merge(repacker.packs()) if (names := pack.contents(stem)) is not None}
     if not (loose or packs):

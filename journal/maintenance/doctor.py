@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -74,7 +75,8 @@ def _find_damage(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator
             if name in sound or repacker.reader.find(name):
                 sound.add(name)
             else:
-                yield Damage(ref, name, None if line[-1:] in ("", "/") or ref.startswith(EXPENDABLE) else line)
+                is_version = line and not line.endswith("/") and not ref.startswith(EXPENDABLE)
+                yield Damage(ref, name, line if is_version else None)
         if (table := table_of(ref)) and sound.issuperset(walk.lines) and not sound_row(repacker, table, target):
             yield Damage(ref, None)
 
@@ -161,7 +163,7 @@ def _folder(project: Project, mend: bool) -> Iterator[Check]:
     for path in sorted(unfinished):
         message = f"Forgetting {path} has not finished, so copies of it may remain."
         yield Check("store", "problem", message, f"In the root, run `bet forget {shlex.quote(path)}` again.")
-    if store.fs.stat(failure := os.path.join(store.path, trigger.FAILURE)):
+    if store.fs.stat(failure := store.place(trigger.FAILURE)):
         message = f"Automatic upkeep failed: {store.fs.read(failure).decode(errors='replace')}"
         yield Check("store", "problem", message, "Mend that, then run `bet gc`.")
 
@@ -186,9 +188,7 @@ def _objects(service: Runner, mend: bool) -> Iterator[Check]:
 
 
 def _explained(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
-    def problem(message: str, hint: str) -> Check:
-        return Check("objects", "problem", message, hint)
-
+    problem = partial(Check, "objects", "problem")
     if broken := [item.name or item.ref for item in found if item.ref == JOURNAL and not item.path]:
         yield problem(f"The journal's own commits or trees are damaged: {listing(broken, 3)}.", _START_OVER)
     if versions := {item.name: item.path for item in found if item.path}:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from dataclasses import dataclass, replace
-from itertools import chain as chained
 from typing import Any
 
 from ..errors import BetError, DamagedStore, InvalidError, ReadError
@@ -134,19 +134,23 @@ class _Forgetting:
     def __init__(self, repacker: Repacker, refs: Refs, path: str, on_disk: bytes) -> None:
         self._repacker, self._path, self._trees = repacker, path, Trees(repacker.read, repacker.add)
         commits = _decoded(chain(repacker.read, refs.get(JOURNAL)))
-        self._trace = _trace(commits, self._path, set())
+        self._trace = self._traced(commits, set())
         tips = (tip for name, tip in refs.items() if name.startswith(staging.REFS))
         staged = [self._staged(_decoded(chain(repacker.read, tip))) for tip in tips]
         self._names = {name for trace in (self._trace, *staged) for name in trace.lives}
         self._blobs = {blob for trace in (self._trace, *staged) for blob in trace.blobs}
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
-        self._redactor = Redactor({path, *self._elsewhere(self._trace)}, chained([on_disk], versions))
+        self._redactor = Redactor({path, *self._elsewhere(self._trace)}, itertools.chain([on_disk], versions))
         self._changed: set[str] = set()
         self._touched: set[int] = set()
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
 
     def _staged(self, commits: _Decoded) -> Trace:
-        return _trace(commits, self._path, self._trace.current())
+        return self._traced(commits, self._trace.current())
+
+    def _traced(self, commits: _Decoded, others: set[str]) -> Trace:
+        entries = (entry for _, newest in commits for entry in newest.with_pruned())
+        return Trace(entries, lambda name: name in others or is_under(name, self._path))
 
     def _elsewhere(self, trace: Trace) -> list[str]:
         return [name for name in trace.lives if not is_under(name, self._path)]
@@ -186,7 +190,8 @@ class _Forgetting:
     def ref(self, name: str, target: str) -> str | None:
         if name.startswith(staging.REFS):
             trace = self._staged(commits := _decoded(chain(self._repacker.read, target)))
-            self._changed.update([name] * bool(trace.lives))
+            if trace.lives:
+                self._changed.add(name)
             return link((self._revised(*pair, trace) for pair in commits), None, self._repacker.add)
         if (table := table_of(name)) is None:
             raise InvalidError(
@@ -203,8 +208,10 @@ class _Forgetting:
     def _may_hold_it(self, table: Table[Any], row: Any, content: bytes) -> bool:
         if any(map(self._is_named, paths := table.paths(row))):
             return True
-        text = f"{content.decode(errors='replace')} {dumps(row._replace(content=None))}" if table.free_text else ""
-        return table.free_text and (not paths or self._redactor.occur_in(text))
+        if not table.free_text:
+            return False
+        text = f"{content.decode(errors='replace')} {dumps(row._replace(content=None))}"
+        return not paths or self._redactor.occur_in(text)
 
     def _unscanned(self) -> tuple[str, ...]:
         return self._path, *sorted(self._trace.current().intersection(self._elsewhere(self._trace)))
@@ -217,7 +224,7 @@ class _Forgetting:
             secret_fingerprints.add_forgotten(operation, self._unscanned())
 
     def _holds_a_key(self, blob: str) -> bool:
-        raw = self._repacker.reader.find(blob) if self._redactor.has_keys else None
+        raw = self._repacker.reader.find(blob) if self._redactor.keys else None
         return bool(raw and self._redactor.occur_in_file(raw.data))
 
     def result(self) -> ForgetResult:
@@ -238,14 +245,9 @@ class _Forgetting:
             views=len(under("views")),
             chips=len(under("chips")),
             transactions=tuple(under("trx")),
-            warnings=(warning,) * bool(copies),
+            warnings=(warning,) if copies else (),
         )
 
 
 def _decoded(commits: list[Commit]) -> _Decoded:
     return [(commit, from_message(commit.message)) for commit in commits]
-
-
-def _trace(commits: _Decoded, path: str, others: set[str]) -> Trace:
-    entries = (entry for _, newest in commits for entry in newest.with_pruned())
-    return Trace(entries, lambda name: name in others or is_under(name, path))

@@ -7,12 +7,12 @@ as a kept rollback or redo refers, and as far back as a view may.
 from __future__ import annotations
 
 import contextlib
-import os
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import accumulate
+from operator import attrgetter
 
 from ..edits import chips
 from ..errors import BetError
@@ -135,7 +135,7 @@ def gc(
     service: Runner, *, keep: timedelta | None = None, max_size: int | None = None, preview: bool = False
 ) -> GcResult:
     """What is not given comes from the settings."""
-    if not service.run(lambda operation: operation.journal.store.exists, "look" if preview else "undo"):
+    if not service.run(lambda operation: operation.journal.exists, "look" if preview else "undo"):
         return GcResult(preview=preview)
     with repack.opened(service.project.journal, PATIENCE) as repacker:
         return collect(service, repacker, keep, max_size, preview)
@@ -162,7 +162,7 @@ def collect(
             service.run(chips.expire, "undo")
         pruning = rewrite(service, repacker, lambda refs: _Pruning(repacker, refs, policy, before))
         store.is_due("gc", 0)
-        discard(store.fs, os.path.join(store.path, trigger.FAILURE))
+        discard(store.fs, store.place(trigger.FAILURE))
         if service.project.stores:
             stores.sweep(service.project.stores)
         after = disk_usage(store.path)
@@ -193,11 +193,10 @@ class _Pruning:
         by_size = self._over_size(refs, entries) if size > policy.max_size else 0
         if policy.spare_today:
             by_size = min(by_size, self._older(entries, _DAY))
-        wanted = max(by_size, self._older(entries, policy.keep), bool(entries and entries[0].pruned is not None))
+        earlier_base = 1 if entries and entries[0].pruned is not None else 0  # always reduced again
+        wanted = max(by_size, self._older(entries, policy.keep), earlier_base)
         limits = {
-            name.removeprefix(staging.REFS): bisect_right(
-                entries, self._start(target) - 1, key=lambda entry: entry.number
-            )
+            name.removeprefix(staging.REFS): bisect_left(entries, self._start(target), key=attrgetter("number"))
             for name, target in refs.items()
             if name.startswith(staging.REFS)
         }
@@ -236,7 +235,7 @@ class _Pruning:
             if name != JOURNAL and (kept := self._kept(name, target)):
                 walk.follow(kept)
         marks = [(len(walk.lines), len(commit.message)) for commit in walk.commits(refs[JOURNAL])] if entries else []
-        packed = [_FIXED_BYTES, *(_FIXED_BYTES + total for total in accumulate(_sizes(self._repacker, walk)))]
+        packed = list(accumulate(_sizes(self._repacker, walk), initial=_FIXED_BYTES))
         indexed = accumulate(size for _, size in marks)
         totals = [packed[found] + rows for (found, _), rows in zip(marks, indexed, strict=True)]
         if not totals or totals[-1] <= most * 0.95:

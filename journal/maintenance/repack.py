@@ -121,9 +121,9 @@ class Repacker:
     def __init__(self, journal: Journal) -> None:
         store = journal.store
         self._journal, self._store, self._fs = journal, store, store.fs
-        self._objects = os.path.join(store.path, "objects")
-        self._packs = os.path.join(self._objects, "pack")
-        self._folder = os.path.join(store.path, _WORK)
+        self._objects = store.place("objects")
+        self._packs = store.place("objects/pack")
+        self._folder = store.place(_WORK)
         self.reader = ObjectReader(store.path)
         self._new: dict[str, Raw] = {}
         self._built: list[str] = []
@@ -198,9 +198,9 @@ class Repacker:
         if self._fs.stat(fresh := os.path.join(self._folder, index.FILE)):
             for name in self._fs.names(self._store.path):
                 if name.startswith("index-"):  # those of other releases too
-                    self._fs.remove(os.path.join(self._store.path, name))
+                    self._fs.remove(self._store.place(name))
             self._fs.sync(self._store.path)  # an old write-ahead log must never meet the new index
-            self._fs.rename(fresh, os.path.join(self._store.path, index.FILE))
+            self._fs.rename(fresh, self._store.place(index.FILE))
 
     def remove_packs(self, stems: Iterable[str]) -> None:
         """Under the lock, after `install`: remove packs, and any index or other file that has no pack."""

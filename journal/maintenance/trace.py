@@ -125,30 +125,26 @@ class Redactor:
         self._paths = paths
         lines = {line for data in versions if len(data) <= _LARGEST for line in data.split(b"\n")}
         words: set[str] = set(_WORD.findall(b"\n".join(lines).replace(b"\0", b"").decode("latin-1")))
-        self._keys = {word for word in words if re.search("[0-9]", word) and re.search("[A-Za-z]", word)}
+        self.keys = {word for word in words if re.search("[0-9]", word) and re.search("[A-Za-z]", word)}
         names = "|".join(re.escape(path.rpartition("/")[2]) for path in paths)
         self._name = re.compile(rf"(?<![\w.-])(?:{names})(?![\w.-])")
 
     def occur_in(self, text: str) -> bool:
         unescaped = re.sub(r"\\[nrt]", " ", text)
-        return not self._keys.isdisjoint(_WORD.findall(f"{text} {unescaped}"))
+        return not self.keys.isdisjoint(_WORD.findall(f"{text} {unescaped}"))
 
     def occur_in_file(self, data: bytes) -> bool:
         text = data.replace(b"\0", b"").decode("latin-1")
-        if len(self._keys) <= _FEW:
-            return any(key in text for key in self._keys)
+        if len(self.keys) <= _FEW:
+            return any(key in text for key in self.keys)
         return self.occur_in(text)
-
-    @property
-    def has_keys(self) -> bool:
-        return bool(self._keys)
 
     def command(self, command: str | None) -> str | None:
         """Return a command as it may stay, which is not at all if it names the file or quotes it."""
         return None if command and (self._name.search(command) or self.occur_in(command)) else command
 
     def blanked(self, text: str) -> str:
-        return _WORD.sub(lambda word: "[forgotten]" if word[0] in self._keys else word[0], text)
+        return _WORD.sub(lambda word: "[forgotten]" if word[0] in self.keys else word[0], text)
 
     def is_forgotten(self, path: str) -> bool:
         return any(is_under(path, forgotten) for forgotten in self._paths)

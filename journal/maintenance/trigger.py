@@ -33,7 +33,7 @@ def due(journal: Journal) -> Due | None:
     if not blocks:
         return None
     with contextlib.suppress(OSError):
-        with open(os.path.join(store.path, TALLY), "ab", buffering=0) as tally:
+        with open(store.place(TALLY), "ab", buffering=0) as tally:
             tally.write(b"." * blocks)
             total = tally.tell()
         if total % BATCH < blocks:
@@ -44,13 +44,13 @@ def due(journal: Journal) -> Due | None:
 
 
 def backlog(store: Store) -> int:
-    found = store.fs.stat(os.path.join(store.path, TALLY))
+    found = store.fs.stat(store.place(TALLY))
     return found.size if found else 0
 
 
 def since(store: Store, task: str) -> float:
     """The seconds since a task was last done, or else since the store was made."""
-    found = store.fs.stat(os.path.join(store.path, f"last-{task}")) or store.fs.stat(os.path.join(store.path, "HEAD"))
+    found = store.fs.stat(store.place(f"last-{task}")) or store.fs.stat(store.place("HEAD"))
     return abs(time.time() - found.mtime_ns / 1e9) if found else 0
 
 

@@ -63,7 +63,8 @@ class Observations:
                     seen[path] = state = self.operation.tree.file_state(path)
                     waiting += self.transaction.displaced(path) if state.file else ()
         for path, state in seen.items():
-            self.items += filter(None, [self.note(path, state.file, watched=True, was_absent=path in absent)])
+            if found := self.note(path, state.file, watched=True, was_absent=path in absent):
+                self.items.append(found)
         return list(seen.values())
 
     def record(
@@ -109,7 +110,8 @@ class Observations:
         return own
 
     def _draft(self, call: OpenCall, changes: list[Change], git: bool, *, doubted: bool = True) -> EntryDraft:
-        flags: tuple[Flag, ...] = ("inferred", "git") if git else ("inferred",) * (doubted or call.kind != "native")
+        inferred = doubted or call.kind != "native"
+        flags: tuple[Flag, ...] = ("inferred", "git") if git else ("inferred",) if inferred else ()
         made = self.folders if call.kind == "shell" else [name[:-1] for name in call.absent if name.endswith("/")]
         draft = self.operation.draft("native" if call.kind == "native" else "shell", call.tool, session=call.session)
         return replace(

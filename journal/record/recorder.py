@@ -66,8 +66,10 @@ class Recorder:
             call = self._begin_native(call, event)
         elif call.kind == "shell":
             self._scan(None)
-        repeated = earlier and not earlier.overtaken and call.time - earlier.time < _ECHO_SECONDS
-        call = earlier if earlier and repeated else call._replace(since=self._operation.journal.head())
+        if earlier and not earlier.overtaken and call.time - earlier.time < _ECHO_SECONDS:
+            call = earlier
+        else:
+            call = call._replace(since=self._operation.journal.head())
         self._done(event, call)
         return call
 
@@ -93,8 +95,8 @@ class Recorder:
             return
         self._abandon()
         number = last and last.number
-        if number is None and (newest := journal.find(Query(session=session), 1)):
-            number = journal.entry(newest[0], changes=False).turn
+        if number is None and (newest := journal.entries(Query(session=session), 1, changes=False)):
+            number = newest[0].turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
         notes.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), echo)
         self._save()
@@ -186,7 +188,7 @@ class Recorder:
         with observing(self._operation) as observations:
             seen = observations.look(self._allowed(event.paths), self._absent())
             seen += observations.look(self._allowed(self._other_names(seen)))
-            observations.record(lambda observation: self._owner(observation, None))
+            observations.record(self._owner)
         absent = [state.path for state in seen if not state.file]
         folders = {f"{folder}/" for path in absent for folder in parents(path) if not tree.is_folder(folder)}
         paths = {state.path: predict(state.path, state.file, event.arguments) for state in seen}
@@ -222,7 +224,7 @@ class Recorder:
     def _look(self, paths: Sequence[str]) -> None:
         with observing(self._operation) as observations:
             observations.look(self._allowed(paths), self._absent())
-            observations.record(lambda observation: self._owner(observation, None))
+            observations.record(self._owner)
 
     def _scan(self, ending: OpenCall | None) -> list[int]:
         from .tree_scan import TreeScan
@@ -240,7 +242,7 @@ class Recorder:
         self.files, self.out_of_time = scan.files, scan.unreached
         return [*claims, *entries]
 
-    def _owner(self, observation: Observation, ending: OpenCall | None) -> OpenCall | None:
+    def _owner(self, observation: Observation, ending: OpenCall | None = None) -> OpenCall | None:
         """`ending` is a command."""
         path = observation.change.path
         for call in () if observation.git else reversed(self._open_calls.calls):

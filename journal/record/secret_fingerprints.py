@@ -71,12 +71,11 @@ class Fingerprints:
                 return found.st_mtime_ns == known.mtime or (born is not None and born <= known.ctime / 1e9 + 1e-6)
         return False
 
-    def keep_others(self) -> None:
-        """For a caller that named only some of the files."""
-        names = {known.name for known in self._now}
-        self._now += [known for known in self._old if known.name not in names]
-
-    def save(self) -> None:
+    def save(self, *, partial: bool = False) -> None:
+        """Store the fingerprints. If `partial`, only some files were named, so the other files keep theirs."""
+        if partial:
+            names = {known.name for known in self._now}
+            self._now += [known for known in self._old if known.name not in names]
         if self._now != self._old:
             self._journal.save(FINGERPRINTS, self._now)
 
@@ -87,7 +86,5 @@ def _name(place: str) -> int:
 
 def add_forgotten(operation: Operation, paths: Iterable[str]) -> None:
     """Between scans: know these files if they move, and keep no hash of what they hold."""
-    tree = operation.tree
-    new = Fingerprints(operation, ((path + "/" * tree.is_folder(path), "forgotten") for path in paths))
-    new.keep_others()
-    new.save()
+    left_out = ((path + "/" * operation.tree.is_folder(path), "forgotten") for path in paths)
+    Fingerprints(operation, left_out).save(partial=True)

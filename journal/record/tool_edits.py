@@ -20,6 +20,7 @@ from ..model import Change, File
 from ..text.compare import compare
 from ..text.document import Document
 from ..text.merge import Block, carry_across, differences, merge3
+from ..text.splice import line_splice, splice, with_final_newline
 from ..worktree.tree import FileState
 from .observations import Observation, Observations, matches_prediction
 
@@ -28,8 +29,6 @@ _OLD, _NEW = ("old_string", "oldString"), ("new_string", "newString")
 
 Prediction = File | Literal["unknown"] | None
 """None stands for no file. A file's mode means nothing."""
-Earlier = Callable[[str], File | None]
-"""Gives a file as it was before the call."""
 _LAYOUT = b" \t\r\n'\"`,;()\\"
 """What formatters add and take away."""
 
@@ -38,20 +37,6 @@ def predict(path: str, before: File | None, arguments: Mapping[str, object]) -> 
     """The hash of the result. A file that has it was changed by this call, whatever hooks went missing."""
     result = _replaced(path, before, arguments)
     return result.version.blob if isinstance(result, File) else None
-
-
-def outcome(
-    path: str, named: Collection[str], earlier: Earlier, tool: str | None, arguments: Mapping[str, object]
-) -> Prediction:
-    """What is to become of one of the files that a call named. Unlike `predict`, this reads patches."""
-    if tool == "Delete":
-        return None
-    patches = [text for text in arguments.values() if isinstance(text, str) and "*** Begin Patch" in text]
-    result = _replaced(path, earlier(path), arguments)
-    if result == "unknown" and patches:
-        with contextlib.suppress(BetError):
-            return _patched(path, named, earlier, patches[0])
-    return result
 
 
 def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -> Prediction:
@@ -76,10 +61,8 @@ def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -
     return File(data, 0)
 
 
-def _patched(path: str, named: Collection[str], earlier: Earlier, patch: str) -> Prediction:
+def _patched(path: str, named: Collection[str], earlier: Callable[[str], File | None], patch: str) -> Prediction:
     from ..edits.patches import parse_patch, place
-    from ..text.document import Document
-    from ..text.splice import line_splice, splice, with_final_newline
 
     def meant(name: str | None) -> str | None:
         """The path that a name spells out, or else the nearest to that."""
@@ -150,11 +133,18 @@ class EditCall:
         call, journal = self._call, self._journal
         if change.path not in call.paths:
             return "unknown"
+        if call.tool == "Delete":
+            return None
 
         def earlier(path: str) -> File | None:
             return journal.file(change.before if path == change.path else journal.version(path, call.since))
 
-        return outcome(change.path, call.paths, earlier, call.tool, self._arguments)
+        result = _replaced(change.path, earlier(change.path), self._arguments)
+        patches = [text for text in self._arguments.values() if isinstance(text, str) and "*** Begin Patch" in text]
+        if result == "unknown" and patches:
+            with contextlib.suppress(BetError):
+                return _patched(change.path, call.paths, earlier, patches[0])
+        return result
 
 
 def _gives(change: Change, wanted: Prediction) -> bool:
@@ -200,8 +190,8 @@ def _tidies(block: Block, asked: Document, new: Document, written: set[bytes]) -
     start, end = block.span
     old = asked.lines(start, end)
     near = old if any(map(bytes.strip, old)) else asked.lines(max(start - 1, 0), min(end + 1, asked.total))
-    texts = (b"".join(lines).translate(None, _LAYOUT) for lines in (old, new.lines(block.new, block.new + block.added)))
-    return len(set(texts)) == 1 and not written.isdisjoint(near)
+    was, now = b"".join(old), b"".join(new.lines(block.new, block.new + block.added))
+    return was.translate(None, _LAYOUT) == now.translate(None, _LAYOUT) and not written.isdisjoint(near)
 
 
 def _as_found(journal: Journal, path: str, session: str) -> Document | None:

@@ -20,11 +20,12 @@ from ..worktree import scan
 from ..worktree.paths import parents
 from ..worktree.scan import Folder, Reason, ScanCache
 from .git_moves import HeadWatcher, credit_git
-from .observations import Observations
+from .observations import Observation, Observations
 from .policy import PathPolicy
 from .secret_fingerprints import Fingerprints, add_forgotten
 
 _MANY = 500
+"""With more paths than this to check, listing all of the journal's is quicker than asking about each."""
 
 Progress = Callable[[int, int], None]
 """Told how many files have been read, and how many are to be."""
@@ -35,21 +36,25 @@ class TreeScan:
 
     def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
         self._operation, self._journal, self._deadline = operation, operation.journal, deadline
+        journal, root = operation.journal, operation.tree.root
         self.policy = PathPolicy(operation)
-        self._old = old = operation.journal.load(SCAN_CACHE)
-        self.listing = scan.walk(operation.tree.root, self.policy, old.listing, deadline)
-        journal = operation.journal
+        self._old = old = journal.load(SCAN_CACHE)
+        self.listing = scan.walk(root, self.policy, old.listing, deadline)
         self._kept = {
-            p: s for p, s in old.followed.items() if s and s == scan.stat_key_of(f"{operation.tree.root}/{p}")
+            path: key for path, key in old.followed.items() if key and key == scan.stat_key_of(f"{root}/{path}")
         }
-        recorded = journal.paths("", old.entry + 1) if old.listing else []
-        self._named = {*old.followed, *recorded}
-        stirred = old.followed.keys() - self._kept.keys()
-        self.suspects = {*scan.differences(old.listing, self.listing), *old.unread, *stirred, *recorded}
+        """The next cache's `followed`. It starts with the files that have not changed."""
+        recorded_since = journal.paths("", old.entry + 1) if old.listing else []
+        self._named = {*old.followed, *recorded_since}
+        """Paths that are watched whether or not they are in view."""
+        changed_out_of_view = old.followed.keys() - self._kept.keys()
+        changed_in_view = scan.differences(old.listing, self.listing)
+        self.suspects = {*changed_in_view, *changed_out_of_view, *old.unread, *recorded_since}
         """Every path that may differ from the journal."""
         self._trusted = bool(old.listing) and old.generation == journal.generation and old.entry <= journal.head()
         if not self._trusted:
             self.suspects.update(scan.differences({}, self.listing), journal.paths())
+        self._maybe_in_journal = self.suspects
         self.unread: dict[str, Reason] = {}
         self._uncovered: list[str] = []
         """Files of the journal's whose last state it lacks."""
@@ -67,44 +72,59 @@ class TreeScan:
 
     def find(self, observations: Observations, absent: Collection[str], progress: Progress | None = None) -> None:
         """Note what differs. `absent` are paths that someone else has proved were not there."""
-        old, operation = self._old, self._operation
-        repositories = [
-            path for path, f in self.listing.items() if not path or not {".git", ".git/"}.isdisjoint(f.skipped)
-        ]
+        old, tree = self._old, self._operation.tree
         self._heads = {
-            path: HeadWatcher(operation.tree.absolute(path[:-1]), old.heads.get(path)) for path in repositories
+            path: HeadWatcher(tree.absolute(path[:-1]), old.heads.get(path))
+            for path, folder in self.listing.items()
+            if not path or ".git" in folder.skipped or ".git/" in folder.skipped
         }
-        has_moved = any(head.has_moved for head in self._heads.values())
-        known = set(operation.journal.paths()) if len(self.suspects) > _MANY else self.suspects
-        paths = sorted(self.suspects & known) + sorted(self.suspects - known)  # in case time runs out
+        head_moved = any(head.has_moved for head in self._heads.values())
+        if len(self.suspects) > _MANY:
+            self._maybe_in_journal = set(self._journal.paths())
+        # The journal's files go first, in case time runs out.
+        paths = sorted(self.suspects & self._maybe_in_journal) + sorted(self.suspects - self._maybe_in_journal)
         for done, path in enumerate(paths):
             if progress:
                 progress(done, len(paths))
             was_absent = path in absent or scan.lacks(old.listing, path)
-            watched = was_absent or path in self._named or scan.in_view(old.listing, path)
-            self._kept.pop(path, None)
-            file = self._read(
-                path, watched or (not self._trusted and path in known and bool(self._journal.version(path)))
-            )
-            unseen = old.unread.get(path)
-            gone_unseen = file is None and unseen in ("too_large", "unreadable")
-            lapsed = gone_unseen or (watched and file in ("too_large", "unreadable", "secret"))
-            if lapsed and path in known and self._journal.version(path):
-                self._uncovered.append(path)
-            if isinstance(file, str) or (file and self._withholds(path, file)):
-                continue
-            watched = (watched and (gone_unseen or not unseen)) or not old.listing
-            found = observations.note(path, file, watched=watched, was_absent=was_absent, known=path in known)
-            if found is None:
-                continue
-            if was_absent and found.change.before and path not in self._named:  # it had gone while out of view
-                found = found._replace(watched=False)
-            by_git = has_moved and not found.first
-            observations.items += credit_git(observations, found, file, self._heads) if by_git else [found]
+            found, file = self._observe(observations, path, was_absent)
+            if found and head_moved and not found.first:
+                observations.items += credit_git(observations, found, file, self._heads)
+            elif found:
+                observations.items.append(found)
         new = self.listing.keys() - old.listing.keys()
         observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
         observations.built_on = self._heads[""].built_on
         self._note_secrets(observations)
+
+    def _observe(
+        self, observations: Observations, path: str, was_absent: bool
+    ) -> tuple[Observation | None, File | None]:
+        """Read one path and compare it with the journal. Return any difference that can be recorded, and the file."""
+        old = self._old
+        was_watched = was_absent or path in self._named or scan.in_view(old.listing, path)
+        self._kept.pop(path, None)
+        file = self._read(path, was_watched or (not self._trusted and self._has_version(path)))
+        if isinstance(file, str):  # the reason why the file was not read
+            if was_watched and file in ("too_large", "unreadable", "secret") and self._has_version(path):
+                self._uncovered.append(path)
+            return None, None
+        if file and self._withholds(path, file):
+            return None, None
+        was_unread = path in old.unread
+        if file is None and old.unread.get(path) in ("too_large", "unreadable"):
+            was_unread = False  # its last content is lost, but the deletion has certainly happened since
+            if self._has_version(path):
+                self._uncovered.append(path)
+        watched = not old.listing or (was_watched and not was_unread)
+        known = path in self._maybe_in_journal
+        found = observations.note(path, file, watched=watched, was_absent=was_absent, known=known)
+        if found and was_absent and found.change.before and path not in self._named:  # it had gone while out of view
+            found = found._replace(watched=False)
+        return found, file
+
+    def _has_version(self, path: str) -> bool:
+        return path in self._maybe_in_journal and self._journal.version(path) is not None
 
     def _withholds(self, path: str, file: File) -> bool:
         """What was kept out of the store stays out when it is moved, unless an undo needs it."""
@@ -138,8 +158,9 @@ class TreeScan:
 
     def spare_moved_in(self, observations: Observations, call: OpenCall) -> None:
         """A file that the command moved in from out of view becomes a baseline, so that no undo removes it."""
+        items = observations.items
         made = [
-            n for n, f in enumerate(observations.items) if not (f.change.before or f.change.base or f.first or f.git)
+            n for n, item in enumerate(items) if not (item.change.before or item.change.base or item.first or item.git)
         ]
         if not made:
             return
@@ -150,10 +171,10 @@ class TreeScan:
         hidden += [*old.unread, *(path for path, folder in old.listing.items() if folder.closed)]
         vanished = [path for path in hidden if scan.lacks(self.listing, path) and path not in old.followed]
         arrivals = MoveDetector(observations, call, vanished)
-        spared = [n for n in made if arrivals.was_moved_in(observations.items[n].change)]
+        spared = [n for n in made if arrivals.was_moved_in(items[n].change)]
         for n in spared:
-            observations.items[n] = observations.items[n]._replace(first=True)
-        if names := listing([observations.items[n].change.path for n in spared]):
+            items[n] = items[n]._replace(first=True)
+        if names := listing([items[n].change.path for n in spared]):
             observations.gaps.append(
                 f"A rollback leaves {names}: moved in from out of view, and perhaps the only copy."
             )
@@ -181,8 +202,8 @@ class TreeScan:
             if path in self._old.followed:  # a build may make it again
                 self._kept[path] = scan.stat_key_of(place)
             return None
-        followed = reason in ("ignored", "dependency", "special")
-        if reason and not (watched and (reason == "unreached" or (followed and not self.policy.bars(path)))):
+        followed = watched and reason in ("ignored", "dependency", "special") and not self.policy.bars(path)
+        if reason and not followed and not (watched and reason == "unreached"):
             return reason
         found: File | Reason | None = "unreached"
         if followed or (reason and path in self._old.followed):

@@ -16,7 +16,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from ..model import ABOVE, BELOW, Hunk
+from ..model import ABOVE, BELOW, Hunk, with_new_starts
 
 Lines = Sequence[bytes]
 Run = tuple[int, int, int]
@@ -55,9 +55,8 @@ def keep_whole(hunks: Sequence[Hunk], old: Lines, new: Lines, blocks: Iterable[t
     by_end = sorted((end, start) for start, end in blocks)
     by_start = sorted((start, end) for end, start in by_end)
     narrowed: list[Hunk] = []
-    shift = 0
-    for hunk in hunks:
-        start, end, at = hunk.start, hunk.end, hunk.start + shift
+    for hunk, at in with_new_starts(hunks):
+        start, end = hunk.start, hunk.end
         same = _forward(old[start:end], new[at : at + hunk.added], 0, 0)
         ending = by_end[bisect_left(by_end, (start + 1, 0)) : bisect_left(by_end, (start + same + 1, 0))]
         above = max((last - start for last, first in ending if first < start), default=0)
@@ -68,7 +67,6 @@ def keep_whole(hunks: Sequence[Hunk], old: Lines, new: Lines, blocks: Iterable[t
             above = below = 0
         kept = above + below
         narrowed.append(Hunk(start + above, hunk.removed - kept, hunk.added - kept, hunk.loose, 0, above, below))
-        shift += hunk.added - hunk.removed
     return tuple(narrowed)
 
 

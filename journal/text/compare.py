@@ -29,8 +29,7 @@ def compare_documents(
 ) -> Change:
     """`compare`, for a caller that has already split the files into lines."""
     versions = version_of(before), version_of(after)
-    same_bytes = before and after and before.is_link == after.is_link and before.data == after.data
-    if same_bytes:
+    if before and after and before.is_link == after.is_link and before.data == after.data:
         return Change(path, *versions, hunks=())
     if old is None or new is None:
         return Change(path, *versions, added=(new or EMPTY).total, removed=(old or EMPTY).total)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from heapq import merge
 from itertools import groupby, takewhile
+from operator import attrgetter
 
 from ..errors import InvalidError
 
@@ -65,8 +66,9 @@ class LineMatcher:
         trimmed = [line.rstrip(_BLANKS) for line in wanted]
         yield (LooseMatch(at, "ignoring trailing blanks") for at in self._trimmed.find(trimmed, start))
         if any(trimmed):
-            found = merge(self._shifted(trimmed, start), *self._retabbed(trimmed, start), key=_start)
-            yield (next(same) for _, same in groupby(found, key=_start))
+            by_start = attrgetter("start")
+            found = merge(self._shifted(trimmed, start), *self._retabbed(trimmed, start), key=by_start)
+            yield (next(same) for _, same in groupby(found, key=by_start))
 
     @cached_property
     def _exact(self) -> _Index:
@@ -182,10 +184,6 @@ def _outline(lines: Sequence[str]) -> list[str]:
             tokens += (f"\n{before[shared:]}\n{indent[shared:]}", text)
             before = indent
     return tokens
-
-
-def _start(match: LooseMatch) -> int:
-    return match.start
 
 
 def _indent(line: str) -> str:

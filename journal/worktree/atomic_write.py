@@ -68,15 +68,11 @@ class AtomicWrite:
                 for folder, _ in [*self._tree.walk(path), (path, True)]:
                     self._fs.remove_folder(absolute(folder))
             self._fs.rename(absolute(temp), absolute(path))
-        _remove_empty(self._tree, prune)
+        for folder in sorted(prune, reverse=True):
+            with contextlib.suppress(OSError):
+                if all(map(self._tree.is_folder, parents(folder))):
+                    self._fs.remove_folder(absolute(folder))
         sync_folders(self._tree, _holding([*self._files, *self.temps.values(), *prune]))
-
-
-def _remove_empty(tree: WorkTree, folders: Iterable[str]) -> None:
-    for folder in sorted(folders, reverse=True):
-        with contextlib.suppress(OSError):
-            if all(map(tree.is_folder, parents(folder))):
-                tree.fs.remove_folder(tree.absolute(folder))
 
 
 def sync_folders(tree: WorkTree, folders: Iterable[str]) -> None:

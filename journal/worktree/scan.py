@@ -153,7 +153,7 @@ def _folder(place: str, path: str, outer: PathFilter, old: Folder, started: int)
     entered = set(judged.folders)
     for name, entry in entries.items():
         if entry.is_dir(follow_symlinks=False):
-            if reason := None if name in entered else judged.skipped.get(f"{name}/") or judge.skips(path + name, True):
+            if name not in entered and (reason := judged.skipped.get(f"{name}/") or judge.skips(path + name, True)):
                 new.skipped[f"{name}/"] = reason
             else:
                 new.folders.append(name)
