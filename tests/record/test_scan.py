@@ -280,6 +280,7 @@ def test_an_unreadable_file_or_folder_stops_nothing_and_is_not_deleted(project, 
 
     request = agent.begin()
     project["open"], project["locked"] = b"O\n", b"L\n"
+    (project.root / "shut").chmod(0o700)  # a real loss of access changes the ctime, so the folder is listed again
     with monkeypatch.context() as patch:
         patch.setattr(os, "open", refusing(os.open))
         patch.setattr(os, "scandir", refusing(os.scandir))
