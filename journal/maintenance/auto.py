@@ -17,8 +17,8 @@ from ..worktree.filesystem import discard
 from . import repack, trigger
 from .repack import Repacker, Walk
 
-_MERGED = 6
-_ALIKE = 4
+_PACKS_TO_MERGE = 6
+_SIZE_RATIO = 4
 
 
 def run_auto(service: Runner, *, in_passing: bool = False) -> None:
@@ -43,12 +43,12 @@ def run_auto(service: Runner, *, in_passing: bool = False) -> None:
 
 def _needs_gc(operation: Operation) -> bool:
     journal, settings = operation.journal, operation.settings
-    since = trigger.since(journal.store, "gc")
-    if since > DAY and (oldest := journal.oldest()):
+    seconds_since = trigger.seconds_since(journal.store, "gc")
+    if seconds_since > DAY and (oldest := journal.oldest()):
         overdue = now() - journal.entry(oldest, changes=False).time - settings.keep
         if overdue > settings.keep / 10:
             return True
-    return since > 7 * DAY or (since > 3600 and disk_usage(journal.path) > settings.max_size)
+    return seconds_since > 7 * DAY or (seconds_since > 3600 and disk_usage(journal.path) > settings.max_size)
 
 
 def _pack(service: Runner, repacker: Repacker) -> None:
@@ -59,7 +59,7 @@ def _pack(service: Runner, repacker: Repacker) -> None:
     packs = {stem: names for stem in _to_merge(repacker.packs()) if (names := pack.contents(stem)) is not None}
     if not (loose or packs):
         return
-    repacker.build(_lines(repacker, {*loose, *(name for names in packs.values() for name in names)}))
+    repacker.build(_paths_of(repacker, {*loose, *(name for names in packs.values() for name in names)}))
 
     def finish(_: Operation) -> None:
         repacker.install("packings")
@@ -73,13 +73,13 @@ def _pack(service: Runner, repacker: Repacker) -> None:
 def _to_merge(packs: Mapping[str, int]) -> list[str]:
     """Several packs of about one size. So each object is rewritten only a few times, and packs stay few."""
     stems = sorted(packs, key=packs.__getitem__)
-    for first in range(len(stems) - _MERGED + 1):
-        if packs[stems[first + _MERGED - 1]] <= _ALIKE * packs[stems[first]]:
-            return [stem for stem in stems[first:] if packs[stem] <= _ALIKE * packs[stems[first]]]
+    for first in range(len(stems) - _PACKS_TO_MERGE + 1):
+        if packs[stems[first + _PACKS_TO_MERGE - 1]] <= _SIZE_RATIO * packs[stems[first]]:
+            return [stem for stem in stems[first:] if packs[stem] <= _SIZE_RATIO * packs[stems[first]]]
     return []
 
 
-def _lines(repacker: Repacker, names: set[str]) -> pack.Lines:
+def _paths_of(repacker: Repacker, names: set[str]) -> pack.Lines:
     """The commits among these objects tell which are versions of which."""
     numbers: dict[str, int] = {}
     for name in names:

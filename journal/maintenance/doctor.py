@@ -27,11 +27,11 @@ from ..store.refs import JOURNAL
 from ..units import show_size
 from . import repack, stores, trigger
 from .repack import Repacker, Walk
-from .rewrite import PATIENCE, REMNANTS, sound_row
+from .rewrite import REMNANTS, WAIT_SECONDS, intact_row
 
 EXPENDABLE = (*(f"refs/{table.name}/" for table in TABLES), REMNANTS)
 """The refs that are no part of the history."""
-_LITTLE_ROOM = 100 << 20
+_LOW_DISK_BYTES = 100 << 20
 _START_OVER = "Restore the store from a backup, or start a new history with `bet stores remove`."
 
 
@@ -64,20 +64,20 @@ def _read_targets(operation: Operation) -> dict[str, str | None]:
 
 def _find_damage(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator[Damage]:
     """Read every object that is needed."""
-    sound: set[str] = set()
+    intact: set[str] = set()
     for ref, target in refs.items():
         if target is None:
             yield Damage(ref, None)
             continue
         walk = Walk(repacker.read, lenient=True)
         walk.follow(target)
-        for name, line in sorted(walk.lines.items(), key=lambda item: item[1]):
-            if name in sound or repacker.reader.find(name):
-                sound.add(name)
+        for name, path in sorted(walk.lines.items(), key=lambda item: item[1]):
+            if name in intact or repacker.reader.find(name):
+                intact.add(name)
             else:
-                is_version = line and not line.endswith("/") and not ref.startswith(EXPENDABLE)
-                yield Damage(ref, name, line if is_version else None)
-        if (table := table_of(ref)) and sound.issuperset(walk.lines) and not sound_row(repacker, table, target):
+                is_version = path and not path.endswith("/") and not ref.startswith(EXPENDABLE)
+                yield Damage(ref, name, path if is_version else None)
+        if (table := table_of(ref)) and intact.issuperset(walk.lines) and not intact_row(repacker, table, target):
             yield Damage(ref, None)
 
 
@@ -108,24 +108,24 @@ def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
         yield Check("settings", "problem", error.message, error.hint)
     try:
         with project.journal.store.explained():
-            yield from _room(project.journal.path)
+            yield from _check_disk(project.journal.path)
             if not service.run(lambda operation: operation.journal.exists):
                 yield _no_store(project)
                 return
-            yield from _folder(project, mend)
-            yield from (objects := list(_objects(service, mend)))
+            yield from _check_files(project, mend)
+            yield from (objects := list(_check_objects(service, mend)))
             if not any(check.result == "problem" for check in objects):
-                yield from service.run(lambda operation: list(_journal(operation)))
+                yield from service.run(lambda operation: list(_check_journal(operation)))
     except BetError as error:
         yield Check("store", "problem", error.message, _START_OVER if "bet doctor" in error.hint else error.hint)
 
 
-def _room(store: str) -> Iterator[Check]:
+def _check_disk(store: str) -> Iterator[Check]:
     nearest = next(folder for folder in (Path(store), *Path(store).parents) if os.path.exists(folder))
     if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         hint = "Check the permissions there, or set BET_HOME to another folder."
         yield Check("store", "problem", f"{nearest} cannot be written, so every edit is refused.", hint)
-    elif (free := shutil.disk_usage(nearest).free) < _LITTLE_ROOM:
+    elif (free := shutil.disk_usage(nearest).free) < _LOW_DISK_BYTES:
         hint = "Free some space. `bet stores` shows what the stores take."
         yield Check("store", "note", f"The store's disk has only {show_size(free)} free.", hint)
 
@@ -143,7 +143,7 @@ def _no_store(project: Project) -> Check:
     )
 
 
-def _folder(project: Project, mend: bool) -> Iterator[Check]:
+def _check_files(project: Project, mend: bool) -> Iterator[Check]:
     store = project.journal.store
     if os.name == "posix" and stat.S_IMODE(os.stat(store.path).st_mode) & 0o077:
         if mend:
@@ -168,8 +168,8 @@ def _folder(project: Project, mend: bool) -> Iterator[Check]:
         yield Check("store", "problem", message, "Mend that, then run `bet gc`.")
 
 
-def _objects(service: Runner, mend: bool) -> Iterator[Check]:
-    with repack.opened(service.project.journal, PATIENCE) as repacker:
+def _check_objects(service: Runner, mend: bool) -> Iterator[Check]:
+    with repack.opened(service.project.journal, WAIT_SECONDS) as repacker:
         found = list(_find_damage(repacker, service.run(_read_targets)))
         if found and mend:
             service.run(lambda operation: _mend(operation, found), "undo")
@@ -179,7 +179,7 @@ def _objects(service: Runner, mend: bool) -> Iterator[Check]:
                 yield Check("objects", "ok", f"{plural(mended, 'damaged object')} replaced or dropped.")
         unsound = [os.path.basename(stem) for stem in repacker.packs() if pack.contents(stem) is None]
     if found:
-        yield from _explained(found, mend, service.project.journal.store.path)
+        yield from _report(found, mend, service.project.journal.store.path)
     else:
         yield Check("objects", "ok", "Every stored version can be read.")
     if unsound:
@@ -187,7 +187,7 @@ def _objects(service: Runner, mend: bool) -> Iterator[Check]:
         yield Check("objects", "problem", f"A pack fails its checksum: {listing(unsound, 3)}.", hint)
 
 
-def _explained(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
+def _report(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
     problem = partial(Check, "objects", "problem")
     if broken := [item.name or item.ref for item in found if item.ref == JOURNAL and not item.path]:
         yield problem(f"The journal's own commits or trees are damaged: {listing(broken, 3)}.", _START_OVER)
@@ -198,13 +198,13 @@ def _explained(found: list[Damage], mended: bool, store: str) -> Iterator[Check]
             f"`bet forget {shlex.quote(paths[0])}` drops that file's history, and `--resume` then starts it afresh."
         )
         yield problem(f"{plural(len(versions), 'version')} of {listing(paths)} cannot be read.", first + forget)
-    if spare := sorted({item.ref.removeprefix("refs/") for item in found if item.ref.startswith(EXPENDABLE)}):
-        yield problem(f"Damaged, but no part of the history: {listing(spare, 3)}.", "Run `bet doctor --mend`.")
+    if expendable := sorted({item.ref.removeprefix("refs/") for item in found if item.ref.startswith(EXPENDABLE)}):
+        yield problem(f"Damaged, but no part of the history: {listing(expendable, 3)}.", "Run `bet doctor --mend`.")
     for ref in {item.ref for item in found if not (item.path or item.ref.startswith((JOURNAL, *EXPENDABLE)))}:
         yield problem(f"{ref} is damaged.", f"To give it up, delete the file {os.path.join(store, ref)}.")
 
 
-def _journal(operation: Operation) -> Iterator[Check]:
+def _check_journal(operation: Operation) -> Iterator[Check]:
     journal = operation.journal
     if not journal.is_index_sound():
         journal.discard_index()

@@ -22,7 +22,7 @@ from ..store.refs import JOURNAL
 from ..worktree.paths import is_under
 from . import repack
 from .repack import Repacker
-from .rewrite import PATIENCE, ConcurrentUpdate, Refs, read_refs, replacement, rewrite, sound_row
+from .rewrite import WAIT_SECONDS, ConcurrentUpdate, Refs, intact_row, read_refs, replacement, rewrite
 from .trace import Redactor, Trace
 
 _Decoded = list[tuple[Commit, StoredEntry]]
@@ -50,10 +50,10 @@ def forget(service: Runner, name: str, *, preview: bool = False) -> ForgetResult
     if preview and not service.project.journal.exists:
         return ForgetResult(path=path, preview=True)
     service.run(lambda _: None, "look" if preview else "write")
-    with repack.opened(service.project.journal, PATIENCE) as repacker:
+    with repack.opened(service.project.journal, WAIT_SECONDS) as repacker:
 
-        def make_filter(refs: Refs) -> _Forgetting:
-            return _Forgetting(repacker, refs, path, on_disk)
+        def make_filter(refs: Refs) -> _ForgetFilter:
+            return _ForgetFilter(repacker, refs, path, on_disk)
 
         if preview:
             forgetting = make_filter(refs := service.run(read_refs))
@@ -86,7 +86,7 @@ def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
         operation.tree.exists(path)
         or path in journal.load(FORGOTTEN).paths
         or journal.paths(path)
-        or _is_kept_aside(operation, path)
+        or _is_in_other_records(operation, path)
     ):
         raise ReadError(
             "not_found",
@@ -99,7 +99,7 @@ def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
     return path, b""
 
 
-def _is_kept_aside(operation: Operation, path: str) -> bool:
+def _is_in_other_records(operation: Operation, path: str) -> bool:
     """Say whether a transaction or a row has a file that never got into the journal."""
     journal, paths = operation.journal, list[str]()
     for name in journal.staging.names():
@@ -128,7 +128,7 @@ def _scrub_state_files(operation: Operation, redactor: Redactor) -> None:
         store.fs.remove(store.place(name))
 
 
-class _Forgetting:
+class _ForgetFilter:
     reindex = True
 
     def __init__(self, repacker: Repacker, refs: Refs, path: str, on_disk: bytes) -> None:
@@ -140,7 +140,7 @@ class _Forgetting:
         self._names = {name for trace in (self._trace, *staged) for name in trace.lives}
         self._blobs = {blob for trace in (self._trace, *staged) for blob in trace.blobs}
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
-        self._redactor = Redactor({path, *self._elsewhere(self._trace)}, itertools.chain([on_disk], versions))
+        self._redactor = Redactor({path, *self._other_names(self._trace)}, itertools.chain([on_disk], versions))
         self._changed: set[str] = set()
         self._touched: set[int] = set()
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
@@ -152,10 +152,10 @@ class _Forgetting:
         entries = (entry for _, newest in commits for entry in newest.with_pruned())
         return Trace(entries, lambda name: name in others or is_under(name, self._path))
 
-    def _elsewhere(self, trace: Trace) -> list[str]:
+    def _other_names(self, trace: Trace) -> list[str]:
         return [name for name in trace.lives if not is_under(name, self._path)]
 
-    def _is_named(self, path: str) -> bool:
+    def _is_traced(self, path: str) -> bool:
         return path in self._names or is_under(path, self._path)
 
     def _revised(self, commit: Commit, old: StoredEntry, trace: Trace) -> Commit:
@@ -163,27 +163,27 @@ class _Forgetting:
         if entry.pruned:
             remnants = (self._without(remnant, trace) for remnant in entry.pruned)
             entry = replace(entry, pruned=tuple(remnant for remnant in remnants if remnant.changes))
-        others = (name for name in self._elsewhere(trace) if trace.covers(name, entry.number))
+        others = (name for name in self._other_names(trace) if trace.covers(name, entry.number))
         tree = self._trees.without(commit.tree, frozenset({self._path, f"{self._path}/{WHOLE}", *others}))
         return commit._replace(tree=tree, message=commit.message if entry is old or entry == old else to_message(entry))
 
     def _without(self, entry: StoredEntry, trace: Trace) -> StoredEntry:
-        changes = tuple(left for change in entry.changes if (left := trace.left_of(change, entry.number)))
+        changes = tuple(left for change in entry.changes if (left := trace.remainder(change, entry.number)))
         touched = changes != entry.changes
         if touched and trace is self._trace:
             self._touched.add(entry.number)
-        entry = self._redactor.removed_from(entry, touched=touched or not self._touched.isdisjoint(entry.claims))
+        entry = self._redactor.redacted(entry, touched=touched or not self._touched.isdisjoint(entry.claims))
         if entry.folders:
             entry = replace(entry, folders=tuple(name for name in entry.folders if not is_under(name, self._path)))
         if not touched:
             return entry
-        declarations = tuple(d for d in entry.declarations if not any(map(self._is_named, [d.target_file, *d.files])))
+        declarations = tuple(d for d in entry.declarations if not any(map(self._is_traced, [d.target_file, *d.files])))
         message = None if changes else "Its files were forgotten"
         return replace(entry, changes=changes, declarations=declarations, message=message)
 
-    def later(self, commits: list[Commit]) -> list[Commit]:
+    def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         decoded = _decoded(commits)
-        if any(self._is_named(change.path) for _, entry in decoded for change in entry.changes):
+        if any(self._is_traced(change.path) for _, entry in decoded for change in entry.changes):
             raise ConcurrentUpdate
         return [self._revised(*pair, self._trace) for pair in decoded]
 
@@ -199,22 +199,22 @@ class _Forgetting:
                 f"The store has a ref that bet did not make, and that may hold copies: {name}.",
                 'Delete it with `git --git-dir "$(bet path)" update-ref -d`, then forget again.',
             )
-        found = sound_row(self._repacker, table, target)
-        if found and not self._may_hold_it(table, *found):
+        found = intact_row(self._repacker, table, target)
+        if found and not self._may_hold_file(table, *found):
             return target
         self._changed.add(name)
         return None if found else replacement(self._repacker, table)
 
-    def _may_hold_it(self, table: Table[Any], row: Any, content: bytes) -> bool:
-        if any(map(self._is_named, paths := table.paths(row))):
+    def _may_hold_file(self, table: Table[Any], row: Any, content: bytes) -> bool:
+        if any(map(self._is_traced, paths := table.paths(row))):
             return True
         if not table.free_text:
             return False
         text = f"{content.decode(errors='replace')} {dumps(row._replace(content=None))}"
-        return not paths or self._redactor.occur_in(text)
+        return not paths or self._redactor.has_key(text)
 
     def _unscanned(self) -> tuple[str, ...]:
-        return self._path, *sorted(self._trace.current().intersection(self._elsewhere(self._trace)))
+        return self._path, *sorted(self._trace.current().intersection(self._other_names(self._trace)))
 
     def before_install(self, operation: Operation) -> None:
         secrecy.remember(operation)
@@ -225,7 +225,7 @@ class _Forgetting:
 
     def _holds_a_key(self, blob: str) -> bool:
         raw = self._repacker.reader.find(blob) if self._redactor.keys else None
-        return bool(raw and self._redactor.occur_in_file(raw.data))
+        return bool(raw and self._redactor.file_has_key(raw.data))
 
     def result(self) -> ForgetResult:
         def under(folder: str) -> list[str]:

@@ -32,9 +32,9 @@ from ..worktree.filesystem import discard
 from ..worktree.paths import parents
 from . import repack, stores, trigger
 from .repack import Repacker, Walk
-from .rewrite import PATIENCE, ConcurrentUpdate, Refs, Rewrite, read_refs, replacement, rewrite, sound_row
+from .rewrite import WAIT_SECONDS, ConcurrentUpdate, Refs, Rewrite, intact_row, read_refs, replacement, rewrite
 
-_SESSIONS = 200
+_MAX_SESSIONS = 200
 """How many wholly pruned sessions are remembered, in case they go on."""
 _DAY = timedelta(days=1)
 _FIXED_BYTES = 100 << 10
@@ -48,7 +48,7 @@ def _references(changes: Iterable[Change]) -> Iterator[tuple[str, StepId]]:
     return ((change.path, switch.entry) for change in changes for switch in change.switches)
 
 
-def _cut_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry]) -> tuple[str, ...]:
+def _pruned_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry]) -> tuple[str, ...]:
     """List the sessions that lose work, the most lately active last."""
     cut = pruned[-1].number
     names = [name for entry in pruned for name in entry.pruned_sessions]
@@ -56,7 +56,7 @@ def _cut_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry]) ->
     names += [entry.session for entry in (*pruned, *kept) if entry.session and any(n <= cut for n in entry.claims)]
     going_on = {entry.session for entry in kept}
     newest = list(dict.fromkeys(reversed(names)))
-    return tuple(name for at, name in enumerate(newest) if at < _SESSIONS or name in going_on)[::-1]
+    return tuple(name for at, name in enumerate(newest) if at < _MAX_SESSIONS or name in going_on)[::-1]
 
 
 class PruneBase:
@@ -66,12 +66,12 @@ class PruneBase:
         """`is_viewed` tells the entries whose old versions a view may still name."""
         self._cut = pruned[-1].number
         self._whole_from: dict[str, StepId] = {}
-        self._ended: set[str] = set()
-        self._need(_references(change for entry in kept for change in entry.changes))
+        self._reduced: set[str] = set()
+        self._keep_whole(_references(change for entry in kept for change in entry.changes))
         remains: list[StoredEntry] = []
         for entry in reversed(pruned):
             if is_viewed(entry):
-                self._need((change.path, entry.number) for change in entry.changes)
+                self._keep_whole((change.path, entry.number) for change in entry.changes)
             changes, is_whole = self._reduce(entry)
             if changes or not remains:
                 remnant = StoredEntry(number=entry.number, time=entry.time, kind="baseline", changes=changes)
@@ -82,33 +82,33 @@ class PruneBase:
             remains[0],
             message="The history up to here was pruned",
             folders=tuple(sorted(folders & {folder for path in paths for folder in parents(path)})),
-            pruned_sessions=_cut_sessions(pruned, kept),
+            pruned_sessions=_pruned_sessions(pruned, kept),
             pruned=tuple(remains[:0:-1]),
         )
         """The entry that stands for all the pruned ones. It has the number of the last."""
 
-    def _need(self, steps: Iterable[tuple[str, StepId]]) -> None:
+    def _keep_whole(self, steps: Iterable[tuple[str, StepId]]) -> None:
         for path, number in steps:
             self._whole_from[path] = min(number, self._whole_from.get(path, number))
 
-    def _has(self, path: str, number: StepId) -> bool:
+    def _is_whole(self, path: str, number: StepId) -> bool:
         return number > self._cut or number >= self._whole_from.get(path, self._cut + 1)
 
     def _reduce(self, entry: StoredEntry) -> tuple[tuple[Change, ...], bool]:
         """Return what must remain of an entry's changes, and whether any remains whole."""
         changes, is_whole = list[Change](), False
         for change in entry.changes:
-            if self._has(change.path, entry.number):
+            if self._is_whole(change.path, entry.number):
                 changes.append(change)
-                self._need(_references([change]))
+                self._keep_whole(_references([change]))
                 is_whole = True
-            elif change.path not in self._ended:
-                self._ended.add(change.path)
+            elif change.path not in self._reduced:
+                self._reduced.add(change.path)
                 changes += [Change(change.path, None, change.after)] if change.after else []
         return tuple(changes), is_whole
 
     def suffices_for(self, entries: Iterable[StoredEntry]) -> bool:
-        return all(self._has(*step) for entry in entries for step in _references(entry.changes))
+        return all(self._is_whole(*step) for entry in entries for step in _references(entry.changes))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,7 +127,7 @@ class GcResult:
 class Policy:
     keep: timedelta
     max_size: int
-    spare_today: bool
+    keep_today: bool
     """Whether the last day's entries stay even if that leaves the store too large."""
 
 
@@ -137,7 +137,7 @@ def gc(
     """What is not given comes from the settings."""
     if not service.run(lambda operation: operation.journal.exists, "look" if preview else "undo"):
         return GcResult(preview=preview)
-    with repack.opened(service.project.journal, PATIENCE) as repacker:
+    with repack.opened(service.project.journal, WAIT_SECONDS) as repacker:
         return collect(service, repacker, keep, max_size, preview)
 
 
@@ -154,13 +154,13 @@ def collect(
     )
     before = disk_usage(store.path)
     if preview:
-        pruning = _Pruning(repacker, refs := service.run(read_refs), policy, before)
-        sizes = _sizes(repacker, Rewrite(repacker, pruning, refs).walk)
+        pruning = _PruneFilter(repacker, refs := service.run(read_refs), policy, before)
+        sizes = _packed_sizes(repacker, Rewrite(repacker, pruning, refs).walk)
         after = min(before, _FIXED_BYTES + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
     else:
         with contextlib.suppress(BetError):
             service.run(chips.expire, "undo")
-        pruning = rewrite(service, repacker, lambda refs: _Pruning(repacker, refs, policy, before))
+        pruning = rewrite(service, repacker, lambda refs: _PruneFilter(repacker, refs, policy, before))
         store.is_due("gc", 0)
         discard(store.fs, store.place(trigger.FAILURE))
         if service.project.stores:
@@ -177,40 +177,40 @@ def collect(
     )
 
 
-def _sizes(repacker: Repacker, walk: Walk) -> list[int]:
+def _packed_sizes(repacker: Repacker, walk: Walk) -> list[int]:
     """What each object takes once packed, in the order in which they were found."""
     sizes = {name: len(entry) + pack.INDEXED_BYTES for name, entry in pack.entries(walk.lines, repacker.read)}
     return [sizes[name] for name in walk.lines]
 
 
-class _Pruning:
+class _PruneFilter:
     def __init__(self, repacker: Repacker, refs: Refs, policy: Policy, size: int) -> None:
         self._repacker, self._policy, self._now = repacker, policy, now()
         self._damaged: set[str] = set()
         self._cut = 0
         self.commits = chain(repacker.read, refs.get(JOURNAL))
         entries = [from_message(commit.message) for commit in self.commits]
-        by_size = self._over_size(refs, entries) if size > policy.max_size else 0
-        if policy.spare_today:
-            by_size = min(by_size, self._older(entries, _DAY))
+        by_size = self._count_over_size(refs, entries) if size > policy.max_size else 0
+        if policy.keep_today:
+            by_size = min(by_size, self._count_older(entries, _DAY))
         earlier_base = 1 if entries and entries[0].pruned is not None else 0  # always reduced again
-        wanted = max(by_size, self._older(entries, policy.keep), earlier_base)
+        wanted = max(by_size, self._count_older(entries, policy.keep), earlier_base)
         limits = {
-            name.removeprefix(staging.REFS): bisect_left(entries, self._start(target), key=attrgetter("number"))
+            name.removeprefix(staging.REFS): bisect_left(entries, self._oldest_needed(target), key=attrgetter("number"))
             for name, target in refs.items()
             if name.startswith(staging.REFS)
         }
-        self._held_by = [name for name, limit in limits.items() if _shown(entries[limit:wanted])]
+        self._blocked_by = [name for name, limit in limits.items() if _listed(entries[limit:wanted])]
         count = min([wanted, *limits.values()])
-        self.pruned, self.kept = _shown(entries[:count]), _shown(entries[count:])
-        self._unviewed = entries[by_size - 1].number if by_size else 0
+        self.pruned, self.kept = _listed(entries[:count]), _listed(entries[count:])
+        self._pruned_for_size = entries[by_size - 1].number if by_size else 0
         self._still_viewed = bool(self.pruned) and self._is_viewed(entries[count - 1])
         self.reindex = False
         self._base = self._prune(entries, count) if count else None
 
     def _is_viewed(self, entry: StoredEntry) -> bool:
         """Views last a day, unless their versions are what makes the store too large."""
-        return entry.number > self._unviewed and self._age(entry) < _DAY
+        return entry.number > self._pruned_for_size and self._age(entry) < _DAY
 
     def _prune(self, entries: list[StoredEntry], count: int) -> PruneBase:
         base = PruneBase(
@@ -224,18 +224,18 @@ class _Pruning:
     def _age(self, entry: StoredEntry) -> timedelta:
         return self._now - entry.time
 
-    def _older(self, entries: list[StoredEntry], age: timedelta) -> int:
+    def _count_older(self, entries: list[StoredEntry], age: timedelta) -> int:
         """How many entries at the start are older than this. One that was dated wrongly takes no others along."""
         return next((n for n, entry in enumerate(entries) if self._age(entry) < age), len(entries))
 
-    def _over_size(self, refs: Refs, entries: list[StoredEntry]) -> int:
+    def _count_over_size(self, refs: Refs, entries: list[StoredEntry]) -> int:
         """How many entries must go for the store to fit, with room to grow."""
         walk, most = Walk(self._repacker.read), self._policy.max_size
         for name, target in refs.items():
-            if name != JOURNAL and (kept := self._kept(name, target)):
+            if name != JOURNAL and (kept := self._new_target(name, target)):
                 walk.follow(kept)
         marks = [(len(walk.lines), len(commit.message)) for commit in walk.commits(refs[JOURNAL])] if entries else []
-        packed = list(accumulate(_sizes(self._repacker, walk), initial=_FIXED_BYTES))
+        packed = list(accumulate(_packed_sizes(self._repacker, walk), initial=_FIXED_BYTES))
         indexed = accumulate(size for _, size in marks)
         totals = [packed[found] + rows for (found, _), rows in zip(marks, indexed, strict=True)]
         if not totals or totals[-1] <= most * 0.95:
@@ -243,28 +243,28 @@ class _Pruning:
         room = max(most * 0.8 - _PATH_BYTES * len(set(walk.lines.values())), totals[0] + most * 0.1)
         return max(len(entries) - bisect_right(totals, room), entries[0].pruned is not None)
 
-    def _start(self, transaction: str) -> int:
+    def _oldest_needed(self, transaction: str) -> int:
         """The oldest entry that a transaction rests on."""
         return min(from_message(commit.message).staged_at or 0 for commit in chain(self._repacker.read, transaction))
 
-    def _kept(self, name: str, target: str) -> str | None:
+    def _new_target(self, name: str, target: str) -> str | None:
         """Return what a ref is to point to, or None for a row that has expired."""
         if (table := table_of(name)) is None:
             return target
-        if (found := sound_row(self._repacker, table, target)) is None:
+        if (found := intact_row(self._repacker, table, target)) is None:
             self._damaged.add(name)
             return replacement(self._repacker, table)
         return None if table.has_expired(found[0], Retention(self._policy.keep.total_seconds(), self._cut)) else target
 
-    def later(self, commits: list[Commit]) -> list[Commit]:
+    def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         if self._base and not self._base.suffices_for(from_message(commit.message) for commit in commits):
             raise ConcurrentUpdate
         return commits
 
     def ref(self, name: str, target: str) -> str | None:
-        if name.startswith(staging.REFS) and self.pruned and self._start(target) <= self._cut:
+        if name.startswith(staging.REFS) and self.pruned and self._oldest_needed(target) <= self._cut:
             raise ConcurrentUpdate
-        return self._kept(name, target)
+        return self._new_target(name, target)
 
     def before_install(self, operation: Operation) -> None:
         store = operation.journal.store
@@ -281,16 +281,16 @@ class _Pruning:
                 "The last day's versions stay in the store for now, since views may name them. "
                 "--max-size takes them for room, and `bet forget` for secrecy."
             )
-        if self._held_by:
-            open_ones = plural(len(self._held_by), "open transaction")
-            yield f"Older entries stay for {open_ones}: {listing(self._held_by)}. See `bet trx status`."
+        if self._blocked_by:
+            open_ones = plural(len(self._blocked_by), "open transaction")
+            yield f"Older entries stay for {open_ones}: {listing(self._blocked_by)}. See `bet trx status`."
         elif size > self._policy.max_size:
             stay = (
-                "the last day's entries, unless --max-size is given" if self._policy.spare_today else "the newest entry"
+                "the last day's entries, unless --max-size is given" if self._policy.keep_today else "the newest entry"
             )
             limit = show_size(self._policy.max_size)
             yield f"The store is still over {limit}. It keeps each file's latest version, and {stay}."
 
 
-def _shown(entries: list[StoredEntry]) -> list[int]:
+def _listed(entries: list[StoredEntry]) -> list[int]:
     return [entry.number for entry in entries if entry.kind != "baseline"]

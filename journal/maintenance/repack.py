@@ -156,7 +156,7 @@ class Repacker:
     def _pack_files(self) -> list[str]:
         return self._fs.names(self._packs) if self._fs.stat(self._packs) else []
 
-    def _in(self, name: str) -> str:
+    def _work_path(self, name: str) -> str:
         for folder in (self._folder, os.path.join(self._folder, "pack")):  # but never a store that was removed
             with contextlib.suppress(FileExistsError):
                 self._fs.make_folder(folder)
@@ -165,7 +165,7 @@ class Repacker:
     def build(self, lines: pack.Lines) -> None:
         """Write these objects as a pack, and see that libgit2 reads each one back."""
         if lines:
-            self._built.append(stem := pack.write(folder := self._in("pack"), lines, self.read))
+            self._built.append(stem := pack.write(folder := self._work_path("pack"), lines, self.read))
             for extension in (".pack", ".idx"):
                 self._fs.sync(os.path.join(folder, stem + extension))
             written = ObjectReader(self._store.path, _WORK)
@@ -174,7 +174,7 @@ class Repacker:
 
     def build_index(self, tip: str | None) -> None:
         """Index a rewritten journal, so that the next edit does not have to."""
-        with contextlib.closing(index.Index(path := self._in(index.FILE))) as fresh:
+        with contextlib.closing(index.Index(path := self._work_path(index.FILE))) as fresh:
             fresh.follow(self.read, tip)
         self._fs.sync(path)
 
@@ -222,5 +222,5 @@ class Repacker:
         """
         self.remove_packs(self.packs())
         for name in set(self._fs.names(self._objects)) - {"pack"}:
-            os.rename(os.path.join(self._objects, name), self._in(f"old-{name}"))
+            os.rename(os.path.join(self._objects, name), self._work_path(f"old-{name}"))
         self._fs.sync(self._objects)

@@ -19,7 +19,7 @@ from .repack import Repacker, Walk
 Refs = Mapping[str, str]
 REMNANTS = "refs/remnants"
 """Keeps stock git from pruning the blobs that only the remnants of pruned entries name."""
-PATIENCE = 600.0
+WAIT_SECONDS = 600.0
 """How long a command waits for another repack to end."""
 _TRIES = 4
 _ROUNDS = 8
@@ -36,7 +36,7 @@ class HistoryFilter(Protocol):
     """What the journal is to be, up to the tip that the filter was made from."""
     reindex: bool
 
-    def later(self, commits: list[Commit]) -> list[Commit]:
+    def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         """What is to become of entries made since."""
         ...
 
@@ -88,7 +88,7 @@ class Rewrite:
         later = chain(self._repacker.read, refs.get(JOURNAL), known)
         if refs.get(JOURNAL) != known and (not later or later[0].parent != known):
             raise ConcurrentUpdate
-        self._tip = link(history_filter.later(later), self._tip, self._repacker.add)
+        self._tip = link(history_filter.filter_new_commits(later), self._tip, self._repacker.add)
         self._others = {
             name: self._others[name] if old.get(name) == target else history_filter.ref(name, target)
             for name, target in refs.items()
@@ -115,7 +115,7 @@ def _remnants(repacker: Repacker, root: Commit) -> str | None:
     return Trees(repacker.read, repacker.add).with_files(None, blobs) if blobs else None
 
 
-def sound_row(repacker: Repacker, table: Table[Any], target: str) -> tuple[Any, bytes] | None:
+def intact_row(repacker: Repacker, table: Table[Any], target: str) -> tuple[Any, bytes] | None:
     """Return a row and its content, or None if either is damaged."""
     try:
         row = read_row(table, repacker.read, target)

@@ -18,9 +18,9 @@ from ..store import lock, marker
 from ..store.refs import JOURNAL, Refs
 from ..worktree.filesystem import RealFileSystem
 from . import repack
-from .rewrite import PATIENCE
+from .rewrite import WAIT_SECONDS
 
-_LEAVING = re.compile(r"-[0-9a-f]{16}\.git\.[0-9a-f]{8}\.removed$")
+_SET_ASIDE = re.compile(r"-[0-9a-f]{16}\.git\.[0-9a-f]{8}\.removed$")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +34,7 @@ class StoreInfo:
     """When it last took an entry or any other record."""
 
 
-def _places(home: str, ending: str = ".git") -> list[str]:
+def _folders(home: str, ending: str = ".git") -> list[str]:
     try:
         return [os.path.join(home, name) for name in sorted(os.listdir(home)) if name.endswith(ending)]
     except FileNotFoundError:
@@ -69,7 +69,7 @@ def describe(store: str) -> StoreInfo:
 
 def every(home: str) -> tuple[StoreInfo, ...]:
     """The most lately used first."""
-    found = (describe(path) for path in _places(home) if _is_store(path))
+    found = (describe(path) for path in _folders(home) if _is_store(path))
     return tuple(sorted(found, key=lambda info: info.last_used, reverse=True))
 
 
@@ -96,7 +96,7 @@ def find(home: str, name: str) -> str:
 def _locked(store: str, doing: str) -> Generator[None]:
     try:
         with (
-            lock.held(os.path.join(store, repack.LOCK), PATIENCE),
+            lock.held(os.path.join(store, repack.LOCK), WAIT_SECONDS),
             lock.held(os.path.join(store, "lock"), LOCK_SECONDS, os.path.join(store, "queue")),
         ):
             yield
@@ -112,7 +112,7 @@ def _set_aside(store: str) -> None:
 
 def sweep(home: str) -> None:
     """Finish removing stores."""
-    for path in filter(_LEAVING.search, _places(home, ".removed")):
+    for path in filter(_SET_ASIDE.search, _folders(home, ".removed")):
         shutil.rmtree(path, ignore_errors=True)
 
 

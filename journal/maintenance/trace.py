@@ -50,7 +50,7 @@ class Trace:
         links: dict[Life, list[Life]] = defaultdict(list)
         for number, *paths in moves:
             ends = [life for path in paths for life in self._all[path] if life.first <= number <= life.last]
-            ends += self._seam(paths[0], number)
+            ends += self._replacement_at(paths[0], number)
             for life in ends:
                 links[life] += ends
         waiting = [life for path, lives in self._all.items() if is_chosen(path) for life in lives]
@@ -80,16 +80,16 @@ class Trace:
     def covers(self, path: str, number: int) -> bool:
         return any(life.first <= number <= life.last for life in self.lives.get(path, ()))
 
-    def _seam(self, path: str, number: int) -> tuple[Life, ...]:
+    def _replacement_at(self, path: str, number: int) -> tuple[Life, ...]:
         """The life that this step ended and the one that it began, if it put one file in the place of another."""
         return next((pair for pair in pairwise(self._all[path]) if pair[1].replaced and pair[1].first == number), ())
 
-    def left_of(self, change: Change, number: int) -> Change | None:
+    def remainder(self, change: Change, number: int) -> Change | None:
         """A step without the traced files. If one replaced another file, that file's removal stays, and vice versa."""
         path = change.path
-        if path not in self.lives or not (seam := self._seam(path, number)):
+        if path not in self.lives or not (pair := self._replacement_at(path, number)):
             return None if self.covers(path, number) else change
-        before, after = (life not in self.lives[path] for life in seam)
+        before, after = (life not in self.lives[path] for life in pair)
         if before == after:
             return change if before else None
         return Change(path, change.before if before else None, change.after if after else None)
@@ -129,19 +129,19 @@ class Redactor:
         names = "|".join(re.escape(path.rpartition("/")[2]) for path in paths)
         self._name = re.compile(rf"(?<![\w.-])(?:{names})(?![\w.-])")
 
-    def occur_in(self, text: str) -> bool:
+    def has_key(self, text: str) -> bool:
         unescaped = re.sub(r"\\[nrt]", " ", text)
         return not self.keys.isdisjoint(_WORD.findall(f"{text} {unescaped}"))
 
-    def occur_in_file(self, data: bytes) -> bool:
+    def file_has_key(self, data: bytes) -> bool:
         text = data.replace(b"\0", b"").decode("latin-1")
         if len(self.keys) <= _FEW:
             return any(key in text for key in self.keys)
-        return self.occur_in(text)
+        return self.has_key(text)
 
     def command(self, command: str | None) -> str | None:
         """Return a command as it may stay, which is not at all if it names the file or quotes it."""
-        return None if command and (self._name.search(command) or self.occur_in(command)) else command
+        return None if command and (self._name.search(command) or self.has_key(command)) else command
 
     def blanked(self, text: str) -> str:
         return _WORD.sub(lambda word: "[forgotten]" if word[0] in self.keys else word[0], text)
@@ -149,7 +149,7 @@ class Redactor:
     def is_forgotten(self, path: str) -> bool:
         return any(is_under(path, forgotten) for forgotten in self._paths)
 
-    def removed_from(self, entry: StoredEntry, *, touched: bool) -> StoredEntry:
+    def redacted(self, entry: StoredEntry, *, touched: bool) -> StoredEntry:
         """An entry that touched the file loses its free text. So does a command that names it, or quotes it."""
         if not (entry.message or entry.command or entry.prompt or entry.declarations):
             return entry

@@ -18,7 +18,7 @@ TALLY = "unpacked"
 FAILURE = "upkeep.error"
 """Why automatic upkeep last failed, for `bet doctor`. It stays until a gc succeeds."""
 BATCH = 256
-_HEAVIEST = BATCH // 8
+_MAX_BLOCKS_PER_CALL = BATCH // 8
 """The most that one call counts for, so that not every edit of a large file starts a process."""
 _OVERDUE = 16 * BATCH
 
@@ -29,7 +29,7 @@ Due = Literal["soon", "now"]
 def due(journal: Journal) -> Due | None:
     """Count what this process has just written, and say whether that makes maintenance due."""
     store = journal.store
-    blocks, store.odb.published = min(store.odb.published, _HEAVIEST), 0
+    blocks, store.odb.published = min(store.odb.published, _MAX_BLOCKS_PER_CALL), 0
     if not blocks:
         return None
     with contextlib.suppress(OSError):
@@ -38,7 +38,7 @@ def due(journal: Journal) -> Due | None:
             total = tally.tell()
         if total % BATCH < blocks:
             return "now" if total >= _OVERDUE else "soon"
-        if since(store, "upkeep") > DAY and store.is_due("upkeep", DAY):
+        if seconds_since(store, "upkeep") > DAY and store.is_due("upkeep", DAY):
             return "soon"
     return None
 
@@ -48,7 +48,7 @@ def backlog(store: Store) -> int:
     return found.size if found else 0
 
 
-def since(store: Store, task: str) -> float:
+def seconds_since(store: Store, task: str) -> float:
     """The seconds since a task was last done, or else since the store was made."""
     found = store.fs.stat(store.place(f"last-{task}")) or store.fs.stat(store.place("HEAD"))
     return abs(time.time() - found.mtime_ns / 1e9) if found else 0

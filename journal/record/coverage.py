@@ -44,8 +44,8 @@ def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
             gaps[folder.closed].append(path or "./")
         for name, reason in folder.skipped.items():
             gaps[reason].append(path + name)
-    for path in {*tree.suspects, *tree.followed}:
-        if scan.in_view(tree.listing, path) and (reason := _obstacle(operation, path, tree.policy.largest)):
+    for path in {*tree.candidates, *tree.followed}:
+        if scan.in_view(tree.listing, path) and (reason := _why_unreadable(operation, path, tree.policy.max_bytes)):
             gaps[reason].append(path)
             files -= 1
     listed = tuple(
@@ -55,19 +55,19 @@ def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
     )
     last = max((turn.time for turn in operation.open_calls.turns.values()), default=None)
     found = Coverage(files=files, not_covered=listed, last_hook=datetime.fromtimestamp(last, UTC) if last else None)
-    return found, tree.suspects
+    return found, tree.candidates
 
 
 def _shallow_first(path: str) -> tuple[int, str]:
     return path.rstrip("/").count("/"), path
 
 
-def _obstacle(operation: Operation, path: str, largest: int) -> Reason | None:
+def _why_unreadable(operation: Operation, path: str, max_bytes: int) -> Reason | None:
     place = operation.tree.absolute(path)
     try:
         found = operation.tree.fs.stat(place)
     except OSError:
         return "unreadable"
-    if found and found.size > largest:
+    if found and found.size > max_bytes:
         return "too_large"
     return None if not found or os.access(place, os.R_OK) or os.path.islink(place) else "unreadable"

@@ -20,7 +20,7 @@ from ..worktree.scan import HeadMark
 from .observations import Observation, Observations
 
 
-class Moved(NamedTuple):
+class PathMove(NamedTuple):
     """One path, before and after HEAD moved."""
 
     before: pygit2.Blob | None
@@ -29,7 +29,7 @@ class Moved(NamedTuple):
     """By `git reset` alone, which may have left the working tree as it was."""
 
 
-class _Move(NamedTuple):
+class _HeadMove(NamedTuple):
     old: str
     new: str
     reset: bool
@@ -42,18 +42,18 @@ class HeadWatcher:
         self.mark: HeadMark | None = None
         self.built_on: str | None = None
         """If commits have been made since the earlier mark, the commit that was checked out before the first."""
-        self._moves: list[_Move] = []
-        self._above: str | None = None
+        self._moves: list[_HeadMove] = []
+        self._prefix: str | None = None
         with unreadable():
             self._repository = pygit2.Repository(folder)
-            self._above = inside(os.path.realpath(self._repository.workdir or folder), folder)
+            self._prefix = inside(os.path.realpath(self._repository.workdir or folder), folder)
             log = os.path.join(self._repository.path, "logs", "HEAD")
             self.mark = HeadMark(str(self._repository.head.target), os.path.getsize(log) if os.path.isfile(log) else 0)
             if earlier and earlier != self.mark:
-                self._moves = self._logged(log, earlier, self.mark) or self._unlogged(earlier, self.mark)
+                self._moves = self._from_reflog(log, earlier, self.mark) or self._without_reflog(earlier, self.mark)
                 self._moves = [move for move in self._moves if move.old != move.new]
 
-    def _logged(self, log: str, earlier: HeadMark, mark: HeadMark) -> list[_Move]:
+    def _from_reflog(self, log: str, earlier: HeadMark, mark: HeadMark) -> list[_HeadMove]:
         """The moves between commits, each run of them as one. Empty if the reflog does not cover the time."""
         if mark.logged <= earlier.logged:
             return []
@@ -62,20 +62,20 @@ class HeadWatcher:
             lines = re.findall(r"^(\w{40}) (\w{40}) [^\t\n]*\t?(.*)", file.read().decode("latin-1"), re.MULTILINE)
         if not lines or lines[0][0] != earlier.commit:
             return []
-        moves = [_Move(earlier.commit, earlier.commit, True)]
+        moves = [_HeadMove(earlier.commit, earlier.commit, True)]
         for old, new, what in lines:
             if what.startswith("commit"):
                 self.built_on = self.built_on or (old if old.strip("0") else None)
-                moves.append(_Move(new, new, True))
+                moves.append(_HeadMove(new, new, True))
             else:
-                moves[-1] = _Move(moves[-1].old, new, moves[-1].reset and what.startswith("reset"))
+                moves[-1] = _HeadMove(moves[-1].old, new, moves[-1].reset and what.startswith("reset"))
         return moves
 
-    def _unlogged(self, earlier: HeadMark, mark: HeadMark) -> list[_Move]:
+    def _without_reflog(self, earlier: HeadMark, mark: HeadMark) -> list[_HeadMove]:
         """With no reflog to say so, a step to a child commit is taken for `git commit`."""
         parents = self._repository[mark.commit].peel(pygit2.Commit).parent_ids
         if list(map(str, parents)) != [earlier.commit]:
-            return [_Move(earlier.commit, mark.commit, True)]
+            return [_HeadMove(earlier.commit, mark.commit, True)]
         self.built_on = earlier.commit
         return []
 
@@ -83,10 +83,10 @@ class HeadWatcher:
     def has_moved(self) -> bool:
         return bool(self._moves)
 
-    def moved(self, path: str) -> list[Moved]:
+    def moves_of(self, path: str) -> list[PathMove]:
         """What each move did to a path in the folder, if anything."""
-        path = f"{self._above}/{path}" if self._above else path
-        steps = [Moved(self._blob(old, path), self._blob(new, path), reset) for old, new, reset in self._moves]
+        path = f"{self._prefix}/{path}" if self._prefix else path
+        steps = [PathMove(self._blob(old, path), self._blob(new, path), reset) for old, new, reset in self._moves]
         return [step for step in steps if _identity(step.before) != _identity(step.after)]
 
     def _blob(self, commit: str, path: str) -> pygit2.Blob | None:
@@ -100,14 +100,14 @@ def _identity(blob: pygit2.Blob | None) -> object:
     return None if blob is None else (blob.id, blob.filemode)
 
 
-def holds(file: File | None, blob: pygit2.Blob | None) -> bool:
+def _matches(file: File | None, blob: pygit2.Blob | None) -> bool:
     """Whether a file is a checkout of a blob, with or without git's conversion of line endings."""
     if file is None or blob is None:
         return file is None and blob is None
     return file.version.blob == str(blob.id) or file.data.replace(b"\r\n", b"\n") == blob.data
 
 
-def checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
+def _checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
     """The file that git made of a blob, going by another version for its permissions and line endings."""
     if blob is None:
         return None
@@ -125,19 +125,19 @@ def credit_git(
     """Replay the moves on the file as it was. What they do not account for is a change of its own, after git's."""
     path = observation.change.path
     top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
-    moves = heads[top].moved(path[len(top) :])
-    if not moves or (all(move.reset for move in moves) and not holds(file, moves[-1].after)):
+    moves = heads[top].moves_of(path[len(top) :])
+    if not moves or (all(move.reset for move in moves) and not _matches(file, moves[-1].after)):
         return [observation]
     between = before = observations.operation.journal.file(observation.change.before)
     for move in moves:
-        if holds(between, move.before):
-            between = checked_out(move.after, file or between)
-        elif not holds(between, move.after):
-            between = merge_files(checked_out(move.before, between), between, checked_out(move.after, between))
+        if _matches(between, move.before):
+            between = _checked_out(move.after, file or between)
+        elif not _matches(between, move.after):
+            between = merge_files(_checked_out(move.before, between), between, _checked_out(move.after, between))
             if between is None:
                 return [observation._replace(git=True)]
     same = (between and between.data) == (file and file.data)
-    if same or (holds(file, moves[-1].after) and holds(between, moves[-1].after)):
+    if same or (_matches(file, moves[-1].after) and _matches(between, moves[-1].after)):
         return [observation._replace(git=True)]
     if between == before:
         return [observation]

@@ -19,7 +19,7 @@ from ..worktree.tree import FileState
 
 class Observation(NamedTuple):
     change: Change
-    first: bool
+    is_baseline: bool
     """The journal knew nothing of the path, not even that it was absent."""
     watched: bool
     """The last look saw it as the journal has it, so the change has happened since."""
@@ -46,13 +46,13 @@ class Observations:
     ) -> Observation | None:
         """Compare a path with the journal. `known` is False if the caller is sure that it has no entry."""
         journal = self.operation.journal
-        first = not (was_absent or (known and journal.last_step(path)))
+        is_baseline = not (was_absent or (known and journal.last_step(path)))
         # A first scan meets every file, so a baseline does without line counts.
-        change = (file and Change(path, None, file.version)) if first else external_change(journal, path, file)
+        change = (file and Change(path, None, file.version)) if is_baseline else external_change(journal, path, file)
         if change is None:
             return None
         self.transaction.add_file(file)
-        return Observation(change, first, watched)
+        return Observation(change, is_baseline, watched)
 
     def look(self, paths: Iterable[str], absent: Collection[str] = ()) -> list[FileState]:
         """Note some paths by name, and the journal's files that they displace. Returns those that could be read."""
@@ -81,15 +81,15 @@ class Observations:
         """
         calls = {(ending.session, ending.id): ending} if ending else {}
         groups: dict[object, list[Change]] = defaultdict(list)
-        doubted: set[object] = set() if claims_explained else set(calls)
+        unexplained: set[object] = set() if claims_explained else set(calls)
         for item in self.items:
-            call = owner(item) if item.watched and not item.first else None
+            call = owner(item) if item.watched and not item.is_baseline else None
             name = call and (call.session, call.id)
             if call and name:
                 calls[name] = call
                 if not (item.explained or matches_prediction(call, item.change)):
-                    doubted.add(name)
-            groups["baseline" if item.first else (name, item.git)].append(item.change)
+                    unexplained.add(name)
+            groups["baseline" if item.is_baseline else (name, item.git)].append(item.change)
         for draft in (
             EntryDraft(kind="outside", changes=_with_moves(groups[None, True]), flags=("git",)),
             EntryDraft(kind="outside", changes=_with_moves(groups[None, False])),
@@ -102,15 +102,15 @@ class Observations:
             for git in (True, False):
                 claimed = tuple(claims) if call is ending and not git else ()
                 if groups[name, git] or claimed:
-                    draft = self._draft(call, groups[name, git], git, doubted=name in doubted)
+                    draft = self._draft(call, groups[name, git], git, unexplained=name in unexplained)
                     number = self.transaction.append(replace(draft, claims=claimed))
                     own += [number] if call is ending else []
         if ending and self.gaps:
             self.transaction.append(replace(self._draft(ending, [], False), message=" ".join(self.gaps), folders=()))
         return own
 
-    def _draft(self, call: OpenCall, changes: list[Change], git: bool, *, doubted: bool = True) -> EntryDraft:
-        inferred = doubted or call.kind != "native"
+    def _draft(self, call: OpenCall, changes: list[Change], git: bool, *, unexplained: bool = True) -> EntryDraft:
+        inferred = unexplained or call.kind != "native"
         flags: tuple[Flag, ...] = ("inferred", "git") if git else ("inferred",) if inferred else ()
         made = self.folders if call.kind == "shell" else [name[:-1] for name in call.absent if name.endswith("/")]
         draft = self.operation.draft("native" if call.kind == "native" else "shell", call.tool, session=call.session)
@@ -138,13 +138,15 @@ def matches_prediction(call: OpenCall, change: Change) -> bool:
 
 def _with_moves(changes: list[Change]) -> tuple[Change, ...]:
     """Pair each new file with a removed one of the same bytes, where only one pairing makes sense."""
-    gone: dict[object, list[str]] = defaultdict(list)
-    come: dict[object, list[str]] = defaultdict(list)
+    removed: dict[object, list[str]] = defaultdict(list)
+    created: dict[object, list[str]] = defaultdict(list)
     for change in changes:
         if (version := change.before or change.after) and not (change.before and change.after):
             for key in (version.blob, (version.blob, change.path.rpartition("/")[2])):
-                (come if change.after else gone)[key].append(change.path)
-    sources = {paths[0]: gone[key][0] for key, paths in come.items() if len(paths) == 1 == len(gone.get(key, ()))}
+                (created if change.after else removed)[key].append(change.path)
+    sources = {
+        paths[0]: removed[key][0] for key, paths in created.items() if len(paths) == 1 == len(removed.get(key, ()))
+    }
     moved = set(sources.values())
     return tuple(
         replace(change, moved_from=sources.get(change.path), added=0, removed=0)

@@ -34,12 +34,12 @@ class PathPolicy:
     def __init__(self, operation: Operation) -> None:
         self._tree, self._settings, self._stores = operation.tree, operation.settings, operation.stores or ""
         journal = operation.journal
-        self._barred: dict[str, Reason] = dict.fromkeys(sorted(journal.load(FORGOTTEN).paths), "forgotten")
-        self._barred |= {
+        self._forbidden: dict[str, Reason] = dict.fromkeys(sorted(journal.load(FORGOTTEN).paths), "forgotten")
+        self._forbidden |= {
             own: "own" for place in (self._stores, journal.path) if (own := inside(self._tree.root, place))
         }
-        self._chosen = IgnoreRules("\n".join(self._settings.ignore))
-        self._rules: tuple[tuple[str, IgnoreRules], ...] = ()
+        self._ignore = IgnoreRules("\n".join(self._settings.ignore))
+        self._gitignores: tuple[tuple[str, IgnoreRules], ...] = ()
 
     @cached_property
     def _nested(self) -> list[str]:
@@ -55,50 +55,50 @@ class PathPolicy:
     def _key(self) -> int:
         built_in = secrets.FILES, sorted(_DEPENDENCIES), _DEPENDENCY_SIGNS
         chosen = self._settings.ignore, self._settings.secrets
-        return zlib.crc32(ascii((built_in, chosen, self._barred, self._nested)).encode())
+        return zlib.crc32(ascii((built_in, chosen, self._forbidden, self._nested)).encode())
 
-    def within(self, folder: str, ignore_file: bytes) -> PathPolicy:
+    def with_gitignore(self, folder: str, ignore_file: bytes) -> PathPolicy:
         key = zlib.crc32(ignore_file, zlib.crc32(os.fsencode(folder), self.key))
         inner = copy.copy(self)
-        inner._key, inner._rules = key, ((folder, IgnoreRules(os.fsdecode(ignore_file))), *self._rules)
+        inner._key, inner._gitignores = key, ((folder, IgnoreRules(os.fsdecode(ignore_file))), *self._gitignores)
         return inner
 
-    def closes(self, folder: str, names: Container[str]) -> Reason | None:
+    def reason_not_to_enter(self, folder: str, names: Container[str]) -> Reason | None:
         if not folder:
             return None
         if location.MARKER in names and "objects" in names and "HEAD" in names:
             return "own"
         if folder in self._nested or (".git" in names and is_root(self._tree.absolute(folder[:-1]), self._stores)):
             return "workspace"
-        if any(sign in names for sign in _DEPENDENCY_SIGNS) and self._chosen.ignores(folder[:-1], True) is not False:
+        if any(sign in names for sign in _DEPENDENCY_SIGNS) and self._ignore.ignores(folder[:-1], True) is not False:
             return "dependency"
         return None
 
-    def skips(self, path: str, is_folder: bool) -> Reason | None:
+    def reason_to_skip(self, path: str, is_folder: bool) -> Reason | None:
         name = path.rpartition("/")[2]
         if name.casefold() in _VERSION_CONTROL:
             return "own"
-        if path in self._barred:
-            return self._barred[path]
+        if path in self._forbidden:
+            return self._forbidden[path]
         if not is_folder and secrets.is_secret(path, self._settings.secrets):
             return "secret"
-        verdict = self._chosen.ignores(path, is_folder) if self._settings.ignore else None
+        verdict = self._ignore.ignores(path, is_folder) if self._settings.ignore else None
         if verdict is None and is_folder and name in _DEPENDENCIES:
             return "dependency"
-        for folder, rules in self._rules:
+        for folder, rules in self._gitignores:
             if verdict is None:
                 verdict = rules.ignores(path[len(folder) :], is_folder)
         return "ignored" if verdict else None
 
-    def bars(self, path: str) -> bool:
+    def forbids(self, path: str) -> bool:
         """Whether a file is never recorded, not even when a tool names it."""
         above = list(parents(path))
         return (
-            any(name in self._barred for name in (path, *above))
+            any(name in self._forbidden for name in (path, *above))
             or secrets.is_secret(path, self._settings.secrets)
             or any(is_root(self._tree.absolute(folder), self._stores) for folder in above)
         )
 
     @property
-    def largest(self) -> int:
+    def max_bytes(self) -> int:
         return min(self._settings.max_scanned, MAX_FILE_BYTES)

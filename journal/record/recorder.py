@@ -24,7 +24,7 @@ from .observations import Observation, matches_prediction, observing
 from .policy import PathPolicy
 from .tool_edits import EditCall, predict
 
-_ECHO_SECONDS = 10.0
+_DUPLICATE_SECONDS = 10.0
 """An event that is repeated this soon is a duplicate."""
 _EDIT_SECONDS = 30.0
 """How long a client's edit tool is taken to be at work, if its end is not reported."""
@@ -58,24 +58,24 @@ class Recorder:
         """Whether a scan had to leave files for the next."""
 
     def begin(self, event: CallEvent) -> OpenCall:
-        earlier = self._take(event)
-        call = self._call(event)
+        earlier = self._pop_call(event)
+        call = self._new_call(event)
         if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
             call = call._replace(kind="shell")
         if call.kind == "native":
             call = self._begin_native(call, event)
         elif call.kind == "shell":
             self._scan(None)
-        if earlier and not earlier.overtaken and call.time - earlier.time < _ECHO_SECONDS:
+        if earlier and not earlier.overtaken and call.time - earlier.time < _DUPLICATE_SECONDS:
             call = earlier
         else:
             call = call._replace(since=self._operation.journal.head())
-        self._done(event, call)
+        self._note_event(event, call)
         return call
 
     def end(self, event: CallEvent, begun: OpenCall | None = None, *, failed: bool = False) -> list[int]:
         """Handle the end of a call, and return its entries. `begun` stands in for a lost note of its beginning."""
-        call = self._take(event) or begun
+        call = self._pop_call(event) or begun
         entries: list[int] = []
         if call and call.process and call.kind == "bet":
             self.stop()
@@ -84,21 +84,21 @@ class Recorder:
             entries = self._scan(call)
         elif event.kind == "native":
             entries = self._end_native(call, event, failed)
-        self._done(event)
+        self._note_event(event)
         return entries
 
     def prompt(self, text: str | None) -> None:
         """Start a turn. The user has had the tree to themselves, so earlier calls no longer count as running."""
-        notes, journal, session = self._open_calls, self._operation.journal, self._session
-        last, echo = notes.turns.get(session), zlib.crc32((text or "").encode())
-        if last and last.echo == echo and time.time() - last.time < _ECHO_SECONDS:
+        open_calls, journal, session = self._open_calls, self._operation.journal, self._session
+        last, echo = open_calls.turns.get(session), zlib.crc32((text or "").encode())
+        if last and last.echo == echo and time.time() - last.time < _DUPLICATE_SECONDS:
             return
-        self._abandon()
+        self._abandon_calls()
         number = last and last.number
         if number is None and (newest := journal.entries(Query(session=session), 1, changes=False)):
             number = newest[0].turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
-        notes.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), echo)
+        open_calls.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), echo)
         self._save()
 
     def stop(self) -> None:
@@ -110,13 +110,13 @@ class Recorder:
         for call in self._open_calls.calls:
             if call.session == session and call.kind == "shell" and not (call.overtaken or call.process):
                 self._scan(call)
-        self._abandon()
+        self._abandon_calls()
         if self._open_calls.enclosing_run(self._operation.caller.processes) == session:
             self._open_calls.calls = [
                 call._replace(kind="bet") if call.process and call.session == session else call
                 for call in self._open_calls.calls
             ]
-        self._touch()
+        self._note_activity()
         self._save()
 
     def catch_up(self) -> None:
@@ -128,7 +128,7 @@ class Recorder:
         calls = (call for call in self._open_calls.calls if call.session == self._session and call.kind == "shell")
         return any(call.id == id or not call.overtaken for call in calls)
 
-    def _call(self, event: CallEvent) -> OpenCall:
+    def _new_call(self, event: CallEvent) -> OpenCall:
         command = event.command and mask_written(event.command, self._operation.settings.secrets)
         return OpenCall(
             event.id,
@@ -145,17 +145,17 @@ class Recorder:
             process=event.process,
         )
 
-    def _take(self, event: CallEvent) -> OpenCall | None:
+    def _pop_call(self, event: CallEvent) -> OpenCall | None:
         calls = self._open_calls.calls
         found = next((call for call in calls if (call.id, call.session) == (event.id, self._session)), None)
         self._open_calls.calls = [call for call in calls if call is not found]
         return found
 
-    def _done(self, event: CallEvent, begun: OpenCall | None = None) -> None:
+    def _note_event(self, event: CallEvent, begun: OpenCall | None = None) -> None:
         """A `bet run` leaves it to the hooks inside it to say what happened between their calls."""
         head = self._operation.journal.head()
         if not event.process:
-            self._touch()
+            self._note_activity()
             self._open_calls.calls = [
                 call._replace(overtaken=True, since=head if call.process else call.since)
                 if call.session == self._session
@@ -168,15 +168,15 @@ class Recorder:
     def _save(self) -> None:
         self._operation.journal.save(OPEN_CALLS, self._open_calls)
 
-    def _touch(self) -> None:
+    def _note_activity(self) -> None:
         turn = self._open_calls.turns.get(self._session, OpenTurn(None, None, 0))
         self._open_calls.turns[self._session] = turn._replace(time=time.time(), echo=None)
 
-    def _abandon(self) -> None:
+    def _abandon_calls(self) -> None:
         """Record the edits that certainly landed. A command may yet end, but only that will make anything its own."""
         calls, session = self._open_calls.calls, self._session
         if named := [path for call in calls if call.session == session for path in call.paths]:
-            self._look(named)
+            self._record_paths(named)
         self._open_calls.calls = [
             call._replace(overtaken=True) if call.session == session else call
             for call in calls
@@ -186,8 +186,8 @@ class Recorder:
     def _begin_native(self, call: OpenCall, event: CallEvent) -> OpenCall:
         tree = self._operation.tree
         with observing(self._operation) as observations:
-            seen = observations.look(self._allowed(event.paths), self._absent())
-            seen += observations.look(self._allowed(self._other_names(seen)))
+            seen = observations.look(self._allowed(event.paths), self._known_absent())
+            seen += observations.look(self._allowed(self._hard_links(seen)))
             observations.record(self._owner)
         absent = [state.path for state in seen if not state.file]
         folders = {f"{folder}/" for path in absent for folder in parents(path) if not tree.is_folder(folder)}
@@ -198,16 +198,16 @@ class Recorder:
         journal = self._operation.journal
         if call:
             with observing(self._operation) as observations:
-                seen = observations.look(self._allowed(list(call.paths)), self._absent(call))
+                seen = observations.look(self._allowed(list(call.paths)), self._known_absent(call))
                 return EditCall(observations, call, event.arguments, failed).record(seen, self._found_during(call))
         # With no beginning to go by, only a change that the arguments explain in full is the tool's.
         paths = {p: predict(p, journal.file(journal.version(p)), event.arguments) for p in self._allowed(event.paths)}
-        self._open_calls.calls.append(self._call(event)._replace(paths=paths))
-        self._look(list(paths))
-        self._take(event)
+        self._open_calls.calls.append(self._new_call(event)._replace(paths=paths))
+        self._record_paths(list(paths))
+        self._pop_call(event)
         return []
 
-    def _other_names(self, seen: Sequence[FileState]) -> list[str]:
+    def _hard_links(self, seen: Sequence[FileState]) -> list[str]:
         """The journal's hard links to these files, which a write in place changes too."""
         tree, named = self._operation.tree, {state.path for state in seen}
         inodes = {s.stat.inode for s in seen if s.file and s.stat and s.stat.links > 1}
@@ -216,14 +216,14 @@ class Recorder:
 
     def _allowed(self, paths: Sequence[str]) -> list[str]:
         policy = PathPolicy(self._operation)
-        return [path for path in paths if not policy.bars(path)]
+        return [path for path in paths if not policy.forbids(path)]
 
-    def _absent(self, ending: OpenCall | None = None) -> set[str]:
+    def _known_absent(self, ending: OpenCall | None = None) -> set[str]:
         return {path for call in (*self._open_calls.calls, ending) if call for path in call.absent}
 
-    def _look(self, paths: Sequence[str]) -> None:
+    def _record_paths(self, paths: Sequence[str]) -> None:
         with observing(self._operation) as observations:
-            observations.look(self._allowed(paths), self._absent())
+            observations.look(self._allowed(paths), self._known_absent())
             observations.record(self._owner)
 
     def _scan(self, ending: OpenCall | None) -> list[int]:
@@ -232,9 +232,9 @@ class Recorder:
         scan = TreeScan(self._operation, self._deadline)
         running = (call for call in self._open_calls.calls if call.kind == "shell" and not call.overtaken)
         with observing(self._operation) as observations:
-            scan.find(observations, self._absent(), self._progress)
+            scan.find(observations, self._known_absent(), self._progress)
             if call := ending or next(running, None):
-                scan.spare_moved_in(observations, call)
+                scan.protect_moved_in(observations, call)
                 scan.warn_unrecorded(observations, call)
             claims = self._found_during(ending) if ending else []
             entries = observations.record(lambda observation: self._owner(observation, ending), ending, claims)

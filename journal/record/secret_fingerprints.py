@@ -14,9 +14,9 @@ from ..model import File
 from ..operation import Operation
 from ..worktree import scan
 
-_MOST = 200
+_MAX_FILES = 200
 """Of the files in one forgotten folder."""
-_LARGEST = 1 << 20
+_MAX_BYTES = 1 << 20
 
 
 class Fingerprints:
@@ -27,28 +27,28 @@ class Fingerprints:
         self._root, self._journal = operation.tree.root, operation.journal
         self._old = self._journal.load(FINGERPRINTS)
         self._by_name = {known.name: known for known in self._old}
-        self._now = [known for path, reason in left_out for known in self._take(path, reason == "secret")]
+        self._now = [known for path, reason in left_out for known in self._fingerprint(path, reason == "secret")]
         self._blobs = {known.blob for known in (*self._old, *self._now) if known.blob}
         staying = {known.inode for known in self._now}
-        self._gone = {known.inode: known for known in self._old if known.inode not in staying}
+        self._vanished = {known.inode: known for known in self._old if known.inode not in staying}
 
-    def _take(self, path: str, is_secret: bool) -> Iterator[Fingerprint]:
+    def _fingerprint(self, path: str, is_secret: bool) -> Iterator[Fingerprint]:
         top = f"{self._root}/{path}"
         inside = (os.path.join(folder, name) for folder, _, names in os.walk(top) for name in names)
-        for place in islice(inside, _MOST) if path.endswith("/") else [top]:
-            name, stat_key = _name(place), scan.stat_key_of(place)
+        for place in islice(inside, _MAX_FILES) if path.endswith("/") else [top]:
+            name, stat_key = _path_checksum(place), scan.stat_key_of(place)
             old = self._by_name.get(name)
             if old and stat_key and old.stat_key == stat_key and is_secret == bool(old.blob):
                 yield old
                 continue
             with contextlib.suppress(OSError):
-                found, file = os.lstat(place), scan.read(place, _LARGEST) if is_secret else None
+                found, file = os.lstat(place), scan.read(place, _MAX_BYTES) if is_secret else None
                 blob = file.version.blob if isinstance(file, File) and secrets.is_distinctive(file) else None
                 yield Fingerprint(name, stat_key, found.st_ino, found.st_mtime_ns, found.st_ctime_ns, blob)
 
     def _was_left_out(self, path: str) -> bool:
         """If such a file is in view now, the user has let it in."""
-        return _name(f"{self._root}/{path}") in self._by_name
+        return _path_checksum(f"{self._root}/{path}") in self._by_name
 
     def is_copy(self, path: str, file: File) -> bool:
         return (
@@ -60,13 +60,13 @@ class Fingerprints:
 
     def was_moved_to(self, path: str) -> bool:
         """A new file may be given the inode of one that was removed, but not its mtime or its time of birth."""
-        if not self._gone or self._was_left_out(path):
+        if not self._vanished or self._was_left_out(path):
             return False
         from .moved_in import birth
 
         with contextlib.suppress(OSError):
             found = os.lstat(place := f"{self._root}/{path}")
-            if known := self._gone.get(found.st_ino):
+            if known := self._vanished.get(found.st_ino):
                 born = birth(place)
                 return found.st_mtime_ns == known.mtime or (born is not None and born <= known.ctime / 1e9 + 1e-6)
         return False
@@ -80,7 +80,7 @@ class Fingerprints:
             self._journal.save(FINGERPRINTS, self._now)
 
 
-def _name(place: str) -> int:
+def _path_checksum(place: str) -> int:
     return zlib.crc32(os.fsencode(place))
 
 

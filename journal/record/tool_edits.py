@@ -24,32 +24,32 @@ from ..text.splice import line_splice, splice, with_final_newline
 from ..worktree.tree import FileState
 from .observations import Observation, Observations, matches_prediction
 
-_WHOLE = ("content", "contents")
+_CONTENT = ("content", "contents")
 _OLD, _NEW = ("old_string", "oldString"), ("new_string", "newString")
 
 Prediction = File | Literal["unknown"] | None
 """None stands for no file. A file's mode means nothing."""
-_LAYOUT = b" \t\r\n'\"`,;()\\"
+_FORMATTING = b" \t\r\n'\"`,;()\\"
 """What formatters add and take away."""
 
 
 def predict(path: str, before: File | None, arguments: Mapping[str, object]) -> str | None:
     """The hash of the result. A file that has it was changed by this call, whatever hooks went missing."""
-    result = _replaced(path, before, arguments)
+    result = _predict_replacement(path, before, arguments)
     return result.version.blob if isinstance(result, File) else None
 
 
-def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -> Prediction:
-    data = _text(arguments, _WHOLE)
+def _predict_replacement(path: str, before: File | None, arguments: Mapping[str, object]) -> Prediction:
+    data = _argument(arguments, _CONTENT)
     if data is None:
         data = before.data if before else b""
         crlf = b"\r\n" in data
         edits = arguments.get("edits") or arguments.get("replacements")
         for edit in cast("list[object]", edits) if isinstance(edits, list) else [dict(arguments)]:
             given = cast("Mapping[str, object]", edit if isinstance(edit, dict) else {})
-            if edits and not _means(str(given.get("filePath", path)), path):
+            if edits and not _may_name(str(given.get("filePath", path)), path):
                 continue
-            old, new = _text(given, _OLD), _text(given, _NEW)
+            old, new = _argument(given, _OLD), _argument(given, _NEW)
             if old is None or new is None or (data and not old):
                 return "unknown"
             if crlf:
@@ -61,12 +61,12 @@ def _replaced(path: str, before: File | None, arguments: Mapping[str, object]) -
     return File(data, 0)
 
 
-def _patched(path: str, named: Collection[str], earlier: Callable[[str], File | None], patch: str) -> Prediction:
+def _predict_patch(path: str, named: Collection[str], earlier: Callable[[str], File | None], patch: str) -> Prediction:
     from ..edits.patches import parse_patch, place
 
     def meant(name: str | None) -> str | None:
         """The path that a name spells out, or else the nearest to that."""
-        found = [other for other in named if name and _means(name, other)]
+        found = [other for other in named if name and _may_name(name, other)]
         return min(found, key=lambda other: abs(len(other) - len(name or "")), default=None)
 
     part = next((part for part in parse_patch(patch) if path in (meant(part.file), meant(part.to))), None)
@@ -84,13 +84,13 @@ def _patched(path: str, named: Collection[str], earlier: Callable[[str], File | 
     return File(with_final_newline(splice(document, splices), True).to_bytes(), 0)  # as Codex ends every file
 
 
-def _means(name: str, path: str) -> bool:
+def _may_name(name: str, path: str) -> bool:
     """Whether a name that is absolute, or starts at some folder of the workspace, may be that of a path."""
     name = "/" + posixpath.normpath(name.replace("\\", "/")).rpartition("../")[2]
     return name.endswith(f"/{path}") or f"/{path}".endswith(name)
 
 
-def _text(arguments: Mapping[str, object], keys: tuple[str, ...]) -> bytes | None:
+def _argument(arguments: Mapping[str, object], keys: tuple[str, ...]) -> bytes | None:
     found = (value for key in keys if isinstance(value := arguments.get(key), str))
     return next((text.encode("utf-8", "replace") for text in found), None)
 
@@ -108,28 +108,32 @@ class EditCall:
         """Gives its entries, with those that it claims of the `outside` ones that were found while it ran."""
         observations, call, files = self._observations, self._call, {state.path: state.file for state in seen}
         observations.items = [
-            part for item in observations.items for part in self._parts(item, files[item.change.path])
+            part for item in observations.items for part in self._attributed(item, files[item.change.path])
         ]
         claims: dict[int, bool] = {}
         for number in found_during:
             changes = self._journal.entry(number).changes
             if all(change.path in call.paths for change in changes):
-                wanted: list[tuple[Change, Prediction]] = [(change, self._wanted(change)) for change in changes]
-                if all(_gives(*pair) or (pair[1] == "unknown" and not self._failed) for pair in wanted):
-                    claims[number] = all(_gives(*pair) for pair in wanted)
+                predicted: list[tuple[Change, Prediction]] = [(change, self._predicted(change)) for change in changes]
+                if all(_results_in(*pair) or (pair[1] == "unknown" and not self._failed) for pair in predicted):
+                    claims[number] = all(_results_in(*pair) for pair in predicted)
         return [*claims, *observations.record(lambda _: call, call, [*claims], claims_explained=all(claims.values()))]
 
-    def _parts(self, item: Observation, after: File | None) -> list[Observation]:
-        if item.first or matches_prediction(self._call, item.change):
+    def _attributed(self, item: Observation, after: File | None) -> list[Observation]:
+        if item.is_baseline or matches_prediction(self._call, item.change):
             return [item]
-        wanted = self._wanted(item.change)
-        if _gives(item.change, wanted):
+        predicted = self._predicted(item.change)
+        if _results_in(item.change, predicted):
             return [item._replace(explained=True)]
         if self._failed:
             return [item._replace(watched=False)]
-        return [item] if wanted == "unknown" else _divide(self._observations, item, after, wanted, self._call.session)
+        return (
+            [item]
+            if predicted == "unknown"
+            else _split_change(self._observations, item, after, predicted, self._call.session)
+        )
 
-    def _wanted(self, change: Change) -> Prediction:
+    def _predicted(self, change: Change) -> Prediction:
         call, journal = self._call, self._journal
         if change.path not in call.paths:
             return "unknown"
@@ -139,35 +143,37 @@ class EditCall:
         def earlier(path: str) -> File | None:
             return journal.file(change.before if path == change.path else journal.version(path, call.since))
 
-        result = _replaced(change.path, earlier(change.path), self._arguments)
+        result = _predict_replacement(change.path, earlier(change.path), self._arguments)
         patches = [text for text in self._arguments.values() if isinstance(text, str) and "*** Begin Patch" in text]
         if result == "unknown" and patches:
             with contextlib.suppress(BetError):
-                return _patched(change.path, call.paths, earlier, patches[0])
+                return _predict_patch(change.path, call.paths, earlier, patches[0])
         return result
 
 
-def _gives(change: Change, wanted: Prediction) -> bool:
-    return wanted != "unknown" and (change.after and change.after.blob) == (wanted and wanted.version.blob)
+def _results_in(change: Change, predicted: Prediction) -> bool:
+    return predicted != "unknown" and (change.after and change.after.blob) == (predicted and predicted.version.blob)
 
 
-def _divide(
-    observations: Observations, observation: Observation, after: File | None, wanted: File | None, who: str
+def _split_change(
+    observations: Observations, observation: Observation, after: File | None, predicted: File | None, session: str
 ) -> list[Observation]:
-    """Split a change that did not give `wanted`, the file that session `who` asked for, or its absence."""
+    """Split a change that did not give `predicted`, the file that session `session` asked for, or its absence."""
     journal, path = observations.operation.journal, observation.change.path
     before = journal.file(observation.change.before)
-    if not (wanted and after):
+    if not (predicted and after):
         return [observation._replace(watched=False)]
-    old, asked, new = Document.of(before), Document.of(wanted), Document.of(after)
+    old, asked, new = Document.of(before), Document.of(predicted), Document.of(after)
     if not (before and old and asked and new and old.bom == asked.bom == new.bom):
         return [observation]
     if not _may_have_landed(differences(old, asked), differences(old, new)):
         return [observation._replace(watched=False)]
     rest = differences(asked, new)
-    written = set(asked.lines()) - set((_as_found(journal, path, who) or old).lines())
+    written = set(asked.lines()) - set((_before_session(journal, path, session) or old).lines())
     places = zip(rest, carry_across(rest, differences(asked, old)), strict=True)
-    others = [(block, to) for block, to in places if isinstance(to, tuple) and not _tidies(block, asked, new, written)]
+    others = [
+        (block, to) for block, to in places if isinstance(to, tuple) and not _only_reformats(block, asked, new, written)
+    ]
     between = replace(before, data=merge3(asked, new, old, others)[0].to_bytes())
     if between.data in (before.data, after.data):
         return [observation]
@@ -185,16 +191,16 @@ def _may_have_landed(asked: list[Block], made: list[Block]) -> bool:
     return touched or not all(isinstance(to, tuple) for to in carry_across(asked, made))
 
 
-def _tidies(block: Block, asked: Document, new: Document, written: set[bytes]) -> bool:
+def _only_reformats(block: Block, asked: Document, new: Document, written: set[bytes]) -> bool:
     """Say whether a change only lays out anew what the session wrote. As someone else's, it would block a rollback."""
     start, end = block.span
     old = asked.lines(start, end)
     near = old if any(map(bytes.strip, old)) else asked.lines(max(start - 1, 0), min(end + 1, asked.total))
     was, now = b"".join(old), b"".join(new.lines(block.new, block.new + block.added))
-    return was.translate(None, _LAYOUT) == now.translate(None, _LAYOUT) and not written.isdisjoint(near)
+    return was.translate(None, _FORMATTING) == now.translate(None, _FORMATTING) and not written.isdisjoint(near)
 
 
-def _as_found(journal: Journal, path: str, session: str) -> Document | None:
+def _before_session(journal: Journal, path: str, session: str) -> Document | None:
     """The text before a session first changed it, if it has."""
     entries = journal.find(Query(session=session, paths=[path]))
     steps = journal.steps(path, entries[-1], limit=1) if entries else []

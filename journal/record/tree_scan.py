@@ -40,23 +40,23 @@ class TreeScan:
         self.policy = PathPolicy(operation)
         self._old = old = journal.load(SCAN_CACHE)
         self.listing = scan.walk(root, self.policy, old.listing, deadline)
-        self._kept = {
+        self._followed = {
             path: key for path, key in old.followed.items() if key and key == scan.stat_key_of(f"{root}/{path}")
         }
         """The next cache's `followed`. It starts with the files that have not changed."""
         recorded_since = journal.paths("", old.entry + 1) if old.listing else []
-        self._named = {*old.followed, *recorded_since}
+        self._watched_by_name = {*old.followed, *recorded_since}
         """Paths that are watched whether or not they are in view."""
-        changed_out_of_view = old.followed.keys() - self._kept.keys()
+        changed_out_of_view = old.followed.keys() - self._followed.keys()
         changed_in_view = scan.differences(old.listing, self.listing)
-        self.suspects = {*changed_in_view, *changed_out_of_view, *old.unread, *recorded_since}
+        self.candidates = {*changed_in_view, *changed_out_of_view, *old.unread, *recorded_since}
         """Every path that may differ from the journal."""
-        self._trusted = bool(old.listing) and old.generation == journal.generation and old.entry <= journal.head()
-        if not self._trusted:
-            self.suspects.update(scan.differences({}, self.listing), journal.paths())
-        self._maybe_in_journal = self.suspects
+        self._cache_valid = bool(old.listing) and old.generation == journal.generation and old.entry <= journal.head()
+        if not self._cache_valid:
+            self.candidates.update(scan.differences({}, self.listing), journal.paths())
+        self._maybe_in_journal = self.candidates
         self.unread: dict[str, Reason] = {}
-        self._uncovered: list[str] = []
+        self._content_lost: list[str] = []
         """Files of the journal's whose last state it lacks."""
         self._heads: dict[str, HeadWatcher] = {}
         self._withheld: list[str] = []
@@ -79,35 +79,35 @@ class TreeScan:
             if not path or ".git" in folder.skipped or ".git/" in folder.skipped
         }
         head_moved = any(head.has_moved for head in self._heads.values())
-        if len(self.suspects) > _MANY:
+        if len(self.candidates) > _MANY:
             self._maybe_in_journal = set(self._journal.paths())
         # The journal's files go first, in case time runs out.
-        paths = sorted(self.suspects & self._maybe_in_journal) + sorted(self.suspects - self._maybe_in_journal)
+        paths = sorted(self.candidates & self._maybe_in_journal) + sorted(self.candidates - self._maybe_in_journal)
         for done, path in enumerate(paths):
             if progress:
                 progress(done, len(paths))
             was_absent = path in absent or scan.lacks(old.listing, path)
             found, file = self._observe(observations, path, was_absent)
-            if found and head_moved and not found.first:
+            if found and head_moved and not found.is_baseline:
                 observations.items += credit_git(observations, found, file, self._heads)
             elif found:
                 observations.items.append(found)
         new = self.listing.keys() - old.listing.keys()
         observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
         observations.built_on = self._heads[""].built_on
-        self._note_secrets(observations)
+        self._record_secrets(observations)
 
     def _observe(
         self, observations: Observations, path: str, was_absent: bool
     ) -> tuple[Observation | None, File | None]:
         """Read one path and compare it with the journal. Return any difference that can be recorded, and the file."""
         old = self._old
-        was_watched = was_absent or path in self._named or scan.in_view(old.listing, path)
-        self._kept.pop(path, None)
-        file = self._read(path, was_watched or (not self._trusted and self._has_version(path)))
+        was_watched = was_absent or path in self._watched_by_name or scan.in_view(old.listing, path)
+        self._followed.pop(path, None)
+        file = self._read(path, was_watched or (not self._cache_valid and self._has_version(path)))
         if isinstance(file, str):  # the reason why the file was not read
             if was_watched and file in ("too_large", "unreadable", "secret") and self._has_version(path):
-                self._uncovered.append(path)
+                self._content_lost.append(path)
             return None, None
         if file and self._withholds(path, file):
             return None, None
@@ -115,11 +115,13 @@ class TreeScan:
         if file is None and old.unread.get(path) in ("too_large", "unreadable"):
             was_unread = False  # its last content is lost, but the deletion has certainly happened since
             if self._has_version(path):
-                self._uncovered.append(path)
+                self._content_lost.append(path)
         watched = not old.listing or (was_watched and not was_unread)
         known = path in self._maybe_in_journal
         found = observations.note(path, file, watched=watched, was_absent=was_absent, known=known)
-        if found and was_absent and found.change.before and path not in self._named:  # it had gone while out of view
+        if (
+            found and was_absent and found.change.before and path not in self._watched_by_name
+        ):  # it had gone while out of view
             found = found._replace(watched=False)
         return found, file
 
@@ -140,7 +142,7 @@ class TreeScan:
         self.unread[path] = "forgotten"
         return True
 
-    def _note_secrets(self, observations: Observations) -> None:
+    def _record_secrets(self, observations: Observations) -> None:
         """Call this before the observations are in the journal, so that no kill leaves one unmasked."""
         if self._copies:
             self._journal.add_paths(MASKED, self._copies)
@@ -156,12 +158,10 @@ class TreeScan:
                 "`bet forget PATH` removes it, with that path's history."
             )
 
-    def spare_moved_in(self, observations: Observations, call: OpenCall) -> None:
+    def protect_moved_in(self, observations: Observations, call: OpenCall) -> None:
         """A file that the command moved in from out of view becomes a baseline, so that no undo removes it."""
         items = observations.items
-        made = [
-            n for n, item in enumerate(items) if not (item.change.before or item.change.base or item.first or item.git)
-        ]
+        made = [n for n, f in enumerate(items) if not (f.change.before or f.change.base or f.is_baseline or f.git)]
         if not made:
             return
         from .moved_in import MoveDetector
@@ -170,24 +170,24 @@ class TreeScan:
         hidden = [path + name for path, folder in old.listing.items() for name in folder.skipped]
         hidden += [*old.unread, *(path for path, folder in old.listing.items() if folder.closed)]
         vanished = [path for path in hidden if scan.lacks(self.listing, path) and path not in old.followed]
-        arrivals = MoveDetector(observations, call, vanished)
-        spared = [n for n in made if arrivals.was_moved_in(items[n].change)]
-        for n in spared:
-            items[n] = items[n]._replace(first=True)
-        if names := listing([items[n].change.path for n in spared]):
+        detector = MoveDetector(observations, call, vanished)
+        moved_in = [n for n in made if detector.was_moved_in(items[n].change)]
+        for n in moved_in:
+            items[n] = items[n]._replace(is_baseline=True)
+        if names := listing([items[n].change.path for n in moved_in]):
             observations.gaps.append(
                 f"A rollback leaves {names}: moved in from out of view, and perhaps the only copy."
             )
 
     def warn_unrecorded(self, observations: Observations, call: OpenCall) -> None:
         """Say which of the journal's files the command changed beyond what a scan can record."""
-        if names := listing([path for path in self._uncovered if self._touched(path, call.time)]):
+        if names := listing([path for path in self._content_lost if self._changed_since(path, call.time)]):
             observations.gaps.append(
                 f"The journal lacks the latest content of {names}: too large, unreadable or secret. "
                 f"`bet restore PATH --at e{call.since}` gives the last that it has."
             )
 
-    def _touched(self, path: str, since: float) -> bool:
+    def _changed_since(self, path: str, since: float) -> bool:
         try:
             found = os.lstat(self._operation.tree.absolute(path))
         except OSError:
@@ -200,40 +200,43 @@ class TreeScan:
         place = f"{self._operation.tree.root}/{path}"
         if reason == "gone":
             if path in self._old.followed:  # a build may make it again
-                self._kept[path] = scan.stat_key_of(place)
+                self._followed[path] = scan.stat_key_of(place)
             return None
-        followed = watched and reason in ("ignored", "dependency", "special") and not self.policy.bars(path)
+        followed = watched and reason in ("ignored", "dependency", "special") and not self.policy.forbids(path)
         if reason and not followed and not (watched and reason == "unreached"):
             return reason
         found: File | Reason | None = "unreached"
         if followed or (reason and path in self._old.followed):
-            self._kept[path] = scan.stat_key_of(place)
+            self._followed[path] = scan.stat_key_of(place)
         if reason != "unreached" and time.monotonic() <= self._deadline:
             # No listing vouches for the folders above a file that is out of view.
             behind_link = followed and os.path.realpath(os.path.dirname(place)) != os.path.dirname(place)
-            found = None if behind_link else scan.read(place, self.policy.largest)
+            found = None if behind_link else scan.read(place, self.policy.max_bytes)
         if found == "too_large" and path not in self._old.unread:
-            found = self._outgrown(path, place)
+            found = self._read_oversized(path, place)
         if isinstance(found, str):
             self.unread[path] = found
         return found
 
-    def _outgrown(self, path: str, place: str) -> File | Reason | None:
+    def _read_oversized(self, path: str, place: str) -> File | Reason | None:
         """The change that takes a file past the limit is recorded, so that it can be undone. Later ones are not."""
         version = self._journal.version(path)
         if version is None:
             return "too_large"
-        self._kept[path] = scan.stat_key_of(place)
+        self._followed[path] = scan.stat_key_of(place)
         found = scan.read(place, MAX_FILE_BYTES)
         earlier = self._journal.file(version) if isinstance(found, File) and found.version != version else None
-        return "too_large" if earlier and len(earlier.data) > self.policy.largest else found
+        return "too_large" if earlier and len(earlier.data) > self.policy.max_bytes else found
 
     def save(self) -> None:
         """Call this once the observations are in the journal."""
+        journal = self._journal
         heads = {path: head.mark for path, head in self._heads.items() if head.mark}
-        cache = ScanCache(self._journal.generation, self._journal.head(), self.listing, self.unread, self._kept, heads)
+        cache = ScanCache(
+            self._journal.generation, self._journal.head(), self.listing, self.unread, self._followed, heads
+        )
         if cache != self._old:
-            self._journal.save(SCAN_CACHE, cache)
+            journal.save(SCAN_CACHE, cache)
         self._fingerprints.save()
         if self._withheld:
             add_forgotten(self._operation, self._withheld)

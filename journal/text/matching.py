@@ -13,7 +13,7 @@ _WIDTH = 120
 _PROBES = 3
 _CANDIDATES = 12
 _COMPARED = 3000
-_ALIKE = 55
+_MIN_SIMILARITY = 55
 
 
 def occurrences(document: Document, text: str, *, overlapping: bool) -> Iterator[tuple[int, int]]:
@@ -54,12 +54,12 @@ def nearest(document: Document, wanted: Sequence[str]) -> tuple[int, int] | None
         }
     whole = "\n".join(sought)[:_COMPARED]
 
-    def likeness(start: int) -> float:
+    def similarity(start: int) -> float:
         there = "\n".join(lines[start : start + len(sought)])[:_COMPARED]
         partly = fuzz.partial_ratio(whole, there) if len(sought) == 1 and len(there) > len(whole) else 0
         return max(fuzz.ratio(whole, there), 0.9 * partly)
 
-    best = max(sorted(starts), key=likeness, default=None)
-    if best is None or not whole.strip() or likeness(best) < _ALIKE:
+    best = max(sorted(starts), key=similarity, default=None)
+    if best is None or not whole.strip() or similarity(best) < _MIN_SIMILARITY:
         return None
     return best, min(best + len(wanted), document.total)

@@ -61,9 +61,9 @@ def carry(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Range
     blockers: dict[Part, set[StepId]] = {}
     for step in later:
         # Lines that count as kept only for the sake of undo are not certain enough to edit.
-        if doubts := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:
+        if uncertain := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:
             for pin, (start, end) in weave.spans(pinned, weave.active).items():
-                if any(a <= start <= b if start == end else start < b and a < end for a, b in doubts):
+                if any(a <= start <= b if start == end else start < b and a < end for a, b in uncertain):
                     blockers.setdefault(pin, set()).add(step.entry)
         weave_in(weave, [step])
     return _places(weave, pins, blockers)

@@ -51,7 +51,7 @@ class AtomicWrite:
                 if file.owner and (made := self._fs.stat(self._tree.absolute(temp))) and made.owner != file.owner:
                     disowned.append(path)
         if len(self._files) > 1:  # recovery finishes from the temp files, and takes a missing one for someone's work
-            sync_folders(self._tree, _holding(self.temps.values()))
+            sync_folders(self._tree, _parent_folders(self.temps.values()))
         return disowned
 
     def apply(self, prune: Sequence[str]) -> None:
@@ -62,7 +62,9 @@ class AtomicWrite:
                 discard(self._fs, absolute(path))
         for folder in self.folders:
             self._fs.make_folder(absolute(folder))
-        sync_folders(self._tree, _holding(self.folders))  # or a file could be lost with the folder that it moved to
+        sync_folders(
+            self._tree, _parent_folders(self.folders)
+        )  # or a file could be lost with the folder that it moved to
         for path, temp in self.temps.items():
             if self._tree.is_folder(path):  # emptied by the removals above
                 for folder, _ in [*self._tree.walk(path), (path, True)]:
@@ -72,7 +74,7 @@ class AtomicWrite:
             with contextlib.suppress(OSError):
                 if all(map(self._tree.is_folder, parents(folder))):
                     self._fs.remove_folder(absolute(folder))
-        sync_folders(self._tree, _holding([*self._files, *self.temps.values(), *prune]))
+        sync_folders(self._tree, _parent_folders([*self._files, *self.temps.values(), *prune]))
 
 
 def sync_folders(tree: WorkTree, folders: Iterable[str]) -> None:
@@ -96,7 +98,7 @@ def sweep(tree: WorkTree, folders: Iterable[str], token: str) -> bool:
     return swept
 
 
-def _holding(paths: Iterable[str]) -> list[str]:
+def _parent_folders(paths: Iterable[str]) -> list[str]:
     return sorted({path.rpartition("/")[0] for path in paths})
 
 

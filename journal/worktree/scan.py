@@ -27,7 +27,7 @@ Reason = Literal[
 """Why a scan leaves something out. `own` is a version control folder, or bet's store."""
 
 _fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
-_UNSURE = 0
+_NO_KEY = 0
 """A stat key that matches nothing."""
 _SECOND = 10**9
 CLOCK_LAG = 0.02
@@ -42,13 +42,13 @@ class PathFilter(Protocol):
         """Changes whenever an answer might."""
         ...
 
-    def within(self, folder: str, ignore_file: bytes) -> PathFilter: ...
+    def with_gitignore(self, folder: str, ignore_file: bytes) -> PathFilter: ...
 
-    def closes(self, folder: str, names: Container[str]) -> Reason | None:
+    def reason_not_to_enter(self, folder: str, names: Container[str]) -> Reason | None:
         """Why a folder that holds these names is not to be entered."""
         ...
 
-    def skips(self, path: str, is_folder: bool) -> Reason | None: ...
+    def reason_to_skip(self, path: str, is_folder: bool) -> Reason | None: ...
 
 
 class Folder(NamedTuple):
@@ -94,14 +94,14 @@ class ScanCache(NamedTuple):
         return cache._replace(listing=listing, heads={path: HeadMark._make(mark) for path, mark in cache.heads.items()})
 
 
-_EMPTY = Folder(_UNSURE, 0, {}, [], {})
+_EMPTY = Folder(_NO_KEY, 0, {}, [], {})
 
 
 def stat_key(found: os.stat_result, started: int) -> int:
     """A number that any later change alters, unless the last was so recent that another may share its clock tick."""
     tick = _SECOND // 20 if found.st_ctime_ns % _SECOND else 2 * _SECOND + _SECOND // 20
     recent = found.st_ctime_ns > started - tick or started - tick < found.st_mtime_ns < time.time_ns() + tick
-    return _UNSURE if recent else hash(_fields(found))
+    return _NO_KEY if recent else hash(_fields(found))
 
 
 def stat_key_of(place: str) -> int:
@@ -111,66 +111,68 @@ def stat_key_of(place: str) -> int:
     except (FileNotFoundError, NotADirectoryError):
         return -1
     except OSError:
-        return _UNSURE
+        return _NO_KEY
 
 
-def walk(root: str, judge: PathFilter, earlier: Listing, deadline: float) -> Listing:
+def walk(root: str, rules: PathFilter, earlier: Listing, deadline: float) -> Listing:
     """The tree as it is now. A folder in which nothing can have changed is the very object that `earlier` has."""
     listing: Listing = {}
     top, started = os.path.join(root, ""), time.time_ns()
-    waiting = [("", judge)]
+    waiting = [("", rules)]
     while waiting:
-        path, judge = waiting.pop()
+        path, rules = waiting.pop()
         try:
             if time.monotonic() > deadline:
                 folder = _EMPTY._replace(closed="unreached")
             else:
-                folder, judge = _folder(top + path, path, judge, earlier.get(path, _EMPTY), started)
+                folder, rules = _list_folder(top + path, path, rules, earlier.get(path, _EMPTY), started)
         except (FileNotFoundError, NotADirectoryError):
             folder = _EMPTY
         except OSError:
             folder = _EMPTY._replace(closed="unreadable")
         listing[path] = folder
         for name in folder.folders:
-            waiting.append((f"{path}{name}/", judge))
+            waiting.append((f"{path}{name}/", rules))
     return listing
 
 
-def _folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
+def _list_folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
     found = os.lstat(place)
     if hash(_fields(found)) == old.stat_key:
         has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
-        judge = outer.within(path, _ignore_file(place)) if has_rules else outer
-        if judge.key == old.key:
-            return _with_stat_keys(place, old, started), judge
+        rules = outer.with_gitignore(path, _read_gitignore(place)) if has_rules else outer
+        if rules.key == old.key:
+            return _with_stat_keys(place, old, started), rules
     with os.scandir(place) as opened:
         entries = {entry.name: entry for entry in opened}
-    if reason := outer.closes(path, entries):
+    if reason := outer.reason_not_to_enter(path, entries):
         return Folder(stat_key(found, started), outer.key, {}, [], {}, reason), outer
-    judge = outer.within(path, _ignore_file(place)) if ".gitignore" in entries else outer
-    new = Folder(stat_key(found, started), judge.key, {}, [], {})
-    judged = old if judge.key == old.key else _EMPTY
-    entered = set(judged.folders)
+    rules = outer.with_gitignore(path, _read_gitignore(place)) if ".gitignore" in entries else outer
+    new = Folder(stat_key(found, started), rules.key, {}, [], {})
+    cached = old if rules.key == old.key else _EMPTY
+    entered = set(cached.folders)
     for name, entry in entries.items():
         if entry.is_dir(follow_symlinks=False):
-            if name not in entered and (reason := judged.skipped.get(f"{name}/") or judge.skips(path + name, True)):
+            if name not in entered and (
+                reason := cached.skipped.get(f"{name}/") or rules.reason_to_skip(path + name, True)
+            ):
                 new.skipped[f"{name}/"] = reason
             else:
                 new.folders.append(name)
         elif not (entry.is_file(follow_symlinks=False) or entry.is_symlink()):
             new.skipped[name] = "special"
-        elif name not in judged.files and (reason := judge.skips(path + name, False)):
+        elif name not in cached.files and (reason := rules.reason_to_skip(path + name, False)):
             new.skipped[name] = reason
         else:
-            new.files[name] = _UNSURE
-    return _with_stat_keys(place, new, started), judge
+            new.files[name] = _NO_KEY
+    return _with_stat_keys(place, new, started), rules
 
 
 def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
     try:
         found = list(map(os.lstat, map(place.__add__, folder.files)))
     except OSError:  # one went just now, or the folder may be listed but not searched
-        return folder._replace(files=dict.fromkeys(folder.files, _UNSURE))
+        return folder._replace(files=dict.fromkeys(folder.files, _NO_KEY))
     if list(map(hash, map(_fields, found))) == list(folder.files.values()):
         return folder
     return folder._replace(
@@ -178,7 +180,7 @@ def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
     )
 
 
-def _ignore_file(place: str) -> bytes:
+def _read_gitignore(place: str) -> bytes:
     """Like git, this follows no link, and takes a file that it cannot read for empty."""
     name = place + ".gitignore"
     try:
@@ -190,7 +192,7 @@ def _ignore_file(place: str) -> bytes:
         return b""
 
 
-def read(place: str, largest: int) -> File | Reason | None:
+def read(place: str, max_bytes: int) -> File | Reason | None:
     """A file in a folder that was just listed, so that no link can be above it. None if it has gone."""
     try:
         found = os.lstat(place)
@@ -199,16 +201,16 @@ def read(place: str, largest: int) -> File | Reason | None:
             return File(os.fsencode(os.readlink(place)), LINK_MODE, owner)
         if not stat.S_ISREG(found.st_mode):
             return None
-        if found.st_size > largest:
+        if found.st_size > max_bytes:
             return "too_large"
         descriptor = os.open(place, platform.READ_FLAGS)
         try:
             data = os.read(descriptor, found.st_size + 1)
-            while len(data) != found.st_size and len(data) <= largest and (more := os.read(descriptor, 1 << 20)):
+            while len(data) != found.st_size and len(data) <= max_bytes and (more := os.read(descriptor, 1 << 20)):
                 data += more
         finally:
             os.close(descriptor)
-        return "too_large" if len(data) > largest else File(data, found.st_mode, owner)
+        return "too_large" if len(data) > max_bytes else File(data, found.st_mode, owner)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
@@ -220,7 +222,7 @@ def differences(earlier: Listing, listing: Listing) -> Iterator[str]:
     for path in earlier.keys() | listing.keys():
         old, new = earlier.get(path, _EMPTY), listing.get(path, _EMPTY)
         if old is not new:
-            yield from (path + name for name, mark in new.files.items() if not mark or mark != old.files.get(name))
+            yield from (path + name for name, key in new.files.items() if not key or key != old.files.get(name))
             yield from (path + name for name in old.files if name not in new.files)
 
 

@@ -78,7 +78,7 @@ class TempCheckout:
         for name in os.listdir(os.path.join(self.copy, folder)):
             path = f"{folder}/{name}".removeprefix("/")
             found = os.lstat(os.path.join(self.copy, path))
-            if self._copied.get(path) != _look(found):
+            if self._copied.get(path) != _signature(found):
                 remove(os.path.join(self.copy, path))
                 continue
             yield path
@@ -93,11 +93,11 @@ class TempCheckout:
             if stat.S_ISDIR(found.st_mode):
                 os.mkdir(target)
             elif stat.S_ISLNK(found.st_mode):
-                os.symlink(self._link(path, os.readlink(source)), target)
+                os.symlink(self._redirect_link(path, os.readlink(source)), target)
             elif stat.S_ISREG(found.st_mode):
                 shutil.copyfile(source, target)
                 if found.st_size < _MAX_POINTER_BYTES and _IS_POINTER(f"/{path}"):
-                    self._repoint(target)
+                    self._redirect_file(target)
                 os.chmod(target, stat.S_IMODE(found.st_mode))
                 os.utime(target, ns=(found.st_atime_ns, found.st_mtime_ns))
             else:
@@ -105,10 +105,10 @@ class TempCheckout:
         except (PermissionError, FileNotFoundError):
             self.unreadable.append(path)
             return False
-        self._copied[path] = _look(os.lstat(target))
+        self._copied[path] = _signature(os.lstat(target))
         return stat.S_ISDIR(found.st_mode)
 
-    def _repoint(self, target: str) -> None:
+    def _redirect_file(self, target: str) -> None:
         with open(target, "r+b") as file:
             data = file.read()
             if os.fsencode(self.root) in data and b"\0" not in data:
@@ -116,7 +116,7 @@ class TempCheckout:
                 file.write(os.fsencode(self.redirect(os.fsdecode(data))))
                 file.truncate()
 
-    def _link(self, path: str, target: str) -> str:
+    def _redirect_link(self, path: str, target: str) -> str:
         """A link into the tree leads into the copy, and any other where it did before."""
         whole = os.path.join(self.root, os.path.dirname(path), target)
         lexical = os.path.normpath(os.path.join(os.path.dirname(path), target))
@@ -135,12 +135,12 @@ class TempCheckout:
         target = os.path.join(self.copy, path)
         remove(target)
         if file.is_link:
-            os.symlink(self._link(path, os.fsdecode(file.data)), target)
+            os.symlink(self._redirect_link(path, os.fsdecode(file.data)), target)
             return
         with open(target, "xb") as made:
             made.write(file.data)
         if _IS_POINTER(f"/{path}"):
-            self._repoint(target)
+            self._redirect_file(target)
         os.chmod(target, stat.S_IMODE(file.mode))
         os.utime(target, ns=(self._stamp, self._stamp))
 
@@ -156,7 +156,7 @@ class TempCheckout:
                 remove(above)
 
 
-def _look(found: os.stat_result) -> tuple[int, ...]:
+def _signature(found: os.stat_result) -> tuple[int, ...]:
     if stat.S_ISDIR(found.st_mode):
         return (found.st_mode,)
     return found.st_mode, found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
