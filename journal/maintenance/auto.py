@@ -1,4 +1,4 @@
-"""What is done with nobody asking: packing loose objects, merging packs, and now and then a gc."""
+"""Automatic maintenance: packing loose objects, merging packs, and now and then a gc."""
 
 from __future__ import annotations
 
@@ -22,7 +22,10 @@ _SIZE_RATIO = 4
 
 
 def run_auto(service: Runner, *, in_passing: bool = False) -> None:
-    """Do what is due, unless someone else is at it. A caller that is kept waiting gets only the quick part."""
+    """Do the maintenance that is due, unless another process is at it. A failure is noted for `bet doctor`.
+
+    `in_passing` means that a caller is kept waiting, so only one round of packing is done.
+    """
     store = service.project.journal.store
     try:
         with repack.opened(service.project.journal, 0) as repacker:
@@ -52,7 +55,7 @@ def _needs_gc(operation: Operation) -> bool:
 
 
 def _pack(service: Runner, repacker: Repacker) -> None:
-    """Put the loose objects in a pack, along with some packs if there are many. What is damaged stays as it is."""
+    """Pack the loose objects, and merge packs if there are many. Damaged objects and packs stay as they are."""
     store = service.project.journal.store
     discard(store.fs, store.place(trigger.TALLY))
     loose = [name for name in repacker.loose() if repacker.reader.loose(name)]
@@ -71,7 +74,7 @@ def _pack(service: Runner, repacker: Repacker) -> None:
 
 
 def _to_merge(packs: Mapping[str, int]) -> list[str]:
-    """Several packs of about one size. So each object is rewritten only a few times, and packs stay few."""
+    """Choose several packs of about one size. That keeps packs few, and rewrites each object only a few times."""
     stems = sorted(packs, key=packs.__getitem__)
     for first in range(len(stems) - _PACKS_TO_MERGE + 1):
         if packs[stems[first + _PACKS_TO_MERGE - 1]] <= _SIZE_RATIO * packs[stems[first]]:
@@ -80,7 +83,7 @@ def _to_merge(packs: Mapping[str, int]) -> list[str]:
 
 
 def _paths_of(repacker: Repacker, names: set[str]) -> pack.Lines:
-    """The commits among these objects tell which are versions of which."""
+    """Map each object to the path that it is a version of, so that a pack can store it as a delta."""
     numbers: dict[str, int] = {}
     for name in names:
         if (raw := repacker.read(name)).kind == COMMIT:

@@ -1,4 +1,4 @@
-"""Examining a workspace's settings and store, and mending what can be had from elsewhere."""
+"""`bet doctor`: checking a workspace's settings and store, and mending what can be mended."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class Damage:
 
 
 def _read_targets(operation: Operation) -> dict[str, str | None]:
-    """Every ref, the journal first. One that is damaged has no target."""
+    """Read every ref, the journal's first. A damaged ref has the target None."""
     refs = operation.journal.store.refs
     found: dict[str, str | None] = dict.fromkeys(sorted(refs.all(), key=lambda name: "/heads/" not in name))
     for name in found:
@@ -63,7 +63,7 @@ def _read_targets(operation: Operation) -> dict[str, str | None]:
 
 
 def _find_damage(repacker: Repacker, refs: Mapping[str, str | None]) -> Iterator[Damage]:
-    """Read every object that is needed."""
+    """Read every object that the refs need, and yield what cannot be read."""
     intact: set[str] = set()
     for ref, target in refs.items():
         if target is None:
@@ -98,7 +98,7 @@ def _mend(operation: Operation, found: list[Damage]) -> None:
 
 
 def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
-    """Whatever state the store is in, this reports and does not raise."""
+    """Run every check. Whatever state the store is in, a failure is yielded as a problem and never raised."""
     project = service.project
     try:
         settings = project.read_settings()

@@ -1,4 +1,4 @@
-"""Removing every stored copy of a file, and leaving the rest of the history as it was."""
+"""`bet forget`: removing every stored copy of a file, and leaving the rest of the history as it was."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _Decoded = list[tuple[Commit, StoredEntry]]
 class ForgetResult:
     path: str
     files: tuple[str, ...] = ()
-    """Every name under which it was stored."""
+    """Every name under which the file was stored."""
     unscanned: tuple[str, ...] = ()
     """The paths that scans now leave out: this one, and where its files have been moved to."""
     entries: int = 0
@@ -79,6 +79,7 @@ def resume(operation: Operation, name: str) -> str:
 
 
 def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
+    """Return the path that a name means, and the file's bytes on disk. Refuse a name that bet knows nothing of."""
     journal, path = operation.journal, history_path(operation, name)
     if not path:
         raise InvalidError("invalid", f"{name} is the whole workspace.", "`bet stores remove` removes all its history.")
@@ -113,6 +114,7 @@ def _is_in_other_records(operation: Operation, path: str) -> bool:
 
 
 def _mark(operation: Operation, path: str, *, unfinished: bool) -> None:
+    """Add a path to the forgotten ones. While it is `unfinished`, `bet doctor` warns that copies may remain."""
     paths, pending = operation.journal.load(FORGOTTEN)
     operation.journal.save(FORGOTTEN, PathLists(paths | {path}, pending | {path} if unfinished else pending - {path}))
 
@@ -129,6 +131,8 @@ def _scrub_state_files(operation: Operation, redactor: Redactor) -> None:
 
 
 class _ForgetFilter:
+    """The `HistoryFilter` that takes one file or folder out of the journal, the transactions and the tables."""
+
     reindex = True
 
     def __init__(self, repacker: Repacker, refs: Refs, path: str, on_disk: bytes) -> None:
@@ -146,6 +150,7 @@ class _ForgetFilter:
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
 
     def _staged(self, commits: _Decoded) -> Trace:
+        """Trace the file through an open transaction, starting also from the names that it has in the journal now."""
         return self._traced(commits, self._trace.current())
 
     def _traced(self, commits: _Decoded, others: set[str]) -> Trace:

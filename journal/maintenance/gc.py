@@ -1,7 +1,7 @@
-"""Pruning the oldest entries by age and by size, and dropping whatever nothing needs.
+"""`bet gc`: pruning the oldest entries by age and by size, and dropping the objects that nothing needs.
 
-Each path keeps its last step, reduced to the version that it left. A path keeps whole steps as well, as far back
-as a kept rollback or redo refers, and as far back as a view may.
+The pruned entries are replaced by one baseline. In it each path keeps its last step, reduced to the version that it
+left. A path also keeps whole steps as far back as a kept rollback or redo refers, and as far back as a view may.
 """
 
 from __future__ import annotations
@@ -49,7 +49,7 @@ def _references(changes: Iterable[Change]) -> Iterator[tuple[str, StepId]]:
 
 
 def _pruned_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry]) -> tuple[str, ...]:
-    """List the sessions that lose work, the most lately active last."""
+    """List the sessions that lose work, with the most recently active last."""
     cut = pruned[-1].number
     names = [name for entry in pruned for name in entry.pruned_sessions]
     names += [entry.session for entry in pruned if entry.session and entry.changes]
@@ -60,10 +60,12 @@ def _pruned_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry])
 
 
 class PruneBase:
+    """Works out the baseline that replaces the pruned entries, and which of their steps it must keep."""
+
     def __init__(
         self, pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry], is_viewed: Callable[[StoredEntry], bool]
     ) -> None:
-        """`is_viewed` tells the entries whose old versions a view may still name."""
+        """`is_viewed` says whether a view may still name an entry's old versions."""
         self._cut = pruned[-1].number
         self._whole_from: dict[str, StepId] = {}
         self._reduced: set[str] = set()
@@ -108,6 +110,7 @@ class PruneBase:
         return tuple(changes), is_whole
 
     def suffices_for(self, entries: Iterable[StoredEntry]) -> bool:
+        """Say whether the baseline keeps every step that these entries undo or redo."""
         return all(self._is_whole(*step) for entry in entries for step in _references(entry.changes))
 
 
@@ -134,7 +137,7 @@ class Policy:
 def gc(
     service: Runner, *, keep: timedelta | None = None, max_size: int | None = None, preview: bool = False
 ) -> GcResult:
-    """What is not given comes from the settings."""
+    """Prune the history and repack the store. `keep` and `max_size` default to the settings."""
     if not service.run(lambda operation: operation.journal.exists, "look" if preview else "undo"):
         return GcResult(preview=preview)
     with repack.opened(service.project.journal, WAIT_SECONDS) as repacker:
@@ -148,6 +151,7 @@ def collect(
     max_size: int | None = None,
     preview: bool = False,
 ) -> GcResult:
+    """Do the work of `gc`, for a caller that already has the repacker."""
     store, settings = service.project.journal.store, service.run(lambda operation: operation.settings)
     policy = Policy(
         settings.keep if keep is None else keep, settings.max_size if max_size is None else max_size, max_size is None
@@ -178,12 +182,14 @@ def collect(
 
 
 def _packed_sizes(repacker: Repacker, walk: Walk) -> list[int]:
-    """What each object takes once packed, in the order in which they were found."""
+    """Return the bytes that each object takes once packed, in the order in which the walk found them."""
     sizes = {name: len(entry) + pack.INDEXED_BYTES for name, entry in pack.entries(walk.lines, repacker.read)}
     return [sizes[name] for name in walk.lines]
 
 
 class _PruneFilter:
+    """The `HistoryFilter` that drops the oldest entries and the expired rows. Open transactions hold entries back."""
+
     def __init__(self, repacker: Repacker, refs: Refs, policy: Policy, size: int) -> None:
         self._repacker, self._policy, self._now = repacker, policy, now()
         self._damaged: set[str] = set()
@@ -209,7 +215,7 @@ class _PruneFilter:
         self._base = self._prune(entries, count) if count else None
 
     def _is_viewed(self, entry: StoredEntry) -> bool:
-        """Views last a day, unless their versions are what makes the store too large."""
+        """Say whether to keep an entry's versions for views: for a day, unless they make the store too large."""
         return entry.number > self._pruned_for_size and self._age(entry) < _DAY
 
     def _prune(self, entries: list[StoredEntry], count: int) -> PruneBase:
@@ -225,11 +231,11 @@ class _PruneFilter:
         return self._now - entry.time
 
     def _count_older(self, entries: list[StoredEntry], age: timedelta) -> int:
-        """How many entries at the start are older than this. One that was dated wrongly takes no others along."""
+        """Count the leading entries that are older than `age`. A later one with a wrong date takes no others along."""
         return next((n for n, entry in enumerate(entries) if self._age(entry) < age), len(entries))
 
     def _count_over_size(self, refs: Refs, entries: list[StoredEntry]) -> int:
-        """How many entries must go for the store to fit, with room to grow."""
+        """Count the entries that must go for the store to fit, with room to grow."""
         walk, most = Walk(self._repacker.read), self._policy.max_size
         for name, target in refs.items():
             if name != JOURNAL and (kept := self._new_target(name, target)):
@@ -244,7 +250,7 @@ class _PruneFilter:
         return max(len(entries) - bisect_right(totals, room), entries[0].pruned is not None)
 
     def _oldest_needed(self, transaction: str) -> int:
-        """The oldest entry that a transaction rests on."""
+        """Return the number of the oldest entry that a transaction rests on."""
         return min(from_message(commit.message).staged_at or 0 for commit in chain(self._repacker.read, transaction))
 
     def _new_target(self, name: str, target: str) -> str | None:
@@ -293,4 +299,5 @@ class _PruneFilter:
 
 
 def _listed(entries: list[StoredEntry]) -> list[int]:
+    """Return the numbers of the entries that users see, which leaves out baselines."""
     return [entry.number for entry in entries if entry.kind != "baseline"]

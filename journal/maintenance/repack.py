@@ -40,13 +40,13 @@ _LOOSE = re.compile("[0-9a-f]{2}/[0-9a-f]{38}")
 
 
 class Walk:
-    """Visits each object once, however often it is asked, and never reads a blob."""
+    """Finds the objects that commits need. It visits each object once over all calls, and never reads a blob."""
 
     def __init__(self, read: Read, within: Container[str] | None = None, *, lenient: bool = False) -> None:
-        """With `within`, it goes no further than those objects. If `lenient`, it passes over what is unreadable."""
+        """The walk goes no further than the objects `within`, if given. A `lenient` one skips unreadable objects."""
         self._read, self._within, self._lenient = read, within, lenient
         self.lines: dict[str, str] = {}
-        """Each object found, newest first, with the path that it is a version of. A folder's ends in a slash."""
+        """Each object found, newest first, and the path that it is a version of. A tree's path ends in a slash."""
         self._last: dict[str, set[bytes]] = {}
 
     def follow(self, name: str) -> None:
@@ -54,7 +54,7 @@ class Walk:
             pass
 
     def commits(self, name: str) -> Iterator[Commit]:
-        """Follow an object, pausing after each commit and its files."""
+        """Follow an object like `follow`, yielding each commit once its files have been found."""
         waiting = [name]
         while waiting:
             if not self._is_new(name := waiting.pop()):
@@ -104,7 +104,7 @@ class Walk:
 
 @contextlib.contextmanager
 def opened(journal: Journal, seconds: float) -> Generator[Repacker]:
-    """Wait for any other repack to end. Take this before the store's lock, never after."""
+    """Wait for any other repack to end, then yield a repacker. Enter this before the store's lock, never after."""
     store = journal.store
     with store.explained(), lock.held(store.place(LOCK), seconds) as in_place:
         if not in_place:
@@ -129,7 +129,7 @@ class Repacker:
         self._built: list[str] = []
 
     def clear(self) -> None:
-        """Drop what was not put in place, by this process or by one that was killed."""
+        """Drop the work that was not installed, by this process or by one that was killed."""
         self._new, self._built = {}, []
         self.reader.close()
         with contextlib.suppress(FileNotFoundError):
@@ -149,7 +149,7 @@ class Repacker:
         return [path.replace("/", "") for path in paths if _LOOSE.fullmatch(path)]
 
     def packs(self) -> dict[str, int]:
-        """Each pack's path without its extension, and its size."""
+        """Map each pack's path, without its extension, to its size."""
         paths = [os.path.join(self._packs, name) for name in self._pack_files() if name.endswith(".pack")]
         return {path.removesuffix(".pack"): os.path.getsize(path) for path in paths}
 
@@ -179,7 +179,7 @@ class Repacker:
         self._fs.sync(path)
 
     def install(self, counter: marker.Counter) -> None:
-        """Under the lock: give the store the new packs. An index goes first, since alone it is ignored."""
+        """Under the lock: move the new packs into the store. Each `.idx` goes first, since git ignores a lone one."""
         marker.renew(self._fs, self._store.path, self._store.root, counter)
         self._journal.close()
         self.reader.close()
@@ -211,7 +211,7 @@ class Repacker:
         self._fs.sync(self._packs)
 
     def remove_loose(self, names: Iterable[str]) -> None:
-        """After `install`: remove objects that the new packs hold. Whoever has the lock finds them there."""
+        """After `install`: remove loose objects. No lock is needed, since readers find them in the new packs."""
         for name in names:
             discard(self._fs, loose_path(self._objects, name))
 

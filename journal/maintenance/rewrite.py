@@ -1,4 +1,4 @@
-"""Replacing everything in a store with what is to stay, while edits go on. `gc` and `forget` both end here."""
+"""Rewriting a store's history through a filter, while edits go on. `gc` and `forget` each supply a filter."""
 
 from __future__ import annotations
 
@@ -24,24 +24,25 @@ WAIT_SECONDS = 600.0
 _TRIES = 4
 _ROUNDS = 8
 _FEW = 100
-"""After a round with no more objects than this, little can be left to do under the lock."""
+"""Once a round packs no more objects than this, the rest is quick enough to do under the lock."""
 
 
 class ConcurrentUpdate(Exception):
-    """Something was done meanwhile that a filter did not reckon with."""
+    """Another process changed the store in a way that the filter cannot take in, so the rewrite starts again."""
 
 
 class HistoryFilter(Protocol):
     commits: list[Commit]
-    """What the journal is to be, up to the tip that the filter was made from."""
+    """The filtered journal, up to the tip that the filter was made from."""
     reindex: bool
+    """Whether entries change, so that the index must be made again."""
 
     def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
-        """What is to become of entries made since."""
+        """Filter the entries that were made after the filter was."""
         ...
 
     def ref(self, name: str, target: str) -> str | None:
-        """What another ref is to point to. None drops it."""
+        """Return the new target of a ref other than the journal's, or None to drop the ref."""
         ...
 
     def before_install(self, operation: Operation) -> None:
@@ -58,7 +59,7 @@ def read_refs(operation: Operation) -> Refs:
 
 
 class Rewrite:
-    """The refs that a filter comes to, and the objects that they need."""
+    """One attempt at a rewrite: the refs that result from a filter, and the objects that they need."""
 
     def __init__(self, repacker: Repacker, history_filter: HistoryFilter, refs: Refs) -> None:
         self._repacker, self._filter, self._refs = repacker, history_filter, refs
@@ -74,7 +75,7 @@ class Rewrite:
             self.walk.follow(target)
 
     def build(self) -> int:
-        """Pack and index what is not yet. Gives the number of objects that took."""
+        """Pack the objects that are not packed yet, and return how many there were. Update the new index too."""
         fresh = dict(islice(self.walk.lines.items(), self._packed, None))
         self._repacker.build(fresh)
         self._packed += len(fresh)
@@ -83,7 +84,7 @@ class Rewrite:
         return len(fresh)
 
     def catch_up(self, refs: Refs) -> None:
-        """Take in what was done since the refs were last read."""
+        """Filter the entries and rows that were added since the refs were last read."""
         history_filter, old, known = self._filter, self._refs, self._refs.get(JOURNAL)
         later = chain(self._repacker.read, refs.get(JOURNAL), known)
         if refs.get(JOURNAL) != known and (not later or later[0].parent != known):
@@ -98,7 +99,7 @@ class Rewrite:
         self._follow()
 
     def finish(self, operation: Operation) -> None:
-        """Catch up for the last time, and put it all in place. Needs the lock."""
+        """Under the lock: catch up for the last time, and put the new packs and refs in place."""
         repacker = self._repacker
         self.catch_up(refs := read_refs(operation))
         self.build()
@@ -110,6 +111,7 @@ class Rewrite:
 
 
 def _remnants(repacker: Repacker, root: Commit) -> str | None:
+    """Make the tree for `REMNANTS`, or return None if no blob needs it."""
     changes = [change for entry in from_message(root.message).with_pruned() for change in entry.changes]
     blobs = {v.blob: Version(v.blob, 0o100644) for change in changes for v in (change.before, change.base) if v}
     return Trees(repacker.read, repacker.add).with_files(None, blobs) if blobs else None
@@ -130,7 +132,10 @@ def replacement(repacker: Repacker, table: Table[Any]) -> str | None:
 
 
 def rewrite(service: Runner, repacker: Repacker, make_filter: Callable[[Refs], R]) -> R:
-    """Whenever this is killed, every ref is as it was or as it is to be, and has all its objects."""
+    """Rewrite the store through a filter, and return the filter that was used in the end.
+
+    If the process is killed at any point, each ref has its old target or its new one, and all of its objects.
+    """
     for _ in range(_TRIES):
         history_filter = make_filter(refs := service.run(read_refs, "undo"))
         try:

@@ -31,7 +31,7 @@ class StoreInfo:
     path: str
     size: int
     last_used: datetime
-    """When it last took an entry or any other record."""
+    """When an entry or any other record was last written."""
 
 
 def _folders(home: str, ending: str = ".git") -> list[str]:
@@ -68,18 +68,18 @@ def describe(store: str) -> StoreInfo:
 
 
 def every(home: str) -> tuple[StoreInfo, ...]:
-    """The most lately used first."""
+    """List the stores, with the most recently used first."""
     found = (describe(path) for path in _folders(home) if _is_store(path))
     return tuple(sorted(found, key=lambda info: info.last_used, reverse=True))
 
 
 def abandoned(home: str) -> list[str]:
-    """The roots that have a store but are no longer there."""
+    """List the roots that have a store but no longer exist."""
     return [root for root in location.roots(home) if not os.path.isdir(root)]
 
 
 def find(home: str, name: str) -> str:
-    """The store of a root that need not exist any more, or a store by its own path."""
+    """Find a store by its own path, or by that of its root, which need not exist any more."""
     given = os.path.expanduser(name)
     given = os.path.normpath(given if os.path.isabs(given) else os.path.join(location.current_folder(), given))
     real = os.path.realpath(given)
@@ -105,7 +105,7 @@ def _locked(store: str, doing: str) -> Generator[None]:
 
 
 def _set_aside(store: str) -> None:
-    """From then on it is no store, however much of it a kill leaves."""
+    """Rename a store for `sweep` to delete, so that a half-deleted one is never taken for a store."""
     os.rename(store, f"{store}.{os.urandom(4).hex()}.removed")
     RealFileSystem().sync(os.path.dirname(store))
 
@@ -117,14 +117,14 @@ def sweep(home: str) -> None:
 
 
 def remove(store: str) -> None:
-    """Processes that have it open start a new one with their next edit."""
+    """Delete a store. A process that has it open starts a new one with its next edit."""
     with _locked(store, "remove"):
         _set_aside(store)
     sweep(os.path.dirname(store))
 
 
 def adopt(old: str, root: str) -> StoreInfo:
-    """Make a store that of another root. One that the root has already gives way only if it holds no work."""
+    """Give the store `old` to another root. A store that the root already has is replaced only if it holds no work."""
     fs, home = RealFileSystem(), os.path.dirname(old)
     new = location.store_path(root, home)
     if new == old:

@@ -29,13 +29,13 @@ class Life:
     last: float = math.inf
     blobs: set[str] = field(default_factory=set[str])
     replaced: bool = False
-    """It began by taking the place of the life before it, in one step."""
+    """Whether this file took the place of the path's previous file in a single step."""
 
 
 class Trace:
-    """The files at the chosen paths, and those that they were moved from or to.
+    """Follows the files at the chosen paths through every move, backwards and forwards.
 
-    Another file that had one of those other names before or since is not among them.
+    A different file that had one of the same names, earlier or later, is not part of the trace.
     """
 
     def __init__(self, entries: Iterable[StoredEntry], is_chosen: Callable[[str], bool]) -> None:
@@ -62,6 +62,7 @@ class Trace:
         self.blobs = {blob for lives in self.lives.values() for life in lives for blob in life.blobs}
 
     def _extend(self, number: int, change: Change, moved_here: bool) -> None:
+        """Add a step to its path's current life, or start a new life with it."""
         lives, before, after = self._all[change.path], change.before, change.after
         if lives and before and after and (moved_here or _is_back(lives, after.blob)):
             lives[-1].last = number - 1
@@ -81,11 +82,14 @@ class Trace:
         return any(life.first <= number <= life.last for life in self.lives.get(path, ()))
 
     def _replacement_at(self, path: str, number: int) -> tuple[Life, ...]:
-        """The life that this step ended and the one that it began, if it put one file in the place of another."""
+        """Return the life that a step ended and the one that it began, if it replaced one file with another."""
         return next((pair for pair in pairwise(self._all[path]) if pair[1].replaced and pair[1].first == number), ())
 
     def remainder(self, change: Change, number: int) -> Change | None:
-        """A step without the traced files. If one replaced another file, that file's removal stays, and vice versa."""
+        """Return what is left of a change without the traced files.
+
+        If a traced file replaced another, the other's removal is left. If it was replaced, the other's creation is.
+        """
         path = change.path
         if path not in self.lives or not (pair := self._replacement_at(path, number)):
             return None if self.covers(path, number) else change
@@ -95,22 +99,22 @@ class Trace:
         return Change(path, change.before if before else None, change.after if after else None)
 
     def current(self) -> set[str]:
-        """Where the files are now."""
+        """Return the paths at which the traced files are now."""
         return {path for path, lives in self.lives.items() if any(life.last == math.inf for life in lives)}
 
     def copies(self, quotes: Callable[[str], bool]) -> list[str]:
-        """Other files that have held the very same bytes, or a blob that quotes them."""
+        """List the other files that have held the same bytes, or a blob of which `quotes` is true."""
         others = (life for path, lives in self._all.items() for life in lives if life not in self.lives.get(path, ()))
         return sorted({life.path for life in others if self.blobs & life.blobs or any(map(quotes, life.blobs))})
 
 
 def _is_back(lives: list[Life], blob: str) -> bool:
-    """Whether a file that was replaced has come back, as by an undo of the move."""
+    """Say whether a file that was replaced has come back, as it does when the move is undone."""
     return lives[-1].replaced and blob not in lives[-1].blobs and blob in lives[-2].blobs
 
 
 def _moves(entry: StoredEntry) -> Iterator[tuple[str, str]]:
-    """The moves that an entry declares, and those that show as bytes leaving one path for another."""
+    """Yield the source and target of each move that an entry declares, or that shows as bytes changing paths."""
     gone = {change.before.blob: change.path for change in entry.changes if change.before and not change.after}
     gone.pop(_EMPTY, None)
     for change in entry.changes:
@@ -119,7 +123,7 @@ def _moves(entry: StoredEntry) -> Iterator[tuple[str, str]]:
 
 
 class Redactor:
-    """Knows a file's names, and the words in it that look like keys: those with both letters and digits."""
+    """Removes a file's names and keys from text. A key is a long word of the file's with both letters and digits."""
 
     def __init__(self, paths: Collection[str], versions: Iterable[bytes]) -> None:
         self._paths = paths
@@ -140,7 +144,7 @@ class Redactor:
         return self.has_key(text)
 
     def command(self, command: str | None) -> str | None:
-        """Return a command as it may stay, which is not at all if it names the file or quotes it."""
+        """Return a command, or None if it names the file or quotes one of its keys."""
         return None if command and (self._name.search(command) or self.has_key(command)) else command
 
     def blanked(self, text: str) -> str:
@@ -150,7 +154,7 @@ class Redactor:
         return any(is_under(path, forgotten) for forgotten in self._paths)
 
     def redacted(self, entry: StoredEntry, *, touched: bool) -> StoredEntry:
-        """An entry that touched the file loses its free text. So does a command that names it, or quotes it."""
+        """Blank the keys in an entry's text. If the entry `touched` the file, drop its message, command and prompt."""
         if not (entry.message or entry.command or entry.prompt or entry.declarations):
             return entry
         texts = {"message": entry.message, "command": self.command(entry.command), "prompt": entry.prompt}

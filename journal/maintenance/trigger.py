@@ -14,16 +14,16 @@ from ..log.tables import DAY
 from ..store.store import Store
 
 TALLY = "unpacked"
-"""Its size counts the disk blocks that loose objects have taken since the last packing."""
+"""This file grows by a byte for each disk block that loose objects have taken since the last packing."""
 FAILURE = "upkeep.error"
-"""Why automatic upkeep last failed, for `bet doctor`. It stays until a gc succeeds."""
+"""This file tells `bet doctor` why automatic maintenance last failed. It stays until a gc succeeds."""
 BATCH = 256
 _MAX_BLOCKS_PER_CALL = BATCH // 8
 """The most that one call counts for, so that not every edit of a large file starts a process."""
 _OVERDUE = 16 * BATCH
 
 Due = Literal["soon", "now"]
-"""now: the processes that were started for it seem never to get their work done."""
+"""soon: start a background process. now: such processes seem never to finish, so the caller must do the work."""
 
 
 def due(journal: Journal) -> Due | None:
@@ -49,13 +49,16 @@ def backlog(store: Store) -> int:
 
 
 def seconds_since(store: Store, task: str) -> float:
-    """The seconds since a task was last done, or else since the store was made."""
+    """Return the seconds since a task was last done, or else since the store was made."""
     found = store.fs.stat(store.place(f"last-{task}")) or store.fs.stat(store.place("HEAD"))
     return abs(time.time() - found.mtime_ns / 1e9) if found else 0
 
 
 def start(module: str, journal: Journal) -> threading.Thread | None:
-    """Run `tend` of a module in a process that may outlive this one. Returns a thread that ends when it does."""
+    """Call a module's `maintain` in a process that may outlive this one.
+
+    Return a thread that ends with the process, or None if no process can be started.
+    """
     import subprocess
 
     if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("py"):

@@ -20,11 +20,13 @@ _LISTED = 20
 
 @dataclass(frozen=True, kw_only=True)
 class Gap:
+    """The paths that scans leave out for one reason."""
+
     reason: Reason
     count: int
     """A folder counts as one."""
     paths: tuple[str, ...]
-    """The first few. A folder's ends in a slash."""
+    """The first few paths. A folder's path ends in a slash."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,7 +37,7 @@ class Coverage:
 
 
 def coverage(operation: Operation) -> tuple[Coverage, set[str]]:
-    """Also gives every path that may differ from the journal. It writes nothing."""
+    """Work out what a scan would cover, without writing. Also return every path that may differ from the journal."""
     tree = TreeScan(operation, time.monotonic() + _SECONDS)
     gaps: dict[Reason, list[str]] = defaultdict(list)
     files = tree.files

@@ -1,4 +1,4 @@
-"""Telling the files that git changed by moving HEAD. Nothing here writes to a repository."""
+"""Telling which changes git made by moving HEAD, as in a checkout or a pull. Nothing here writes to a repository."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ class PathMove(NamedTuple):
     before: pygit2.Blob | None
     after: pygit2.Blob | None
     reset: bool
-    """By `git reset` alone, which may have left the working tree as it was."""
+    """Whether HEAD moved only by `git reset`, which may have left the working tree as it was."""
 
 
 class _HeadMove(NamedTuple):
@@ -36,7 +36,7 @@ class _HeadMove(NamedTuple):
 
 
 class HeadWatcher:
-    """The HEAD of the repository that a folder is in."""
+    """Finds how HEAD has moved since the last scan, in the repository that holds a folder."""
 
     def __init__(self, folder: str, earlier: HeadMark | None) -> None:
         self.mark: HeadMark | None = None
@@ -54,7 +54,10 @@ class HeadWatcher:
                 self._moves = [move for move in self._moves if move.old != move.new]
 
     def _from_reflog(self, log: str, earlier: HeadMark, mark: HeadMark) -> list[_HeadMove]:
-        """The moves between commits, each run of them as one. Empty if the reflog does not cover the time."""
+        """Read HEAD's moves from the reflog, or return none if it does not reach back to the earlier mark.
+
+        A `git commit` changes no file, so it is not a move. The moves between two commits are joined into one.
+        """
         if mark.logged <= earlier.logged:
             return []
         with open(log, "rb") as file:
@@ -72,7 +75,7 @@ class HeadWatcher:
         return moves
 
     def _without_reflog(self, earlier: HeadMark, mark: HeadMark) -> list[_HeadMove]:
-        """With no reflog to say so, a step to a child commit is taken for `git commit`."""
+        """Guess the move from its two ends. A step to a child commit is taken for `git commit`."""
         parents = self._repository[mark.commit].peel(pygit2.Commit).parent_ids
         if list(map(str, parents)) != [earlier.commit]:
             return [_HeadMove(earlier.commit, mark.commit, True)]
@@ -84,7 +87,7 @@ class HeadWatcher:
         return bool(self._moves)
 
     def moves_of(self, path: str) -> list[PathMove]:
-        """What each move did to a path in the folder, if anything."""
+        """List what the moves did to a path in the folder, leaving out those that did not change it."""
         path = f"{self._prefix}/{path}" if self._prefix else path
         steps = [PathMove(self._blob(old, path), self._blob(new, path), reset) for old, new, reset in self._moves]
         return [step for step in steps if _identity(step.before) != _identity(step.after)]
@@ -101,14 +104,14 @@ def _identity(blob: pygit2.Blob | None) -> object:
 
 
 def _matches(file: File | None, blob: pygit2.Blob | None) -> bool:
-    """Whether a file is a checkout of a blob, with or without git's conversion of line endings."""
+    """Say whether a file is a checkout of a blob, with or without git's conversion of line endings."""
     if file is None or blob is None:
         return file is None and blob is None
     return file.version.blob == str(blob.id) or file.data.replace(b"\r\n", b"\n") == blob.data
 
 
 def _checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
-    """The file that git made of a blob, going by another version for its permissions and line endings."""
+    """Return the file that git would make of a blob, taking its permissions and line endings from `like`."""
     if blob is None:
         return None
     if stat.S_ISLNK(blob.filemode or 0):
@@ -122,7 +125,10 @@ def _checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
 def credit_git(
     observations: Observations, observation: Observation, file: File | None, heads: Mapping[str, HeadWatcher]
 ) -> list[Observation]:
-    """Replay the moves on the file as it was. What they do not account for is a change of its own, after git's."""
+    """Split a change into git's part and the rest, by replaying HEAD's moves on the file as it was.
+
+    Whatever the moves do not account for becomes a second observation, after git's.
+    """
     path = observation.change.path
     top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
     moves = heads[top].moves_of(path[len(top) :])

@@ -1,4 +1,4 @@
-"""Differences between the working tree and the journal, and turning them into entries."""
+"""Collecting the differences between the working tree and the journal, and turning them into entries."""
 
 from __future__ import annotations
 
@@ -18,14 +18,17 @@ from ..worktree.tree import FileState
 
 
 class Observation(NamedTuple):
+    """A path that differs from the journal, with the evidence on who changed it."""
+
     change: Change
     is_baseline: bool
     """The journal knew nothing of the path, not even that it was absent."""
     watched: bool
-    """The last look saw it as the journal has it, so the change has happened since."""
+    """The path matched the journal when it was last checked. Only such a change can be credited to a call."""
     git: bool = False
+    """Git made the change by moving HEAD."""
     explained: bool = False
-    """An edit tool's arguments account for all of it."""
+    """An edit tool's arguments account for the whole change."""
 
 
 class Observations:
@@ -35,16 +38,20 @@ class Observations:
         self.operation, self.transaction = operation, transaction
         self.items: list[Observation] = []
         self.folders: list[str] = []
-        """Those that were made since the last look."""
+        """The folders that were made since the last scan."""
         self.built_on: str | None = None
         """The commit that the changes were made on, if they may have been committed since."""
         self.gaps: list[str] = []
-        """Sentences on what the call that is ending did, and no rollback can undo."""
+        """Warnings about what the ending call did that no rollback can undo."""
 
     def note(
         self, path: str, file: File | None, *, watched: bool, was_absent: bool, known: bool = True
     ) -> Observation | None:
-        """Compare a path with the journal. `known` is False if the caller is sure that it has no entry."""
+        """Compare a file with the journal, and store it if it differs. The caller adds the result to `items`.
+
+        `was_absent` says that the path is known not to have existed, so that a file there is new and not a baseline.
+        `known=False` says that the journal has no entry for the path, which saves a query.
+        """
         journal = self.operation.journal
         is_baseline = not (was_absent or (known and journal.last_step(path)))
         # A first scan meets every file, so a baseline does without line counts.
@@ -55,7 +62,7 @@ class Observations:
         return Observation(change, is_baseline, watched)
 
     def look(self, paths: Iterable[str], absent: Collection[str] = ()) -> list[FileState]:
-        """Note some paths by name, and the journal's files that they displace. Returns those that could be read."""
+        """Check some paths by name, and any of the journal's files that they displace. Return the readable ones."""
         seen, waiting = dict[str, FileState](), list(paths)
         for path in waiting:
             with contextlib.suppress(BetError):
@@ -75,9 +82,10 @@ class Observations:
         *,
         claims_explained: bool = True,
     ) -> list[int]:
-        """Append an entry for each call that owns some observations, and others for the rest. Returns `ending`'s.
+        """Append one entry for each call that `owner` names, and `outside` and `baseline` entries for the rest.
 
-        `claims` are earlier `outside` entries that were found while `ending` ran.
+        What git did gets entries of its own. `ending` is the call that is ending, and the numbers of its entries are
+        returned. `claims` are the earlier `outside` entries that were found while it ran.
         """
         calls = {(ending.session, ending.id): ending} if ending else {}
         groups: dict[object, list[Change]] = defaultdict(list)
@@ -127,7 +135,7 @@ class Observations:
 
 @contextlib.contextmanager
 def observing(operation: Operation) -> Generator[Observations]:
-    """Observe inside a write transaction. The entries that are recorded land when the block ends."""
+    """Collect observations in a write transaction. The entries that are recorded land when the block ends."""
     with operation.journal.write() as transaction:
         yield Observations(operation, transaction)
 
@@ -144,9 +152,7 @@ def _with_moves(changes: list[Change]) -> tuple[Change, ...]:
         if (version := change.before or change.after) and not (change.before and change.after):
             for key in (version.blob, (version.blob, change.path.rpartition("/")[2])):
                 (created if change.after else removed)[key].append(change.path)
-    sources = {
-        paths[0]: removed[key][0] for key, paths in created.items() if len(paths) == 1 == len(removed.get(key, ()))
-    }
+    sources = {new[0]: removed[key][0] for key, new in created.items() if len(new) == 1 == len(removed.get(key, ()))}
     moved = set(sources.values())
     return tuple(
         replace(change, moved_from=sources.get(change.path), added=0, removed=0)

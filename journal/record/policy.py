@@ -1,4 +1,4 @@
-"""Which paths are recorded."""
+"""Which paths are recorded, and why the others are left out."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _DEPENDENCY_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
 
 
 class PathPolicy:
-    """Decides which paths a scan leaves out, with the ignore rules that hold in one folder."""
+    """The `PathFilter` of a scan. It applies the settings, the built-in lists and one folder's `.gitignore` files."""
 
     def __init__(self, operation: Operation) -> None:
         self._tree, self._settings, self._stores = operation.tree, operation.settings, operation.stores or ""
@@ -43,7 +43,7 @@ class PathPolicy:
 
     @cached_property
     def _nested(self) -> list[str]:
-        """The folders below the root that have a journal."""
+        """List the folders below the root that have a journal of their own."""
         roots = ((root, inside(self._tree.root, root)) for root in location.roots(self._stores))
         return sorted(f"{path}/" for root, path in roots if path and location.has_journal(root, self._stores))
 
@@ -91,7 +91,7 @@ class PathPolicy:
         return "ignored" if verdict else None
 
     def forbids(self, path: str) -> bool:
-        """Whether a file is never recorded, not even when a tool names it."""
+        """Say whether a file must never be recorded, even when a tool names it."""
         above = list(parents(path))
         return (
             any(name in self._forbidden for name in (path, *above))

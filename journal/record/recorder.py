@@ -1,8 +1,8 @@
-"""Deciding whose a change is, from when tool calls begin and end.
+"""Deciding who made a change, from when tool calls begin and end.
 
-What is found when a call begins is `outside`, and what is found when it ends is its own. A call that has not ended
-may be running, or may have been refused and never run. So what others find meanwhile is `outside` too, and the call
-claims those entries only if its end does come.
+Changes that are found when a call begins are `outside`, and those found when it ends belong to the call. A call that
+has not ended may be running, or may have been refused and never run. So changes that other hooks find meanwhile are
+recorded as `outside` too, and the call claims those entries only if its end is reported.
 """
 
 from __future__ import annotations
@@ -58,6 +58,7 @@ class Recorder:
         """Whether a scan had to leave files for the next."""
 
     def begin(self, event: CallEvent) -> OpenCall:
+        """Handle the start of a call. Record what changed before it, and note the call as open."""
         earlier = self._pop_call(event)
         call = self._new_call(event)
         if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
@@ -74,7 +75,7 @@ class Recorder:
         return call
 
     def end(self, event: CallEvent, begun: OpenCall | None = None, *, failed: bool = False) -> list[int]:
-        """Handle the end of a call, and return its entries. `begun` stands in for a lost note of its beginning."""
+        """Handle the end of a call, and return its entries. `begun` is used if the note of its start was lost."""
         call = self._pop_call(event) or begun
         entries: list[int] = []
         if call and call.process and call.kind == "bet":
@@ -88,7 +89,7 @@ class Recorder:
         return entries
 
     def prompt(self, text: str | None) -> None:
-        """Start a turn. The user has had the tree to themselves, so earlier calls no longer count as running."""
+        """Start a turn. The user may have edited files meanwhile, so earlier calls no longer count as running."""
         open_calls, journal, session = self._open_calls, self._operation.journal, self._session
         last, echo = open_calls.turns.get(session), zlib.crc32((text or "").encode())
         if last and last.echo == echo and time.time() - last.time < _DUPLICATE_SECONDS:
@@ -152,7 +153,11 @@ class Recorder:
         return found
 
     def _note_event(self, event: CallEvent, begun: OpenCall | None = None) -> None:
-        """A `bet run` leaves it to the hooks inside it to say what happened between their calls."""
+        """Save the open calls after an event, adding the call `begun` if one began.
+
+        A hook's event marks the session's earlier calls as overtaken. It also moves the start of an enclosing `bet run`
+        up to now, so that the run does not claim what the hooks have already recorded.
+        """
         head = self._operation.journal.head()
         if not event.process:
             self._note_activity()
@@ -173,7 +178,10 @@ class Recorder:
         self._open_calls.turns[self._session] = turn._replace(time=time.time(), echo=None)
 
     def _abandon_calls(self) -> None:
-        """Record the edits that certainly landed. A command may yet end, but only that will make anything its own."""
+        """Give up on the session's open calls, after recording the edits that match their predictions.
+
+        Shell calls stay open, since a command may still report its end. Until it does, nothing is credited to it.
+        """
         calls, session = self._open_calls.calls, self._session
         if named := [path for call in calls if call.session == session for path in call.paths]:
             self._record_paths(named)
@@ -184,6 +192,7 @@ class Recorder:
         ]
 
     def _begin_native(self, call: OpenCall, event: CallEvent) -> OpenCall:
+        """Record earlier changes to the files that an edit tool names, and predict what it will make of them."""
         tree = self._operation.tree
         with observing(self._operation) as observations:
             seen = observations.look(self._allowed(event.paths), self._known_absent())
@@ -208,7 +217,7 @@ class Recorder:
         return []
 
     def _hard_links(self, seen: Sequence[FileState]) -> list[str]:
-        """The journal's hard links to these files, which a write in place changes too."""
+        """List the journal's paths that are hard links to these files. A write in place changes them too."""
         tree, named = self._operation.tree, {state.path for state in seen}
         inodes = {s.stat.inode for s in seen if s.file and s.stat and s.stat.links > 1}
         others = (path for path in self._operation.journal.paths() if path not in named) if inodes else ()
@@ -227,6 +236,7 @@ class Recorder:
             observations.record(self._owner)
 
     def _scan(self, ending: OpenCall | None) -> list[int]:
+        """Scan the whole tree and record what differs. Return the entries of `ending`, a shell call that is ending."""
         from .tree_scan import TreeScan
 
         scan = TreeScan(self._operation, self._deadline)
@@ -243,7 +253,11 @@ class Recorder:
         return [*claims, *entries]
 
     def _owner(self, observation: Observation, ending: OpenCall | None = None) -> OpenCall | None:
-        """`ending` is a command."""
+        """Choose the call to credit with a change, or None if it is `outside`.
+
+        An open edit call that predicted the change comes first. Otherwise it goes to `ending`, the shell call that is
+        ending, unless an edit tool whose result cannot be predicted has just begun on that file.
+        """
         path = observation.change.path
         for call in () if observation.git else reversed(self._open_calls.calls):
             at_work = path in call.paths and not call.paths[path] and time.time() - call.time < _EDIT_SECONDS
@@ -256,6 +270,6 @@ class Recorder:
 
 
 def _label(text: str | None, longest: int) -> str | None:
-    """Masked before it is cut, so that no half of a token stays."""
+    """Mask the secrets in a text, then shorten it. In the other order, half of a token could survive."""
     shown = mask((text or "")[: 10 * longest]).strip()
     return f"{shown[: longest - 3]}..." if len(shown) > longest else shown or None

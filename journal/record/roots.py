@@ -14,7 +14,7 @@ from ..worktree.paths import inside, real_path
 
 
 def top(pinned: str | None, started: str | None, folder: str | None) -> str:
-    """Return the project's root. An agent's `folder` moves with its `cd`, so where it `started` comes first."""
+    """Return the project's root. The folder that the agent `started` in beats `folder`, which follows its `cd`."""
     if started and os.path.realpath(started) in (os.path.realpath(os.path.expanduser("~")), os.sep):
         started = None
     root = os.path.expanduser(pinned) if pinned else location.find_root(started or folder)
@@ -22,7 +22,7 @@ def top(pinned: str | None, started: str | None, folder: str | None) -> str:
 
 
 def nearest(root: str, folder: str) -> str | None:
-    """The workspace that a real folder is in: this root, one nested in it, or another that is already in use."""
+    """Return the workspace that holds a folder: `root`, one nested in it, or another that is already in use."""
     stores = location.home()
     too_wide = (os.path.realpath(os.path.expanduser("~")), PurePath(folder).anchor)
     for above in (folder, *map(str, PurePath(folder).parents)):
@@ -32,9 +32,9 @@ def nearest(root: str, folder: str) -> str | None:
 
 
 def by_root(root: str, names: Iterable[str], secrets: Sequence[str] = ()) -> dict[str, list[str]]:
-    """The files that absolute names may mean, by workspace. A tool may act on a link or on its target.
+    """Group the files that absolute names may mean by their workspace.
 
-    What a secret name leads to is as secret, whatever its own name.
+    A tool may act on a link or on its target, so both count. A secret name is skipped along with its target.
     """
     fs, found = RealFileSystem(), dict[str, dict[str, None]]()
     for name in names:

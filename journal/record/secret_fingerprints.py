@@ -1,4 +1,4 @@
-"""Knowing a secret or forgotten file when it turns up under another name, without storing it."""
+"""Recognising a secret or forgotten file when it turns up under another name, without storing its content."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ..operation import Operation
 from ..worktree import scan
 
 _MAX_FILES = 200
-"""Of the files in one forgotten folder."""
+"""How many files of one forgotten folder get a fingerprint."""
 _MAX_BYTES = 1 << 20
 
 
@@ -47,7 +47,7 @@ class Fingerprints:
                 yield Fingerprint(name, stat_key, found.st_ino, found.st_mtime_ns, found.st_ctime_ns, blob)
 
     def _was_left_out(self, path: str) -> bool:
-        """If such a file is in view now, the user has let it in."""
+        """Say whether the last scan left out this very path. If it is in view now, the user has let it in."""
         return _path_checksum(f"{self._root}/{path}") in self._by_name
 
     def is_copy(self, path: str, file: File) -> bool:
@@ -59,7 +59,10 @@ class Fingerprints:
         )
 
     def was_moved_to(self, path: str) -> bool:
-        """A new file may be given the inode of one that was removed, but not its mtime or its time of birth."""
+        """Say whether a secret or forgotten file was moved to a path.
+
+        The inode alone is not proof, since a new file may reuse it. The mtime or the time of birth must fit too.
+        """
         if not self._vanished or self._was_left_out(path):
             return False
         from .moved_in import birth
@@ -85,6 +88,6 @@ def _path_checksum(place: str) -> int:
 
 
 def add_forgotten(operation: Operation, paths: Iterable[str]) -> None:
-    """Between scans: know these files if they move, and keep no hash of what they hold."""
+    """Fingerprint newly forgotten files between scans, so that a move is noticed. Their content is not hashed."""
     left_out = ((path + "/" * operation.tree.is_folder(path), "forgotten") for path in paths)
     Fingerprints(operation, left_out).save(partial=True)

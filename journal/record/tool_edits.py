@@ -1,7 +1,7 @@
-"""What the arguments of a client's own edit tool predict, and how much of a change they account for.
+"""Predicting the result of a client's own edit tool from its arguments, and crediting it with only that much.
 
-While the tool waits for approval a person may edit the file, and after it the client may run a formatter. What
-is not the tool's is recorded as having come first, so that it is never in the way of undoing the edit.
+While the tool waits for approval a person may edit the file, and afterwards the client may run a formatter. Such
+changes are recorded as if they came before the tool's, so that they never block an undo of the edit.
 """
 
 from __future__ import annotations
@@ -28,13 +28,16 @@ _CONTENT = ("content", "contents")
 _OLD, _NEW = ("old_string", "oldString"), ("new_string", "newString")
 
 Prediction = File | Literal["unknown"] | None
-"""None stands for no file. A file's mode means nothing."""
+"""The file that a tool should leave, or None if it should leave none. The file's mode is meaningless."""
 _FORMATTING = b" \t\r\n'\"`,;()\\"
-"""What formatters add and take away."""
+"""The characters that formatters add and remove."""
 
 
 def predict(path: str, before: File | None, arguments: Mapping[str, object]) -> str | None:
-    """The hash of the result. A file that has it was changed by this call, whatever hooks went missing."""
+    """Return the blob id that a tool's arguments should give a file, or None if that cannot be told.
+
+    A file with that id was changed by this call, even if the call's other hooks never ran.
+    """
     result = _predict_replacement(path, before, arguments)
     return result.version.blob if isinstance(result, File) else None
 
@@ -62,10 +65,11 @@ def _predict_replacement(path: str, before: File | None, arguments: Mapping[str,
 
 
 def _predict_patch(path: str, named: Collection[str], earlier: Callable[[str], File | None], patch: str) -> Prediction:
+    """Predict what a Codex patch makes of one of the `named` paths. `earlier` gives a file as it was before."""
     from ..edits.patches import parse_patch, place
 
     def meant(name: str | None) -> str | None:
-        """The path that a name spells out, or else the nearest to that."""
+        """Find the path that a name in the patch means. Of several, take the one nearest in length."""
         found = [other for other in named if name and _may_name(name, other)]
         return min(found, key=lambda other: abs(len(other) - len(name or "")), default=None)
 
@@ -85,7 +89,7 @@ def _predict_patch(path: str, named: Collection[str], earlier: Callable[[str], F
 
 
 def _may_name(name: str, path: str) -> bool:
-    """Whether a name that is absolute, or starts at some folder of the workspace, may be that of a path."""
+    """Say whether a name, which is absolute or starts at some folder of the workspace, may mean a path."""
     name = "/" + posixpath.normpath(name.replace("\\", "/")).rpartition("../")[2]
     return name.endswith(f"/{path}") or f"/{path}".endswith(name)
 
@@ -96,7 +100,11 @@ def _argument(arguments: Mapping[str, object], keys: tuple[str, ...]) -> bytes |
 
 
 class EditCall:
-    """One that has ended. It gets what its arguments explain, and unless it failed, what cannot be told from that."""
+    """An edit tool's call that has ended.
+
+    It is credited with the changes that its arguments explain. Unless it failed, it is also credited with changes to
+    its files that cannot be told apart from those.
+    """
 
     def __init__(
         self, observations: Observations, call: OpenCall, arguments: Mapping[str, object], failed: bool
@@ -105,7 +113,7 @@ class EditCall:
         self._journal = observations.operation.journal
 
     def record(self, seen: Sequence[FileState], found_during: Sequence[int]) -> list[int]:
-        """Gives its entries, with those that it claims of the `outside` ones that were found while it ran."""
+        """Record the changes and return the call's entries, with those that it claims of `found_during`."""
         observations, call, files = self._observations, self._call, {state.path: state.file for state in seen}
         observations.items = [
             part for item in observations.items for part in self._attributed(item, files[item.change.path])
@@ -120,6 +128,7 @@ class EditCall:
         return [*claims, *observations.record(lambda _: call, call, [*claims], claims_explained=all(claims.values()))]
 
     def _attributed(self, item: Observation, after: File | None) -> list[Observation]:
+        """Mark an observation as the tool's or as someone else's, or split it into one of each."""
         if item.is_baseline or matches_prediction(self._call, item.change):
             return [item]
         predicted = self._predicted(item.change)
@@ -127,11 +136,9 @@ class EditCall:
             return [item._replace(explained=True)]
         if self._failed:
             return [item._replace(watched=False)]
-        return (
-            [item]
-            if predicted == "unknown"
-            else _split_change(self._observations, item, after, predicted, self._call.session)
-        )
+        if predicted == "unknown":
+            return [item]
+        return _split_change(self._observations, item, after, predicted, self._call.session)
 
     def _predicted(self, change: Change) -> Prediction:
         call, journal = self._call, self._journal
@@ -158,7 +165,7 @@ def _results_in(change: Change, predicted: Prediction) -> bool:
 def _split_change(
     observations: Observations, observation: Observation, after: File | None, predicted: File | None, session: str
 ) -> list[Observation]:
-    """Split a change that did not give `predicted`, the file that session `session` asked for, or its absence."""
+    """Split a change that did not give the `predicted` file into someone else's part, followed by the tool's."""
     journal, path = observations.operation.journal, observation.change.path
     before = journal.file(observation.change.before)
     if not (predicted and after):
@@ -171,9 +178,7 @@ def _split_change(
     rest = differences(asked, new)
     written = set(asked.lines()) - set((_before_session(journal, path, session) or old).lines())
     places = zip(rest, carry_across(rest, differences(asked, old)), strict=True)
-    others = [
-        (block, to) for block, to in places if isinstance(to, tuple) and not _only_reformats(block, asked, new, written)
-    ]
+    others = [(b, to) for b, to in places if isinstance(to, tuple) and not _only_reformats(b, asked, new, written)]
     between = replace(before, data=merge3(asked, new, old, others)[0].to_bytes())
     if between.data in (before.data, after.data):
         return [observation]
@@ -192,7 +197,10 @@ def _may_have_landed(asked: list[Block], made: list[Block]) -> bool:
 
 
 def _only_reformats(block: Block, asked: Document, new: Document, written: set[bytes]) -> bool:
-    """Say whether a change only lays out anew what the session wrote. As someone else's, it would block a rollback."""
+    """Say whether a change only reformats lines that the session wrote.
+
+    Such a change stays with the tool. Recorded as someone else's, it would block a rollback of the session.
+    """
     start, end = block.span
     old = asked.lines(start, end)
     near = old if any(map(bytes.strip, old)) else asked.lines(max(start - 1, 0), min(end + 1, asked.total))
@@ -201,7 +209,7 @@ def _only_reformats(block: Block, asked: Document, new: Document, written: set[b
 
 
 def _before_session(journal: Journal, path: str, session: str) -> Document | None:
-    """The text before a session first changed it, if it has."""
+    """Return a file's text from before a session first changed it, or None if the session has not."""
     entries = journal.find(Query(session=session, paths=[path]))
     steps = journal.steps(path, entries[-1], limit=1) if entries else []
     return Document.of(journal.file(steps[0].change.before) or File(b"", 0)) if steps else None

@@ -1,7 +1,10 @@
-"""A scan: finding every file that differs from the journal, while reading as few as possible.
+"""A scan finds every file that differs from the journal, while reading as few as possible.
 
-The cache holds no content. It says that certain files, while they keep their stat keys, are as the journal had them at
-some entry, and which names were not there. Without it every file is read, and a new one is a baseline.
+A file is "in view" unless a scan leaves it out, as it does ignored and secret files. One of the journal's files that
+becomes ignored or too large is "followed": scans go on checking it by name.
+
+The scan cache holds no content. It says that certain files, while they keep their stat keys, are as the journal had
+them at some entry, and which names were not there. Without the cache every file is read, and a new one is a baseline.
 """
 
 from __future__ import annotations
@@ -28,11 +31,11 @@ _MANY = 500
 """With more paths than this to check, listing all of the journal's is quicker than asking about each."""
 
 Progress = Callable[[int, int], None]
-"""Told how many files have been read, and how many are to be."""
+"""Is called with the number of files read so far, and the number to read in all."""
 
 
 class TreeScan:
-    """The tree as it is now. Making one reads no file but `.gitignore`s, and writes nothing."""
+    """One scan of the tree. The constructor lists the tree, but reads only `.gitignore` files and writes nothing."""
 
     def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
         self._operation, self._journal, self._deadline = operation, operation.journal, deadline
@@ -55,15 +58,17 @@ class TreeScan:
         if not self._cache_valid:
             self.candidates.update(scan.differences({}, self.listing), journal.paths())
         self._maybe_in_journal = self.candidates
+        """No other candidate has an entry. `find` narrows this if there are many."""
         self.unread: dict[str, Reason] = {}
         self._content_lost: list[str] = []
-        """Files of the journal's whose last state it lacks."""
+        """The journal's files whose latest content could not be recorded."""
         self._heads: dict[str, HeadWatcher] = {}
         self._withheld: list[str] = []
         """Secret or forgotten files that were moved into view."""
         self._exposed: list[str] = []
-        """Those that were stored all the same, since they replaced a file."""
+        """Secret or forgotten files that had to be stored, because they were moved over one of the journal's."""
         self._copies: list[str] = []
+        """Moved or copied secret files, whose content reviews must mask."""
 
     @cached_property
     def _fingerprints(self) -> Fingerprints:
@@ -71,7 +76,7 @@ class TreeScan:
         return Fingerprints(self._operation, (item for item in skipped if item[1] in ("secret", "forgotten")))
 
     def find(self, observations: Observations, absent: Collection[str], progress: Progress | None = None) -> None:
-        """Note what differs. `absent` are paths that someone else has proved were not there."""
+        """Add each file that differs to `observations`. `absent` are paths that a hook has found not to exist."""
         old, tree = self._old, self._operation.tree
         self._heads = {
             path: HeadWatcher(tree.absolute(path[:-1]), old.heads.get(path))
@@ -119,17 +124,18 @@ class TreeScan:
         watched = not old.listing or (was_watched and not was_unread)
         known = path in self._maybe_in_journal
         found = observations.note(path, file, watched=watched, was_absent=was_absent, known=known)
-        if (
-            found and was_absent and found.change.before and path not in self._watched_by_name
-        ):  # it had gone while out of view
-            found = found._replace(watched=False)
+        if found and was_absent and found.change.before and path not in self._watched_by_name:
+            found = found._replace(watched=False)  # the journal's version was deleted while out of view
         return found, file
 
     def _has_version(self, path: str) -> bool:
         return path in self._maybe_in_journal and self._journal.version(path) is not None
 
     def _withholds(self, path: str, file: File) -> bool:
-        """What was kept out of the store stays out when it is moved, unless an undo needs it."""
+        """Say whether a file must stay out of the store, because it is a secret or forgotten one that was moved.
+
+        If it replaced one of the journal's files it is stored all the same, so that the move can be undone.
+        """
         moved = self._fingerprints.was_moved_to(path)
         if moved or self._fingerprints.is_copy(path, file):
             self._copies.append(path)
@@ -143,7 +149,10 @@ class TreeScan:
         return True
 
     def _record_secrets(self, observations: Observations) -> None:
-        """Call this before the observations are in the journal, so that no kill leaves one unmasked."""
+        """Save the paths of the secret files that the scan met, and warn of those that were moved.
+
+        This must happen before the entries land, or a kill could leave a stored copy unmasked.
+        """
         if self._copies:
             self._journal.add_paths(MASKED, self._copies)
         if names := listing(self._withheld):
@@ -159,7 +168,7 @@ class TreeScan:
             )
 
     def protect_moved_in(self, observations: Observations, call: OpenCall) -> None:
-        """A file that the command moved in from out of view becomes a baseline, so that no undo removes it."""
+        """Record each file that the command moved in from out of view as a baseline, so that no undo removes it."""
         items = observations.items
         made = [n for n, f in enumerate(items) if not (f.change.before or f.change.base or f.is_baseline or f.git)]
         if not made:
@@ -180,7 +189,7 @@ class TreeScan:
             )
 
     def warn_unrecorded(self, observations: Observations, call: OpenCall) -> None:
-        """Say which of the journal's files the command changed beyond what a scan can record."""
+        """Warn of the journal's files that the command changed in a way that a scan cannot record."""
         if names := listing([path for path in self._content_lost if self._changed_since(path, call.time)]):
             observations.gaps.append(
                 f"The journal lacks the latest content of {names}: too large, unreadable or secret. "
@@ -195,7 +204,10 @@ class TreeScan:
         return path not in self._old.unread or found.st_ctime > since - scan.CLOCK_LAG
 
     def _read(self, path: str, watched: bool) -> File | Reason | None:
-        """A file that was watched stays so when it leaves view. Only its absence makes it deleted."""
+        """Return a file, None if it is gone, or the reason why it is not read.
+
+        A `watched` file that has become ignored is still read, so that it is not taken for deleted.
+        """
         reason = None if scan.in_view(self.listing, path) else scan.left_out(self.listing, path) or "gone"
         place = f"{self._operation.tree.root}/{path}"
         if reason == "gone":
@@ -219,7 +231,7 @@ class TreeScan:
         return found
 
     def _read_oversized(self, path: str, place: str) -> File | Reason | None:
-        """The change that takes a file past the limit is recorded, so that it can be undone. Later ones are not."""
+        """Read a file that has just outgrown the size limit, so that this change can be undone. Later ones cannot."""
         version = self._journal.version(path)
         if version is None:
             return "too_large"
@@ -229,12 +241,10 @@ class TreeScan:
         return "too_large" if earlier and len(earlier.data) > self.policy.max_bytes else found
 
     def save(self) -> None:
-        """Call this once the observations are in the journal."""
+        """Save the cache for the next scan. Call this only after the observations are in the journal."""
         journal = self._journal
         heads = {path: head.mark for path, head in self._heads.items() if head.mark}
-        cache = ScanCache(
-            self._journal.generation, self._journal.head(), self.listing, self.unread, self._followed, heads
-        )
+        cache = ScanCache(journal.generation, journal.head(), self.listing, self.unread, self._followed, heads)
         if cache != self._old:
             journal.save(SCAN_CACHE, cache)
         self._fingerprints.save()
@@ -247,7 +257,7 @@ class TreeScan:
 
     @property
     def files(self) -> int:
-        """How many are in view, less those that `find` could not read."""
+        """The number of files in view, less those that `find` could not read."""
         return sum(len(folder.files) for folder in self.listing.values()) - len(self.unread)
 
     @property
@@ -257,7 +267,7 @@ class TreeScan:
 
 
 def invalidate(operation: Operation, path: str) -> None:
-    """Make the cache say nothing of one file or folder, so that it is next found as a baseline."""
+    """Drop a file or folder from the scan cache, so that the next scan records it as a baseline."""
     cache = operation.journal.load(SCAN_CACHE)
     if not cache.listing or not operation.tree.exists(path):
         return

@@ -104,7 +104,7 @@ class _Pair:
             yield len(old) - tail, len(new) - tail, tail
 
     def is_unique(self, run: Run) -> bool:
-        """Whether a run passes rule (b)."""
+        """Say whether a run passes rule (b)."""
         x, y, _ = run
         around = self.old[x - _backward(self.old, self.new, x, y, min(x, y)) : x + _forward(self.old, self.new, x, y)]
         if any(map(self._is_anchor, around)):

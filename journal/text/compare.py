@@ -1,4 +1,4 @@
-"""From two versions of a file to a change, and from a change to something to read."""
+"""Describing the difference between two files as a `Change`, and showing a change as a diff."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def compare_documents(
     new: Document | None,
     hunks: Sequence[Hunk] | None,
 ) -> Change:
-    """`compare`, for a caller that has already split the files into lines."""
+    """Do as `compare` does, for a caller that has already split the files into lines."""
     versions = version_of(before), version_of(after)
     if before and after and before.is_link == after.is_link and before.data == after.data:
         return Change(path, *versions, hunks=())
@@ -44,7 +44,7 @@ def compare_documents(
 def describe(
     change: Change, before: File | None, after: File | None, context: int = 3, preferred: str | None = None
 ) -> Iterator[str]:
-    """The lines of a readable unified diff: decoded, and with a note for what lines cannot show."""
+    """Yield the lines of a readable unified diff: decoded, and with a note for what lines cannot show."""
     yield f"--- a/{change.moved_from or change.path}" if before else "--- /dev/null"
     yield f"+++ b/{change.path}" if after else "+++ /dev/null"
     old, new = readable(before, preferred), readable(after, preferred)

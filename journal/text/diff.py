@@ -9,7 +9,7 @@ from .document import Document
 
 
 def shortest(old: Sequence[bytes], new: Sequence[bytes]) -> list[Hunk]:
-    """One short way to turn some lines into others."""
+    """Return the hunks of an ordinary diff, which is one of the short ways to turn `old` into `new`."""
     if set(old).isdisjoint(new):
         return [Hunk(0, len(old), len(new))] if old or new else []
     from pygit2 import Patch  # slow to load, and most calls never come here
@@ -22,7 +22,7 @@ def shortest(old: Sequence[bytes], new: Sequence[bytes]) -> list[Hunk]:
 
 
 def narrow(before: Document, after: Document, hunks: Sequence[Hunk]) -> list[Hunk]:
-    """Drop the unchanged lines that hunks took in to be safe."""
+    """Trim hunks to the lines that differ. Recorded hunks also cover lines whose match was uncertain."""
     narrowed: list[Hunk] = []
     for hunk, start in with_new_starts(hunks):
         if hunk.removed and hunk.added:
@@ -35,7 +35,7 @@ def narrow(before: Document, after: Document, hunks: Sequence[Hunk]) -> list[Hun
 
 
 def unified(before: Document, after: Document, hunks: Sequence[Hunk], context: int) -> Iterator[str]:
-    """The lines of a unified diff, from its first `@@` on."""
+    """Yield the lines of a unified diff, from its first `@@` on."""
     groups: list[list[Hunk]] = []
     for hunk in hunks:
         if groups and hunk.start - groups[-1][-1].end <= 2 * context:

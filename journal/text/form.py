@@ -36,7 +36,7 @@ def _endings_changed(before: Document, after: Document, hunks: Sequence[Hunk]) -
 
 
 def form_changed(before: Document, after: Document, hunks: Sequence[Hunk]) -> bool:
-    """Whether two versions differ in any way that their hunks do not account for."""
+    """Say whether two versions differ in any way that their hunks do not account for."""
     return (
         before.bom != after.bom or before.final_newline != after.final_newline or _endings_changed(before, after, hunks)
     )

@@ -1,6 +1,6 @@
 """The three-way merge: bringing one side's changes into a text that the other side has changed too.
 
-It has two halves. `carry` finds where lines have got to, and the weave is its only rule for what conflicts.
+It has two halves. `carry` finds where lines have moved to, and asks the weave what conflicts.
 `replace_lines` puts new lines there. Transactions and the recorder use both through `merge3`. An edit by an old view
 needs only the first, and undo, whose places come straight from the weave, only the second.
 """

@@ -54,7 +54,7 @@ def splice(document: Document, splices: Sequence[Splice]) -> Document:
 
 
 def with_final_newline(document: Document, wanted: bool) -> Document:
-    """A blank last line keeps its ending regardless, since the ending is all there is of it."""
+    """Add or remove the final newline. A blank last line keeps it, since the line would go with it."""
     if not document.body or document.final_newline == wanted:
         return document
     if wanted:
@@ -64,7 +64,7 @@ def with_final_newline(document: Document, wanted: bool) -> Document:
 
 
 def exact_hunks(before: Document, after: Document, splices: Sequence[Splice]) -> tuple[Hunk, ...]:
-    """The line ranges that splices changed, less the lines that they only repeated."""
+    """Return the hunks that splices made, without the lines that they only repeated."""
     regions = _regions(before, splices)
     surplus = after.total - before.total - sum(hunk.added - hunk.removed for hunk in regions)
     if regions and regions[-1].end == before.total and regions[-1].added + surplus >= 0:
@@ -76,7 +76,7 @@ def exact_hunks(before: Document, after: Document, splices: Sequence[Splice]) ->
 
 
 def refine(before: Document, after: Document, regions: Sequence[Hunk]) -> tuple[Hunk, ...]:
-    """The hunks inside regions whose edges are certain."""
+    """Diff inside each region. A region's own edges are known exactly, so a hunk that reaches one is certain there."""
     hunks: list[Hunk] = []
     for (start, removed, added, *_), new_start in with_new_starts(regions):
         old, new = before.keys(start, start + removed), after.keys(new_start, new_start + added)
@@ -88,7 +88,7 @@ def refine(before: Document, after: Document, regions: Sequence[Hunk]) -> tuple[
 
 
 def _regions(document: Document, splices: Sequence[Splice]) -> list[Hunk]:
-    """The whole lines that the splices touch. Regions that meet become one."""
+    """Return the ranges of whole lines that the splices touch. Ranges that meet become one."""
     size, separator = len(document.body), document.separator
     regions: list[Hunk] = []
     for start, end, data in splices:

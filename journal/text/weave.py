@@ -101,7 +101,7 @@ class Weave:
             node.showing = node.count and node.size(self.active)
 
     def clashes(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
-        """The (earlier, later) pairs that could not both hold if these parts were flipped."""
+        """Return the (earlier, later) pairs that could not both hold if these parts were flipped."""
         active = self.active ^ flipped
         pairs = {
             *self._overlaps(flipped, active),
@@ -117,13 +117,13 @@ class Weave:
         }
 
     def only_order_is_unknown(self, earlier: Part, later: Part, flipped: Set[Part]) -> bool:
-        """Whether a clash is just two sets of lines wanting one gap, so that both could stay."""
+        """Say whether a clash is just two sets of lines that want the same gap, so that both could stay."""
         hunk = self._hunks[earlier]
         leaving = hunk.added if earlier in self.active else hunk.removed
         return earlier in flipped and not leaving and not self._hunks[later].removed
 
     def spans(self, parts: Set[Part], active: Set[Part]) -> dict[Part, tuple[int, int]]:
-        """The lines inside each part's brackets, in the text that `active` names."""
+        """Return the range of lines inside each part's brackets, in the text that `active` names."""
         found: dict[Part, tuple[int, int]] = {}
         line = 0
         for node in self._nodes:
@@ -133,7 +133,7 @@ class Weave:
         return found
 
     def patches(self, source: Set[Part], target: Set[Part]) -> list[Patch]:
-        """What turns the text of one set of parts into that of another with the same whole-file parts."""
+        """Return the patches from the text of `source` to that of `target`. Their whole-file parts must agree."""
         patches: list[Patch] = []
         line = 0
         for node in self._nodes:
@@ -192,7 +192,7 @@ class Weave:
         self._insert(additions)
 
     def _slots(self, hunk: Hunk, ends: list[int]) -> tuple[int, int, int]:
-        """Where a hunk's opening bracket, new lines and closing bracket go."""
+        """Return the positions among the nodes of a hunk's opening bracket, new lines and closing bracket."""
         if not hunk.removed:
             wide_start, first, last, wide_end = self._gap(hunk.start, ends)
             lean = {ABOVE: first, BELOW: last}.get(hunk.lean)
@@ -202,10 +202,10 @@ class Weave:
         return opening, middle, self._gap(hunk.end, ends)[3] if hunk.loose & BELOW else middle
 
     def _gap(self, line: int, ends: list[int]) -> tuple[int, int, int, int]:
-        """Look through what is hidden just above a line.
+        """Find where an insertion just above a line may go, among the hidden nodes there.
 
-        Gives the first and last of the slots that lie inside the fewest brackets, and around those
-        the slots that take in every deletion made at this very place.
+        Return four slots in order. The middle two are the first and last that lie inside the fewest brackets. The outer
+        two also take in every deletion that was made at this very place.
         """
         start = bisect_left(ends, line) + 1 if line else 0
         hidden = self._nodes[start : bisect_right(ends, line)]
@@ -257,6 +257,7 @@ def _switched(step: Step) -> set[Part]:
 
 
 def weave_in(weave: Weave, steps: Sequence[Step]) -> Weave:
+    """Add steps to a weave, and return the weave."""
     for step in steps:
         if step.change.switches:
             weave.flip([part for part in _switched(step) if part in weave])

@@ -1,1 +1,1 @@
-"""The only code that touches the working tree."""
+"""The working tree and the user's git repository: resolving paths, listing, reading and writing."""

@@ -13,12 +13,12 @@ from .tree import WorkTree
 
 
 class AtomicWrite:
-    """One attempt to give some paths their new files. None removes a path."""
+    """One attempt to write a set of files. A path whose file is None is removed."""
 
     def __init__(
         self, tree: WorkTree, files: Mapping[str, File | None], token: str, prepared: Mapping[str, str] | None = None
     ) -> None:
-        """`prepared` has the temp files of an earlier attempt, for this one to go on with."""
+        """`prepared` names the temp files of an interrupted attempt that this one is to finish."""
         self._tree, self._fs, self._files = tree, tree.fs, files
         self._missing: set[str] = set()
         for folder in sorted({folder for path, file in files.items() if file for folder in parents(path)}):
@@ -33,12 +33,12 @@ class AtomicWrite:
         }
 
     def _temp(self, path: str, name: str) -> str:
-        """In the nearest folder that exists, so that nothing but temp files is made before the renames."""
+        """Place a temp file in the nearest folder that exists, so that no folder is made before the renames."""
         folder = next((parent for parent in parents(path) if parent not in self._missing), "")
         return f"{folder}/{name}" if folder else name
 
     def prepare(self) -> list[str]:
-        """Write and sync the temp files. Gives the paths whose owner could not be kept."""
+        """Write and sync the temp files. Return the paths whose owner could not be kept."""
         disowned: list[str] = []
         if self.temps:
             make_folders(self._fs, self._tree.root)
@@ -62,9 +62,8 @@ class AtomicWrite:
                 discard(self._fs, absolute(path))
         for folder in self.folders:
             self._fs.make_folder(absolute(folder))
-        sync_folders(
-            self._tree, _parent_folders(self.folders)
-        )  # or a file could be lost with the folder that it moved to
+        # Without this sync, a power cut could lose a file along with the new folder that it moved to.
+        sync_folders(self._tree, _parent_folders(self.folders))
         for path, temp in self.temps.items():
             if self._tree.is_folder(path):  # emptied by the removals above
                 for folder, _ in [*self._tree.walk(path), (path, True)]:
@@ -83,7 +82,7 @@ def sync_folders(tree: WorkTree, folders: Iterable[str]) -> None:
 
 
 def sweep(tree: WorkTree, folders: Iterable[str], token: str) -> bool:
-    """Remove every temp file that a landing left in these folders. Says whether it could."""
+    """Remove the temp files that the write with this token left in some folders. Say whether all are gone."""
     swept = True
     for folder in folders:
         try:
@@ -103,5 +102,5 @@ def _parent_folders(paths: Iterable[str]) -> list[str]:
 
 
 def around(paths: Iterable[str]) -> list[str]:
-    """Every folder that a landing on these paths may write to."""
+    """List every folder in which a write to these paths may put a temp file."""
     return sorted({"", *(folder for path in paths for folder in parents(path))})

@@ -39,7 +39,7 @@ class Checkout:
         return Head()
 
     def has_left(self, then: Head) -> bool:
-        """Whether the user has since switched to a branch that lacks that commit.
+        """Say whether the user has switched to a branch that lacks the commit of `then`.
 
         Amending or rebasing the same branch is not a switch.
         """

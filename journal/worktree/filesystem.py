@@ -32,15 +32,15 @@ class FileSystem(Protocol):
     umask: int
 
     def stat(self, path: str) -> FileStat | None:
-        """None if nothing is there."""
+        """Describe what is at a path, or return None if nothing is."""
         ...
 
     def read(self, path: str) -> bytes:
-        """A file's bytes, or a link's target."""
+        """Return a file's bytes, or a link's target."""
         ...
 
     def names(self, path: str) -> list[str]:
-        """The names in a folder."""
+        """List the names in a folder."""
         ...
 
     def create(
@@ -48,7 +48,7 @@ class FileSystem(Protocol):
     ) -> None:
         """Make a new file or link with exactly this `st_mode`.
 
-        As far as it is allowed to, it gives it this owner, and the extended attributes of the file `like`.
+        As far as permissions allow, give it this owner and the extended attributes of the file `like`.
         """
         ...
 
@@ -90,7 +90,7 @@ def discard(fs: FileSystem, path: str) -> bool:
 
 
 def write_durably(fs: FileSystem, path: str, data: bytes, temp: str) -> None:
-    """Replace a private file so that a crash leaves the old bytes or the new, and then perhaps `temp`."""
+    """Replace a file by way of `temp`, so that a crash leaves the old bytes or the new. Only its owner may read it."""
     discard(fs, temp)
     fs.create(temp, data, 0o100600)
     fs.sync(temp)

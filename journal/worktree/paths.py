@@ -14,7 +14,7 @@ _MAX_LINKS = 40
 
 
 def real_path(fs: FileSystem, path: str, *, follow: bool = True) -> str:
-    """An absolute path with its links resolved and each name in its on-disk case. It need not exist."""
+    """Resolve an absolute path's links, and give each name its case on disk. The path need not exist."""
     done, *names = PurePath(path).parts
     names.reverse()
     links = 0
@@ -36,6 +36,7 @@ def real_path(fs: FileSystem, path: str, *, follow: bool = True) -> str:
 
 
 def _spelling(fs: FileSystem, folder: str, name: str, inode: int) -> str:
+    """Return a name as its folder spells it, which differs only on a file system that ignores case."""
     other = name.swapcase() if name.isascii() else name.upper()
     twin = fs.stat(os.path.join(folder, other)) if other != name else None
     if twin is None or twin.inode != inode:
@@ -50,7 +51,7 @@ def _spelling(fs: FileSystem, folder: str, name: str, inode: int) -> str:
 
 
 def inside(folder: str, path: str) -> str | None:
-    """`path` relative to `folder`, with forward slashes; "" for the folder itself, None if it is outside."""
+    """Return `path` relative to `folder`, with forward slashes: "" for the folder itself, None if it is outside."""
     prefix = os.path.join(folder, "")
     if path == folder:
         return ""
@@ -58,11 +59,11 @@ def inside(folder: str, path: str) -> str | None:
 
 
 def parents(path: str) -> Iterator[str]:
-    """The folders above a workspace path, nearest first, without the root."""
+    """Yield the folders above a workspace path, nearest first, without the root."""
     while path := path.rpartition("/")[0]:
         yield path
 
 
 def is_under(path: str, folder: str) -> bool:
-    """Whether a workspace path is `folder` or lies in it. "" is the root."""
+    """Say whether a workspace path is `folder` or lies in it. "" is the root."""
     return not folder or path == folder or path.startswith(folder + "/")

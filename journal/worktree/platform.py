@@ -38,7 +38,7 @@ else:
     CREATE_FLAGS = os.O_WRONLY | os.O_CREAT | os.O_EXCL
 
     def try_lock(descriptor: int) -> bool:
-        """Take the lock that closing the descriptor, or dying, gives up."""
+        """Try to lock a file. The lock is released when the descriptor is closed or the process dies."""
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -74,7 +74,7 @@ else:
 
 
 def read_umask() -> int:
-    """The process's umask. Only Linux can tell without changing it for a moment."""
+    """Return the process's umask. Only Linux can tell it without changing it for a moment."""
     with contextlib.suppress(OSError, IndexError), open("/proc/self/status", "rb") as status:
         return int(status.read().split(b"Umask:")[1].split()[0], 8)
     mask = os.umask(0o077)

@@ -25,7 +25,7 @@ class NewCommit:
     message: str
     time: datetime
     files: Mapping[str, File | None]
-    """As git is to keep them, mode included. None removes a path."""
+    """The files as git is to store them, mode included. None removes a path."""
 
 
 class Repository:
@@ -38,7 +38,7 @@ class Repository:
 
     @classmethod
     def around(cls, root: str) -> Repository | None:
-        """None if no repository holds this folder, or the one above it ignores it."""
+        """Open the repository that holds a folder. Return None if there is none, or if it ignores the folder."""
         with contextlib.suppress(*_FAILURES):
             git = pygit2.Repository(root)
             folder = inside(os.path.realpath(git.workdir), root) if git.workdir else None
@@ -47,14 +47,14 @@ class Repository:
         return None
 
     def identity(self) -> tuple[str, str]:
-        """The user's name and address."""
+        """Return the user's name and email address."""
         with contextlib.suppress(*_FAILURES):
             signature = self._git.default_signature
             return signature.name, signature.email
         return ANONYMOUS
 
     def commit_or_head(self, commit: str | None) -> str | None:
-        """That commit if the repository has it, else HEAD's. None before the first."""
+        """Return `commit` if the repository has it, or else HEAD's commit, or None if there is none yet."""
         if commit and commit in self._git:
             return commit
         return None if self._git.head_is_unborn else str(self._git.head.target)
@@ -65,14 +65,14 @@ class Repository:
         return None
 
     def committed(self, commit: str | None, path: str) -> File | None:
-        """A file as git keeps it."""
+        """Return a file as a commit stores it."""
         item = self._item(commit, path)
         if not isinstance(item, pygit2.Blob):
             return None
         return File(item.data, LINK_MODE if stat.S_ISLNK(item.filemode) else item.filemode)
 
     def would_not_track(self, commit: str | None, path: str) -> bool:
-        """Whether a path is ignored and not in this commit, or lies in a submodule."""
+        """Say whether a path that the commit lacks is ignored, or lies in a submodule."""
         if self._item(commit, path) is not None:
             return False
         above = (self._item(commit, folder) for folder in parents(path))
@@ -82,14 +82,14 @@ class Repository:
             )
 
     def conversion(self, path: str) -> str | None:
-        """The attribute, if any, by which git would convert a file in a way that libgit2 cannot."""
+        """Return the attribute, if any, by which git would convert a file in a way that libgit2 cannot."""
         for name in ("filter", "working-tree-encoding"):
             if isinstance(value := self._git.get_attr(os.fsencode(self.prefix + path), name), str):
                 return f"{name}={value}"
         return None
 
     def cleaned(self, path: str, file: File | None) -> File | None:
-        """A working file with the line endings that `git add` would give it."""
+        """Give a working file the line endings that `git add` would."""
         return self._filtered(path, file, FilterMode.TO_ODB)
 
     def checked_out(self, path: str, file: File | None) -> File | None:
@@ -105,7 +105,7 @@ class Repository:
 
     @property
     def trusts_modes(self) -> bool:
-        """Not on file systems where every file looks executable."""
+        """Whether git records executable bits. It does not on file systems where every file looks executable."""
         return "core.filemode" not in self._git.config or self._git.config.get_bool("core.filemode")
 
     def check_new_branch(self, name: str) -> None:
@@ -127,7 +127,7 @@ class Repository:
                 )
 
     def make_branch(self, name: str, base: str | None, commits: Sequence[NewCommit]) -> str:
-        """Gives the branch's tip. The ref is made last, and only if there still is none."""
+        """Write commits as a new branch, and return its tip. The ref is made last, and only if it is still free."""
         git, index, user = self._git, pygit2.Index(), self.identity()
         tip = [pygit2.Oid(hex=base)] if base else []
         with _explained(f"write the branch {name}"):
@@ -149,7 +149,7 @@ class Repository:
 
 
 def _for_patterns(path: str) -> str:
-    """pygit2 matches only names that are UTF-8."""
+    """Make a path valid UTF-8, since pygit2 matches no other against patterns."""
     return os.fsencode(path).decode(errors="replace")
 
 

@@ -35,36 +35,38 @@ CLOCK_LAG = 0.02
 
 
 class PathFilter(Protocol):
-    """What is in view, for one folder."""
+    """Decides which names in a folder are in view, that is, covered by scans."""
 
     @property
     def key(self) -> int:
-        """Changes whenever an answer might."""
+        """A checksum of the rules. Answers that were cached under the same key still hold."""
         ...
 
     def with_gitignore(self, folder: str, ignore_file: bytes) -> PathFilter: ...
 
     def reason_not_to_enter(self, folder: str, names: Container[str]) -> Reason | None:
-        """Why a folder that holds these names is not to be entered."""
+        """Return the reason, if any, to leave out a whole folder because it holds these names."""
         ...
 
     def reason_to_skip(self, path: str, is_folder: bool) -> Reason | None: ...
 
 
 class Folder(NamedTuple):
+    """What a scan found in one folder. `key` is that of the `PathFilter` that sorted its names."""
+
     stat_key: int
     key: int
     files: dict[str, int]
     """Each file and link in view, and its stat key."""
     folders: list[str]
     skipped: dict[str, Reason]
-    """Every other name in it. A folder's ends in a slash."""
+    """The names that are out of view. A folder's name ends in a slash."""
     closed: Reason | None = None
-    """If this is set, nothing is known of what it holds."""
+    """Why the folder was not entered. If this is set, nothing is known of what it holds."""
 
 
 Listing = dict[str, Folder]
-"""By path, with a slash at the end. The root is ""."""
+"""Each folder by its path, which ends in a slash. The root is "" instead."""
 
 
 class HeadMark(NamedTuple):
@@ -98,14 +100,17 @@ _EMPTY = Folder(_NO_KEY, 0, {}, [], {})
 
 
 def stat_key(found: os.stat_result, started: int) -> int:
-    """A number that any later change alters, unless the last was so recent that another may share its clock tick."""
+    """Hash a file's metadata, so that any later change gives another key.
+
+    A file that changed within a clock tick of the scan could change again unnoticed, so it gets `_NO_KEY`.
+    """
     tick = _SECOND // 20 if found.st_ctime_ns % _SECOND else 2 * _SECOND + _SECOND // 20
     recent = found.st_ctime_ns > started - tick or started - tick < found.st_mtime_ns < time.time_ns() + tick
     return _NO_KEY if recent else hash(_fields(found))
 
 
 def stat_key_of(place: str) -> int:
-    """The stat key of a path that no listing has. Its absence has one too."""
+    """Return the stat key of a path that no listing has. A missing file has the key -1."""
     try:
         return stat_key(os.lstat(place), time.time_ns())
     except (FileNotFoundError, NotADirectoryError):
@@ -115,7 +120,7 @@ def stat_key_of(place: str) -> int:
 
 
 def walk(root: str, rules: PathFilter, earlier: Listing, deadline: float) -> Listing:
-    """The tree as it is now. A folder in which nothing can have changed is the very object that `earlier` has."""
+    """List the tree. For a folder in which nothing can have changed, the object in `earlier` is reused."""
     listing: Listing = {}
     top, started = os.path.join(root, ""), time.time_ns()
     waiting = [("", rules)]
@@ -137,6 +142,7 @@ def walk(root: str, rules: PathFilter, earlier: Listing, deadline: float) -> Lis
 
 
 def _list_folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
+    """List one folder, or reuse `old` if its names and rules are the same. Also return its subfolders' rules."""
     found = os.lstat(place)
     if hash(_fields(found)) == old.stat_key:
         has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
@@ -153,9 +159,8 @@ def _list_folder(place: str, path: str, outer: PathFilter, old: Folder, started:
     entered = set(cached.folders)
     for name, entry in entries.items():
         if entry.is_dir(follow_symlinks=False):
-            if name not in entered and (
-                reason := cached.skipped.get(f"{name}/") or rules.reason_to_skip(path + name, True)
-            ):
+            known = cached.skipped.get(f"{name}/")
+            if name not in entered and (reason := known or rules.reason_to_skip(path + name, True)):
                 new.skipped[f"{name}/"] = reason
             else:
                 new.folders.append(name)
@@ -181,7 +186,7 @@ def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
 
 
 def _read_gitignore(place: str) -> bytes:
-    """Like git, this follows no link, and takes a file that it cannot read for empty."""
+    """Read a folder's `.gitignore`. Like git, follow no link, and take an unreadable file for empty."""
     name = place + ".gitignore"
     try:
         if os.path.islink(name) or not os.path.isfile(name):
@@ -193,7 +198,7 @@ def _read_gitignore(place: str) -> bytes:
 
 
 def read(place: str, max_bytes: int) -> File | Reason | None:
-    """A file in a folder that was just listed, so that no link can be above it. None if it has gone."""
+    """Read a file, or return None if it has gone. The caller must know that no folder above it is a link."""
     try:
         found = os.lstat(place)
         owner = found.st_uid, found.st_gid
@@ -218,7 +223,7 @@ def read(place: str, max_bytes: int) -> File | Reason | None:
 
 
 def differences(earlier: Listing, listing: Listing) -> Iterator[str]:
-    """The files that may have changed, and those that came into view or left it."""
+    """Yield the files that may have changed between two listings, and those that came into view or left it."""
     for path in earlier.keys() | listing.keys():
         old, new = earlier.get(path, _EMPTY), listing.get(path, _EMPTY)
         if old is not new:
@@ -232,7 +237,7 @@ def in_view(listing: Listing, path: str) -> bool:
 
 
 def left_out(listing: Listing, path: str) -> Reason | None:
-    """Why a listing says nothing of a file, or of a folder given with a final slash. None if it does."""
+    """Return the reason, if any, why a listing leaves out a file, or a folder given with a final slash."""
     start = 0
     while folder := listing.get(path[:start]):
         end = path.find("/", start) + 1
@@ -245,5 +250,5 @@ def left_out(listing: Listing, path: str) -> Reason | None:
 
 
 def lacks(listing: Listing, path: str) -> bool:
-    """Whether a listing proves that there was no such file, or no such folder."""
+    """Say whether a listing proves that there was no such file or folder."""
     return path not in listing and not in_view(listing, path) and left_out(listing, path) is None

@@ -1,4 +1,4 @@
-"""A copy of the working tree for a command to run in, and to spoil.
+"""A disposable copy of the working tree for a command to run in.
 
 Everything is copied, ignored files too. A link to the real `node_modules` would let a command write
 there, and would lead the packages of a workspace back to the real sources.
@@ -35,12 +35,12 @@ class TempCheckout:
         self.unreadable: list[str] = []
         self._skip = skip
         self._copied: dict[str, tuple[int, ...] | None] = {}
-        """Each path, a folder before what it holds, and how it looked once copied."""
+        """Each copied path and its signature just after copying. A folder comes before its contents."""
         self._stamp = time.time_ns()
         self._mention = re.compile(rf"(?:(?<![\w./~-])|(?<=-[IL])|(?<=file://)){re.escape(root)}(?![\w.-])")
 
     def redirect(self, text: str) -> str:
-        """A text in which the root's path has become the copy's."""
+        """Replace the root's path with the copy's, wherever a text mentions it."""
         return self._mention.sub(lambda _: self.copy, text)
 
     def fill(self) -> None:
@@ -74,7 +74,7 @@ class TempCheckout:
                 self._prune(path)
 
     def _sweep(self, folder: str) -> Iterator[str]:
-        """Remove what is not as it was copied, and name the rest."""
+        """Remove everything that has changed since it was copied, and yield the paths that have not."""
         for name in os.listdir(os.path.join(self.copy, folder)):
             path = f"{folder}/{name}".removeprefix("/")
             found = os.lstat(os.path.join(self.copy, path))
@@ -86,7 +86,7 @@ class TempCheckout:
                 yield from self._sweep(path)
 
     def _copy(self, path: str) -> bool:
-        """Says whether it is a folder. Sockets, FIFOs and devices are left out."""
+        """Copy one path, and say whether it is a folder. Sockets, FIFOs and devices are left out."""
         source, target = os.path.join(self.root, path), os.path.join(self.copy, path)
         try:
             found = os.lstat(source)
@@ -117,7 +117,7 @@ class TempCheckout:
                 file.truncate()
 
     def _redirect_link(self, path: str, target: str) -> str:
-        """A link into the tree leads into the copy, and any other where it did before."""
+        """Return the target for a copied link: inside the copy if it led into the tree, else the same place."""
         whole = os.path.join(self.root, os.path.dirname(path), target)
         lexical = os.path.normpath(os.path.join(os.path.dirname(path), target))
         if not os.path.isabs(target) and lexical.split(os.sep)[0] != os.pardir:
@@ -163,7 +163,7 @@ def _signature(found: os.stat_result) -> tuple[int, ...]:
 
 
 def remove(path: str) -> None:
-    """Whatever is there, even if it was made read-only. No link is followed."""
+    """Remove whatever is at a path, even if it was made read-only. No link is followed."""
     if os.path.isdir(path) and not os.path.islink(path):
         os.chmod(path, 0o700)
         for name in os.listdir(path):

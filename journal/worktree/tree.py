@@ -40,7 +40,7 @@ class WorkTree:
         return os.path.join(self.root, *path.split("/")) if path else self.root
 
     def resolve(self, name: str, base: str | None = None, *, follow: bool = True) -> str:
-        """The workspace path that a name means, or a refusal. The root itself is ""."""
+        """Return the workspace path that a name means, or raise if bet may not use it. The root itself is "" here."""
         typed = name.removeprefix("file://")
         typed = os.path.expanduser(typed) if typed.startswith("~/") else typed
         try:
@@ -100,7 +100,7 @@ class WorkTree:
         return found is not None and stat.S_ISDIR(found.mode)
 
     def walk(self, folder: str) -> Iterator[tuple[str, bool]]:
-        """Everything under a folder, and whether it is a folder. A folder comes after what it holds."""
+        """Yield each path under a folder, and whether it is a folder. A folder comes after its contents."""
         for name in self.fs.names(self.absolute(folder)):
             path = f"{folder}/{name}"
             if is_folder := self.is_folder(path):
