@@ -88,20 +88,21 @@ class Observations:
         returned. `claims` are the earlier `outside` entries that were found while it ran.
         """
         calls = {(ending.session, ending.id): ending} if ending else {}
-        groups: dict[object, list[Change]] = defaultdict(list)
-        unexplained: set[object] = set() if claims_explained else set(calls)
-        for item in self.items:
-            call = owner(item) if item.watched and not item.is_baseline else None
-            name = call and (call.session, call.id)
-            if call and name:
+        groups: dict[tuple[tuple[str, str] | None, bool], list[Change]] = defaultdict(list)  # by call, and by `git`
+        unexplained = set(() if claims_explained else calls)
+        baseline = tuple(item.change for item in self.items if item.is_baseline)
+        for item in (item for item in self.items if not item.is_baseline):
+            name = None
+            if item.watched and (call := owner(item)):
+                name = call.session, call.id
                 calls[name] = call
                 if not (item.explained or matches_prediction(call, item.change)):
                     unexplained.add(name)
-            groups["baseline" if item.is_baseline else (name, item.git)].append(item.change)
+            groups[name, item.git].append(item.change)
         for draft in (
             EntryDraft(kind="outside", changes=_with_moves(groups[None, True]), flags=("git",)),
             EntryDraft(kind="outside", changes=_with_moves(groups[None, False])),
-            EntryDraft(kind="baseline", changes=tuple(groups["baseline"])),
+            EntryDraft(kind="baseline", changes=baseline),
         ):
             if draft.changes:
                 self.transaction.append(draft)
