@@ -72,14 +72,11 @@ class Call(NamedTuple):
 
 # Each wrapper's options that take a value.
 _WRAPPERS = {
-    "builtin": "",
-    "busybox": "",
-    "command": "",
+    **dict.fromkeys(("builtin", "busybox", "command", "nohup"), ""),
     "doas": "-u",
     "env": "-u -C --unset --chdir",
     "exec": "-a",
     "nice": "-n",
-    "nohup": "",
     "stdbuf": "-i -o -e",
     "sudo": "-u -g -D --user --group --chdir",
     "time": "-f -o",
@@ -232,14 +229,7 @@ _INTERPRETERS = {
     "php": (".php", "-r", "-d"),
     "perl": (".pl", "-e -E", "-I -M"),
 }
-_WRITE_ARGUMENT = (
-    "appendFile",
-    "appendFileSync",
-    "createWriteStream",
-    "file_put_contents",
-    "writeFile",
-    "writeFileSync",
-)
+_WRITE_ARGUMENT = "appendFile appendFileSync createWriteStream file_put_contents writeFile writeFileSync".split()
 _WRITE_RECEIVER = ("write_bytes", "write_text")
 _JOINS = ("Path", "glob", "join", "resolve", "rglob")
 _BINDINGS = ("assignment", "assignment_expression", "for_statement", "variable_declarator")
