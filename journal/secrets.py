@@ -79,32 +79,43 @@ def mask(text: str) -> str:
 
 
 _PATH = r"[\w.~/#@+-]++"
-_WRITER = r"\b(?:tee|sponge|dd|dotenv|yq|sed|perl|awk|(?:Set|Add)-Content|Out-File)\b"
+_PAIRED = r"""(?s)(?:"(?:[^"\\]|\\.)*+"|'[^']*+'|\\.|(?!<<)[^"'\\])*+"""
+_WRITER = r"\b(?:tee|sponge|dd|dotenv|yq|sed|perl|awk|(?:Set|Add)-Content|Out-File)\b|/dev/(?:stdin|fd/0)"
 
 
 def mask_written(command: str, more: Sequence[str] = ()) -> str:
     """Reduce a command that writes a secret file to its outline, since any text in it may be what it writes."""
     if not any(is_secret(name.removeprefix("./"), more) for name in set(_written(command))):
         return command
-    from .shell import tokens
+    from .shell import parse
 
+    script = parse(command)
     kept: list[str] = []
-    done, last, program = 0, "stop", ""
-    for kind, word, start in tokens(command):
+    done, last, program, is_sure = 0, "stop", "", True
+    for kind, _, word, start in script.tokens:
+        if "\\" in command[done:start]:  # a continued line
+            last, program = "word", ""
         program = word if last == "stop" else program
-        shown = f"{MASK}\n" if kind == "body" else word
-        if kind == "word":
-            plain = re.fullmatch(_PATH, word.strip("\"'") if last == "redirect" else word)
-            is_name = last != "word" or program in ("mv", "cp", "rm", "cd") or is_secret(word, more)
-            shown = word if plain and (is_name or re.fullmatch("-[a-zA-Z]", word)) else MASK
+        name = word.strip("\"'") if last == "redirect" else word
+        is_name = is_sure and (last != "word" or program in ("mv", "cp", "rm", "cd"))
+        if kind in ("stop", "redirect") or (last == "stop" and word in ("{", "}")):
+            shown, last = word, "redirect" if kind == "redirect" else "stop"
+        elif kind == "body":
+            shown, last = f"{MASK}\n", "stop"
+        else:
+            is_plain = kind in ("word", "delimiter") and re.fullmatch(_PATH, name)
+            shown = word if is_plain and (is_name or is_secret(name, more) or re.fullmatch("-[a-zA-Z]", word)) else MASK
+            # After odd quoting or a syntax error, another shell may see text where bash sees commands.
+            is_odd = not re.fullmatch(r"""(["']?)[\w.-]++\1""" if kind == "delimiter" else _PAIRED, word)
+            is_sure, last = is_sure and script.is_valid and not is_odd, "word"
         kept += [command[done:start], shown]
-        done, last = start + len(word), kind
-    return "".join(kept)
+        done, program = start + len(word), program if kind == "word" and shown == word else ""
+    return "".join(kept) + command[done:]
 
 
 def _written(command: str) -> Iterator[str]:
     """Yield the files that a command may put its own text into. Raw text is searched, to see into quoted scripts."""
-    yield from re.findall(rf""">\|?[ \t]*+["']?(?:\$\{{?\w++\}}?"?)?({_PATH})""", command)
+    yield from re.findall(rf""">[|&]?[ \t]*+["']?(?:\$\{{?\w++\}}?"?)?({_PATH})""", command)
     if "<<" in command or "echo" in command or "printf" in command:  # by way of another file
         yield from re.findall(
             rf"""\b(?:mv|cp|install)\b[^;&|\n]{{0,300}}[ "']({_PATH})["']? *(?:[;&|)\n]|\Z)""", command

@@ -5,26 +5,27 @@ import random
 import pytest
 
 from betools.journal.secrets import mask_written
-from betools.journal.shell import commands, invocations, tokens
+from betools.journal.shell import invocations, parse
 
 
-def values(command):
-    return [word.value for word in command.words]
+def values(words):
+    return [word.value for word in words]
 
 
 def test_commands_have_their_words_redirects_and_here_documents():
-    first, second, third = commands("cat <<A 2>'e r' x | tee \"a b\"c\\ d <<-'B'\none; 1\nA\n\ttwo\n\tB\nls")
-    assert [values(first), values(second), values(third)] == [["cat", "x"], ["tee", "a bc d"], ["ls"]]
-    assert [(operator, target.source) for operator, target in first.redirects] == [("2>", "'e r'"), ("<<", "one; 1\n")]
-    assert [target.source for _, target in second.redirects] == ["\ttwo\n"]
+    pipe, ls = parse("cat <<A 2>'e r' x | tee \"a b\"c\\ d <<-'B'\none; 1\nA\n\ttwo\n\tB\nls").commands
+    (cat, *redirects), (tee, heredoc) = (command.parts for command in pipe.parts)
+    assert [values(command.parts) for command in (cat, tee, ls)] == [["cat", "x"], ["tee", "a bc d"], ["ls"]]
+    assert [(node.source, *values(node.parts)) for node in redirects] == [("<<", "one; 1\n"), ("2>", "e r")]
+    assert values(heredoc.parts) == ["\ttwo\n"]
 
 
 def test_any_text_is_split_and_every_token_knows_its_place():
     rng = random.Random(1)
     for _ in range(2000):
         line = "".join(rng.choices([*"a \n\t'\"\\;|&(){}<>$#é", "<<E", "\nE\n", "mv "], k=rng.randint(0, 20)))
-        assert all(line.startswith(token.source, token.start) for token in tokens(line))
-        assert all(command.words[0].source.startswith("mv") for command in invocations(line, "mv"))
+        assert all(line.startswith(token.source, token.start) for token in parse(line).tokens)
+        assert all(words[0].source.startswith("mv") for words in invocations(line, "mv"))
 
 
 @pytest.mark.parametrize(
@@ -61,3 +62,11 @@ def test_part_of_a_word_is_no_program():
 )
 def test_the_outline_keeps_programs_and_file_names(command, outline):
     assert mask_written(command) == outline
+
+
+@pytest.mark.parametrize("writer", ["tee .env", "echo >& .env", "cp /dev/stdin .env <<< a"])
+def test_text_is_never_taken_for_a_program_or_a_file(writer):
+    texts = ["<<< PW", "<<<'PW'", "$(PW)", "`a; PW`", "${a:-;PW }", '"$(a ";PW ")"', "$'\\';PW '", "(PW)", "# ;PW"]
+    texts += ["; a=(PW)", "; [[ a && PW ]]", "; case a in\nPW) esac", "; a $(b) PW", "; a { PW }", "; a <<E PW"]
+    texts += ["<<E\n\tE\nPW\nE", "<<E\n\\\\\\\nE\nPW\nE", "<<@\nPW\n@", "@'\nit's\nPW\n'@"]
+    assert [text for text in texts if "PW" in mask_written(f"{writer} {text}")] == []

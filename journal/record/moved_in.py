@@ -60,9 +60,8 @@ class MoveDetector:
         root, names = self._operation.tree.root, {PurePosixPath(path).name for path in self._vanished}
         command = command.replace(os.sep, "/")  # on Windows, a backslash is no escape
         for move in invocations(command, "mv|Move-Item"):
-            end = min((target.start for _, target in move.redirects), default=len(command))
-            words = [w.value for w in move.words[1:] if w.start < end and w.value and w.source[0] != "-"]
-            before = command[: move.words[0].start]
+            words = [w.value for w in move[1:] if w.value and w.source[0] != "-"]
+            before = command[: move[0].start]
             for source in words[:-1]:
                 full = os.path.normpath(os.path.join(root, os.path.expanduser(os.path.expandvars(source))))
                 afar = not full.startswith(root + os.sep) and os.path.basename(full) not in before

@@ -104,6 +104,7 @@ find src -type f | sort | xargs -I{} sed -i s/1/2/ {}
 grep -rl x src | xargs sed -i s/x/y/
 sed -i s/x/y/ $(git grep -l x)
 echo x > build/tracked.py
+case $(cat <<E⏎x⏎E) in x|y) echo `echo x > a.py`;; esac
 """.strip().splitlines()
 
 
@@ -138,6 +139,12 @@ def test_no_ordinary_command_is_denied(root):
 
 def test_the_plain_ways_of_writing_source_are_denied(root):
     assert [command for command in WRITES if shell(root, command) is None] == []
+
+
+def test_nothing_is_denied_past_a_syntax_error(root):
+    errors = ["'", '"', "$(", "${", "`", ")", "a |", "a >", "a (b)", "(a) b", "if a; fi", "{ a", "for a (; do b; done"]
+    assert [error for error in errors if shell(root, f"{error}; echo x > a.py")] == []
+    assert shell(root, "echo x > a.py⏎'")
 
 
 def test_a_denial_names_the_file_the_means_and_the_typed_tools(root):
