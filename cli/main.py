@@ -15,7 +15,7 @@ from typing import Any, NoReturn
 
 import click
 
-from ..journal.errors import BetError, InvalidError, io_error
+from ..journal.errors import BetError, invalid, io_error
 from . import terminal
 from .options import Command, serve_options
 
@@ -114,7 +114,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
         sys.exit(bet.main(words, "bet", standalone_mode=False) or 0)
     except click.UsageError as error:
         command = error.ctx.command_path if error.ctx else "bet"
-        _fail(InvalidError("invalid", error.format_message(), f"See `{command} --help`."), as_json, 2)
+        _fail(invalid(error.format_message(), f"See `{command} --help`."), as_json, 2)
     except click.Abort:
         sys.exit(130)
     except BetError as error:

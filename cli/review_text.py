@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..journal.model import listing, plural
+from ..journal.model import listing, plural, shorten
 from ..journal.present import action
 from ..journal.results import Entry
 from ..journal.review.attention import CHECKS
 from ..journal.review.diffs import CONTEXT, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
-from ..journal.review.model import Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section, shorten
+from ..journal.review.model import Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section
 from ..journal.text.diff import unified
 from ..journal.text.document import Document
 from ..journal.text.printable import one_line

@@ -67,6 +67,14 @@ class StoreFailure(StoreError, WriteError):
     """The system refused a read or write of the store, as it does when the disk is full."""
 
 
+def invalid(message: str, hint: str) -> InvalidError:
+    return InvalidError("invalid", message, hint)
+
+
+def not_found(message: str, hint: str) -> ReadError:
+    return ReadError("not_found", message, hint)
+
+
 def damaged(store: str | None, detail: str) -> DamagedStore:
     message = f"The store {store} is damaged: {detail}." if store else f"The store is damaged: {detail}."
     return DamagedStore("io", message, "`bet doctor` tells what is affected, and how to mend it.")

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .errors import InvalidError
+from .errors import InvalidError, invalid
 
 MARKER = "bet.json"
 """The file that marks a folder as a store, and names its root."""
@@ -101,8 +101,7 @@ def find_root(start: str | None = None) -> str:
         if os.path.lexists(folder / ".git") or os.path.lexists(folder / ".jj"):
             return str(folder)
     if here in too_wide:
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"bet was started in {here}, which is too wide to take for a project.",
             "Start it in the project's folder, or name that folder with --root or BET_ROOT.",
         )

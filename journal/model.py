@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -314,7 +314,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun.removesuffix('y')}ies" if noun.endswith("y") else f"{count:,} {noun}s"
 
 
-def listing(names: list[str], most: int = 8) -> str:
+def shorten(text: str, width: int) -> str:
+    """Cut a text to `width` characters, ending in dots if any were dropped."""
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def listing(names: Sequence[str], most: int = 8) -> str:
     """Join names for a message, which must stay short however many there are."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]).replace("\n", "\\n") + rest

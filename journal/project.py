@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable
 
 from . import location, settings
-from .errors import InvalidError, ReadError, io_error
+from .errors import ReadError, invalid, io_error, not_found
 from .log.journal import Journal
 from .worktree.checkout import Checkout
 from .worktree.filesystem import FileSystem, RealFileSystem
@@ -71,7 +71,7 @@ class Project:
 
 
 def missing_root(root: str, hint: str) -> ReadError:
-    return ReadError("not_found", f"The root {root} is not a folder.", hint)
+    return not_found(f"The root {root} is not a folder.", hint)
 
 
 def _read(fs: FileSystem, path: str) -> list[tuple[str, bytes]]:
@@ -86,4 +86,4 @@ def _absolute(fs: FileSystem, path: str | os.PathLike[str]) -> str:
     except OSError as error:
         raise io_error(f"look up {name}", error, ReadError) from error
     except ValueError:
-        raise InvalidError("invalid", f"{name!r} is not a usable path.", "Check the root.") from None
+        raise invalid(f"{name!r} is not a usable path.", "Check the root.") from None

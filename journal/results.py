@@ -9,7 +9,7 @@ from typing import Any, Literal, cast
 from .errors import BetError
 from .model import Declaration, Flag, Kind
 
-_OPTIONAL = {"optional": True}
+OPTIONAL = {"optional": True}
 """Left out of JSON while it has its default."""
 
 
@@ -33,9 +33,9 @@ class ReadResult:
     content: str
     """`number<TAB>line` for each line, joined by LF."""
     viewed_code_id: str
-    next: int | None = field(default=None, metadata=_OPTIONAL)
+    next: int | None = field(default=None, metadata=OPTIONAL)
     """The line to go on from, when the server had to page."""
-    outline: tuple[Scope, ...] | None = field(default=None, metadata=_OPTIONAL)
+    outline: tuple[Scope, ...] | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
 
 
@@ -46,8 +46,8 @@ class RangeResult:
     file: str
     start: int
     end: int
-    name: str | None = field(default=None, metadata=_OPTIONAL)
-    tag: str | None = field(default=None, metadata=_OPTIONAL)
+    name: str | None = field(default=None, metadata=OPTIONAL)
+    tag: str | None = field(default=None, metadata=OPTIONAL)
     viewed_code_id: str
     warnings: tuple[str, ...] = ()
 
@@ -75,7 +75,7 @@ class BalanceResult:
     file: str
     balanced: bool
     unbalanced: tuple[Unbalanced, ...]
-    matched: tuple[Matched, ...] | None = field(default=None, metadata=_OPTIONAL)
+    matched: tuple[Matched, ...] | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
 
 
@@ -94,7 +94,7 @@ class FileChange:
     change: Literal["created", "modified", "deleted", "moved"]
     added: int
     removed: int
-    moved_from: str | None = field(default=None, metadata=_OPTIONAL)
+    moved_from: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,10 +105,10 @@ class FileResult:
     lines: int
     bytes: int
     change: Literal["created", "modified", "deleted", "moved", "unchanged"]
-    moved_from: str | None = field(default=None, metadata=_OPTIONAL)
-    viewed_code_id: str | None = field(default=None, metadata=_OPTIONAL)
-    balance: tuple[Unbalanced, ...] = field(default=(), metadata=_OPTIONAL)
-    chip: int | None = field(default=None, metadata=_OPTIONAL)
+    moved_from: str | None = field(default=None, metadata=OPTIONAL)
+    viewed_code_id: str | None = field(default=None, metadata=OPTIONAL)
+    balance: tuple[Unbalanced, ...] = field(default=(), metadata=OPTIONAL)
+    chip: int | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,24 +125,24 @@ class Obligation:
 class EditResult:
     """`file`, `total` and `viewed_code_id` are None when a call edited several files."""
 
-    file: str | None = field(default=None, metadata=_OPTIONAL)
+    file: str | None = field(default=None, metadata=OPTIONAL)
     added: int
     removed: int
-    total: int | None = field(default=None, metadata=_OPTIONAL)
+    total: int | None = field(default=None, metadata=OPTIONAL)
     diff: str
-    event_id: str | None = field(default=None, metadata=_OPTIONAL)
-    viewed_code_id: str | None = field(default=None, metadata=_OPTIONAL)
+    event_id: str | None = field(default=None, metadata=OPTIONAL)
+    viewed_code_id: str | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
-    preview: bool = field(default=False, metadata=_OPTIONAL)
-    unchanged: bool = field(default=False, metadata=_OPTIONAL)
-    trx: str | None = field(default=None, metadata=_OPTIONAL)
+    preview: bool = field(default=False, metadata=OPTIONAL)
+    unchanged: bool = field(default=False, metadata=OPTIONAL)
+    trx: str | None = field(default=None, metadata=OPTIONAL)
     """The transaction in which the edit was staged. It then has no `event_id`."""
-    balance: tuple[Unbalanced, ...] = field(default=(), metadata=_OPTIONAL)
+    balance: tuple[Unbalanced, ...] = field(default=(), metadata=OPTIONAL)
     """What the edit left without a partner, in a file that was balanced."""
-    chip: int | None = field(default=None, metadata=_OPTIONAL)
+    chip: int | None = field(default=None, metadata=OPTIONAL)
     """Holds the text that was deleted."""
-    degraded: bool = field(default=False, metadata=_OPTIONAL)
-    owed: tuple[Obligation, ...] | None = field(default=None, metadata=_OPTIONAL)
+    degraded: bool = field(default=False, metadata=OPTIONAL)
+    owed: tuple[Obligation, ...] | None = field(default=None, metadata=OPTIONAL)
     """After a typed edit: the session's open obligations."""
 
 
@@ -164,23 +164,23 @@ class Entry:
     undone: bool
     partly_undone: bool
     files: tuple[FileChange, ...]
-    targets: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
+    targets: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     """The entries that a rollback or redo was aimed at."""
-    flags: tuple[Flag, ...] = field(default=(), metadata=_OPTIONAL)
-    trx: str | None = field(default=None, metadata=_OPTIONAL)
-    command: str | None = field(default=None, metadata=_OPTIONAL)
-    turn: int | None = field(default=None, metadata=_OPTIONAL)
-    prompt: str | None = field(default=None, metadata=_OPTIONAL)
-    declaration: Declaration | None = field(default=None, metadata=_OPTIONAL)
+    flags: tuple[Flag, ...] = field(default=(), metadata=OPTIONAL)
+    trx: str | None = field(default=None, metadata=OPTIONAL)
+    command: str | None = field(default=None, metadata=OPTIONAL)
+    turn: int | None = field(default=None, metadata=OPTIONAL)
+    prompt: str | None = field(default=None, metadata=OPTIONAL)
+    declaration: Declaration | None = field(default=None, metadata=OPTIONAL)
     """The first of `declarations`. Only a transaction has several."""
-    declarations: tuple[Declaration, ...] = field(default=(), metadata=_OPTIONAL)
-    diff: str | None = field(default=None, metadata=_OPTIONAL)
+    declarations: tuple[Declaration, ...] = field(default=(), metadata=OPTIONAL)
+    diff: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LogResult:
     entries: tuple[Entry, ...]
-    warnings: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
+    warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -194,9 +194,9 @@ class UndoResult:
     """The entries that were switched off, or for a redo, on."""
     files: tuple[FileChange, ...]
     diff: str
-    event_id: str | None = field(default=None, metadata=_OPTIONAL)
+    event_id: str | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
-    preview: bool = field(default=False, metadata=_OPTIONAL)
+    preview: bool = field(default=False, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -215,20 +215,20 @@ class OpenTransaction:
 @dataclass(frozen=True, kw_only=True)
 class TrxResult:
     action: str
-    trx: str | None = field(default=None, metadata=_OPTIONAL)
+    trx: str | None = field(default=None, metadata=OPTIONAL)
     pending: int
     """How many edits `rollback` by step could still undo: those staged, or else the session's entries."""
     entries: tuple[str, ...] = ()
-    committed: int | None = field(default=None, metadata=_OPTIONAL)
-    rolled_back: int | None = field(default=None, metadata=_OPTIONAL)
-    chip: int | None = field(default=None, metadata=_OPTIONAL)
+    committed: int | None = field(default=None, metadata=OPTIONAL)
+    rolled_back: int | None = field(default=None, metadata=OPTIONAL)
+    chip: int | None = field(default=None, metadata=OPTIONAL)
     """Holds the text of the staged edits that were dropped."""
-    event_id: str | None = field(default=None, metadata=_OPTIONAL)
-    results: tuple[FileResult, ...] = field(default=(), metadata=_OPTIONAL)
-    diff: str | None = field(default=None, metadata=_OPTIONAL)
-    transactions: tuple[OpenTransaction, ...] = field(default=(), metadata=_OPTIONAL)
+    event_id: str | None = field(default=None, metadata=OPTIONAL)
+    results: tuple[FileResult, ...] = field(default=(), metadata=OPTIONAL)
+    diff: str | None = field(default=None, metadata=OPTIONAL)
+    transactions: tuple[OpenTransaction, ...] = field(default=(), metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
-    preview: bool = field(default=False, metadata=_OPTIONAL)
+    preview: bool = field(default=False, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -240,18 +240,18 @@ class Chip:
     kind: Literal["refused", "deleted", "malformed", "saved"]
     session: str | None
     files: tuple[str, ...]
-    code: str | None = field(default=None, metadata=_OPTIONAL)
+    code: str | None = field(default=None, metadata=OPTIONAL)
     """Why the call was refused."""
-    used: str | None = field(default=None, metadata=_OPTIONAL)
+    used: str | None = field(default=None, metadata=OPTIONAL)
     """The entry or transaction that last replayed or inserted it."""
-    text: str | None = field(default=None, metadata=_OPTIONAL)
+    text: str | None = field(default=None, metadata=OPTIONAL)
     """Left out of lists."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ChipList:
     chips: tuple[Chip, ...]
-    warnings: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
+    warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)

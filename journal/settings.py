@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any, Literal, cast
 
 from . import units
-from .errors import InvalidError
+from .errors import InvalidError, invalid
 from .globs import matches
 
 PROJECT_FILE = ".bet.toml"
@@ -102,4 +102,4 @@ def _table(name: str, data: bytes) -> dict[str, object]:
 
 
 def _wrong(name: str, reason: str) -> InvalidError:
-    return InvalidError("invalid", f"The settings in {name} are not valid: {reason}.", f"Correct {name} by hand.")
+    return invalid(f"The settings in {name} are not valid: {reason}.", f"Correct {name} by hand.")

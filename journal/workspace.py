@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from . import units
 from .caller import new_session, this_process
 from .edits.restore import restore
-from .errors import InvalidError, ReadError
+from .errors import invalid, not_found
 from .history import log, undo, versions
 from .history.select import Selection
 from .history.undo import UndoOptions
@@ -127,7 +127,7 @@ class Workspace(Editor):
     ) -> UndoResult:
         """Undo entries as `bet rollback` does, keeping later work. By default, the newest in force."""
         if None in ids:  # the `event_id` of an edit that changed nothing must not come to mean "the newest"
-            raise ReadError("not_found", "None is not an entry: that call made none.", "Check `event_id` first.")
+            raise not_found("None is not an entry: that call made none.", "Check `event_id` first.")
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
         options = UndoOptions("rollback", force, preview, message)
@@ -204,7 +204,7 @@ class Workspace(Editor):
         span = keep if keep is None or isinstance(keep, timedelta) else units.duration("0s" if keep == "0" else keep)
         size = None if max_size is None else units.size(max_size)
         if keep is not None and (span is None or span < timedelta()):
-            raise InvalidError("invalid", f"keep cannot be {keep!r:.80}.", 'Give a duration, such as "30d".')
+            raise invalid(f"keep cannot be {keep!r:.80}.", 'Give a duration, such as "30d".')
         if max_size is not None and size is None:
-            raise InvalidError("invalid", f"max_size cannot be {max_size!r:.80}.", 'Give a size, such as "500MB".')
+            raise invalid(f"max_size cannot be {max_size!r:.80}.", 'Give a size, such as "500MB".')
         return gc(self._service, keep=span, max_size=size, preview=preview)

@@ -25,7 +25,7 @@ from ..journal import tools
 from ..journal.caller import new_session, this_process
 from ..journal.edits.arguments import Schema, with_aliases
 from ..journal.edits.tool import PREFIX
-from ..journal.errors import BetError, InvalidError
+from ..journal.errors import BetError, invalid
 from ..journal.location import find_root
 from ..journal.present import lines
 from ..journal.project import Project
@@ -148,7 +148,7 @@ class _App:
             listed = {known: row for known, row in self._tools.items() if row.listed}
             close = get_close_matches(tool[:80], listed, 1) or listed
             names = [self._options.prefix * listed[known].prefixed + known for known in close]
-            raise InvalidError("invalid", f"There is no tool {name[:80]!r}.", f"Use {' or '.join(names)}.")
+            raise invalid(f"There is no tool {name[:80]!r}.", f"Use {' or '.join(names)}.")
         service.connection.tool_call = name, arguments
         return service.call(tool, arguments, degraded=degraded)
 

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...journal.errors import InvalidError, ReadError, WriteError, io_error
+from ...journal.errors import ReadError, WriteError, invalid, io_error
 from ...journal.text import encoding
 from ...journal.worktree.filesystem import FileStat, RealFileSystem, discard
 
@@ -41,7 +41,7 @@ def read(path: str, base: str) -> SettingsFile:
         if not (found := fs.stat(target)):
             return SettingsFile(path, base, target)
         if not stat.S_ISREG(found.mode):
-            raise InvalidError("invalid", f"{path} is not a regular file.", "Move it away, then try again.")
+            raise invalid(f"{path} is not a regular file.", "Move it away, then try again.")
         if found.size > _LARGEST:
             raise ReadError("too_large", f"{path} is over 64 MiB.", "Make it smaller, then try again.")
         data = fs.read(target)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from ...journal import present
-from ...journal.errors import InvalidError, ReadError, io_error
+from ...journal.errors import InvalidError, ReadError, invalid, io_error, not_found
 from ...journal.model import MAX_REQUEST_BYTES
 from ...journal.results import EditResult, ReadResult
 from ...journal.text.encoding import unpack
@@ -92,7 +92,7 @@ def _read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> s
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as source:
             data = source.read(MAX_REQUEST_BYTES + 1)
     except FileNotFoundError:
-        raise ReadError("not_found", f"{path} does not exist.", "Check the path, or give `-` for stdin.") from None
+        raise not_found(f"{path} does not exist.", "Check the path, or give `-` for stdin.") from None
     except OSError as error:
         raise io_error(f"read {path}", error, ReadError) from error
     if len(data) > MAX_REQUEST_BYTES:
@@ -252,7 +252,7 @@ def apply(source: str, **flags: Any) -> None:
     """
     text = _read_text(source)
     if not text.strip():
-        raise InvalidError("invalid", f"{'The input' if source == '-' else source} is empty.", "Give a patch or edits.")
+        raise invalid(f"{'The input' if source == '-' else source} is empty.", "Give a patch or edits.")
     edits = _edit_list(text)
     run("apply", **flags, **({"edits": edits} if edits else {"patch": text}))
 

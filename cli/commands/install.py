@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import click
 
-from ...journal.errors import BetError, InvalidError
+from ...journal.errors import BetError, InvalidError, invalid
 from ...journal.location import current_folder, find_root
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
@@ -90,8 +90,7 @@ def uninstall(client: str | None, scope: Scope | None, preview: bool) -> None:
 
 def _scope(client: Client, scope: Scope | None) -> Scope:
     if scope and scope not in client.scopes:
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"{client.title} has no {scope} settings.",
             "Leave out --scope: the entry is in your own settings, and names the project.",
         )

@@ -13,10 +13,9 @@ from typing import Any
 
 import click
 
-from ...journal.model import plural
+from ...journal.model import plural, shorten
 from ...journal.review import bisect as bisecting
 from ...journal.review import blame as blaming
-from ...journal.review.model import shorten
 from ...journal.text.printable import one_line, safe
 from .. import render
 from ..options import PATH, command, complete_entry, given_root, open_service, session_filter

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from ...journal import location, units
-from ...journal.errors import InvalidError
+from ...journal.errors import InvalidError, invalid
 from ...journal.maintenance import stores as storage
 from ...journal.model import listing, plural
 from ...journal.results import as_json
@@ -89,7 +89,7 @@ def _confirm(lines: Iterable[str]) -> None:
     shown = list(lines)
     if not (sys.stdin and sys.stdin.isatty()):
         message = f"{click.unstyle(shown[0])}. That cannot be undone, and there is no terminal to ask on."
-        raise InvalidError("invalid", message, "If that is what you want, add --yes.")
+        raise invalid(message, "If that is what you want, add --yes.")
     click.echo("\n".join(shown), err=True)
     if not click.confirm("This cannot be undone. Go on?", err=True):
         raise InvalidError("rejected", "Nothing was removed.", "Answer y to go on.")

@@ -9,7 +9,7 @@ import click
 
 from ...journal import present
 from ...journal.edits.trx.actions import describe
-from ...journal.errors import InvalidError, ReadError
+from ...journal.errors import InvalidError, not_found
 from ...journal.log.staging import full_name
 from ...journal.model import listing
 from ...journal.results import TrxResult
@@ -102,7 +102,7 @@ def _default_transaction() -> str:
     """Return the one transaction that was begun by command. A server's may be half written, so it has to be named."""
     found = open_service().run(describe)
     if not found:
-        raise ReadError("not_found", "No transaction is open.", "Begin one with `bet trx begin`.")
+        raise not_found("No transaction is open.", "Begin one with `bet trx begin`.")
     typed = [item for item in found if item.agent == "cli"]
     if len(typed) == 1:
         return typed[0].id

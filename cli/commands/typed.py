@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import click
 
-from ...journal.edits.arguments import invalid, nearest
+from ...journal.edits.arguments import nearest
 from ...journal.edits.typed import obligations
 from ...journal.edits.typed.kinds import KINDS, PREFIX, Kind
 from ...journal.edits.typed.obligations import CheckResult, Undeclared
+from ...journal.errors import invalid
 from ...journal.model import DECLARABLE, listing, plural
 from ...journal.present import owed_line
 from ...journal.results import Obligation, as_json

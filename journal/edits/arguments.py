@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
-from ..errors import InvalidError
+from ..errors import InvalidError, invalid
 
 EDITING = ("viewed_code_id", "message", "preview", "brief", "force", "format")
 WHERE = ("file", "start", "end", "target")
@@ -64,10 +64,6 @@ ALIASES = {
 }
 _NUMBERED = ("id", "before", "value", "from")  # strings that are natural to send as numbers
 _NAMES = {"integer": "a whole number", "boolean": "true or false", "object": "an object", "array": "a list"}
-
-
-def invalid(message: str, hint: str) -> InvalidError:
-    return InvalidError("invalid", message, hint)
 
 
 def with_aliases(shape: Schema) -> Schema:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .. import syntax
-from ..errors import ReadError
+from ..errors import ReadError, invalid, not_found
 from ..history.log import label
 from ..log.reader import Query
 from ..log.steps import steps_since, up_to
@@ -21,7 +21,6 @@ from ..text.document import Document
 from ..text.merge import Conflicted, Range, carry
 from ..worktree.tree import FileState
 from . import views
-from .arguments import invalid
 from .views import ViewedFile
 
 _RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
@@ -92,7 +91,7 @@ class EditBase:
         if state.file:
             return state.file
         self.refuse_special(state)
-        raise ReadError("not_found", f"{path} does not exist in {self.operation.tree.root}.", self._suggestion(path))
+        raise not_found(f"{path} does not exist in {self.operation.tree.root}.", self._suggestion(path))
 
     def refuse_special(self, state: FileState) -> None:
         if state.stat and not state.file:

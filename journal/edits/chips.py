@@ -12,7 +12,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..errors import BetError, InvalidError, ReadError
+from ..errors import BetError, InvalidError, not_found
 from ..log.reader import Query
 from ..log.tables import CHIPS, ChipRow
 from ..model import plural
@@ -95,8 +95,7 @@ def _by_number(rows: Iterable[tuple[str, ChipRow]]) -> list[tuple[int, ChipRow]]
 def get(operation: Operation, number: int) -> StoredChip:
     row = operation.journal.rows(CHIPS).get(str(number))
     if row is None or row.content is None:
-        raise ReadError(
-            "not_found",
+        raise not_found(
             f"There is no chip {number} in this workspace. It may have expired.",
             "List the chips: be-insert-chip with no arguments, or `bet chip list`.",
         )

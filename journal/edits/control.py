@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..errors import ReadError
+from ..errors import invalid, not_found
 from ..history import undo
 from ..history.select import STEP_KINDS, Selection
 from ..log.reader import Query
@@ -16,7 +16,7 @@ from ..log.tables import ACCEPTED, AcceptedRow
 from ..model import entry_id
 from ..operation import Access, Operation, undoing
 from ..results import TrxResult, UndoResult
-from .arguments import ACTIONS, invalid, require
+from .arguments import ACTIONS, require
 from .trx import actions
 
 
@@ -50,7 +50,7 @@ def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | U
             raise actions.orphaned(orphan)
         if action == "commit":
             return _accept(operation, preview=preview)
-        raise ReadError("not_found", "No transaction is open here.", "To undo edits that are on disk, use rollback.")
+        raise not_found("No transaction is open here.", "To undo edits that are on disk, use rollback.")
     chain = actions.open_chain(operation, name)
     if action == "commit":
         brief, force = arguments.get("brief", False), arguments.get("force", False)

@@ -10,7 +10,7 @@ from dataclasses import fields, replace
 from itertools import islice
 from typing import Any
 
-from ..errors import WriteError
+from ..errors import WriteError, invalid
 from ..history.log import change_kind
 from ..model import Flag
 from ..plan import Plan, Write
@@ -18,7 +18,6 @@ from ..results import BatchResult, EditResult, FileResult
 from ..text.compare import join_within
 from ..text.document import Document
 from . import checks, chips, staleness, targets, whole
-from .arguments import invalid
 from .base import EditBase
 from .locate import Locator
 from .plan_builder import PlanBuilder

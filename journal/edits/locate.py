@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from itertools import islice
 
+from ..errors import invalid
 from ..model import plural
 from ..text.document import Document
 from ..text.loose import EXACTLY, LooseMatch, find_loosely
@@ -11,7 +12,6 @@ from ..text.matching import occurrences
 from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets
-from .arguments import invalid
 from .base import Address, EditBase, Text
 from .request import Edit
 from .views import ViewedFile

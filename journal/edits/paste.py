@@ -7,10 +7,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from ..errors import invalid
 from ..model import plural
 from ..results import EditResult
 from . import chips, refused, staleness
-from .arguments import ALIASES, EDITING, SHAPES, invalid, require
+from .arguments import ALIASES, EDITING, SHAPES, require
 from .base import EditBase
 from .chips import StoredChip
 from .request import Edit, Request

@@ -7,12 +7,11 @@ import stat
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..errors import WriteError
+from ..errors import WriteError, invalid
 from ..model import LINK_MODE, File
 from ..text.document import Document
 from ..text.splice import line_splice
 from . import explain, staleness, whole
-from .arguments import invalid
 from .base import Text
 from .checks import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
-from ..errors import InvalidError, WriteError
+from ..errors import InvalidError, WriteError, invalid
 from ..log.steps import observed
 from ..model import MAX_FILE_BYTES, Change, File
 from ..plan import Write
@@ -13,7 +13,6 @@ from ..text.compare import compare, compare_documents
 from ..text.document import Document
 from ..text.splice import Splice, exact_hunks, splice, with_final_newline
 from ..worktree.paths import parents
-from .arguments import invalid
 from .base import EditBase, Text
 
 

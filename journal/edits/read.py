@@ -7,11 +7,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import syntax
-from ..errors import ReadError
+from ..errors import ReadError, invalid, not_found
 from ..results import BalanceResult, Matched, RangeResult, ReadResult, Scope, Unbalanced
 from ..text.merge import Range
 from . import targets
-from .arguments import invalid
 from .base import Address, EditBase, Text
 from .request import Place, to_place
 
@@ -106,8 +105,7 @@ def scope_at(base: EditBase, arguments: Mapping[str, Any], *, tag: bool) -> Rang
         raise invalid(f"There is no line {line}: {text.length_note}.", "Give a line of the file, counting from 1.")
     found = (syntax.tag_at if tag else syntax.function_at)(text.path, targets.source(text), line)
     if not found.items:
-        raise ReadError(
-            "not_found",
+        raise not_found(
             f"No {'tag' if tag else 'function or class'} holds line {line} of {text.path}. {found.note or ''}".rstrip(),
             f"Read around it: start={line} end=0.",
         )

@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ..errors import BetError, InvalidError, WriteError
+from ..errors import BetError, InvalidError, WriteError, invalid
 from ..log.reader import Query
 from ..model import plural
 from ..operation import Operation
 from ..results import EditResult
 from . import chips, explain
-from .arguments import OPS, ArgumentReader, Schema, invalid, require
+from .arguments import OPS, ArgumentReader, Schema, require
 from .base import EditBase
 from .chips import ABSENT, StoredChip
 from .refused import needs_view

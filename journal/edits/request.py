@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, cast
 
-from ..errors import BetError, InvalidError
+from ..errors import BetError, InvalidError, invalid
 from ..model import MAX_ENTRY_FILES, Declaration
 from ..plan import Plan
-from .arguments import OPS, invalid, require
+from .arguments import OPS, require
 from .base import EditBase
 from .explain import AlreadyApplied
 

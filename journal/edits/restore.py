@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..errors import ReadError
+from ..errors import not_found
 from ..history.log import history_path
 from ..history.revisions import entry_number
 from ..history.undo import plan_of
@@ -23,7 +23,7 @@ def restore(operation: Operation, name: str, at: str, preview: bool, message: st
     number = entry_number(operation, at, or_start=True)
     paths = operation.journal.paths(history_path(operation, name))
     if not paths:
-        raise ReadError("not_found", f"The journal has no version of {name}.", "Look for its path in the log.")
+        raise not_found(f"The journal has no version of {name}.", "Look for its path in the log.")
     writes: list[Write] = []
     for path in paths:
         state = operation.tree.file_state(path)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from ..errors import BetError, WriteError
+from ..errors import BetError, WriteError, invalid
 from ..log.steps import up_to
 from ..model import UNRECORDED
 from ..text.diff import shortest
@@ -14,7 +14,6 @@ from ..text.document import Document
 from ..text.matching import occurrences
 from ..text.merge import Conflicted, Range
 from . import explain, targets, views
-from .arguments import invalid
 from .base import EditBase, Text
 from .request import Target
 from .views import ViewedFile

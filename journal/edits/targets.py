@@ -5,11 +5,10 @@ from __future__ import annotations
 from itertools import islice
 
 from .. import syntax
-from ..errors import ReadError, WriteError
+from ..errors import WriteError, invalid, not_found
 from ..model import listing
 from ..text.matching import occurrences
 from ..text.merge import Range
-from .arguments import invalid
 from .base import Address, EditBase, Text
 from .explain import ambiguous, numbered_lines, span
 from .request import Edit, Place, Target
@@ -65,7 +64,7 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
         several = f"Give one of {listing(names)}, or line numbers." if len(names) > 1 else "Give line numbers."
     ranges = list(dict.fromkeys(ranges))
     if not ranges:
-        raise ReadError("not_found", f"{what} is not in {text.path}.", absent)
+        raise not_found(f"{what} is not in {text.path}.", absent)
     if len(ranges) > 1:
         raise ambiguous(text.path, what, [start for start, _ in ranges], several)
     if whole_lines and shares_lines:

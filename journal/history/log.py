@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Literal, get_args
 
-from ..errors import BetError, InvalidError
+from ..errors import BetError, invalid
 from ..log.reader import Query
 from ..model import Change, Kind, StepId, StoredEntry, entry_id, version_of
 from ..operation import Operation
@@ -106,7 +106,7 @@ def log(
     if id is not None:
         return LogResult(entries=(show(operation, revisions.entry_number(operation, id), diff=True, path=path),))
     if limit is not None and limit < 0:
-        raise InvalidError("invalid", f"limit cannot be {limit}.", "Give the number of entries to show.")
+        raise invalid(f"limit cannot be {limit}.", "Give the number of entries to show.")
     query = Query(
         kinds=() if all else _SHOWN,
         paths=[path],

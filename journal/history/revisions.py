@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timedelta
 
 from .. import units
-from ..errors import InvalidError, ReadError
+from ..errors import InvalidError, invalid, not_found
 from ..log.reader import Query
 from ..model import Kind, entry_id, listing, now
 from ..operation import Operation
@@ -19,18 +19,16 @@ def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> 
     """Return the number of the entry that an id names. With `or_start`, `e0` is the point before the first entry."""
     match = re.fullmatch(r"[eE]?([0-9]{1,15})", name.strip())
     if not match:
-        raise InvalidError("invalid", f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
+        raise invalid(f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
     number, journal = int(match[1]), operation.journal
     if (or_start and not number) or journal.has(number):
         return number
     if 0 < number <= journal.pruned:
-        raise ReadError(
-            "not_found",
-            f"{entry_id(number)} has been pruned, with all before {entry_id(journal.pruned + 1)}.",
-            _RETENTION,
+        raise not_found(
+            f"{entry_id(number)} has been pruned, with all before {entry_id(journal.pruned + 1)}.", _RETENTION
         )
     newest = f"The newest is {entry_id(journal.head())}." if journal.head() else "This workspace has no entries yet."
-    raise ReadError("not_found", f"There is no entry {entry_id(number)}. {newest}", "Look for its id in the log.")
+    raise not_found(f"There is no entry {entry_id(number)}. {newest}", "Look for its id in the log.")
 
 
 def last_session(operation: Operation) -> str | None:
@@ -46,12 +44,8 @@ def session_id(operation: Operation, name: str) -> str:
             return found
         if pruned := operation.journal.pruned:
             message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
-            raise ReadError("not_found", message, _RETENTION)
-        raise ReadError(
-            "not_found",
-            "No session has edited anything in this workspace yet.",
-            "Check the root with `bet status`.",
-        )
+            raise not_found(message, _RETENTION)
+        raise not_found("No session has edited anything in this workspace yet.", "Check the root with `bet status`.")
     if operation.journal.find(Query(session=name), 1) or name == operation.session:
         return name
     matches = [one.id for one in operation.journal.sessions() if name and one.id.startswith(name)]
@@ -60,9 +54,9 @@ def session_id(operation: Operation, name: str) -> str:
             "ambiguous", f"Several sessions start with {name!r}: {listing(matches)}.", "Give more of the id."
         )
     if not matches and name and any(one.startswith(name) for one in operation.journal.pruned_sessions()):
-        raise ReadError("not_found", f"The entries of session {name[:80]!r} have been pruned.", _RETENTION)
+        raise not_found(f"The entries of session {name[:80]!r} have been pruned.", _RETENTION)
     if not matches:
-        raise ReadError("not_found", f"There is no session {name[:80]!r}.", "List them with `bet sessions`.")
+        raise not_found(f"There is no session {name[:80]!r}.", "List them with `bet sessions`.")
     return matches[0]
 
 
@@ -90,8 +84,7 @@ def moment(when: str | datetime) -> datetime:
             return now() - span
         return datetime.fromisoformat(when.strip()).astimezone()
     except (ValueError, OverflowError, OSError):
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"{when[:80]!r} is not a time.",
             "Give a span (90s, 10m, 2h, 3d), a time today (14:30), yesterday, or a date (2026-05-01T14:30).",
         ) from None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import islice
 
-from ..errors import InvalidError
+from ..errors import invalid
 from ..log.journal import Journal
 from ..log.reader import Query
 from ..model import Kind, StoredEntry, entry_id
@@ -41,9 +41,9 @@ def to_query(operation: Operation, selection: Selection) -> Query:
     ids, step, session, to, since = selection.ids, selection.step, selection.session, selection.to, selection.since
     if sum(way is not None for way in (ids or None, step, to, since)) > 1 or (ids and session is not None):
         hint = "Give ids alone, or at most one of step, to and since."
-        raise InvalidError("invalid", "That names what to undo in two ways.", hint)
+        raise invalid("That names what to undo in two ways.", hint)
     if step is not None and step < 1:
-        raise InvalidError("invalid", f"step must be 1 or more, not {step}.", "Give the number of entries to undo.")
+        raise invalid(f"step must be 1 or more, not {step}.", "Give the number of entries to undo.")
     return Query(
         session=None if session is None else revisions.session_id(operation, session),
         paths=selection.paths,
@@ -66,14 +66,12 @@ def select(operation: Operation, selection: Selection, query: Query) -> list[Sto
 def _by_id(operation: Operation, number: int) -> StoredEntry:
     entry = operation.journal.entry(number)
     if entry.kind == "baseline":
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"{entry_id(number)} is a baseline: it records files as bet first found them, and changed nothing.",
             "Choose another entry from the log.",
         )
     if entry.kind == "snapshot":
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"{entry_id(number)} is a snapshot: it marks a point, and changed nothing.",
             f"To go back to that point, use `bet rollback --to {entry_id(number)}`.",
         )

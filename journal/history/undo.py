@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..errors import BetError, ReadError, WriteError
+from ..errors import BetError, WriteError, not_found
 from ..log.journal import Journal
 from ..log.reader import Query
 from ..log.steps import steps_behind
@@ -47,7 +47,7 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
     if not (target_states := targets_to_undo(operation.journal, entries, selection.paths)):
         message = f"There is nothing to undo: {_why_nothing(operation, selection, entries)}."
         hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query)
-        raise ReadError("not_found", " ".join([message, *warnings]), hint)
+        raise not_found(" ".join([message, *warnings]), hint)
     result = switch(operation, "rollback", entries, target_states, options)
     warnings += _left_to_git(operation.journal, selection, query, entries)
     if selection.step and len(entries) < selection.step:
@@ -59,7 +59,7 @@ def redo(operation: Operation, session: str | None, options: UndoOptions) -> Und
     found = newest_to_redo(operation, session)
     if found is None:
         whose = "of this session " if session else ""
-        raise ReadError("not_found", f"There is no rollback {whose}to redo.", "See the log for what was done.")
+        raise not_found(f"There is no rollback {whose}to redo.", "See the log for what was done.")
     return switch(operation, "redo", [found[0]], found[1], options)
 
 
@@ -179,7 +179,7 @@ def switch(
         s for write in plan.writes for s in write.change.switches if (s.entry, s.part) in target_states[write.path]
     ]
     if not switches:
-        raise ReadError("not_found", "There is nothing to undo: all of that is undone already.", _SEE_LOG)
+        raise not_found("There is nothing to undo: all of that is undone already.", _SEE_LOG)
     off = sorted({s.entry for s in switches if s.now != "on"}, reverse=True)
     on = sorted({s.entry for s in switches if s.now == "on"})
     if kind == "rollback" and on:

@@ -237,8 +237,8 @@ class Editor:
 class Transaction(Editor):
     """Reads and edits of the staged files. Leaving its `with` block commits it, and an exception there aborts it."""
 
-    def __init__(self, service: Service, id: str) -> None:
-        self._service, self._closed = service, False
+    def __init__(self, tools: Service, id: str) -> None:
+        self._service, self._closed = tools, False
         self.id = id
         self.result: TrxResult | None = None
         """What the commit returned, once it is made."""

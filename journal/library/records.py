@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..edits import chips, paste, views
-from ..errors import ReadError
+from ..errors import not_found
 from ..log.tables import ChipRow
 from ..operation import Operation
 from ..results import Chip, ReadResult, View
@@ -51,7 +51,7 @@ class Views:
 def _view(operation: Operation, name: str) -> views.ViewedFile:
     if found := views.find(operation, name):
         return found
-    raise ReadError("not_found", f"The view {name[:40]!r} is unknown or has expired.", "Create a new one.")
+    raise not_found(f"The view {name[:40]!r} is unknown or has expired.", "Create a new one.")
 
 
 class Chips:

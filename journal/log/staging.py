@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from ..errors import ReadError
+from ..errors import not_found
 from ..model import EntryDraft, File, StagedEdit, Step, StoredEntry, entry_id, listing
 from ..store.objects import COMMIT, Commit
 from ..worktree import platform
@@ -99,7 +99,7 @@ class Staging:
         landed, others = self._landed(name[:40].encode("ascii", "replace").decode()), self.names()
         absent = f"There is no open transaction {name[:40]!r}."
         message = f"{name} was committed as {entry_id(landed[0])}." if landed else absent
-        raise ReadError("not_found", message, f"These are open: {listing(others)}." if others else "Begin a new one.")
+        raise not_found(message, f"These are open: {listing(others)}." if others else "Begin a new one.")
 
     def _landed(self, name: str, after: int = 0) -> list[int]:
         return self._journal.find(Query(kinds=("edit",), trx=name, after=after), 1)

@@ -7,7 +7,7 @@ import itertools
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import BetError, DamagedStore, InvalidError, ReadError
+from ..errors import BetError, DamagedStore, invalid, not_found
 from ..history import secrecy
 from ..history.log import history_path
 from ..log import staging
@@ -72,7 +72,7 @@ def resume(operation: Operation, name: str) -> str:
     known = operation.journal.load(FORGOTTEN)
     if path not in known.paths:
         hint = f"These are: {listing(sorted(known.paths))}." if known.paths else "No path is, in this workspace."
-        raise ReadError("not_found", f"{name} is not among the forgotten paths.", hint)
+        raise not_found(f"{name} is not among the forgotten paths.", hint)
     operation.journal.save(FORGOTTEN, known._replace(paths=known.paths - {path}))
     tree_scan.invalidate(operation, path)
     return path
@@ -82,17 +82,15 @@ def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
     """Return the path that a name means, and the file's bytes on disk. Refuse a name that bet knows nothing of."""
     journal, path = operation.journal, history_path(operation, name)
     if not path:
-        raise InvalidError("invalid", f"{name} is the whole workspace.", "`bet stores remove` removes all its history.")
+        raise invalid(f"{name} is the whole workspace.", "`bet stores remove` removes all its history.")
     if not (
         operation.tree.exists(path)
         or path in journal.load(FORGOTTEN).paths
         or journal.paths(path)
         or _is_in_other_records(operation, path)
     ):
-        raise ReadError(
-            "not_found",
-            f"{path} is neither in the workspace nor in its store.",
-            "Look for its path in `bet log --all`.",
+        raise not_found(
+            f"{path} is neither in the workspace nor in its store.", "Look for its path in `bet log --all`."
         )
     with contextlib.suppress(BetError):
         if file := operation.tree.file_state(path).file:
@@ -199,8 +197,7 @@ class _ForgetFilter:
                 self._changed.add(name)
             return link((self._revised(*pair, trace) for pair in commits), None, self._repacker.add)
         if (table := table_of(name)) is None:
-            raise InvalidError(
-                "invalid",
+            raise invalid(
                 f"The store has a ref that bet did not make, and that may hold copies: {name}.",
                 'Delete it with `git --git-dir "$(bet path)" update-ref -d`, then forget again.',
             )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from .. import location
-from ..errors import BetError, InvalidError, ReadError, WriteError, io_error
+from ..errors import BetError, ReadError, WriteError, invalid, io_error, not_found
 from ..log.tables import TABLES
 from ..model import LOCK_SECONDS, listing
 from ..store import lock, marker
@@ -89,7 +89,7 @@ def find(home: str, name: str) -> str:
             return path
     gone = abandoned(home)
     hint = f"These roots have a store, and are gone: {listing(gone, 5)}." if gone else "`bet stores` lists them."
-    raise ReadError("not_found", f"There is no store for {given} in {home}.", hint)
+    raise not_found(f"There is no store for {given} in {home}.", hint)
 
 
 @contextlib.contextmanager
@@ -128,9 +128,7 @@ def adopt(old: str, root: str) -> StoreInfo:
     fs, home = RealFileSystem(), os.path.dirname(old)
     new = location.store_path(root, home)
     if new == old:
-        raise InvalidError(
-            "invalid", f"That is the store of {root} already.", "Run this in the new place, and name the old one."
-        )
+        raise invalid(f"That is the store of {root} already.", "Run this in the new place, and name the old one.")
     with _locked(old, "adopt"):
         marker.read(fs, old)
         if os.path.exists(new):

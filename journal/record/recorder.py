@@ -16,6 +16,7 @@ from typing import NamedTuple
 from ..log.open_calls import CallKind, OpenCall, OpenTurn, checksums
 from ..log.reader import Query
 from ..log.tables import OPEN_CALLS
+from ..model import shorten
 from ..operation import Operation
 from ..secrets import mask, mask_written
 from ..worktree.paths import parents
@@ -271,5 +272,4 @@ class Recorder:
 
 def _label(text: str | None, longest: int) -> str | None:
     """Mask the secrets in a text, then shorten it. In the other order, half of a token could survive."""
-    shown = mask((text or "")[: 10 * longest]).strip()
-    return f"{shown[: longest - 3]}..." if len(shown) > longest else shown or None
+    return shorten(mask((text or "")[: 10 * longest]).strip(), longest) or None

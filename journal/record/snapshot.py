@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ..errors import InvalidError
+from ..errors import invalid
 from ..model import EntryDraft, entry_id
 from ..operation import Operation
 from .recorder import Recorder
@@ -23,7 +23,7 @@ def snapshot(
 ) -> SnapshotResult:
     if not operation.tree.fs.persistent:
         message = "A snapshot scans the disk, and this workspace's files are not on it."
-        raise InvalidError("invalid", message, "Use the id of its newest entry as the point to return to.")
+        raise invalid(message, "Use the id of its newest entry as the point to return to.")
     recorder, caller = Recorder(operation, progress=progress), operation.caller
     recorder.catch_up()
     with operation.journal.write() as transaction:  # a point belongs to no session, unless the caller names one

@@ -14,10 +14,10 @@ from .. import syntax
 from ..edits.chips import unrecovered
 from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
-from ..model import Declaration, plural
+from ..model import Declaration, plural, shorten
 from ..operation import Operation
 from ..results import Entry
-from .model import Concern, NetDiff, ReviewedHunk, shorten
+from .model import Concern, NetDiff, ReviewedHunk
 
 _MANY_LINES = 20
 _MANY_WRITES = 3

@@ -12,11 +12,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from ..errors import InvalidError, ReadError
+from ..errors import ReadError, invalid, not_found
 from ..log.journal import Journal
 from ..log.steps import up_to
 from ..model import UNRECORDED, Change, File, Hunk, Kind, Step, StepId, StoredEntry, Version, entry_id, with_new_starts
 from ..operation import Operation
+from ..results import OPTIONAL
 from ..secrets import mask
 from ..text.compare import compare
 from ..text.diff import narrow
@@ -33,7 +34,7 @@ class Line:
     text: str
     entry: str | None
     """None if the line is older than the journal, or newer."""
-    unrecorded: bool = field(default=False, metadata={"optional": True})
+    unrecorded: bool = field(default=False, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,14 +61,14 @@ class BlameResult:
 def blame(operation: Operation, name: str, start: int = 1, end: int | None = None) -> BlameResult:
     """Blame the lines of a file as it is now. A change that the journal has yet to record gets no entry."""
     if start < 1 or (end is not None and end < start):
-        raise InvalidError("invalid", f"There are no lines from {start} to {end or 'the end'}.", "Lines count from 1.")
+        raise invalid(f"There are no lines from {start} to {end or 'the end'}.", "Lines count from 1.")
     path = operation.resolve(name)
     file = _file(operation, name, path)
     document = Document.of(file, operation.encoding)
     if document is None:
         raise ReadError("binary", f"{name} is binary, so it has no lines.", f"`bet log {name}` lists its entries.")
     if start > max(document.total, 1):
-        raise InvalidError("invalid", f"{name} ends at line {document.total}.", "Give lines that it has.")
+        raise invalid(f"{name} ends at line {document.total}.", "Give lines that it has.")
     texts = document.texts(start - 1, end)
     numbers = writers(operation.journal, path, file, range(start, start + len(texts)))
     found = filter(None, map(operation.journal.entry_of, sorted(set(numbers.values()))))
@@ -97,10 +98,10 @@ def _file(operation: Operation, name: str, path: str) -> File:
     if state.file:
         return state.file
     if state.stat:
-        raise InvalidError("invalid", f"{name} is not a regular file.", "Give one file.")
+        raise invalid(f"{name} is not a regular file.", "Give one file.")
     if last := operation.journal.last_step(path):
-        raise ReadError("not_found", f"{name} is gone.", f"`bet show {entry_id(last.entry)}` has its last change.")
-    raise ReadError("not_found", f"There is no file {name}.", "Paths start at the current folder.")
+        raise not_found(f"{name} is gone.", f"`bet show {entry_id(last.entry)}` has its last change.")
+    raise not_found(f"There is no file {name}.", "Paths start at the current folder.")
 
 
 def writers(journal: Journal, path: str, file: File, lines: range) -> dict[int, StepId]:

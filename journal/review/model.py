@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ..history.session_work import TargetStates
-from ..results import Entry, FileChange
+from ..results import OPTIONAL, Entry, FileChange
 from ..text.document import Document
 from ..text.merge import Block
-
-_OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +53,7 @@ class ReviewedFile(FileChange):
     notes: tuple[str, ...]
     """What lines cannot show, such as a change of mode."""
     hunks: tuple[ReviewedHunk, ...]
-    diff: str | None = field(default=None, metadata=_OPTIONAL)
+    diff: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +72,7 @@ class ReviewResult:
     """The session's entries, oldest first. Their prompts are in `turns`."""
     others: tuple[Entry, ...]
     """What others did to the same files meanwhile, or to the same lines since."""
-    warnings: tuple[str, ...] = field(default=(), metadata=_OPTIONAL)
+    warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
 
 
 @dataclass(frozen=True)
@@ -114,8 +112,3 @@ class NetDiff(Diff):
     rewrites: tuple[str, ...]
     """The longest run of entries that each rewrote lines of the one before."""
     rewritten_line: int | None
-
-
-def shorten(text: str, width: int) -> str:
-    """Cut a text to `width` characters, ending in dots if any were dropped."""
-    return text if len(text) <= width else text[: width - 3] + "..."

@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import ReadError
+from ..errors import not_found
 from ..history import log, revisions
 from ..history.net_change import net_change
 from ..history.session_work import SessionWork, TargetStates
@@ -46,7 +46,7 @@ def gather(operation: Operation, name: str) -> ReviewData:
     session = revisions.session_id(operation, name)
     stored_entries = operation.journal.entries(Query(session=session))
     if not stored_entries:
-        raise ReadError("not_found", f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
+        raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
     masker = Masker(operation)
     work = SessionWork(operation.journal, session)
     diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker)}

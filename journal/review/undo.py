@@ -7,7 +7,7 @@ import os
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..errors import BetError, InvalidError, ReadError, WriteError
+from ..errors import BetError, WriteError, invalid, not_found
 from ..history import revisions
 from ..history.file_history import FileHistory
 from ..history.revert import Conflict, revert
@@ -100,7 +100,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
     if target.scope == "redo":
         entry = operation.journal.entry(revisions.entry_number(operation, target.id))
         if entry.kind != "rollback":
-            raise InvalidError("invalid", f"{target.id} is not a rollback.", "Choose a rollback to redo.")
+            raise invalid(f"{target.id} is not a rollback.", "Choose a rollback to redo.")
         return _unless_done("redo", [entry], targets_to_undo(operation.journal, [entry]))
     whole_work = SessionWork(operation.journal, target.session)
     work = whole_work.entries
@@ -108,7 +108,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         number = revisions.entry_number(operation, target.id)
         work = [entry for entry in work if entry.number == number]
         if not work:
-            raise InvalidError("invalid", f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
+            raise invalid(f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
     if target.scope in ("entry", "session"):
         return _unless_done("rollback", work, targets_to_undo(operation.journal, work))
     for diff in net_diffs(operation, whole_work, Masker(operation), only=target.path):
@@ -123,7 +123,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
 def _unless_done(kind: Literal["rollback", "redo"], entries: list[StoredEntry], target_states: TargetStates) -> _Undo:
     if not target_states:
         done = "undone" if kind == "rollback" else "redone"
-        raise ReadError("not_found", f"All of that has been {done} already.", "Load the review again.")
+        raise not_found(f"All of that has been {done} already.", "Load the review again.")
     return _Undo(kind, entries, target_states)
 
 

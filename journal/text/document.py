@@ -80,7 +80,7 @@ class Document:
     def flat(self, start: int = 0, end: int | None = None) -> bytes:
         """Return lines joined, with every ending turned into LF."""
         whole = start == 0 and end is None
-        body = self.body if whole else self.body[self.offset(start) : self.offset(self._clamp(end))]
+        body = self.body if whole else self.body[self.offset(self._clamp(start)) : self.offset(self._clamp(end))]
         if b"\r" not in body:  # far quicker to rule out than a pair of bytes
             return body
         return body.replace(b"\r" if self.separator == b"\r" else b"\r\n", b"\n")

@@ -12,7 +12,7 @@ from datetime import datetime, timedelta
 import pygit2
 from pygit2.enums import FileMode, FilterMode
 
-from ..errors import InvalidError, WriteError
+from ..errors import WriteError, invalid
 from ..model import LINK_MODE, File
 from .paths import inside, parents
 
@@ -115,9 +115,7 @@ class Repository:
             or name in ("HEAD", "@")
             or not (name.isprintable() and pygit2.reference_is_valid_name(ref))
         ):
-            raise InvalidError(
-                "invalid", f"{name[:80]!r} cannot name a branch.", "Choose a name such as agent/fix-login."
-            )
+            raise invalid(f"{name[:80]!r} cannot name a branch.", "Choose a name such as agent/fix-login.")
         for taken in (*self._git.references, str(self._git.references["HEAD"].target)):
             if f"{taken}/".startswith(f"{ref}/") or ref.startswith(f"{taken}/"):
                 raise WriteError(

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..errors import InvalidError, ReadError, io_error
+from ..errors import InvalidError, ReadError, invalid, io_error
 from ..model import LINK_MODE, MAX_FILE_BYTES, File
 from .filesystem import FileStat, FileSystem
 from .paths import inside, parents, real_path
@@ -53,7 +53,7 @@ class WorkTree:
             if isinstance(error, OSError) and error.errno not in (errno.ELOOP, errno.ENAMETOOLONG):
                 raise io_error(f"look up {name}", error, ReadError) from error
             reason = error.strerror if isinstance(error, OSError) else error
-            raise InvalidError("invalid", f"{name[:200]!r} is not a usable path: {reason}.", "Check `file`.") from None
+            raise invalid(f"{name[:200]!r} is not a usable path: {reason}.", "Check `file`.") from None
         path = inside(self.root, real)
         if path is None:
             leads = f" leads to {real}, which" if real != typed else ""

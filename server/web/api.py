@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar, get_args
 
-from ...journal.errors import InvalidError, WriteError
+from ...journal.errors import WriteError, invalid
 from ...journal.history import log
 from ...journal.history.revisions import session_id
 from ...journal.operation import Operation
@@ -26,7 +26,7 @@ def _field(given: Json, name: str, kind: type[T], choices: Sequence[T] = ()) -> 
     value = given.get(name)
     if not isinstance(value, kind) or (choices and value not in choices):
         wanted = f"one of {', '.join(map(str, choices))}" if choices else f"of type {kind.__name__}"
-        raise InvalidError("invalid", f"{name} must be {wanted}.", "Reload the page.")
+        raise invalid(f"{name} must be {wanted}.", "Reload the page.")
     return value
 
 

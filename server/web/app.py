@@ -19,7 +19,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...journal.errors import BetError, InvalidError, ReadError
+from ...journal.errors import BetError, InvalidError, invalid, not_found
 from ...journal.results import as_json
 from ...journal.service import Service
 from ..logs import unexpected
@@ -86,7 +86,7 @@ class Site:
         try:
             call = self._api.calls.get(request.path_params["call"])
             if call is None:
-                raise ReadError("not_found", "There is no such call.", "Reload the page.")
+                raise not_found("There is no such call.", "Reload the page.")
             return self._json({"status": "ok"} | await run_in_threadpool(call, await _body(request)), 200)
         except BetError as error:
             return self._json(as_json(error), _STATUS.get(error.code, 400))
@@ -105,4 +105,4 @@ async def _body(request: Request) -> Json:
                 raise InvalidError("too_large", "The request is over 1 MiB.", "Send less at once.")
         if isinstance(given := json.loads(body), dict):
             return cast(Json, given)
-    raise InvalidError("invalid", "The request is not a JSON object.", "Reload the page.")
+    raise invalid("The request is not a JSON object.", "Reload the page.")

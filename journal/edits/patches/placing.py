@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise, takewhile
 
-from ...errors import InvalidError
+from ...errors import InvalidError, invalid
 from ...text.loose import EXACTLY, LooseMatch
 from .locate import ChunkLocator, unplaced
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
@@ -121,8 +121,7 @@ def _check_apart(file: str, edits: list[tuple[Chunk, list[LineSplice]]]) -> None
         last, first = earlier[-1], later[0]
         if first.start < last.end or last.start == first.end:
             numbers = sorted((one.line, other.line))
-            raise InvalidError(
-                "invalid",
+            raise invalid(
                 f"The chunks at lines {numbers[0]} and {numbers[1]} of the patch overlap, "
                 f"at line {first.start + 1} of {file}.",
                 "Join them into one chunk. Each must refer to the file as it was before the patch.",

@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ...errors import BetError, ReadError, WriteError
+from ...errors import BetError, ReadError, WriteError, invalid, not_found
 from ...history.undo import check_branch
 from ...log.staging import Chain
 from ...log.tables import ChipRow
@@ -21,7 +21,6 @@ from ...text.document import Document
 from ...worktree.checkout import Head
 from ...worktree.paths import is_under
 from .. import checks, chips, views
-from ..arguments import invalid
 from ..base import EditBase
 from ..chips import ABSENT
 from ..execute import file_results
@@ -149,7 +148,7 @@ def unstage(operation: Operation, chain: Chain, name: str, *, preview: bool) -> 
         paths |= more
     steps = {path: chain.steps[path] for path in chain.steps if path in paths}
     if not steps:
-        raise ReadError("not_found", f"{chain.id} has nothing staged in {name}.", "See its files in the status.")
+        raise not_found(f"{chain.id} has nothing staged in {name}.", "See its files in the status.")
     chip, left = None, sum(any(c.path not in paths for c in entry.changes) for entry in chain.edits)
     if not preview:
         chip = _keep_dropped(operation, chain, steps)
@@ -163,9 +162,7 @@ def rollback(operation: Operation, chain: Chain, step: int, *, preview: bool) ->
     if step < 1:
         raise invalid(f"step must be 1 or more, not {step}.", "Give the number of staged edits to drop.")
     if not chain.edits:
-        raise ReadError(
-            "not_found", f"{chain.id} has no staged edit to drop.", "To undo earlier entries, abort it first."
-        )
+        raise not_found(f"{chain.id} has no staged edit to drop.", "To undo earlier entries, abort it first.")
     count, chip = min(step, len(chain.edits)), None
     if not preview:
         chip = _keep_dropped(operation, chain, Chain(chain.id, (), chain.entries[-1 - count :]).steps)

@@ -6,7 +6,7 @@ import contextlib
 import os
 from dataclasses import replace
 
-from ...errors import BetError
+from ...errors import BetError, invalid
 from ...log.staging import Chain
 from ...log.steps import steps_since
 from ...model import Change, EntryDraft, File, StagedEdit, Step, StepId
@@ -15,7 +15,6 @@ from ...plan import Plan, Write
 from ...worktree.paths import inside, is_under, parents
 from ...worktree.tree import FileState
 from .. import views
-from ..arguments import invalid
 from ..base import EditBase
 from ..request import check_file_count
 from ..views import ViewedFile

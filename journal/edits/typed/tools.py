@@ -11,13 +11,13 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
-from ...errors import BetError, InvalidError
+from ...errors import BetError, InvalidError, invalid
 from ...log.staging import full_name
 from ...model import DECLARABLE
 from ...operation import Operation
 from ...results import EditResult
 from .. import chips, control, replay
-from ..arguments import EDITING, SHAPES, Schema, invalid, list_of, string
+from ..arguments import EDITING, SHAPES, Schema, list_of, string
 from ..base import EditBase
 from ..request import Request, items_of, to_request
 from ..tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing

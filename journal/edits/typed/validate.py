@@ -7,13 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ... import syntax
-from ...errors import BetError, InvalidError
+from ...errors import BetError, InvalidError, invalid
 from ...history.select import STEP_KINDS
 from ...log.reader import Query
 from ...model import DECLARABLE, Declaration, File, entry_id, listing
 from ...plan import Plan, Write
 from ...text.document import text_of
-from ..arguments import invalid
 from ..base import EditBase
 from ..request import Checked
 from .kinds import Kind

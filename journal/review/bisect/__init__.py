@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import Protocol
 
-from ...errors import BetError, InvalidError, ReadError, io_error
+from ...errors import BetError, ReadError, invalid, io_error, not_found
 from ...globs import matches
 from ...history import log, revisions
 from ...history.select import Selection
@@ -122,8 +122,7 @@ def _history(operation: Operation, request: BisectOptions) -> History:
     after = revisions.entry_number(operation, good, or_start=True) if good is not None else min(own, default=1) - 1
     last = revisions.entry_number(operation, bad) if bad is not None else max(own, default=journal.head())
     if last <= after and (good is not None or bad is not None):
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"There is nothing after {entry_id(after)} and up to {entry_id(last)}.",
             "--good must name an earlier entry than --bad.",
         )
@@ -145,7 +144,7 @@ def _history(operation: Operation, request: BisectOptions) -> History:
             rewound.update(change.path for change in changes)
             entries += [replace(entry, changes=changes)] if number <= last else []
     if not entries:
-        raise ReadError("not_found", "No entry there changed a file.", "Choose a session from `bet sessions`.")
+        raise not_found("No entry there changed a file.", "Choose a session from `bet sessions`.")
     return History(name, {path: start[path] for path in rewound}, entries)
 
 
@@ -264,13 +263,13 @@ class _Search:
             hint = "Check its name. If the session wrote that script, name it with --keep."
             if len(self._command) == 1 and " " in name:
                 hint = f"For a shell line, use: bet bisect -- sh -c {shlex.quote(name)}"
-            return InvalidError("invalid", f"Cannot run {name[:200]!r} {at}: {outcome.output}.", hint)
+            return invalid(f"Cannot run {name[:200]!r} {at}: {outcome.output}.", hint)
         said = "".join(f"\n  | {line}" for line in outcome.output.split("\n")) if outcome.output else ""
         if outcome.status == SKIP:
             message = f"The command skips the files {at}, where it has to {wanted}.{said}"
-            return InvalidError("invalid", message, "Choose other ends with --good and --bad.")
+            return invalid(message, "Choose other ends with --good and --bad.")
         if wanted == "fail":
             hint = "If it fails in your files, a later change is the cause: give a later --bad, or see `bet status`."
-            return ReadError("not_found", f"The command passes {at}, so nothing up to there broke it.", hint)
+            return not_found(f"The command passes {at}, so nothing up to there broke it.", hint)
         hint = "Start earlier with --good. If the session wrote the test itself, name its file with --keep."
-        return ReadError("not_found", f"The command already fails {at}, with status {outcome.status}.{said}", hint)
+        return not_found(f"The command already fails {at}, with status {outcome.status}.{said}", hint)

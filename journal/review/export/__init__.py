@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, get_args
 
-from ...errors import InvalidError, ReadError, WriteError
+from ...errors import WriteError, invalid, not_found
 from ...globs import matches
 from ...history import revisions
 from ...history.log import label
 from ...history.session_work import SessionWork
 from ...model import StepId, StoredEntry, listing
 from ...operation import Operation
+from ...results import OPTIONAL
 from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
 from ..masking import Masker
@@ -22,7 +23,6 @@ from .commits import committed, mail, message, new_commits
 from .series import ORIGIN, Delta, Origin, Series, without
 
 Format = Literal["patch", "mbox", "trace"]
-_OPTIONAL = {"optional": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,12 +31,12 @@ class ExportResult:
     files: tuple[str, ...]
     left_out: tuple[str, ...]
     """Secret files, and for a branch, those that git would not track."""
-    content: str | None = field(default=None, metadata=_OPTIONAL)
+    content: str | None = field(default=None, metadata=OPTIONAL)
     """The patch, mbox or trace. Bytes that are not UTF-8 are surrogate escapes."""
-    branch: str | None = field(default=None, metadata=_OPTIONAL)
-    base: str | None = field(default=None, metadata=_OPTIONAL)
-    commit: str | None = field(default=None, metadata=_OPTIONAL)
-    commits: int | None = field(default=None, metadata=_OPTIONAL)
+    branch: str | None = field(default=None, metadata=OPTIONAL)
+    base: str | None = field(default=None, metadata=OPTIONAL)
+    commit: str | None = field(default=None, metadata=OPTIONAL)
+    commits: int | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
 
 
@@ -81,8 +81,7 @@ class _Exporter:
     def result(self, files: Iterable[str], series: Series | None = None) -> ExportResult:
         names = tuple(sorted(set(files)))
         if not names:
-            raise ReadError(
-                "not_found",
+            raise not_found(
                 " ".join([f"Session {self.session} has no change in force to export.", *self.warnings]),
                 "See what it did with `bet log --session`, or choose another from `bet sessions`.",
             )
@@ -112,9 +111,9 @@ def export(
     operation: Operation, session: str, form: Format | None, branch: str | None, exclude: Sequence[str], force: bool
 ) -> ExportResult:
     if form not in (None, *get_args(Format)):
-        raise InvalidError("invalid", f"There is no format {form!r:.80}.", "Use patch, mbox or trace.")
+        raise invalid(f"There is no format {form!r:.80}.", "Use patch, mbox or trace.")
     if form if branch is not None else force:
-        raise InvalidError("invalid", "A branch has no format, and only a branch can be forced.", "Leave one out.")
+        raise invalid("A branch has no format, and only a branch can be forced.", "Leave one out.")
     exporter = _Exporter(operation, session, exclude)
     return _as_text(exporter, form or "patch") if branch is None else _as_branch(exporter, branch, force=force)
 
@@ -145,8 +144,7 @@ def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
     """Make a branch, starting at the commit that was checked out when the session made its first change."""
     repository = exporter.repository
     if repository is None:
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"{exporter.operation.tree.root} is not in a git repository that bet can read, or is ignored there.",
             "Export a patch or an mbox instead.",
         )

@@ -11,7 +11,7 @@ from datetime import datetime
 from email.header import Header
 from email.utils import format_datetime, formataddr
 
-from ...errors import InvalidError
+from ...errors import invalid
 from ...model import File, StoredEntry, entry_id, git_mode, listing
 from ...secrets import mask
 from ...text.printable import safe
@@ -81,8 +81,7 @@ def mail(text: str, patch: bytes, author: tuple[str, str], time: datetime, posit
 def committed(repository: Repository, base: str | None, path: str, found: File | None) -> File | None:
     """Return a file as the commit `base` has it. It differs from `found` only where git would see a change."""
     if conversion := repository.conversion(path):
-        raise InvalidError(
-            "invalid",
+        raise invalid(
             f"git converts {path} with {conversion} when it is added, and bet cannot do that. No branch was made.",
             "Leave it out with --exclude, or export a patch.",
         )
