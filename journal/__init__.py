@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .errors import BetError, InvalidError, ReadError, WriteError
-    from .library.editor import Transaction
+    from .library import Transaction
     from .maintenance.gc import GcResult
     from .model import Declaration
-    from .record.snapshot import SnapshotResult
+    from .record.recorder import SnapshotResult
     from .results import (
         BalanceResult,
         BatchResult,
@@ -82,7 +82,7 @@ __all__ = [
 ]
 _HOMES = """
     errors results worktree.filesystem worktree.memory workspace
-    record.snapshot review.blame review.model review.summary review.export maintenance.gc
+    record.recorder review.blame review.model review.summary review.export maintenance.gc
 """
 
 if not TYPE_CHECKING:

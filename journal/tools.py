@@ -9,12 +9,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache, partial
 
-from .edits import chips, control
+from .edits import chips
 from .edits.arguments import ACTIONS, BOOLEAN, EDITING, INTEGER, SHAPES, ArgumentReader, Schema, list_of, string
 from .edits.base import EditBase
 from .edits.read import balance, read, scope_at
 from .edits.request import items_of, to_request
 from .edits.tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
+from .edits.trx import actions
 from .edits.trx.actions import edit_base
 from .errors import BetError
 from .history import log
@@ -235,8 +236,8 @@ _ROWS = (
             "file": _about(SHAPES["file"], "Roll back only in this file"),
             **_shared("message", "preview", "brief", "force", described=False),
         },
-        lambda operation, call: control.control(operation, call.arguments),
-        control.access,
+        lambda operation, call: actions.control(operation, call.arguments),
+        actions.access,
         required=("action",),
     ),
     Tool(

@@ -12,11 +12,10 @@ from . import units
 from .caller import new_session, this_process
 from .edits.restore import restore
 from .errors import invalid, not_found
-from .history import log, undo, versions
+from .history import log, net_change, undo
 from .history.select import Selection
 from .history.undo import UndoOptions
-from .library.editor import Editor, StrPath, Transaction
-from .library.records import Chips, Views
+from .library import Chips, Editor, StrPath, Transaction, Views
 from .operation import undoing
 from .project import Project
 from .results import BatchResult, LogResult, Session, Status, TrxResult, UndoResult
@@ -26,7 +25,7 @@ from .worktree.filesystem import FileSystem
 
 if TYPE_CHECKING:  # each is imported by its method, so that a program which only edits starts quickly
     from .maintenance.gc import GcResult
-    from .record.snapshot import SnapshotResult
+    from .record.recorder import SnapshotResult
     from .review.blame import BlameResult
     from .review.export import ExportResult
     from .review.model import ReviewResult
@@ -146,7 +145,7 @@ class Workspace(Editor):
     def diff(self, start: str | None = None, end: str | None = None, *, session: str | None = None) -> bytes:
         """A patch for `git apply`: from just after one entry to another, or of a session (by default the last)."""
         return self._service.run(
-            lambda c: b"".join(git_patch(*pair) for pair in versions.pairs(c, start, end, session))
+            lambda operation: b"".join(git_patch(*pair) for pair in net_change.pairs(operation, start, end, session))
         )
 
     def sessions(self) -> tuple[Session, ...]:
@@ -191,7 +190,7 @@ class Workspace(Editor):
 
     def snapshot(self, message: str | None = None) -> SnapshotResult:
         """Record the whole tree, and mark a point to roll back to."""
-        from .record.snapshot import snapshot
+        from .record.recorder import snapshot
 
         return self._service.run(lambda operation: snapshot(operation, message), "write")
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ...journal.edits.arguments import INTEGER, ArgumentReader
-from ...journal.library.records import Chips
+from ...journal.library import Chips
 from ...journal.results import as_json
 from ...journal.text.printable import one_line, safe
 from .. import render

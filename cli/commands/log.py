@@ -73,7 +73,7 @@ def diff(start: str | None, end: str | None, session: str | None) -> None:
     FROM and TO mean the files just after those entries; e0 is the start. When piped, the output is a
     patch that `git apply` takes.
     """
-    from ...journal.history.versions import pairs
+    from ...journal.history.net_change import pairs
     from ...journal.text.gitpatch import git_patch  # loads libgit2, which the other commands here do without
 
     service = open_service()

@@ -1,4 +1,4 @@
-"""bet run and bet snapshot."""
+"""bet snapshot, and bet run, which runs a command as if bet were not in between."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import gc
 import os
 import shlex
 import shutil
+import signal
+import subprocess
 import sys
 import time
-from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Generator, Mapping, Sequence
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import click
 
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _QUIET_SECONDS = 0.3
+_KEYS = ("SIGINT", "SIGQUIT", "SIGBREAK")
+_PASSED = (*_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
 
 
 @command("""
@@ -44,7 +48,6 @@ def run(words: tuple[str, ...]) -> None:
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
     from ...journal.record.recorder import CallEvent
-    from .. import child
 
     opened = open_service(agent=os.path.basename(words[0]), default_session=new_session("run-"))
     session = opened.caller.session or opened.run(lambda operation: operation.session)
@@ -54,7 +57,7 @@ def run(words: tuple[str, ...]) -> None:
     begun = _recording(service, lambda recorder: recorder.begin(request))
     with contextlib.ExitStack() as stack:
         try:
-            status = stack.enter_context(child.run_to_end(words, {**os.environ, "BET_SESSION": session}))
+            status = stack.enter_context(run_to_end(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
             _recording(service, lambda recorder: recorder.end(request, begun))
             missing = isinstance(error, FileNotFoundError)
@@ -71,7 +74,7 @@ def run(words: tuple[str, ...]) -> None:
             show_error(BetError(error.code, f"The command's changes were not recorded. {error.message}", hint))
             status = status or 1
     service.close()
-    child.exit_with(status)
+    exit_with(status)
 
 
 run.allow_interspersed_args = False
@@ -105,7 +108,7 @@ def snapshot(message: str | None) -> None:
 
     `bet status` says which files are left out.
     """
-    from ...journal.record.snapshot import snapshot
+    from ...journal.record.recorder import snapshot
 
     service = open_service()
     with _scanning() as progress:
@@ -148,3 +151,43 @@ def _scanning() -> Generator[Callable[[int, int], None] | None]:
     finally:
         if shown:
             draw("")
+
+
+@contextlib.contextmanager
+def run_to_end(words: Sequence[str], environment: Mapping[str, str]) -> Generator[int]:
+    """Run a command to its end, and give its status. Until the block ends, its signals do not stop this process."""
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _: object) -> None:
+        if child is None:
+            early.append(number)
+        elif not (signal.Signals(number).name in _KEYS and _has_keyboard()):  # then the child has had it too
+            child.send_signal(number)
+
+    numbers: list[int] = [getattr(signal, name) for name in _PASSED if hasattr(signal, name)]
+    before = {n: signal.signal(n, pass_on) for n in numbers if signal.getsignal(n) != signal.SIG_IGN}
+    try:
+        child = subprocess.Popen(words, env=environment, close_fds=False)
+        for number in early:
+            child.send_signal(number)
+        yield child.wait()
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _has_keyboard() -> bool:
+    if sys.platform == "win32":
+        return True
+    with contextlib.suppress(OSError), open(os.ctermid(), "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def exit_with(status: int) -> NoReturn:
+    """Exit as the command did. A shell stops a loop only if Ctrl-C really killed what it ran."""
+    if status == -signal.SIGINT:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGINT)
+    sys.exit(128 - status if status < 0 else status)

@@ -17,7 +17,7 @@ from ..plan import Plan, Write
 from ..results import BatchResult, EditResult, FileResult
 from ..text.compare import join_within
 from ..text.document import Document
-from . import checks, chips, staleness, targets, whole
+from . import checks, chips, plan_builder, staleness, targets
 from .base import EditBase
 from .locate import Locator
 from .plan_builder import PlanBuilder
@@ -129,7 +129,7 @@ def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
     elif where.start is not None:
         raise invalid(f"A {edit.op} is of all of {path}, so it takes no range.", "For lines, use replace or delete.")
     elif edit.op == "write":
-        file = whole.new_version(base, path, edit.content, raw=edit.raw, warnings=builder.warnings)
+        file = plan_builder.new_version(base, path, edit.content, raw=edit.raw, warnings=builder.warnings)
         if file != base.file_state(path).file:
             staleness.check_whole(base, path, view_id)
         builder.make(path, file)

@@ -7,8 +7,7 @@ from itertools import islice
 from ..errors import invalid
 from ..model import plural
 from ..text.document import Document
-from ..text.loose import EXACTLY, LooseMatch, find_loosely
-from ..text.matching import occurrences
+from ..text.matching import EXACTLY, LooseMatch, find_loosely, occurrences
 from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets

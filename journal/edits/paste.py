@@ -14,9 +14,9 @@ from . import chips, refused, staleness
 from .arguments import ALIASES, EDITING, SHAPES, require
 from .base import EditBase
 from .chips import StoredChip
+from .plan_builder import decode_escapes
 from .request import Edit, Request
 from .tool import run_request
-from .whole import decode_escapes
 
 _CHIP = re.compile(r"(?:chip://)?([0-9]{1,15})(?:/([0-9]{1,6}))?")
 _TEXT_STARTS = re.compile(r'"(?:content|new_text|new_string|patch)"\s*:\s*"')

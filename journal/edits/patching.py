@@ -11,7 +11,7 @@ from ..errors import WriteError, invalid
 from ..model import LINK_MODE, File
 from ..text.document import Document
 from ..text.splice import line_splice
-from . import explain, staleness, whole
+from . import explain, plan_builder, staleness
 from .base import Text
 from .checks import writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
@@ -41,7 +41,7 @@ class Patcher:
         if part.mode and stat.S_ISLNK(part.mode):
             file = File(_link_target(part.content, path), LINK_MODE)
         else:
-            data = whole.to_utf8(part.content, raw=True)
+            data = plan_builder.to_utf8(part.content, raw=True)
             file = self.base.operation.tree.new_file(data, executable=bool((part.mode or 0) & stat.S_IXUSR))
         self.builder.warnings.extend(part.warnings)
         self.builder.make(path, file, overwrite=part.replaces is not None)
@@ -124,10 +124,10 @@ def _as_read(document: Document, line: str) -> str:
     """Decode a patch's line as the file is decoded. Bytes of a legacy encoding arrive as surrogate escapes."""
     if line.isascii() or not any("\udc80" <= c <= "\udcff" for c in line):
         return line
-    return document.decode(whole.to_utf8(line, raw=True))
+    return document.decode(plan_builder.to_utf8(line, raw=True))
 
 
 def _link_target(text: str, path: str) -> bytes:
     if not text or "\0" in text:
         raise invalid(f"The patch gives the symlink {path} no usable target.", "Check the patch.")
-    return whole.to_utf8(text, raw=True)
+    return plan_builder.to_utf8(text, raw=True)

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from ..errors import not_found
 from ..history.log import history_path
+from ..history.net_change import version_at
 from ..history.revisions import entry_number
 from ..history.undo import plan_of
-from ..history.versions import version_at
 from ..operation import Operation
 from ..plan import Write
 from ..results import BatchResult

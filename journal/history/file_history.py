@@ -13,8 +13,8 @@ from ..log.journal import Journal
 from ..log.steps import up_to
 from ..model import FORM_PART, MODE_PART, Change, File, Part, PartState, Step, StepId, Version
 from ..text.document import Document
-from ..text.form import carry_form, transplant
 from ..text.merge import replace_lines
+from ..text.splice import carry_form, transplant
 from ..text.weave import BASE, Weave, flips, weave_in
 
 

@@ -8,19 +8,24 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass, field
 
 from ..errors import BetError
 from ..log.journal import Journal
 from ..log.steps import steps_behind
-from ..model import File, Part, PartState
+from ..model import File, Part, PartState, Version
+from ..operation import Operation
 from ..text.merge import Block
 from ..text.weave import Weave, weave_in
 from ..worktree.tree import WorkTree
+from . import revisions
 from .file_history import FileHistory, Unrepresentable
 from .revert import Conflict, revert
 from .session_work import SessionWork
+
+Pair = tuple[str, File | None, File | None]
+"""A path, before and after."""
 
 
 @dataclass
@@ -137,3 +142,29 @@ def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:
     while stuck := left & {part for pair in history.clashes(left) for part in pair}:
         left -= stuck
     return left
+
+
+def version_at(operation: Operation, path: str, number: int) -> Version | None:
+    """Return a path's version just after an entry. A baseline also stands for the time before it."""
+    journal = operation.journal
+    if step := journal.last_step(path, number):
+        return step.change.after
+    first = journal.steps(path, number, limit=1)[0]
+    entry = journal.entry_of(first.entry)
+    return first.change.after if entry and entry.kind == "baseline" else None
+
+
+def pairs(operation: Operation, start: str | None, end: str | None, session: str | None) -> Iterator[Pair]:
+    """Yield each file that changed between two entries, or that one session changed, by default the last session."""
+    journal, file = operation.journal, operation.journal.file
+    first = 0 if start is None else revisions.entry_number(operation, start, or_start=True)
+    last = journal.head() if end is None else revisions.entry_number(operation, end, or_start=True)
+    if start is not None and session is None:
+        for path in journal.paths("", min(first, last) + 1, max(first, last)):
+            yield path, file(version_at(operation, path, first)), file(version_at(operation, path, last))
+    elif session is not None or revisions.last_session(operation):
+        name = revisions.session_id(operation, session or "last")
+        work = SessionWork(journal, name, first, None if end is None else last)
+        for path in sorted(work.targets):
+            net = net_change(journal, work, path)
+            yield path, net.before, net.after

@@ -17,9 +17,9 @@ from ..secrets import is_secret
 from ..text.compare import EMPTY, describe, readable
 from ..text.diff import shortest, unified
 from ..text.document import Document
-from ..text.form import form_changed
 from ..text.merge import Block
 from ..text.printable import one_line
+from ..text.splice import form_changed
 from ..worktree.paths import is_under
 from .masking import Masker
 from .model import Diff, NetDiff, ReviewedHunk, Section

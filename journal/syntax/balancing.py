@@ -9,8 +9,7 @@ from . import trees
 from .languages import MARKDOWN, Language, language_of
 from .limits import MAX_FINDINGS, GaveUp, check_size
 from .markup import markdown_fences, read_markup
-from .model import Balance, MatchedPair, Unpaired
-from .offsets import Lines
+from .model import Balance, Lines, MatchedPair, Unpaired
 from .pairing import CLOSERS, OPENERS, Pair, Pairing, Token, TokenKind, bracket, pair_up
 from .scanner import scan
 from .validity import embedded_code, find_flaw, tag_name

@@ -8,8 +8,7 @@ from typing import Any, cast
 
 from . import lexicons
 from .limits import TOO_DEEP, Deadline, GaveUp
-from .model import Flaw
-from .offsets import Lines
+from .model import Flaw, Lines
 from .pairing import Token, pair_up
 from .scanner import scan
 

@@ -11,8 +11,7 @@ from .formats import has_json_comment, is_newer_toml
 from .incremental import changed_span
 from .languages import PYTHON, Language, language_of
 from .limits import GaveUp, check_size
-from .model import Flaw, Problem, Unpaired, Verdict
-from .offsets import Lines
+from .model import Flaw, Lines, Problem, Unpaired, Verdict
 from .pairing import Token
 from .python import may_be_newer
 from .validity import find_flaw

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from .limits import Deadline
-from .model import Definition, Dialect
-from .offsets import trim_end
+from .model import Definition, Dialect, trim_end
 from .pairing import Implied, Pairing, Token, TokenKind, choose_branches, pair_up
 
 _FENCE = re.compile(r"^(?:[ \t>]|[-*+] |\d+[.)] )*+(`{3,}+(?![^\n`]*+`)|~{3,}+)([^\n]*)", re.MULTILINE)

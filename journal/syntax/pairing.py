@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from .limits import MAX_DEPTH, TOO_DEEP, GaveUp
-from .offsets import Lines
+from .model import Lines
 
 TokenKind = Literal["open", "close", "unclosed", "leaf", "comment", "string", "if", "never", "else", "endif"]
 

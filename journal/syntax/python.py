@@ -12,8 +12,7 @@ from bisect import bisect_left
 from . import lexicons
 from .incremental import check_incrementally
 from .limits import TOO_DEEP, GaveUp
-from .model import Flaw
-from .offsets import Lines
+from .model import Flaw, Lines
 from .scanner import blank, scan
 
 _FILE_NAME = "<bet syntax check>"

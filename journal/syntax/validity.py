@@ -15,8 +15,7 @@ from .incremental import check_incrementally
 from .languages import PYTHON, UNKNOWN, Language, check_hazard, language_of
 from .limits import Deadline, GaveUp, check_size
 from .markup import Markup, read_markup
-from .model import Flaw
-from .offsets import Lines
+from .model import Flaw, Lines
 from .python import may_be_newer
 from .scanner import blank, scan
 

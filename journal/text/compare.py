@@ -9,7 +9,7 @@ from ..model import Change, File, Hunk, version_of
 from .align import infer
 from .diff import narrow, unified
 from .document import Document
-from .form import form_changed
+from .splice import form_changed
 
 EMPTY = Document(b"", b"")
 

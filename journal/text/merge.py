@@ -14,8 +14,7 @@ from typing import NamedTuple
 from ..model import UNRECORDED, File, Hunk, Part, Step, StepId, with_new_starts
 from .align import infer
 from .document import Document
-from .form import transplant
-from .splice import Splice, line_offset, splice, with_final_newline
+from .splice import Splice, line_offset, splice, transplant, with_final_newline
 from .weave import Weave, weave_in
 
 Range = tuple[int, int]

@@ -5,8 +5,7 @@ from functools import partial
 
 import pytest
 
-from betools.journal.record.recorder import CallEvent, Recorder
-from betools.journal.record.snapshot import snapshot
+from betools.journal.record.recorder import CallEvent, Recorder, snapshot
 from support import connect, send_hook
 
 

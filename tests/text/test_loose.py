@@ -3,8 +3,8 @@ import random
 import pytest
 
 from betools.journal.errors import InvalidError
-from betools.journal.text import loose
-from betools.journal.text.loose import EXACTLY, LineMatcher, find_loosely
+from betools.journal.text import matching
+from betools.journal.text.matching import EXACTLY, LineMatcher, find_loosely
 
 
 def starts(wanted, lines):
@@ -73,7 +73,7 @@ def test_a_long_run_in_a_repetitive_file_is_found_everywhere():
 
 
 def test_searching_is_bounded(monkeypatch):
-    monkeypatch.setattr(loose, "_SCAN_LIMIT", 1000)
+    monkeypatch.setattr(matching, "_SCAN_LIMIT", 1000)
     matcher = LineMatcher(["a", "b"] * 200)
     with pytest.raises(InvalidError, match="repetitive"):
         for _ in range(10):

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import accumulate, islice
 
 from ...errors import InvalidError, WriteError
-from ...text.loose import EXACTLY, LineMatcher, LooseMatch
+from ...text.matching import EXACTLY, LineMatcher, LooseMatch
 from .model import Chunk, ChunkNotFound
 from .source import quote
 

@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import pairwise, takewhile
 
 from ...errors import InvalidError, invalid
-from ...text.loose import EXACTLY, LooseMatch
+from ...text.matching import EXACTLY, LooseMatch
 from .locate import ChunkLocator, unplaced
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
 from .source import BOM, CUT_HINT

@@ -1,4 +1,7 @@
-"""Beginning, committing and aborting transactions. Staged edits that are dropped are kept as a chip."""
+"""The `trx` tool: beginning, committing and aborting transactions. With none open, it acts on the session's entries.
+
+Staged edits that are dropped are kept as a chip.
+"""
 
 from __future__ import annotations
 
@@ -7,20 +10,26 @@ import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ...errors import BetError, ReadError, WriteError, invalid, not_found
+from ...history import undo
+from ...history.select import STEP_KINDS, Selection
 from ...history.undo import check_branch
-from ...log.staging import Chain
-from ...log.tables import ChipRow
-from ...model import EntryDraft, Flag, Step, listing, plural, with_new_starts
-from ...operation import Operation
+from ...log.reader import Query
+from ...log.records import safe_key
+from ...log.staging import Chain, full_name, is_name
+from ...log.tables import ACCEPTED, AcceptedRow, ChipRow
+from ...model import EntryDraft, Flag, Step, entry_id, listing, plural, with_new_starts
+from ...operation import Access, Operation, undoing
 from ...plan import Plan
-from ...results import OpenTransaction, TrxResult
+from ...results import OpenTransaction, TrxResult, UndoResult
 from ...text.compare import compare, join_within
 from ...text.document import Document
 from ...worktree.checkout import Head
 from ...worktree.paths import is_under
 from .. import checks, chips, views
+from ..arguments import ACTIONS, require
 from ..base import EditBase
 from ..chips import ABSENT
 from ..execute import file_results
@@ -243,3 +252,98 @@ def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Ste
         )
         lines = new.texts(start, start + hunk.added)
         yield {"file": f"{path}:", **where, "content": "".join(f"{line}\n" for line in lines), "viewed_code_id": view}
+
+
+def access(arguments: Mapping[str, Any]) -> Access:
+    action = require(arguments, "action", f"Use one of: {', '.join(ACTIONS)}.")
+    if action == "begin":
+        return "undo" if "id" in arguments else "write"
+    return "look" if action == "status" else undoing(arguments.get("preview", False))
+
+
+def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | UndoResult:
+    action, preview = arguments["action"], arguments.get("preview", False)
+    name: str | None = arguments.get("id")
+    if name and action not in ("rollback", "redo"):
+        name = full_name(name)
+    if "file" in arguments and action != "rollback":
+        raise invalid(f"{action} takes no `file`.", "Leave it out. Only rollback can be narrowed to a file.")
+    if action == "status":
+        return _status(operation, name)
+    if action == "begin":
+        if preview:
+            raise invalid("Beginning a transaction changes no file, so it has no preview.", "Leave out `preview`.")
+        return begin(operation, name, arguments.get("message"))
+    if action in ("rollback", "redo") and not (name and is_name(name)):
+        if not operation.trx:
+            return _undo(operation, arguments)
+        if name or action == "redo":
+            raise invalid(f"{operation.trx} is open, and that would change the disk.", "Commit or abort it first.")
+    if not (name or operation.trx):
+        for orphan in orphans(operation):
+            raise orphaned(orphan)
+        if action == "commit":
+            return _accept(operation, preview=preview)
+        raise not_found("No transaction is open here.", "To undo edits that are on disk, use rollback.")
+    chain = open_chain(operation, name)
+    if action == "commit":
+        brief, force = arguments.get("brief", False), arguments.get("force", False)
+        return commit(operation, chain, arguments.get("message"), preview=preview, brief=brief, force=force)
+    if action == "abort":
+        return abort(operation, chain, preview=preview)
+    if action == "redo":
+        raise invalid("Staged edits that were dropped cannot be redone.", "Send them again.")
+    if "file" in arguments:
+        if "step" in arguments:
+            raise invalid("All that is staged in a `file` is dropped at once.", "Give `file` or `step`, not both.")
+        return unstage(operation, chain, arguments["file"], preview=preview)
+    return rollback(operation, chain, arguments.get("step", 1), preview=preview)
+
+
+def _status(operation: Operation, name: str | None) -> TrxResult:
+    listed = describe(operation)
+    chain = operation.journal.staging.get(name) if name else operation.journal.staging.find(operation.trx or "")
+    if chain:
+        return TrxResult(action="status", trx=chain.id, pending=len(chain.edits), transactions=listed)
+    pending = _pending(operation)
+    return TrxResult(action="status", pending=len(pending), entries=_ids(pending), transactions=listed)
+
+
+def _undo(operation: Operation, arguments: Mapping[str, Any]) -> UndoResult:
+    preview, message = arguments.get("preview", False), arguments.get("message")
+    options = undo.UndoOptions("be-trx", preview=preview, message=message, may_force=False)
+    step, paths = arguments.get("step", 1), [arguments["file"]] if "file" in arguments else []
+    if arguments["action"] == "redo":
+        result = undo.redo(operation, operation.session, options)
+    elif "id" in arguments:
+        ids = arguments["id"].replace(",", " ").split() or [arguments["id"]]
+        result = undo.rollback(operation, Selection(ids=ids, step=step if step != 1 else None, paths=paths), options)
+    else:
+        own = Selection(step=step, session=operation.session, paths=paths, floor=_accepted_up_to(operation))
+        result = undo.rollback(operation, own, options)
+    return replace(result, diff="") if arguments.get("brief") else result
+
+
+def _accepted_up_to(operation: Operation) -> int:
+    """Return the entry at which this session last accepted its edits, or 0."""
+    row = operation.journal.rows(ACCEPTED).get(safe_key(operation.session))
+    return row.entry if row else 0
+
+
+def _pending(operation: Operation) -> list[int]:
+    """List the entries that the session can still undo by steps, newest first."""
+    after = _accepted_up_to(operation)
+    return operation.journal.find(Query(STEP_KINDS, operation.session, work=True, after=after, in_force=True))
+
+
+def _ids(pending: list[int]) -> tuple[str, ...]:
+    return tuple(map(entry_id, pending[:20]))
+
+
+def _accept(operation: Operation, *, preview: bool) -> TrxResult:
+    """Mark the session's edits as accepted, so that a rollback by steps stops there."""
+    pending = _pending(operation)
+    if pending and not preview:
+        operation.journal.rows(ACCEPTED).put(safe_key(operation.session), AcceptedRow(pending[0]))
+    count = len(pending)
+    return TrxResult(action="commit", preview=preview, pending=count * preview, committed=count, entries=_ids(pending))

@@ -11,9 +11,8 @@ from ...model import UNRECORDED, File, Hunk, Step
 from ...plan import Plan, Write
 from ...text.compare import compare
 from ...text.document import Document
-from ...text.form import carry_form, form_changed, transplant
 from ...text.merge import Block, Conflicted, Range, blocks_of, merge3
-from ...text.splice import exact_hunks, refine
+from ...text.splice import carry_form, exact_hunks, form_changed, refine, transplant
 from ...text.weave import Weave, weave_in
 from .. import explain
 from ..base import EditBase

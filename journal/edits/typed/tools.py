@@ -16,11 +16,12 @@ from ...log.staging import full_name
 from ...model import DECLARABLE
 from ...operation import Operation
 from ...results import EditResult
-from .. import chips, control, replay
+from .. import chips, replay
 from ..arguments import EDITING, SHAPES, Schema, list_of, string
 from ..base import EditBase
 from ..request import Request, items_of, to_request
 from ..tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
+from ..trx import actions
 from . import obligations
 from .kinds import BY_TOOL, KINDS, PREFIX, Kind
 from .validate import check_declaration, rejection, violations
@@ -119,7 +120,7 @@ def _control(operation: Operation, call: ToolCall) -> object:
         if chain and not all(staged.declarations for staged in chain.edits):
             hint = f"Abort it, or ask the user to run `bet trx commit {chain.id}`."
             raise InvalidError("rejected", f"{chain.id} holds edits that were not declared.", hint)
-    return control.control(operation, call.arguments)
+    return actions.control(operation, call.arguments)
 
 
 def _replay(operation: Operation, call: ToolCall) -> EditResult:

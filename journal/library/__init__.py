@@ -1,1 +1,0 @@
-"""The parts of the public library, which `workspace.py` puts together."""
