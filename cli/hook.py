@@ -104,7 +104,7 @@ class _Hook:
         from ..journal.service import Service
 
         self._root = self._pinned or event.folder
-        top = self._root = roots.top(self._pinned, os.environ.get("CLAUDE_PROJECT_DIR"), event.folder)
+        top = self._root = roots.project_root(self._pinned, os.environ.get("CLAUDE_PROJECT_DIR"), event.folder)
         folder, main = os.path.join(top, event.folder or ""), _open(top)
         with self.logged():
             if event.phase == "before" and self._denies(event, main):

@@ -82,12 +82,12 @@ class Hunk(NamedTuple):
     start: int
     removed: int
     added: int
-    loose: int = 0
+    uncertain_edges: int = 0
     """ABOVE and BELOW bits: the line at that edge may have survived, so that edge is a guess."""
-    lean: int = 0
+    attached_to: int = 0
     """For an insertion that was written as part of a neighbouring line: ABOVE or BELOW."""
-    above: int = 0
-    below: int = 0
+    kept_above: int = 0
+    kept_below: int = 0
     """How many lines on each side count as kept only because that leaves an earlier hunk whole."""
 
     @property

@@ -40,11 +40,11 @@ class FileHistory:
     def weave(self) -> Weave:
         return weave_in(Weave(), self.steps)
 
-    def clashes(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
+    def conflicts(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
         """Return each pair of an earlier and a later part that would conflict if the given parts were flipped."""
         if not self._nearest(flipped)[1]:
             return set()  # the file has had exactly those parts in force before
-        return self.weave.clashes({part for part in flipped if part in self.weave})
+        return self.weave.conflicts({part for part in flipped if part in self.weave})
 
     def file_with(self, flipped: Set[Part]) -> File | None:
         """Return the file as it would be with these parts flipped. The parts must not clash."""

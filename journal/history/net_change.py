@@ -47,7 +47,7 @@ class NetChange:
     target_states: Mapping[Part, PartState]
     authors: Mapping[Part, int]
     """The session's entry behind each of those parts. For another session's part, that is the one that switched it."""
-    knots: list[HunkGroup]
+    groups: list[HunkGroup]
     state: object
     """A value that changes whenever the file does, and reveals nothing of its content."""
     current: File | None
@@ -139,7 +139,7 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
 def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:
     """Return the parts that can be flipped without flipping any part outside the set."""
     left = set(parts)
-    while stuck := left & {part for pair in history.clashes(left) for part in pair}:
+    while stuck := left & {part for pair in history.conflicts(left) for part in pair}:
         left -= stuck
     return left
 

@@ -41,14 +41,16 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     flipped = {part for part, state in target_states.items() if (history.states[part] == "off") != (state == "off")}
     try:
         # A part cannot come back without one that it was built on.
-        while unsupported := {b for a, b in history.clashes(flipped) if b in flipped and target_states.get(a) == "off"}:
+        while unsupported := {
+            b for a, b in history.conflicts(flipped) if b in flipped and target_states.get(a) == "off"
+        }:
             flipped -= unsupported
         cancelled = _cancelled(history, flipped)
         flipped |= cancelled
         reverted = _reverted_by_hand(history, flipped)
         flipped -= reverted
-        if (clashes := history.clashes(flipped)) and not force:
-            parts = {part for pair in clashes for part in pair}
+        if (conflicts := history.conflicts(flipped)) and not force:
+            parts = {part for pair in conflicts for part in pair}
             raise Conflict({entry for entry, _ in parts & flipped}, {entry for entry, _ in parts - flipped})
         final = _closure(history, flipped, share_gaps=True)
         overwritten = final - flipped - reverted
@@ -79,7 +81,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
 
 def _is_free(history: FileHistory, part: Part, flipped: Set[Part]) -> bool:
     """Say whether `part` could be flipped too without a conflict."""
-    return not any(part in pair for pair in history.clashes({*flipped, part}))
+    return not any(part in pair for pair in history.conflicts({*flipped, part}))
 
 
 def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = False) -> set[Part]:
@@ -87,7 +89,7 @@ def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = Fal
     flipped = set(flipped)
     while True:
         more: set[Part] = set()
-        for earlier, later in history.clashes(flipped):
+        for earlier, later in history.conflicts(flipped):
             if share_gaps and history.weave.only_order_is_unknown(earlier, later, flipped):
                 continue
             if earlier in flipped and later in flipped:
@@ -101,7 +103,7 @@ def _closure(history: FileHistory, flipped: Set[Part], *, share_gaps: bool = Fal
 def _blockers(history: FileHistory, flipped: Set[Part]) -> dict[Part, list[Part]]:
     """Map each part that is in the way to the flipped parts that it blocks, newest first."""
     found: dict[Part, list[Part]] = defaultdict(list)
-    for earlier, later in sorted(history.clashes(flipped), reverse=True):
+    for earlier, later in sorted(history.conflicts(flipped), reverse=True):
         if later not in flipped:
             found[later].append(earlier)
     return found

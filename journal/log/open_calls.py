@@ -34,7 +34,7 @@ class OpenCall(NamedTuple):
     """Those files, and the folders above them, that were not there."""
     process: str | None
     """Set for a `bet run`."""
-    overtaken: bool = False
+    superseded: bool = False
     """Its session has moved on since, to another call or turn."""
 
 
@@ -43,7 +43,7 @@ class OpenTurn(NamedTuple):
     prompt: str | None
     time: float
     """Of the session's last event."""
-    echo: int | None = None
+    prompt_checksum: int | None = None
     """The prompt's checksum, until something else happens. It tells a repeated event from a new turn."""
 
 
@@ -77,7 +77,7 @@ class OpenCalls:
         """Find the session whose shell call a `bet` command is part of: one of `sessions`, or one that runs bet."""
         shells = [call for call in reversed(self.calls) if call.command and not call.process]
         found = [call for call in shells if call.session in sessions]
-        found += [call for call in shells if not call.overtaken and _runs_bet(call.command or "")]
+        found += [call for call in shells if not call.superseded and _runs_bet(call.command or "")]
         return found[0].session if found else None
 
 

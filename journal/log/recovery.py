@@ -14,7 +14,7 @@ from ..errors import BetError, StoreError
 from ..model import Change, File, StoredEntry, Version, entry_id, listing, version_of
 from ..plan import Plan, Write
 from ..store.objects import COMMIT, Commit
-from ..worktree.atomic_write import AtomicWrite, around, sweep, sync_folders
+from ..worktree.atomic_write import AtomicWrite, folders_touched, sweep, sync_folders
 from ..worktree.filesystem import FileSystem
 from ..worktree.tree import WorkTree
 from .codec import dumps, from_message
@@ -151,14 +151,14 @@ class Recovery:
         """Give the files that an entry has already replaced their old content again."""
         self.intent.move_to("intent.back")
         landed = [change for change in _targets(intent, entry) if self._holds(change.path, change.after)]
-        sweep(self._tree, around(intent.fingerprints), intent.token)
+        sweep(self._tree, folders_touched(intent.fingerprints), intent.token)
         writer = AtomicWrite(self._tree, self._files({change.path: change.before for change in landed}), intent.token)
         writer.prepare()
         self._apply(intent, writer, entry.folders)
 
     def clear(self, intent: Intent | None) -> None:
         """Remove the intent and its temp files. Any that cannot go now are noted, and block no edit."""
-        if intent and not sweep(self._tree, folders := around(intent.fingerprints), intent.token):
+        if intent and not sweep(self._tree, folders := folders_touched(intent.fingerprints), intent.token):
             self._leftovers.put(intent.token, LeftoverRow(folders))
         self.intent.clear()
 
@@ -212,7 +212,7 @@ class Recovery:
     def _apply(self, intent: Intent, writer: AtomicWrite, prune: Sequence[str]) -> None:
         """Put files in place, and sync the renames that the killed process made."""
         writer.apply(prune)
-        sync_folders(self._tree, around(intent.fingerprints))
+        sync_folders(self._tree, folders_touched(intent.fingerprints))
 
     def _files(self, versions: Mapping[str, Version | None]) -> dict[str, File | None]:
         files: dict[str, File | None] = {}

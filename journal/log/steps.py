@@ -62,7 +62,7 @@ def observed(journal: JournalReader, path: str, before: File | None, after: File
             )
     change = compare(path, before, after)
     old, new = Document.of(before), Document.of(after)
-    if not (old and new and change.hunks and any(hunk.loose for hunk in change.hunks)):
+    if not (old and new and change.hunks and any(hunk.uncertain_edges for hunk in change.hunks)):
         return change
     weave = weave_in(Weave(), steps_since(journal, path, journal.nth_newest(path, _RECENT)))
     blocks = weave.spans(weave.active, weave.active).values()

@@ -181,7 +181,7 @@ def _scrub_calls(notes: OpenCalls, scrubber: Scrubber) -> OpenCalls:
         paths = {path: blob for path, blob in call.paths.items() if not scrubber.is_forgotten(path)}
         notes.calls[at] = call._replace(command=scrubber.command(call.command), paths=paths)
     for session, turn in notes.turns.items():
-        notes.turns[session] = turn._replace(prompt=turn.prompt and scrubber.blanked(turn.prompt), echo=None)
+        notes.turns[session] = turn._replace(prompt=turn.prompt and scrubber.blanked(turn.prompt), prompt_checksum=None)
     return notes
 
 

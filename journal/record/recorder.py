@@ -70,7 +70,7 @@ class Recorder:
             call = self._begin_native(call, event)
         elif call.kind == "shell":
             self._scan(None)
-        if earlier and not earlier.overtaken and call.time - earlier.time < _DUPLICATE_SECONDS:
+        if earlier and not earlier.superseded and call.time - earlier.time < _DUPLICATE_SECONDS:
             call = earlier
         else:
             call = call._replace(since=self._operation.journal.head())
@@ -94,15 +94,15 @@ class Recorder:
     def prompt(self, text: str | None) -> None:
         """Start a turn. The user may have edited files meanwhile, so earlier calls no longer count as running."""
         open_calls, journal, session = self._open_calls, self._operation.journal, self._session
-        last, echo = open_calls.turns.get(session), zlib.crc32((text or "").encode())
-        if last and last.echo == echo and time.time() - last.time < _DUPLICATE_SECONDS:
+        last, prompt_checksum = open_calls.turns.get(session), zlib.crc32((text or "").encode())
+        if last and last.prompt_checksum == prompt_checksum and time.time() - last.time < _DUPLICATE_SECONDS:
             return
         self._abandon_calls()
         number = last and last.number
         if number is None and (newest := journal.entries(Query(session=session), 1, changes=False)):
             number = newest[0].turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
-        open_calls.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), echo)
+        open_calls.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), prompt_checksum)
         self._save()
 
     def stop(self) -> None:
@@ -112,7 +112,7 @@ class Recorder:
         """
         session = self._session
         for call in self._open_calls.calls:
-            if call.session == session and call.kind == "shell" and not (call.overtaken or call.process):
+            if call.session == session and call.kind == "shell" and not (call.superseded or call.process):
                 self._scan(call)
         self._abandon_calls()
         if self._open_calls.enclosing_run(self._operation.caller.processes) == session:
@@ -130,7 +130,7 @@ class Recorder:
     def is_ending_a_command(self, id: str) -> bool:
         """Say whether a shell call of this session has begun, and may be the one that now reports its end."""
         calls = (call for call in self._open_calls.calls if call.session == self._session and call.kind == "shell")
-        return any(call.id == id or not call.overtaken for call in calls)
+        return any(call.id == id or not call.superseded for call in calls)
 
     def _new_call(self, event: CallEvent) -> OpenCall:
         command = event.command and mask_written(event.command, self._operation.settings.secrets)
@@ -158,14 +158,14 @@ class Recorder:
     def _note_event(self, event: CallEvent, begun: OpenCall | None = None) -> None:
         """Save the open calls after an event, adding the call `begun` if one began.
 
-        A hook's event marks the session's earlier calls as overtaken. It also moves the start of an enclosing `bet run`
-        up to now, so that the run does not claim what the hooks have already recorded.
+        A hook's event marks the session's earlier calls as superseded. It also moves the start of an enclosing
+        `bet run` up to now, so that the run does not claim what the hooks have already recorded.
         """
         head = self._operation.journal.head()
         if not event.process:
             self._note_activity()
             self._open_calls.calls = [
-                call._replace(overtaken=True, since=head if call.process else call.since)
+                call._replace(superseded=True, since=head if call.process else call.since)
                 if call.session == self._session
                 else call
                 for call in self._open_calls.calls
@@ -178,7 +178,7 @@ class Recorder:
 
     def _note_activity(self) -> None:
         turn = self._open_calls.turns.get(self._session, OpenTurn(None, None, 0))
-        self._open_calls.turns[self._session] = turn._replace(time=time.time(), echo=None)
+        self._open_calls.turns[self._session] = turn._replace(time=time.time(), prompt_checksum=None)
 
     def _abandon_calls(self) -> None:
         """Give up on the session's open calls, after recording the edits that match their predictions.
@@ -189,7 +189,7 @@ class Recorder:
         if named := [path for call in calls if call.session == session for path in call.paths]:
             self._record_paths(named)
         self._open_calls.calls = [
-            call._replace(overtaken=True) if call.session == session else call
+            call._replace(superseded=True) if call.session == session else call
             for call in calls
             if call.session != session or call.kind == "shell" or call.process
         ]
@@ -243,7 +243,7 @@ class Recorder:
         from .tree_scan import TreeScan
 
         scan = TreeScan(self._operation, self._deadline)
-        running = (call for call in self._open_calls.calls if call.kind == "shell" and not call.overtaken)
+        running = (call for call in self._open_calls.calls if call.kind == "shell" and not call.superseded)
         with observing(self._operation) as observations:
             scan.find(observations, self._known_absent(), self._progress)
             if call := ending or next(running, None):

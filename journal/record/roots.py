@@ -13,7 +13,7 @@ from ..worktree.filesystem import RealFileSystem
 from ..worktree.paths import inside, real_path
 
 
-def top(pinned: str | None, started: str | None, folder: str | None) -> str:
+def project_root(pinned: str | None, started: str | None, folder: str | None) -> str:
     """Return the project's root. The folder that the agent `started` in beats `folder`, which follows its `cd`."""
     if started and os.path.realpath(started) in (os.path.realpath(os.path.expanduser("~")), os.sep):
         started = None

@@ -70,7 +70,7 @@ class Differ:
     def of_net(self, net: NetChange, earlier: Sequence[NetChange] = ()) -> NetDiff:
         """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first."""
         nets, before = [*earlier, net], (earlier[0] if earlier else net).before
-        spans = [] if earlier else [group.span for group in net.knots if group.span]
+        spans = [] if earlier else [group.span for group in net.groups if group.span]
         diff = self.between(net.path, before, net.after, earlier[0].path if earlier else None, spans)
         target_states: TargetStates = {each.path: dict(each.target_states) for each in nets}
         # A secret must not be open to guessing through a hash of it.
@@ -78,7 +78,7 @@ class Differ:
         if spans and not diff.masked:
             sections = _sections(net, diff)
         else:
-            hunk = _hunk([(each, group) for each in nets for group in each.knots], target_states, diff.blocks, content)
+            hunk = _hunk([(each, group) for each in nets for group in each.groups], target_states, diff.blocks, content)
             hunk = replace(hunk, added=diff.file.added, removed=diff.file.removed)
             sections = [Section(hunk, diff.blocks, target_states)]
         if any(NOT_RECORDED in s.hunk.changed_since for s in sections) and not is_scanned(self._operation, net.path):
@@ -100,7 +100,7 @@ def _unscanned(hunk: ReviewedHunk) -> ReviewedHunk:
 def _sections(net: NetChange, diff: Diff) -> list[Section]:
     """Make one section for each group of hunks that can be undone alone, and has something to show."""
     sections: list[Section] = []
-    for group in net.knots:
+    for group in net.groups:
         parts = [part for part in group.parts if part in net.target_states]
         target_states: TargetStates = {net.path: {part: net.target_states[part] for part in parts}}
         blocks = _narrow(diff.old, diff.new, group.span) if group.span else []

@@ -66,7 +66,9 @@ def keep_whole(hunks: Sequence[Hunk], old: Lines, new: Lines, blocks: Iterable[t
         if above + below == hunk.removed == hunk.added:
             above = below = 0
         kept = above + below
-        narrowed.append(Hunk(start + above, hunk.removed - kept, hunk.added - kept, hunk.loose, 0, above, below))
+        narrowed.append(
+            Hunk(start + above, hunk.removed - kept, hunk.added - kept, hunk.uncertain_edges, 0, above, below)
+        )
     return tuple(narrowed)
 
 

@@ -60,7 +60,11 @@ def carry(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Range
     blockers: dict[Part, set[StepId]] = {}
     for step in later:
         # Lines that count as kept only for the sake of undo are not certain enough to edit.
-        if uncertain := [(h.start - h.above, h.end + h.below) for h in step.change.hunks or () if h.above or h.below]:
+        if uncertain := [
+            (h.start - h.kept_above, h.end + h.kept_below)
+            for h in step.change.hunks or ()
+            if h.kept_above or h.kept_below
+        ]:
             for pin, (start, end) in weave.spans(pinned, weave.active).items():
                 if any(a <= start <= b if start == end else start < b and a < end for a, b in uncertain):
                     blockers.setdefault(pin, set()).add(step.entry)
@@ -70,7 +74,7 @@ def carry(earlier: Sequence[Step], later: Sequence[Step], ranges: Sequence[Range
 
 def _places(weave: Weave, pins: Sequence[Part], blockers: dict[Part, set[StepId]]) -> list[Range | Conflicted]:
     pinned = set(pins)
-    for pair in weave.clashes(pinned):
+    for pair in weave.conflicts(pinned):
         pin, other = pair if pair[0] in pinned else pair[::-1]
         blockers.setdefault(pin, set()).add(other[0])
     spans = weave.spans(pinned, weave.active)

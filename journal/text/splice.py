@@ -83,8 +83,8 @@ def refine(before: Document, after: Document, regions: Sequence[Hunk]) -> tuple[
         old, new = before.keys(start, start + removed), after.keys(new_start, new_start + added)
         for hunk in infer(old, new):
             edges = ABOVE * (hunk.start == 0) + BELOW * (hunk.end == removed)
-            lean = {ABOVE: BELOW, BELOW: ABOVE}.get(edges, 0) if not hunk.removed else 0
-            hunks.append(Hunk(start + hunk.start, hunk.removed, hunk.added, hunk.loose & ~edges, lean))
+            attached = {ABOVE: BELOW, BELOW: ABOVE}.get(edges, 0) if not hunk.removed else 0
+            hunks.append(Hunk(start + hunk.start, hunk.removed, hunk.added, hunk.uncertain_edges & ~edges, attached))
     return tuple(hunks)
 
 

@@ -100,7 +100,7 @@ class Weave:
         for node in self._nodes:
             node.showing = node.count and node.size(self.active)
 
-    def clashes(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
+    def conflicts(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
         """Return the (earlier, later) pairs that could not both hold if these parts were flipped."""
         active = self.active ^ flipped
         pairs = {
@@ -195,11 +195,11 @@ class Weave:
         """Return the positions among the nodes of a hunk's opening bracket, new lines and closing bracket."""
         if not hunk.removed:
             wide_start, first, last, wide_end = self._gap(hunk.start, ends)
-            lean = {ABOVE: first, BELOW: last}.get(hunk.lean)
-            return (wide_start, last, wide_end) if lean is None else (lean, lean, lean)
+            attached = {ABOVE: first, BELOW: last}.get(hunk.attached_to)
+            return (wide_start, last, wide_end) if attached is None else (attached, attached, attached)
         middle = bisect_left(ends, hunk.end) + 1
-        opening = self._gap(hunk.start, ends)[0] if hunk.loose & ABOVE else bisect_right(ends, hunk.start)
-        return opening, middle, self._gap(hunk.end, ends)[3] if hunk.loose & BELOW else middle
+        opening = self._gap(hunk.start, ends)[0] if hunk.uncertain_edges & ABOVE else bisect_right(ends, hunk.start)
+        return opening, middle, self._gap(hunk.end, ends)[3] if hunk.uncertain_edges & BELOW else middle
 
     def _gap(self, line: int, ends: list[int]) -> tuple[int, int, int, int]:
         """Find where an insertion just above a line may go, among the hidden nodes there.

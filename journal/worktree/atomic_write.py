@@ -101,6 +101,6 @@ def _parent_folders(paths: Iterable[str]) -> list[str]:
     return sorted({path.rpartition("/")[0] for path in paths})
 
 
-def around(paths: Iterable[str]) -> list[str]:
+def folders_touched(paths: Iterable[str]) -> list[str]:
     """List every folder in which a write to these paths may put a temp file."""
     return sorted({"", *(folder for path in paths for folder in parents(path))})

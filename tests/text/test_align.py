@@ -71,7 +71,7 @@ def test_never_contradicts_tracked_identity_when_the_change_was_a_shortest_one()
 
 
 def test_a_duplicated_line_has_no_certain_place():
-    assert infer(lines("abc"), lines("abbc")) == (Hunk(1, 1, 2, loose=3),)
+    assert infer(lines("abc"), lines("abbc")) == (Hunk(1, 1, 2, uncertain_edges=3),)
 
 
 def test_changes_at_both_ends_of_a_long_file_stay_apart():

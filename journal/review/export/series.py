@@ -230,7 +230,7 @@ class SessionProjection:
         try:
             while self._wanted != self._actual:
                 flipped = self._actual ^ self._wanted
-                needed = {earlier for earlier, _ in history.clashes(flipped)}
+                needed = {earlier for earlier, _ in history.conflicts(flipped)}
                 if not needed:
                     file = history.file_with(flipped)
                     if file is None and self._exists:  # a move or a new mode, of a file that others made
