@@ -41,8 +41,8 @@ class Service:
 
         Every failure comes out as a `BetError`. Warnings are added to a result that has a field for them.
         """
-        if self.project.read_only and access in ("undo", "write"):
-            raise InvalidError("protected", "This workspace is open read-only.", "Start bet without --read-only.")
+        if access in ("undo", "write"):
+            self.check_writable()
         try:
             with self.project.lock:
                 result: Any = self._run(work, access)
@@ -51,6 +51,10 @@ class Service:
                 return result
         finally:
             self._maintain()
+
+    def check_writable(self) -> None:
+        if self.project.read_only:
+            raise InvalidError("protected", "This workspace is open read-only.", "Start bet without --read-only.")
 
     def take_warnings(self) -> tuple[str, ...]:
         """Return the warnings that no result has carried yet."""

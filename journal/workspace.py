@@ -6,10 +6,11 @@ import os
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import units
 from .caller import new_session, this_process
+from .edits.arguments import SHAPES, ArgumentReader, list_of, string
 from .edits.restore import restore
 from .errors import invalid, not_found
 from .history import log, net_change, undo
@@ -30,6 +31,12 @@ if TYPE_CHECKING:  # each is imported by its method, so that a program which onl
     from .review.export import ExportResult
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
+
+
+def _checked(method: str, **given: object) -> dict[str, Any]:
+    """Check and convert arguments as a tool's are, for a method that is not a tool. Those that are None are dropped."""
+    shapes = {name: list_of(string()) if name == "exclude" else SHAPES.get(name, string()) for name in given}
+    return {name: "" for name in given if given[name] == ""} | ArgumentReader().fields(method, shapes, given)
 
 
 class Workspace(Editor):
@@ -125,6 +132,7 @@ class Workspace(Editor):
         message: str | None = None,
     ) -> UndoResult:
         """Undo entries as `bet rollback` does, keeping later work. By default, the newest in force."""
+        message = _checked("rollback", message=message).get("message")
         if None in ids:  # the `event_id` of an edit that changed nothing must not come to mean "the newest"
             raise not_found("None is not an entry: that call made none.", "Check `event_id` first.")
         names = [str(name) for name in (*ids, id) if name is not None]
@@ -134,12 +142,13 @@ class Workspace(Editor):
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:
         """Reverse the newest rollback that has not been redone."""
+        message = _checked("redo", message=message).get("message")
         options = UndoOptions("redo", force, preview, message)
         return self._service.run(lambda operation: undo.redo(operation, None, options), undoing(preview))
 
     def restore(self, file: StrPath, *, at: str, preview: bool = False, message: str | None = None) -> BatchResult:
         """Give a file, or the journal's files in a folder, the state they had just after an entry."""
-        name = os.fspath(file)
+        name, message = os.fspath(file), _checked("restore", message=message).get("message")
         return self._service.run(lambda operation: restore(operation, name, at, preview, message), undoing(preview))
 
     def diff(self, start: str | None = None, end: str | None = None, *, session: str | None = None) -> bytes:
@@ -159,13 +168,16 @@ class Workspace(Editor):
         """Show what a session did, and what needs attention. With `patch`, each file has its diff."""
         from .review.session import review
 
+        session = _checked("review", session=session).get("session", "last")
         return self._service.run(lambda operation: review(operation, session, patch=patch))
 
     def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
         """Name the entry that wrote each line of a file, or of the lines from `start` to `end`."""
         from .review.blame import blame
 
-        return self._service.run(lambda operation: blame(operation, os.fspath(file), start, end))
+        lines = _checked("blame", file=file or "", start=start, end=end)
+        name = lines.pop("file")
+        return self._service.run(lambda operation: blame(operation, name, **lines))
 
     def export(
         self,
@@ -179,19 +191,25 @@ class Workspace(Editor):
         """Give a session's work in a `format`, by default as a patch, or make a git `branch` of it."""
         from .review.export import export
 
-        patterns = [exclude] if isinstance(exclude, str) else exclude
+        several = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
+        given = _checked("export", session=session, branch=branch, exclude=several)
+        session, branch, patterns = given.get("session", "last"), given.get("branch"), given.get("exclude", ())
+        if branch is not None:
+            self._service.check_writable()
         return self._service.run(lambda operation: export(operation, session, format, branch, patterns, force))
 
     def summary(self, *, session: str | None = None, since: str | datetime | None = None) -> SummaryResult:
         """Count what agents did, by kind, provenance, risk and file."""
         from .review.summary import summarise
 
+        session = _checked("summary", session=session).get("session")
         return self._service.run(lambda operation: summarise(operation, session, since))
 
     def snapshot(self, message: str | None = None) -> SnapshotResult:
         """Record the whole tree, and mark a point to roll back to."""
         from .record.recorder import snapshot
 
+        message = _checked("snapshot", message=message).get("message")
         return self._service.run(lambda operation: snapshot(operation, message), "write")
 
     def gc(

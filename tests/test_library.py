@@ -3,6 +3,7 @@
 import json
 import random
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
@@ -25,7 +26,10 @@ def worked(project, ws):
         (["review", "agent", "-p"], lambda ws: ws.review("agent", patch=True)),
         (["blame", "a.txt", "-L", "2-3"], lambda ws: ws.blame("a.txt", start=2, end=3)),
         (["export"], lambda ws: ws.export()),
-        (["export", "--format", "mbox", "--exclude", "b.txt"], lambda ws: ws.export(format="mbox", exclude="b.txt")),
+        (
+            ["export", "--format", "mbox", "--exclude", "b.txt"],
+            lambda ws: ws.export(format="mbox", exclude=Path("b.txt")),
+        ),
         (["summary", "--session", "agent"], lambda ws: ws.summary(session="agent")),
     ],
 )
@@ -85,6 +89,17 @@ def test_gc_prunes_what_is_older_than_keep(ws, ago, keep):
         ("invalid", lambda ws: ws.export(format="mbox", branch="work")),
         ("invalid", lambda ws: ws.export(branch="work")),
         ("invalid", lambda ws: ws.summary(since="whenever")),
+        ("invalid", lambda ws: ws.summary(since=timedelta(days=1))),
+        ("invalid", lambda ws: ws.summary(session=5)),
+        ("invalid", lambda ws: ws.review(5)),
+        ("invalid", lambda ws: ws.blame(b"a.txt")),
+        ("invalid", lambda ws: ws.blame("a.txt", start="top")),
+        ("invalid", lambda ws: ws.export(branch=5)),
+        ("invalid", lambda ws: ws.export(exclude=[5])),
+        ("invalid", lambda ws: ws.snapshot(["why"])),
+        ("invalid", lambda ws: ws.rollback(message=["why"])),
+        ("invalid", lambda ws: ws.redo(message=["why"])),
+        ("invalid", lambda ws: ws.restore("a.txt", at="e1", message=["why"])),
         ("invalid", lambda ws: ws.gc(keep="a while")),
         ("invalid", lambda ws: ws.gc(keep=timedelta(days=-1))),
         ("invalid", lambda ws: ws.gc(max_size="plenty")),
@@ -100,7 +115,7 @@ def test_bad_input_is_refused_and_changes_nothing(project, ws, worked, code, met
 def test_a_read_only_workspace_looks_but_does_not_write(project, ws, worked):
     with Workspace(project.root, read_only=True) as reader:
         assert reader.review().files == ws.review().files
-        for method in (reader.snapshot, reader.gc):
+        for method in (reader.snapshot, reader.gc, lambda: reader.export(branch="work")):
             with refused("protected"):
                 method()
 

@@ -71,9 +71,7 @@ def pruning_of(operation: Operation, session: str) -> list[str]:
 
 def moment(when: str | datetime) -> datetime:
     """Parse a span (`10m`, `2 hours ago`), a day, a time today, or ISO 8601. The default time zone is local."""
-    if isinstance(when, datetime):
-        return when.astimezone()
-    text = when.strip().lower()
+    text = str(when).strip().lower()
     midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
     try:
         if text in ("today", "yesterday"):
@@ -82,9 +80,9 @@ def moment(when: str | datetime) -> datetime:
             return midnight.replace(hour=int(clock[1]), minute=int(clock[2]), second=int(clock[3] or 0)).astimezone()
         if (span := units.duration(text.removesuffix("ago"))) is not None:
             return now() - span
-        return datetime.fromisoformat(when.strip()).astimezone()
+        return (when if isinstance(when, datetime) else datetime.fromisoformat(str(when).strip())).astimezone()
     except (ValueError, OverflowError, OSError):
         raise invalid(
-            f"{when[:80]!r} is not a time.",
+            f"{str(when)[:80]!r} is not a time.",
             "Give a span (90s, 10m, 2h, 3d), a time today (14:30), yesterday, or a date (2026-05-01T14:30).",
         ) from None
