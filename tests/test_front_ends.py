@@ -60,7 +60,9 @@ def test_an_edit_that_was_made_is_reported_as_made_though_a_chip_is_damaged(proj
     project.json("delete", "f:1")
     truncate(ws.store, Path(ws.store, "refs", ref).read_text().strip())
     os.utime(Path(ws.store, "last-chip-expiry"), (0, 0))
-    assert project.json("delete", "f:1")["event_id"] == "e3"
+    reply = project.json("delete", "f:1")
+    assert reply["event_id"] == "e3"
+    assert reply.get("chip") or "bet doctor" in reply["warnings"][0]
     assert project["f"] == b"line 3\n"
 
 

@@ -49,9 +49,11 @@ def save(operation: Operation, row: ChipRow, content: str) -> int:
 
 
 def keep_deleted(operation: Operation, tool: str, path: str, texts: Sequence[str]) -> int | None:
-    with contextlib.suppress(BetError):
+    try:
         if text := joined(texts):
             return save(operation, ChipRow("deleted", f"deleted from {path}: {synopsis(text)}", [path], tool), text)
+    except BetError as error:
+        operation.warn(f"The deleted text is in the log, but was not kept as a chip. {error.message} {error.hint}")
     return None
 
 

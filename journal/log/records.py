@@ -6,9 +6,10 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 import zlib
 from collections.abc import Iterator
-from typing import Any, Generic, cast
+from typing import Any, ForwardRef, Generic, cast
 
 from ..errors import DamagedStore, damaged
 from ..model import Version
@@ -16,6 +17,8 @@ from ..store.objects import BLOB, TREE, Add, Raw, Read, Trees, item_name, item_t
 from ..store.store import Store
 from .codec import dumps
 from .tables import TABLES, R, Retention, StateFile, Table
+
+_JSON_TYPES = {"str": str, "Literal": str, "int": int, "float": int | float, "Sequence": list, "dict": dict}
 
 
 def safe_key(text: str) -> str:
@@ -28,13 +31,20 @@ def table_of(ref: str) -> Table[Any] | None:
 
 
 def read_row(table: Table[R], read: Read, tree: str) -> R:
-    """Decode a row from its tree, which holds `meta.json` and perhaps `content`. Unknown keys are passed over."""
+    """Decode a row from its tree, which holds `meta.json` and perhaps `content`. Null and unknown keys are ignored."""
     blobs = {item_name(item): item_target(item) for item in tree_items(read(tree, TREE))}
     try:
         fields = json.loads(read(blobs["meta.json"], BLOB).data) | {"content": blobs.get("content")}
-        return table.row(**{name: fields[name] for name in table.row.__annotations__ if name in fields})
+        types = table.row.__annotations__
+        return table.row(**{name: _typed(fields[name], types[name]) for name in types if fields.get(name) is not None})
     except (ValueError, KeyError, TypeError):
         raise damaged(None, f"one of its {table.name} cannot be read") from None
+
+
+def _typed(value: object, annotation: ForwardRef) -> object:
+    if not isinstance(value, _JSON_TYPES.get(re.split(r"\W", annotation.__forward_arg__)[0], object)):
+        raise TypeError(annotation)
+    return value
 
 
 def write_row(row: Any, read: Read, add: Add) -> str:

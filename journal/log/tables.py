@@ -88,8 +88,8 @@ class MarkRow(NamedTuple):
     session: str
     path: str
     time: float
-    viewed: str | None
     comments: dict[str, StoredComment]
+    viewed: str | None = None
 
 
 class AcceptedRow(NamedTuple):

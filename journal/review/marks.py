@@ -53,7 +53,7 @@ def set_comment(operation: Operation, session: str, comment: Comment) -> None:
 
 def _update(operation: Operation, session: str, path: str, change: Callable[[MarkRow], MarkRow]) -> None:
     rows, key = operation.journal.rows(MARKS), f"{safe_key(session)}-{safe_key(path)}"
-    row = change(rows.get(key) or MarkRow(session, path, 0, None, {}))
+    row = change(rows.get(key) or MarkRow(session, path, 0, {}))
     if row.viewed or row.comments:
         rows.put(key, row._replace(time=time.time()))
     else:

@@ -1,5 +1,6 @@
 """`gc`, `forget` and `doctor` handle every kind of record that `journal/log/tables.py` declares."""
 
+import json
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -23,7 +24,7 @@ def sample_rows(number, path, text):
     return {
         tables.VIEWS: (tables.ViewRow(path, time.time()), text.encode()),
         tables.CHIPS: (tables.ChipRow("saved", text, [path], time=time.time()), text.encode()),
-        tables.MARKS: (tables.MarkRow("agent", path, time.time(), None, comments), None),
+        tables.MARKS: (tables.MarkRow("agent", path, time.time(), comments), None),
         tables.ACCEPTED: (tables.AcceptedRow(number), None),
         tables.LEFTOVERS: (tables.LeftoverRow([f"stuck{number}"]), None),
         tables.COUNTERS: (tables.CounterRow(number), None),
@@ -79,8 +80,15 @@ def point_at_a_file(store, ref):
     overwrite(store / ref, File(b"kept\n", 0).version.blob.encode())
 
 
+def give_fields_the_wrong_type(store, ref):
+    fields = json.loads(git("--git-dir", store, "show", f"{ref}:meta.json"))
+    meta = json.dumps({name: 1 if isinstance(value, list) else [] for name, value in fields.items()})
+    blob = git("--git-dir", store, "hash-object", "-w", "--stdin", stdin=meta.encode()).strip()
+    overwrite(store / ref, git("--git-dir", store, "mktree", stdin=b"100644 blob %b\tmeta.json\n" % blob))
+
+
 @every_table
-@pytest.mark.parametrize("damage", [truncate_row, truncate_ref, point_at_a_file])
+@pytest.mark.parametrize("damage", [truncate_row, truncate_ref, point_at_a_file, give_fields_the_wrong_type])
 def test_doctor_reports_and_mends_a_damaged_row(project, store, table, damage):
     damage(store, f"refs/{table}/1")
     (problem,) = problems(project)
