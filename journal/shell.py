@@ -12,7 +12,7 @@ from typing import NamedTuple
 MAX_DEPTH = 50
 DECLARATIONS = ("declare", "export", "local", "readonly", "typeset")
 
-_ARITHMETIC = r"\(\( (?: [^()] | \( (?: [^()] | \([^()]*+\) )*+ \) )*+ \)\)"
+_ARITHMETIC = r"\(\(" + r"(?: [^()] | \(" * 6 + r"[^()]*+" + r"\) )*+" * 6 + r"\)\)"  # brackets six deep
 _TOKEN = re.compile(rf"""(?x) (?:[ \t\r]|\\\n)*+ (?: (?P<comment> \#.* )
     | (?P<redirect> \d? (?: <<[<-]? | [<>]& | >[>|] | <> | [<>](?!\() ) | &>>? )
     | (?P<stop> ;;?&? | && | \|[|&]? | [&\n)] | (?!{_ARITHMETIC})\( | \Z ) | (?P<word>) )""")

@@ -85,7 +85,7 @@ class _Shell:
             if part.kind == "assignment":
                 name, _, value = scope._expand(part).partition("=")
                 scope.variables[name.rstrip("+")] = UNKNOWN if name.endswith("+") else value
-        return self.call(Call(tuple(map(self._expand, words)), given)) if words else Stream()
+        return self.call(Call(tuple(map(self._expand, words)), given)) if words else Stream(literal=not parts)
 
     def _expand(self, node: Node) -> str:
         """Unquote a word, and expand what can be known."""

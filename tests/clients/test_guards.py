@@ -104,6 +104,8 @@ find src -type f | sort | xargs -I{} sed -i s/1/2/ {}
 grep -rl x src | xargs sed -i s/x/y/
 sed -i s/x/y/ $(git grep -l x)
 echo x > build/tracked.py
+x=$(( (a+(b*(c+(d)))) )); echo x > a.py
+> a.json
 case $(cat <<E⏎x⏎E) in x|y) echo `echo x > a.py`;; esac
 """.strip().splitlines()
 
