@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from typing import Literal
 
+from ..globs import any_of
 from . import formats, lexicons
 from . import grammar_workarounds as workarounds
 from .grammar_workarounds import Workaround
@@ -316,7 +316,7 @@ def language_of(path: str, text: str) -> Language:
     path = f"/{path.lower()}"
     for pattern, row in _BY_PATTERN:
         is_likely = path.endswith(pattern.rpartition("*")[2])  # which saves compiling most patterns
-        if is_likely and fnmatchcase("/".join(["", *path.split("/")[-pattern.count("/") :]]), pattern):
+        if is_likely and any_of([pattern]).match("/".join(["", *path.split("/")[-pattern.count("/") :]])):
             return row
     if row := _BY_EXTENSION.get(path[path.rfind(".") :]):
         return _FLOW if row is _JAVASCRIPT and re.search(r"[*/] *@(?:no)?flow\b", text[:2000]) else row

@@ -13,8 +13,8 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterator, Mapping
-from fnmatch import translate
 
+from ..globs import any_of
 from ..model import File
 from .paths import inside, parents
 
@@ -23,7 +23,7 @@ _POINTERS = (
     *("*/CMakeCache.txt", "*/CMakeFiles/*", "*.cmake", "*/Makefile", "*.ninja", "*.d", "*/compile_commands.json"),
 )
 """The files in which installers and build tools note where the project is."""
-_IS_POINTER = re.compile("|".join(map(translate, _POINTERS))).match
+_IS_POINTER = any_of(_POINTERS).match
 _MAX_POINTER_BYTES = 8 << 20
 _SECOND = 10**9
 
