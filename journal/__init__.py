@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .library import Transaction
     from .maintenance.gc import GcResult
     from .model import Declaration
-    from .record.recorder import SnapshotResult
+    from .record.snapshot import SnapshotResult
     from .results import (
         BalanceResult,
         BatchResult,
@@ -82,7 +82,7 @@ __all__ = [
 ]
 _HOMES = """
     errors results worktree.filesystem worktree.memory workspace
-    record.recorder review.blame review.model review.summary review.export maintenance.gc
+    record.snapshot review.blame review.model review.summary review.export maintenance.gc
 """
 
 if not TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from .model import Change, File
 from .text.compare import describe
@@ -11,8 +11,7 @@ from .worktree.paths import parents
 from .worktree.tree import FileState, WorkTree
 
 
-@dataclass(frozen=True)
-class Write:
+class Write(NamedTuple):
     before: FileState
     after: File | None
     change: Change
@@ -27,8 +26,7 @@ class Write:
         return self.change.before != self.change.after
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     writes: tuple[Write, ...]
     prune: tuple[str, ...] = ()
     """Folders to remove if the writes leave them empty."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 import codecs
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, cast
+from typing import Any, Literal, NamedTuple, cast
 
 from . import units
 from .errors import InvalidError, invalid
@@ -17,8 +16,7 @@ PROJECT_FILE = ".bet.toml"
 _ASCII = bytes(range(32, 127)) + b"\t\r\n"
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     protect: tuple[str, ...] = ()
     encoding: str | None = None
     syntax: Literal["refuse", "warn", "off"] = "refuse"

@@ -26,7 +26,7 @@ from .worktree.filesystem import FileSystem
 
 if TYPE_CHECKING:  # each is imported by its method, so that a program which only edits starts quickly
     from .maintenance.gc import GcResult
-    from .record.recorder import SnapshotResult
+    from .record.snapshot import SnapshotResult
     from .review.blame import BlameResult
     from .review.export import ExportResult
     from .review.model import ReviewResult
@@ -207,7 +207,7 @@ class Workspace(Editor):
 
     def snapshot(self, message: str | None = None) -> SnapshotResult:
         """Record the whole tree, and mark a point to roll back to."""
-        from .record.recorder import snapshot
+        from .record.snapshot import snapshot
 
         message = _checked("snapshot", message=message).get("message")
         return self._service.run(lambda operation: snapshot(operation, message), "write")

@@ -108,7 +108,7 @@ def snapshot(message: str | None) -> None:
 
     `bet status` says which files are left out.
     """
-    from ...journal.record.recorder import snapshot
+    from ...journal.record.snapshot import snapshot
 
     service = open_service()
     with _scanning() as progress:

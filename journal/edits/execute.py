@@ -31,7 +31,7 @@ _RESCUED = "The request was broken JSON with one sensible reading, which was car
 def execute(base: EditBase, request: Request) -> EditResult:
     operation, builder = base.operation, PlanBuilder(base)
     named = _plan(builder, request)
-    plan = replace(named, writes=tuple(write for write in named.writes if write.changes_file))
+    plan = named._replace(writes=tuple(write for write in named.writes if write.changes_file))
     checked = [check(base, plan) for check in request.checks]
     forced = {write.path for write in plan.writes} if request.force else ()
     hint = (

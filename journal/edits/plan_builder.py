@@ -88,7 +88,7 @@ class PlanBuilder:
             if path not in writes:
                 writes[path], place = self._whole_write(path, None), self._drafts[path].to or path
                 if writes[place].before.file is None:
-                    writes[place] = replace(writes[place], change=moved(writes[place].change, edited.change))
+                    writes[place] = writes[place]._replace(change=moved(writes[place].change, edited.change))
         emptied = {folder for path, write in writes.items() if not write.after for folder in parents(path)}
         for path in writes.keys() - emptied:  # a file may take a folder's place only if the call takes its files away
             self.base.refuse_special(writes[path].before)

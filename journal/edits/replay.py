@@ -74,7 +74,7 @@ def _check_replayable(base: EditBase, chip: StoredChip, fixes: Mapping[str, Any]
         raise invalid(f"Chip {chip.id} holds {what}, not a call.", f"Insert its text: from=chip://{chip.id}.")
     if done and "file" not in fixes:
         query = Query(trx=done) if done[0] == "t" else Query(after=int(done[1:]) - 1, before=int(done[1:]) + 1)
-        if base.operation.journal.find(replace(query, in_force=True), 1):
+        if base.operation.journal.find(query._replace(in_force=True), 1):
             raise WriteError(
                 "conflict", f"Chip {chip.id} was already applied in {done}.", "To apply it once more, give `file`."
             )

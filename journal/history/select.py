@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 
@@ -60,7 +60,7 @@ def select(operation: Operation, selection: Selection, query: Query) -> list[Sto
         return [_by_id(operation, number) for number in sorted(numbers)]
     if not selection.by_steps:
         return operation.journal.entries(query)
-    return _steps(operation.journal, replace(query, kinds=STEP_KINDS, in_force=True), selection.step or 1)
+    return _steps(operation.journal, query._replace(kinds=STEP_KINDS, in_force=True), selection.step or 1)
 
 
 def _by_id(operation: Operation, number: int) -> StoredEntry:

@@ -79,7 +79,7 @@ def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[S
 def _other_ways(operation: Operation, query: Query) -> str:
     """Return a hint on how to undo the changes that a rollback leaves alone unless it is given their id."""
     journal = operation.journal
-    if by_git := journal.find(replace(_BY_GIT, after=query.after, paths=query.paths)):
+    if by_git := journal.find(_BY_GIT._replace(after=query.after, paths=query.paths)):
         return f"What git changed by moving HEAD is undone only by id: `bet rollback {entry_id(by_git[0])}`."
     unfinished = [call.since for call in operation.open_calls.calls if call.kind == "shell"]
     if point := query.after or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
@@ -96,7 +96,7 @@ def _left_to_git(journal: Journal, selection: Selection, query: Query, entries: 
         return []
     start = query.after if selection.to else 0
     after = 0 if query.session and selection.step is None else start or entries[0].number
-    left = journal.find(replace(_BY_GIT, session=query.session, after=after, paths=query.paths))
+    left = journal.find(_BY_GIT._replace(session=query.session, after=after, paths=query.paths))
     return [f"What git changed by moving HEAD ({_ids(left)}) stays. It is undone only by id."] if left else []
 
 

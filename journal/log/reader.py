@@ -6,7 +6,6 @@ import contextlib
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -22,8 +21,7 @@ _LARGEST = 2**62
 """The most that SQLite is asked to count to."""
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(NamedTuple):
     """Which entries to find. Every field that is set must hold."""
 
     kinds: Sequence[Kind] = ()

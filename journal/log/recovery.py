@@ -7,8 +7,8 @@ import json
 import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Literal, get_args
+from dataclasses import replace
+from typing import Literal, NamedTuple, get_args
 
 from ..errors import BetError, StoreError
 from ..model import Change, File, StoredEntry, Version, entry_id, listing, version_of
@@ -28,8 +28,7 @@ Stage = Literal["intent", "intent.armed", "intent.back"]
 """The file's name. Armed: every temp file was written. Back: the entry failed and is being taken back."""
 
 
-@dataclass(frozen=True)
-class Intent:
+class Intent(NamedTuple):
     commit: str
     parent: str | None
     token: str
@@ -54,7 +53,7 @@ class IntentFile:
         return next((stage for stage in get_args(Stage) if self._fs.stat(self._path(stage))), None)
 
     def write(self, intent: Intent) -> None:
-        body = dumps(vars(intent)).encode()
+        body = dumps(intent._asdict()).encode()
         self._fs.create(self._path("intent"), b"%08x %b" % (zlib.crc32(body), body), 0o100600)
         self._fs.sync(self._path("intent"))
         self._fs.sync(self._store)
@@ -71,7 +70,7 @@ class IntentFile:
         if not body or checksum != b"%08x" % zlib.crc32(body):
             return None
         found = json.loads(body)
-        return Intent(**{field.name: found[field.name] for field in fields(Intent)})
+        return Intent(**{name: found[name] for name in Intent._fields})
 
     def clear(self) -> None:
         while stage := self.stage():

@@ -27,7 +27,7 @@ class Retention(NamedTuple):
     pruned: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class Table(Generic[R]):
     """Durable rows, each under `refs/NAME/KEY`. A row's field `content` names a blob that the row keeps alive."""
 
@@ -131,7 +131,7 @@ class Scrubber(Protocol):
     def blanked(self, text: str) -> str: ...
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False, repr=False)
 class StateFile(Generic[R]):
     """One record in a file of its own. One under `scan/` is a cache, and any other is durable."""
 

@@ -11,14 +11,12 @@ import math
 import time
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import invalid
 from ..log.open_calls import CallKind, OpenCall, OpenTurn, checksums
 from ..log.reader import Query
 from ..log.tables import OPEN_CALLS
-from ..model import EntryDraft, entry_id, shorten
+from ..model import shorten
 from ..operation import Operation
 from ..secrets import mask, mask_written
 from ..worktree.paths import parents
@@ -275,25 +273,3 @@ class Recorder:
 def _label(text: str | None, longest: int) -> str | None:
     """Mask the secrets in a text, then shorten it. In the other order, half of a token could survive."""
     return shorten(mask((text or "")[: 10 * longest]).strip(), longest) or None
-
-
-@dataclass(frozen=True, kw_only=True)
-class SnapshotResult:
-    event_id: str
-    files: int
-    warnings: tuple[str, ...] = ()
-
-
-def snapshot(
-    operation: Operation, message: str | None, progress: Callable[[int, int], None] | None = None
-) -> SnapshotResult:
-    if not operation.tree.fs.persistent:
-        message = "A snapshot scans the disk, and this workspace's files are not on it."
-        raise invalid(message, "Use the id of its newest entry as the point to return to.")
-    recorder, caller = Recorder(operation, progress=progress), operation.caller
-    recorder.catch_up()
-    with operation.journal.write() as transaction:  # a point belongs to no session, unless the caller names one
-        number = transaction.append(
-            EntryDraft(kind="snapshot", session=caller.session, agent=caller.agent, message=message)
-        )
-    return SnapshotResult(event_id=entry_id(number), files=recorder.files)

@@ -6,7 +6,7 @@ import errno
 import os
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..errors import InvalidError, ReadError, invalid, io_error
 from ..model import LINK_MODE, MAX_FILE_BYTES, File
@@ -16,8 +16,7 @@ from .paths import inside, parents, real_path
 _MAX_NAME_BYTES = 255
 
 
-@dataclass(frozen=True)
-class FileState:
+class FileState(NamedTuple):
     """What was at a path at one moment. A folder or special file counts as no file."""
 
     path: str

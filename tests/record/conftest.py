@@ -5,7 +5,8 @@ from functools import partial
 
 import pytest
 
-from betools.journal.record.recorder import CallEvent, Recorder, snapshot
+from betools.journal.record.recorder import CallEvent, Recorder
+from betools.journal.record.snapshot import snapshot
 from support import connect, send_hook
 
 
