@@ -13,7 +13,6 @@ import pygit2
 
 from ..model import LINK_MODE, File
 from ..text.compare import compare
-from ..text.merge import merge_files
 from ..worktree.checkout import unreadable
 from ..worktree.paths import inside, parents
 from ..worktree.scan import HeadMark
@@ -129,6 +128,8 @@ def credit_git(
 
     Whatever the moves do not account for becomes a second observation, after git's.
     """
+    from ..text.merge import merge_files  # most scans find that git did nothing
+
     path = observation.change.path
     top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
     moves = heads[top].moves_of(path[len(top) :])

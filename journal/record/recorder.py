@@ -23,7 +23,6 @@ from ..worktree.paths import parents
 from ..worktree.tree import FileState
 from .observations import Observation, matches_prediction, observing
 from .policy import PathPolicy
-from .tool_edits import EditCall, predict
 
 _DUPLICATE_SECONDS = 10.0
 """An event that is repeated this soon is a duplicate."""
@@ -194,6 +193,8 @@ class Recorder:
 
     def _begin_native(self, call: OpenCall, event: CallEvent) -> OpenCall:
         """Record earlier changes to the files that an edit tool names, and predict what it will make of them."""
+        from .tool_edits import predict  # a shell call does not wait for this import
+
         tree = self._operation.tree
         with observing(self._operation) as observations:
             seen = observations.look(self._allowed(event.paths), self._known_absent())
@@ -205,6 +206,8 @@ class Recorder:
         return call._replace(paths=paths, absent=[*absent, *sorted(folders)])
 
     def _end_native(self, call: OpenCall | None, event: CallEvent, failed: bool) -> list[int]:
+        from .tool_edits import EditCall, predict
+
         journal = self._operation.journal
         if call:
             with observing(self._operation) as observations:

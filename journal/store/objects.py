@@ -20,7 +20,7 @@ WHOLE = "."
 
 _ITEM = re.compile(rb"[0-7]+ [^\0]+\0.{20}", re.DOTALL)
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")  # which HFS+ ignores in names
-_SPECIAL = re.compile(r"^%|^\.git(modules|attributes)?[. ]*(:|\Z)|~\d|[\\\ud800-\udfff]", re.IGNORECASE)
+_SPECIAL = re.compile(r"^%|(?i:^\.git(modules|attributes)?)[. ]*(:|\Z)|~\d|[\\\ud800-\udfff]")
 
 
 class Raw(NamedTuple):
