@@ -84,7 +84,7 @@ def _summarise(service: Service, session: str, since: int, status: int) -> None:
     from ...journal.history.log import show
 
     query = Query(session=session, after=since)
-    entries = service.run(lambda operation: [show(operation, n) for n in reversed(operation.journal.find(query))])
+    entries = service.run(lambda operation: [show(operation, stored) for stored in operation.journal.entries(query)])
     ids, files = [item.id for item in entries], {file.path for item in entries for file in item.files}
     if wants_json():
         code = 128 - status if status < 0 else status

@@ -52,12 +52,11 @@ def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
     )
 
 
-def show(operation: Operation, number: int, *, diff: bool = False, path: str = "") -> Entry:
-    entry = operation.journal.entry(number)
-    undone, parts = operation.journal.count_undone(number)
-    rest = f"Ask for one `file` of it, or see `bet show {entry_id(number)}`."
+def show(operation: Operation, entry: StoredEntry, *, diff: bool = False, path: str = "") -> Entry:
+    undone, parts = operation.journal.count_undone(entry.number)
+    rest = f"Ask for one `file` of it, or see `bet show {entry_id(entry.number)}`."
     return Entry(
-        id=entry_id(number),
+        id=entry_id(entry.number),
         time=entry.time,
         kind=entry.kind,
         tool=entry.tool,
@@ -104,7 +103,8 @@ def log(
 ) -> LogResult:
     path = "" if file is None else history_path(operation, file)
     if id is not None:
-        return LogResult(entries=(show(operation, revisions.entry_number(operation, id), diff=True, path=path),))
+        entry = operation.journal.entry(revisions.entry_number(operation, id))
+        return LogResult(entries=(show(operation, entry, diff=True, path=path),))
     if limit is not None and limit < 0:
         raise invalid(f"limit cannot be {limit}.", "Give the number of entries to show.")
     query = Query(
@@ -117,7 +117,8 @@ def log(
         session=None if session is None else revisions.session_id(operation, session),
     )
     numbers = operation.journal.find(query, limit)
-    return LogResult(entries=tuple(show(operation, number, diff=diff, path=path) for number in numbers))
+    entries = map(operation.journal.entry, numbers)
+    return LogResult(entries=tuple(show(operation, entry, diff=diff, path=path) for entry in entries))
 
 
 def history_path(operation: Operation, name: str) -> str:
@@ -155,7 +156,7 @@ def status(operation: Operation, suspects: Collection[str] | None = None) -> Sta
         root=operation.tree.root,
         store=operation.journal.path,
         entries=journal.count(Query(kinds=_SHOWN)),
-        latest=show(operation, latest[0]) if latest else None,
+        latest=show(operation, journal.entry(latest[0])) if latest else None,
         last_session=revisions.last_session(operation),
         can_undo=entry_id(undoable[0]) if undoable else None,
         can_redo=entry_id(redoable[0].number) if redoable else None,

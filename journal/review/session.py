@@ -43,14 +43,15 @@ def review(operation: Operation, name: str, *, patch: bool = False) -> ReviewRes
 
 
 def gather(operation: Operation, name: str) -> ReviewData:
-    session = revisions.session_id(operation, name)
-    stored_entries = operation.journal.entries(Query(session=session))
+    journal, session = operation.journal, revisions.session_id(operation, name)
+    work = SessionWork(journal, session)
+    decoded = {entry.number: entry for entry in work.entries}
+    stored_entries = [decoded.get(n) or journal.entry(n) for n in reversed(journal.find(Query(session=session)))]
     if not stored_entries:
         raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
     masker = Masker(operation)
-    work = SessionWork(operation.journal, session)
     diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker)}
-    entries = tuple(masker.entry(log.show(operation, stored.number)) for stored in stored_entries)
+    entries = tuple(masker.entry(log.show(operation, stored)) for stored in stored_entries)
     viewed, comments = marks.read(operation, session)
     files = tuple(
         ReviewedFile(
@@ -78,7 +79,7 @@ def gather(operation: Operation, name: str) -> ReviewData:
         others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
         warnings=tuple(revisions.pruning_of(operation, session)),
     )
-    return ReviewData(review, diffs, comments, operation.journal.head())
+    return ReviewData(review, diffs, comments, journal.head())
 
 
 def first_prompts(operation: Operation) -> dict[str, str]:
@@ -168,7 +169,7 @@ def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequenc
                 numbers.add(number)
     for number in sorted(numbers - own):
         if journal.has(number) and journal.entry(number, changes=False).kind != "baseline":
-            entry = log.show(operation, number)
+            entry = log.show(operation, journal.entry(number))
             shown = tuple(f for f in entry.files if f.path in paths or f.moved_from in paths)
             if entry.kind == "outside" and not any(is_scanned(operation, file.path) for file in shown):
                 entry = replace(entry, message="The file is not scanned, so the author is unknown")

@@ -175,7 +175,7 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
     except OSError as error:
         failure = io_error(f"keep a scratch copy in {tempfile.gettempdir()}", error)
         raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
-    entry: Entry = run(lambda operation: log.show(operation, number))
+    entry: Entry = run(lambda operation: log.show(operation, operation.journal.entry(number)))
     warnings: list[str] = [] if entry.undone else run(lambda operation: _rollback_warnings(operation, entry.id))
     if scratch.unreadable:
         warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
