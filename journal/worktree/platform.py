@@ -6,7 +6,12 @@ import contextlib
 import errno
 import os
 import stat
+import struct
 import sys
+from functools import cache
+from typing import Any
+
+_AT_FDCWD, _NOFOLLOW, _INO, _BTIME = -100, 0x100, 0x100, 0x800
 
 if sys.platform == "win32":
     import msvcrt
@@ -80,3 +85,31 @@ def read_umask() -> int:
     mask = os.umask(0o077)
     os.umask(mask)
     return mask
+
+
+@cache
+def _statx() -> Any:
+    import ctypes
+
+    return getattr(ctypes.CDLL(None), "statx", None)
+
+
+def inode_and_birth(place: str) -> tuple[int, float | None]:
+    """Return a file's inode and its `birth`, with one system call. Raises `OSError` if nothing is there."""
+    if sys.platform == "linux" and (statx := _statx()):
+        import ctypes
+
+        answer = ctypes.create_string_buffer(256)
+        if not statx(_AT_FDCWD, os.fsencode(place), _NOFOLLOW, _INO | _BTIME, answer):
+            known, inode, seconds, nanoseconds = struct.unpack_from("=I28xQ40xqI", answer)
+            return inode, seconds + (nanoseconds / 1e9 or 2) if known & _BTIME and seconds else None
+    found = os.lstat(place)
+    return found.st_ino, getattr(found, "st_birthtime", None)
+
+
+def birth(place: str) -> float | None:
+    """When a file was made, at the latest. None where the system does not say."""
+    try:
+        return inode_and_birth(place)[1]
+    except OSError:
+        return None
