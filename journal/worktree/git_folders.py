@@ -1,0 +1,52 @@
+"""Finding a repository's folders with a few system calls, also where libgit2 cannot open the repository."""
+
+from __future__ import annotations
+
+import os
+from typing import NamedTuple
+
+
+class GitFolders(NamedTuple):
+    top: str
+    """The top of the working tree."""
+    own: str
+    """The folder with this working tree's HEAD and index, which git calls `$GIT_DIR`."""
+    common: str
+    """The folder with the objects, refs and config. It differs from `own` only in a linked worktree."""
+
+
+def git_folders_at(top: str) -> GitFolders | None:
+    """Return the folders that `top/.git` leads to, or None if it leads to no repository."""
+    own = os.path.join(top, ".git")
+    if not os.path.isdir(own):
+        pointer = read_or_empty(own)
+        if not pointer.startswith(b"gitdir: "):
+            return None
+        own = _resolve(top, pointer.removeprefix(b"gitdir: "))
+    if not os.path.lexists(os.path.join(own, "HEAD")):
+        return None
+    common = read_or_empty(os.path.join(own, "commondir"))
+    return GitFolders(top, own, _resolve(own, common) if common else own)
+
+
+def git_folders_around(folder: str) -> GitFolders | None:
+    """Return the folders of the nearest repository whose working tree holds `folder`."""
+    folder = os.path.realpath(folder)
+    while not (found := git_folders_at(folder)) and folder != os.path.dirname(folder):
+        folder = os.path.dirname(folder)
+    return found
+
+
+def _resolve(folder: str, line: bytes) -> str:
+    return os.path.realpath(os.path.join(folder, os.fsdecode(line.partition(b"\0")[0].rstrip(b"\r\n"))))
+
+
+def read_or_empty(path: str) -> bytes:
+    """Read a regular file, following links. Anything else, or a file that cannot be read, counts as empty."""
+    try:
+        if not os.path.isfile(path):
+            return b""
+        with open(path, "rb") as file:
+            return file.read()
+    except OSError:
+        return b""
