@@ -6,11 +6,9 @@ import os
 from typing import NamedTuple
 
 from ...journal.location import has_journal, home
+from ...journal.shell.calls import UNKNOWN
 from ...journal.worktree.filesystem import RealFileSystem
 from ...journal.worktree.paths import inside, parents, real_path
-
-UNKNOWN = "\0"
-"""Stands for text that only running the command would tell. No real argument can hold it."""
 
 _SCRATCH_FOLDERS = frozenset(
     """.cache .git .next .scratch .tmp .tox .venv __pycache__ build coverage dist htmlcov node_modules out scratch

@@ -40,6 +40,8 @@ class Node(NamedTuple):
     that takes the rest of the text) or `data` (a word that is no argument, such as a here-string).
     In a simple command, a word may be an `assignment`. A redirect's one part is its target.
     A piece is `text` without its quotes, a `variable`, `home`, a `substitution`, a `process` or another `expansion`.
+    A chain's source lists its operators. A negated command's is `!`, and a background job is a `(` whose source is `&`.
+    Backquotes that hold a syntax error end with an `error`.
     """
 
     kind: str
@@ -48,9 +50,18 @@ class Node(NamedTuple):
     start: int = 0
 
     @property
+    def quoted(self) -> bool:
+        """Whether this piece of a word was in quotes or after a backslash."""
+        return isinstance(self, _Quoted)
+
+    @property
     def value(self) -> str:
         """A word without its quotes. An unclosed quote ends it, as in `mv a b'` from inside `sh -c '...'`."""
         return "".join(part.source for part in self.parts)
+
+
+class _Quoted(Node):
+    __slots__ = ()
 
 
 class Script(NamedTuple):
@@ -112,7 +123,7 @@ class _Parser:
         while self._skip_lines() not in _CLOSERS:
             command = self._chain("&&", "||")
             end = "" if self.next.source in _CLOSERS else self.expect(";", "&", "\n")
-            yield Node("(", [command]) if end == "&" else command
+            yield Node("(", [command], end) if end == "&" else command
 
     def _skip_lines(self) -> str:
         while self.accept("\n"):
@@ -121,14 +132,17 @@ class _Parser:
 
     def _chain(self, *operators: str) -> Node:
         parts: list[Node] = []
-        while not parts or self.accept(*operators):
+        between: list[str] = []
+        while not parts or self.next.source in operators:
+            between += [self.take().source] if parts else []
             self._skip_lines()
             parts.append(self._command() if "|" in operators else self._chain("|", "|&"))
-        return Node(operators[0], parts) if parts[1:] else parts[0]
+        return Node(operators[0], parts, " ".join(between)) if parts[1:] else parts[0]
 
     def _command(self) -> Node:
-        while self.accept("!", "time", "-p"):
-            pass
+        negation = ""
+        while prefix := self.accept("!", "time", "-p"):
+            negation = prefix if prefix == "!" else negation
         _require(self.next.source not in _CLOSERS and self._depth < MAX_DEPTH)
         self._depth += 1
         command = self._compound() if self.next.source in _NEXT else Node("simple", [])
@@ -152,7 +166,8 @@ class _Parser:
                 command = Node("function", [self._command()])
         _require(command.parts or redirects)
         self._depth -= 1
-        return Node("redirected", [command, *redirects]) if redirects else command
+        command = Node("redirected", [command, *redirects]) if redirects else command
+        return command._replace(source=negation) if negation else command
 
     def _compound(self) -> Node:
         command = Node(keyword := self.take().source, [])
@@ -203,6 +218,7 @@ class _Parser:
                 pieces += self._pieces(_QUOTES, [], depth + 1)
                 continue
             parts: list[Node] = []
+            quoted = pattern is _QUOTES or kind == "escapes" or found[0].startswith(("'", "\\"))
             if kind == "escapes":
                 kind, text = "text", text.replace("\\n", "\n").replace("\\'", "'")
             elif kind == "braces":
@@ -210,14 +226,16 @@ class _Parser:
             elif kind == "arithmetic":
                 kind, parts = "expansion", _Parser(f'"{text.strip("$(")}"', 0, depth).next.parts
             elif kind == "backquotes":
-                kind, parts = "substitution", parse(re.sub(r"\\([$`\\])", r"\1", text), depth).commands
+                script = parse(re.sub(r"\\([$`\\])", r"\1", text), depth)
+                kind, parts = "substitution", script.commands + [Node("error", [])] * (not script.is_valid)
             elif kind in ("substitution", "process"):
                 inner = _Parser(self._text, self._at, depth)
                 parts = [Node("(", list(inner.commands()))]
                 _require(inner.next.source == ")")
                 self._at = inner._at
                 self._heredocs += inner._heredocs
-            pieces.append(Node(kind, parts, text if kind == "text" else self._text[found.start() : self._at]))
+            source = text if kind == "text" else self._text[found.start() : self._at]
+            pieces.append((_Quoted if quoted else Node)(kind, parts, source))
 
     def _body(self, operator: str, delimiter: Node) -> None:
         """Read a here-document, whose text becomes the value of its delimiter."""
