@@ -1,0 +1,191 @@
+"""Collects what a command may write, as absolute paths. Only this module follows links and patterns on the disk."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from .calls import UNKNOWN
+
+_MAX_STEPS = 20_000
+_MAX_PATH = 4096
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero")
+
+
+class TooMuchError(Exception):
+    """Reading the command takes more work than a hook can afford."""
+
+
+def is_pattern(text: str) -> bool:
+    return "*" in text or "?" in text or ("[" in text and "]" in text)
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Return whether one name of a path is `pattern` itself, or matches it. `*` also matches a leading dot."""
+    return pattern == name or (is_pattern(pattern) and fnmatchcase(name, pattern.replace("[^", "[!")))
+
+
+def upwards(path: str) -> Iterator[str]:
+    """Yield a path and then each folder above it."""
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+class Effects:
+    """What one command line may do. The dictionaries are ordered sets."""
+
+    def __init__(self, start: str) -> None:
+        self.start = start
+        self.writes: dict[str, None] = {}
+        self.removes: dict[str, None] = {}
+        self.folders: dict[str, None] = {}
+        self.links: set[str] = set()
+        """The places where the command may put a link, or a folder that holds one."""
+        self.detaches = False
+        self.jobs = 0
+        """The number of background jobs that nothing has waited for."""
+        self._steps = 0
+
+    def spend(self, steps: int) -> None:
+        self._steps += steps
+        if self._steps > _MAX_STEPS:
+            raise TooMuchError
+
+
+class Site:
+    """The folder in which one program runs. Paths are given as the program gets them."""
+
+    def __init__(self, effects: Effects, folder: str) -> None:
+        self._effects, self.folder = effects, folder
+
+    def unknown(self) -> None:
+        """Note that something runs here whose writes cannot be told."""
+        self._effects.folders[self._effects.start if UNKNOWN in self.folder else os.path.normpath(self.folder)] = None
+
+    def absolute(self, path: str) -> str:
+        """Return a path from the top, which holds UNKNOWN if it cannot be told. Any `..` is left in it."""
+        path = os.path.join(self.folder, path)
+        self._effects.spend(1 + path.count(os.sep) // 4)
+        return UNKNOWN if len(path) > _MAX_PATH else path
+
+    def inside(self, path: str) -> Site:
+        return Site(self._effects, self.absolute(path))
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(self.absolute(path))
+
+    def is_plain_file(self, path: str) -> bool:
+        return os.path.isfile(place := self.absolute(path)) and not os.path.islink(place)
+
+    def stays_a_folder(self, path: str) -> bool:
+        """Return whether a folder can be entered now, and the command has not yet removed it."""
+        place, removes = os.path.normpath(self.absolute(path)), self._effects.removes
+        return os.path.isdir(place) and os.access(place, os.X_OK) and not self._may_be_in(place, removes)
+
+    def existing(self, words: Iterable[str]) -> list[str]:
+        """Keep the words that name something on the disk, so that no other text is taken for a path."""
+        places = ((word, self.absolute(word)) for word in words if word)
+        return [word for word, place in places if UNKNOWN not in place and self._expand(place)]
+
+    def write(self, *paths: str, destroys: bool = False, follows: bool = True, links: bool = False) -> None:
+        """Note that paths are written.
+
+        With `destroys` their present content may be lost whole. With `follows` a link at the end of a path is written
+        through, and not replaced. With `links` the paths may be links afterwards.
+        """
+        effects = self._effects
+        for path in filter(None, paths):
+            place = self.absolute(path)
+            if place in _STREAMS or re.fullmatch(r"/dev/fd/\d+", place):
+                continue
+            if UNKNOWN in place or "[:" in place:
+                self.unknown()
+                continue
+            found = [os.path.normpath(place), *self._real_paths(place, follows)]
+            through = found if follows or place.endswith(os.sep) else map(os.path.dirname, found)
+            # On Windows, the shell's spelling of a path need not be the system's.
+            is_foreign = os.name == "nt" or place.startswith(("/proc/", "/dev/stdin"))
+            if is_foreign or any(self._may_be_in(name, effects.links) for name in through):
+                self.unknown()
+            effects.writes.update(dict.fromkeys(found))
+            effects.removes.update(dict.fromkeys(found if destroys else ()))
+            effects.links.update(found if links else ())
+
+    def remove(self, *paths: str) -> None:
+        self.write(*paths, destroys=True, follows=False)
+
+    def make_folders(self, *paths: str) -> None:
+        """Note the topmost missing folder of each path. A folder that exists already is not written."""
+        for path in paths:
+            place = self.absolute(path)
+            if UNKNOWN in place or os.pardir in path.split(os.sep) or is_pattern(path):
+                self.write(path)
+            else:
+                missing = [name for name in upwards(os.path.normpath(place)) if not os.path.isdir(name)]
+                self.write(*missing[-1:])
+
+    def _may_be_in(self, place: str, others: Iterable[str]) -> bool:
+        """Return whether a path may be at or below one of `others`. Either side may be a pattern."""
+        names = place.split(os.sep)
+        for other in others:
+            self._effects.spend(1)
+            parts = other.split(os.sep)
+            pairs = zip(parts, names, strict=False)
+            is_short = len(parts) <= len(names) or "**" in parts
+            if is_short and all(one == name or is_pattern(one) or is_pattern(name) for one, name in pairs):
+                return True
+        return False
+
+    def _real_paths(self, place: str, follows: bool) -> Iterator[str]:
+        """Yield the other names that symlinks give to a path, or to the matches of a pattern."""
+        folder, name = os.path.split(place)
+        yield os.path.normpath(os.path.join(os.path.realpath(folder), name))
+        if follows and "**" in place.split(os.sep):
+            self.unknown()
+        elif follows:
+            for match in self._expand(place):
+                if os.path.islink(match) or is_pattern(folder):
+                    yield from self._if_elsewhere(match)
+                if _has_hard_links(match):
+                    self.unknown()
+        elif is_pattern(folder):
+            for match in self._expand(folder.partition(f"{os.sep}**")[0]):
+                yield from (os.path.normpath(os.path.join(real, name)) for real in self._if_elsewhere(match))
+
+    def _if_elsewhere(self, path: str) -> list[str]:
+        self._effects.spend(2)
+        real = os.path.realpath(path)
+        return [real] if real != os.path.normpath(path) else []
+
+    def _expand(self, place: str) -> list[str]:
+        """List what exists of a path or a pattern."""
+        if not is_pattern(place):
+            return [place] if os.path.lexists(place) else []
+        top, *names = place.split(os.sep)
+        found = [top + os.sep]
+        for name in names:
+            self._effects.spend(len(found))
+            found = [os.path.join(folder, child) for folder in found for child in self._children(folder, name)]
+        return list(filter(os.path.lexists, found))
+
+    def _children(self, folder: str, name: str) -> list[str]:
+        if not is_pattern(name):
+            return [name]
+        try:
+            children = os.listdir(folder)
+        except OSError:
+            return []
+        self._effects.spend(len(children) // 4)
+        return [child for child in children if matches(name, child)]
+
+
+def _has_hard_links(path: str) -> bool:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_nlink > 1
