@@ -1,0 +1,210 @@
+"""Naming the branches, tags and stash entries that a repository has lost, and the commands that bring them back.
+
+Refs are read from git's plain files, so a reftable repository seems to have none. libgit2 is asked only about commits.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from .checkout import unreadable
+from .git_folders import GitFolders, git_folders_at, read_or_empty
+
+if TYPE_CHECKING:
+    import pygit2
+
+BRANCHES, TAGS, STASH = "refs/heads/", "refs/tags/", "refs/stash"
+_ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
+
+
+class RefLoss(NamedTuple):
+    ref: str
+    """A branch's or tag's full name, "refs/stash", or "HEAD" for commits that a detached HEAD left behind."""
+    commit: str
+    """The old target. For an annotated tag, this is the tag object."""
+    rewound: bool
+    """False if the ref was deleted."""
+    made: float
+    """The commit's committer time, or 0 if it cannot be read."""
+    message: str
+    command: str
+    """A shell command that restores the ref and changes no working file. Empty if the commit is gone for good."""
+
+
+class Refs(NamedTuple):
+    """The refs whose loss is reported."""
+
+    tips: dict[str, str]
+    """The target of each local branch and tag, and of "HEAD" if it is detached."""
+    stashes: dict[str, str]
+    """The message of each stash entry by its commit, oldest first."""
+
+    @property
+    def targets(self) -> set[str]:
+        return {*self.tips.values(), *self.stashes}
+
+
+def _text(*path: str) -> str:
+    return os.fsdecode(read_or_empty(os.path.join(*path)))
+
+
+def _read_tips(folders: GitFolders, prefixes: tuple[str, ...]) -> dict[str, str]:
+    """Read the direct refs under these prefixes. Loose refs are read first, so a concurrent `git gc` hides none."""
+    loose: dict[str, str] = {}
+    for prefix in prefixes:
+        for folder, _, names in os.walk(os.path.join(folders.common, prefix)):
+            start = os.path.relpath(folder, folders.common).replace(os.sep, "/")
+            loose |= {f"{start}/{name}": _text(folder, name).strip() for name in names if not name.endswith(".lock")}
+    packed = re.findall(rf"^({_ID}) (.+)", _text(folders.common, "packed-refs"), re.MULTILINE)
+    tips = {ref: target for target, ref in packed if ref.startswith(prefixes)}
+    return tips | {ref: target for ref, target in loose.items() if re.fullmatch(_ID, target)}
+
+
+def read_refs(folders: GitFolders) -> Refs:
+    tips = _read_tips(folders, (BRANCHES, TAGS))
+    rebasing = any(os.path.isdir(os.path.join(folders.own, name)) for name in ("rebase-merge", "rebase-apply"))
+    if re.fullmatch(_ID, head := _text(folders.own, "HEAD").strip()) and not rebasing:
+        tips["HEAD"] = head
+    stashes = dict(re.findall(rf"^{_ID} ({_ID}) [^\t\n]*\t?(.*)", _text(folders.common, "logs", STASH), re.MULTILINE))
+    if re.fullmatch(_ID, newest := _text(folders.common, STASH).strip()):
+        stashes.setdefault(newest, "")
+    return Refs(tips, stashes)
+
+
+def open_repository(git_folder: str) -> pygit2.Repository | None:
+    """Open exactly this git folder, or return None if libgit2 cannot."""
+    import pygit2
+    from pygit2.enums import RepositoryOpenFlag
+
+    with unreadable():
+        return pygit2.Repository(git_folder, RepositoryOpenFlag.NO_SEARCH)
+    return None
+
+
+def _commit(repository: pygit2.Repository | None, target: str) -> pygit2.Commit | None:
+    import pygit2
+
+    with unreadable():
+        return None if repository is None else repository[target].peel(pygit2.Commit)
+    return None
+
+
+def _has_object(repository: pygit2.Repository | None, target: str) -> bool:
+    with unreadable():
+        return repository is not None and target in repository
+    return False
+
+
+class History:
+    """Answers which commits a repository's refs hold now."""
+
+    def __init__(self, folders: GitFolders) -> None:
+        self.folders = folders
+        self.refs = read_refs(folders)
+
+    @cached_property
+    def repository(self) -> pygit2.Repository | None:
+        return open_repository(self.folders.own)
+
+    def _reaches(self, tips: Collection[str], target: str) -> bool:
+        """Say whether one of `tips` is `target` or descends from it."""
+        if target in tips:
+            return True
+        commit = _commit(self.repository, target) if tips else None
+        if commit is None or self.repository is None:
+            return False
+        with unreadable():
+            walker = self.repository.walk(commit.id)
+            for tip in tips:
+                if found := _commit(self.repository, tip):
+                    walker.hide(found.id)
+            return next(walker, None) is None
+        return False
+
+    @cached_property
+    def _every_tip(self) -> set[str]:
+        head = re.findall(rf"^{_ID}", _text(self.folders.own, "HEAD"))
+        return {*_read_tips(self.folders, ("refs/",)).values(), *self.refs.stashes, *head}
+
+    def keeps(self, target: str) -> bool:
+        """Say whether any ref at all leads to `target`."""
+        return self._reaches(self._every_tip, target)
+
+    def has(self, ref: str, target: str) -> bool:
+        """Say whether a ref that was at `target` has lost nothing. See `has_ref`."""
+        tips = self.refs.tips
+        if ref == STASH:
+            return target in self.refs.stashes
+        if ref == "HEAD":
+            return self.keeps(target)
+        if ref in tips:
+            return self._reaches([tips[ref]], target)
+        branches = {tip for name, tip in tips.items() if name.startswith(BRANCHES)}
+        return ref.startswith(BRANCHES) and self._reaches(branches, target)
+
+    def losses_since(self, earlier: Refs, mirror: str) -> Iterator[RefLoss]:
+        """Yield what has been lost of `earlier`. `mirror` is a git folder that may still have pruned objects."""
+        for ref, target in (*earlier.tips.items(), *((STASH, commit) for commit in earlier.stashes)):
+            rewound = ref != "HEAD" and ref in self.refs.tips
+            # Without libgit2, a ref that moved cannot be told from one that was rewound.
+            if self.has(ref, target) or ((rewound or ref == "HEAD") and self.repository is None):
+                continue
+            message, commands = self._explain(ref, target, earlier)
+            source = self.repository
+            if source is not None and not _has_object(source, target):
+                source = open_repository(mirror)
+                if _has_object(source, target):
+                    commands.insert(0, self._git("fetch", "--no-tags", "--no-recurse-submodules", mirror, target))
+                else:
+                    message, commands = f"{message} The repository no longer has that commit.", []
+            commit = _commit(source, target)
+            yield RefLoss(ref, target, rewound, commit.commit_time if commit else 0.0, message, " && ".join(commands))
+
+    def _git(self, *words: str, top: str | None = None) -> str:
+        return shlex.join(["git", "-C", top or self.folders.top, *words])
+
+    def _explain(self, ref: str, target: str, earlier: Refs) -> tuple[str, list[str]]:
+        """Return the sentence about a loss, and the commands that mend it."""
+        short = target[:10]
+        if ref == STASH:
+            title = earlier.stashes[target]
+            store = self._git("stash", "store", *(("-m", title) if title else ()), target)
+            quoted = f' "{title}"' if title else ""
+            return f"The stash entry{quoted} was dropped. It was at {short}.", [store]
+        if ref == "HEAD":
+            rescue = self._git("branch", f"detached-{short}", target)
+            return f"A detached HEAD left commits behind that no branch holds. It was at {short}.", [rescue]
+        kind, name = "branch" if ref.startswith(BRANCHES) else "tag", ref.split("/", 2)[2]
+        now = self.refs.tips.get(ref)
+        if now is None:
+            return f"The {kind} {name} was deleted. It was at {short}.", [self._git("update-ref", ref, target, "")]
+        # update-ref refuses if the ref has moved again. Where the branch is checked out, the index must follow it, or
+        # the next commit would take the restored commits back.
+        commands = [self._git("update-ref", ref, target, now)]
+        commands += [self._git("reset", "--quiet", top=top) for top in self._checkouts_of(ref)]
+        verb = "rewound or rewritten" if kind == "branch" else "moved"
+        return f"The {kind} {name} was {verb}. It was at {short}.", commands
+
+    def _checkouts_of(self, ref: str) -> list[str]:
+        """List the working trees in which a branch is checked out."""
+        common = self.folders.common
+        tops = {common: os.path.dirname(common)} if os.path.basename(common) == ".git" else {}
+        with unreadable():
+            for linked in list(os.scandir(os.path.join(common, "worktrees"))):
+                tops[linked.path] = os.path.dirname(os.path.join(linked.path, _text(linked.path, "gitdir").strip()))
+        tops[self.folders.own] = self.folders.top
+        return [top for own, top in tops.items() if _text(own, "HEAD").strip() == f"ref: {ref}" and os.path.isdir(top)]
+
+
+def has_ref(top: str, ref: str, commit: str) -> bool:
+    """Say whether a loss is mended: the ref is at `commit` or descends from it, or some stash entry is at it.
+
+    A deleted branch is also mended if another local branch holds the commit, and a detached HEAD if any ref does.
+    """
+    folders = git_folders_at(top)
+    return folders is not None and History(folders).has(ref, commit)
