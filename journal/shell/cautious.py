@@ -125,10 +125,12 @@ class CautiousShell(Evaluator):
 
     def _repeat(self, body: Node, given: Stream) -> None:
         """Evaluate a body that runs any number of times, until another round would change nothing."""
-        before = None
-        while before != (before := self._state()):
+        while True:
+            before = self._state()
             self.evaluate(body, given)
             self._restore(_common(before, self._state()))
+            if self._state() == before:
+                return
 
     def loop(self, name: str, values: list[str], body: Node, given: Stream) -> None:
         for value in values:

@@ -22,8 +22,9 @@ _UNQUOTED = rf"""(?xs) {_ANYWHERE} | \\(.) | '([^']*+)' | \$'(?P<escapes> (?:[^'
     | (?P<process> [<>]\( ) | (?P<home> (?<![^\s=<>|&;(])~(?![^\s/;&|)]) ) | ( [~\\] | \$(?!') )"""
 # The pieces of a word, of double quotes and of `${...}`, and what ends each. An unnamed group is plain text.
 _WORD = re.compile(rf"""{_UNQUOTED} | ([^ \t\r\n;&|()<>"'`$~\\]++) | (?P<end> (?!['`$]) )""")
-_QUOTES = re.compile(rf"""(?xs) ([^"`$\\]++) | {_ANYWHERE} | \\([$`"\\]) | ([$\\]) | (?P<end> " )""")
-_BRACES = re.compile(rf"""{_UNQUOTED} | ([^}}"'`$\\]++) | (?P<end> \}} )""")
+# These two are compiled when first needed, since that takes longer than parsing most commands.
+_QUOTES = rf"""(?xs) ([^"`$\\]++) | {_ANYWHERE} | \\([$`"\\]) | ([$\\]) | (?P<end> " )"""
+_BRACES = rf"""{_UNQUOTED} | ([^}}"'`$\\]++) | (?P<end> \}} )"""
 
 # The keywords of compound commands, and those that may come next. `)` goes on only in a `case`.
 _BEFORE_WORDS = {"for": "do {", "select": "do {", "[[": "]]"} | dict.fromkeys(("case", ";;", ";&", ";;&"), ") esac")
@@ -215,14 +216,14 @@ class _Parser:
             if kind == "end":
                 return pieces
             if kind == "quotes":
-                pieces += self._pieces(_QUOTES, [], depth + 1)
+                pieces += self._pieces(re.compile(_QUOTES), [], depth + 1)
                 continue
             parts: list[Node] = []
-            quoted = pattern is _QUOTES or kind == "escapes" or found[0].startswith(("'", "\\"))
+            quoted = pattern.pattern == _QUOTES or kind == "escapes" or found[0].startswith(("'", "\\"))
             if kind == "escapes":
                 kind, text = "text", text.replace("\\n", "\n").replace("\\'", "'")
             elif kind == "braces":
-                kind, parts = "variable", self._pieces(_BRACES, [], depth + 1)
+                kind, parts = "variable", self._pieces(re.compile(_BRACES), [], depth + 1)
             elif kind == "arithmetic":
                 kind, parts = "expansion", _Parser(f'"{text.strip("$(")}"', 0, depth).next.parts
             elif kind == "backquotes":
