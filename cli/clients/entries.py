@@ -121,6 +121,8 @@ def add_hooks(document: Config, client: Client, hooks: Hooks, launch: LaunchComm
                 _ensure(document, (*kept[:3], key), value)
         else:
             handler = {"type": "command", "command": line, **hooks.handler}
+            if event in hooks.timeouts:
+                handler["timeout"] = hooks.timeouts[event]
             end = len(sequence(find(document.data, ("hooks", event))))
             document.set(("hooks", event, end), matcher | {"hooks": [handler]} if hooks.grouped else handler | matcher)
         for keys in reversed(found):

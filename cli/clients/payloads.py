@@ -1,6 +1,7 @@
 """Turns any client's hook payload into an `Event`. Every hook loads this module, so it imports little."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
@@ -24,8 +25,19 @@ class Event(NamedTuple):
     prompt: str | None = None
     arguments: Mapping[str, object] = {}
     background: bool = False
+    """The command was started in the background, or the response says that it goes on running there."""
     failed: bool = False
     """The client says that the tool call did not succeed."""
+    subagent: str | None = None
+    """The id of the subagent that makes the call or stops. None for the main agent, or if the client does not say."""
+    refused: bool = False
+    """The call never ran. A command that was interrupted or timed out did run."""
+    duration: float | None = None
+    """The seconds for which a finished call ran."""
+    idle: bool = False
+    """On a stop: the client says that none of the session's background commands is still running."""
+    roots: tuple[str, ...] = ()
+    """All the folders of the client's workspace, if it lists them."""
 
     @property
     def workdir(self) -> str:
@@ -41,29 +53,69 @@ _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "
 _LIST_KEYS = ("edits", "replacements", "files")
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _BACKGROUND_KEYS = ("run_in_background", "is_background", "isBackground", "background")
+# How Gemini CLI tells the model that a command, or a process that it started, is still running.
+_STILL_RUNNING = (
+    r"(?m)^(?:Command moved to background \(PID:|Command is running in background\. PID:|Background PIDs:) \d"
+)
+# The types of Claude Code's background tasks that are not commands. An unknown type may be one.
+_NOT_COMMANDS = ("subagent", "workflow", "teammate", "cloud session", "MCP task")
 
 
 def parse(data: bytes) -> Event | None:
     """Return the event, or None if it cannot change a file. Raises `ValueError` unless given a JSON object."""
     payload = _object(data.decode(json.detect_encoding(data), "surrogateescape"))
     name = _text(payload, "hook_event_name", "hookEventName") or ""
-    client = next((row for row in CLIENTS.values() if name in row.events or name in row.other_events), None)
-    if client is None:
+    client = next((row for row in CLIENTS.values() if row.phase(name)), None)
+    phase, subagent = client and client.phase(name), _text(payload, "agent_id")
+    if not client or not phase or (name == "SubagentStop" and not subagent):  # that would pass for the main agent's
         return None
-    phase = client.events.get(name) or client.other_events[name]
     if client.name == "claude":  # other clients send its events too
-        rows = sorted(CLIENTS.values(), key=lambda row: not row.signs_win)
+        rows = [row for row in CLIENTS.values() if row.borrows or row.phase(name)]
+        rows.sort(key=lambda row: not row.signs_win)
         client = next((row for row in rows if payload.keys() & row.signs.split()), client)
-    folders = [*strings(payload.get("cwd")), *strings(payload.get("workspace_roots"))]
+    roots = tuple(filter(_is_path, strings(payload.get("workspace_roots"))))
+    refused = phase == "after" and _is_refusal(name, payload)
     event = Event(
         client.name,
         phase,
         session=_text(payload, "conversation_id", "session_id", "sessionId"),
-        folder=next(filter(_is_path, folders), None),
+        folder=next(filter(_is_path, [*strings(payload.get("cwd")), *roots]), None),
         prompt=_text(payload, "prompt") if phase == "prompt" else None,
-        failed=name.endswith("ToolUseFailure") or _reports_failure(payload.get("tool_response")),
+        failed=refused or name.endswith("ToolUseFailure") or _reports_failure(payload.get("tool_response")),
+        subagent=subagent,
+        refused=refused,
+        duration=_duration(payload) if phase == "after" else None,
+        idle=phase == "stop" and _is_idle(name, payload),
+        roots=roots,
     )
     return _tool_call(event, name, payload) if phase in ("before", "after") else event
+
+
+def _is_refusal(name: str, payload: Mapping[str, object]) -> bool:
+    is_denied = payload.get("failure_type") == "permission_denied" and not payload.get("is_interrupt")
+    return is_denied or name == "PermissionDenied"
+
+
+def _duration(payload: Mapping[str, object]) -> float | None:
+    """Return a call's time in seconds. Both keys hold milliseconds."""
+    for value in (payload.get("duration_ms"), payload.get("duration")):
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < float("inf"):
+            return value / 1000
+    return None
+
+
+def _is_idle(name: str, payload: Mapping[str, object]) -> bool:
+    if name in ("SessionEnd", "sessionEnd"):
+        return True
+    tasks = payload.get("background_tasks")
+    return all(mapping(task).get("type") in _NOT_COMMANDS for task in sequence(tasks)) and isinstance(tasks, list)
+
+
+def _is_still_running(response: object) -> bool:
+    fields = mapping(response)
+    if fields.get("backgroundTaskId") or fields.get("backgroundedByUser") or fields.get("timedOutAfterMs"):
+        return True
+    return any(re.search(_STILL_RUNNING, text) for text in strings(fields.get("llmContent")))
 
 
 def _reports_failure(response: object) -> bool:
@@ -94,6 +146,7 @@ def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | N
     if built_in and tool in _SHELLS:
         background = any(arguments.get(key) in (True, "true") for key in _BACKGROUND_KEYS)
         background = background or arguments.get("mode") == "async" or tool == "Monitor"
+        background = background or _is_still_running(payload.get("tool_response"))
         return event._replace(command=_command(arguments), background=background)
     if built_in and tool in _EDITS:
         paths = tuple(dict.fromkeys(_paths(tool, arguments)))

@@ -42,8 +42,10 @@ export const BetPlugin = async (context) => {
   const calls = new Map() // the calls under way, since their input is not always given again at the end
   const tops = new Map() // for a subagent's session, the session that the user started
 
-  const send = (event, session, fields) =>
-    run({ hook_event_name: event, session_id: tops.get(session) ?? session, cwd: context?.directory, ...fields })
+  const send = (event, session, fields) => {
+    const ids = tops.has(session) ? { session_id: tops.get(session), agent_id: session } : { session_id: session }
+    return run({ hook_event_name: event, ...ids, cwd: context?.directory, ...fields })
+  }
 
   const end = async (session, id) => {
     const call = calls.get(`${session} ${id}`)
@@ -76,7 +78,7 @@ export const BetPlugin = async (context) => {
         tops.set(info.id, tops.get(info.parentID) ?? info.parentID)
       } else if (type === "message.part.updated" && part.type === "tool" && part.state.status === "error") {
         await end(part.sessionID, part.callID) // a tool that throws gets no tool.execute.after
-      } else if (type === "session.idle" && !tops.has(sessionID)) {
+      } else if (type === "session.idle") {
         await send("session.idle", sessionID)
       }
     }),

@@ -75,6 +75,8 @@ class Hooks(NamedTuple):
     grouped: bool = True
     """An event lists groups, each with a matcher and its own handlers. Otherwise it lists handlers."""
     handler: Mapping[str, object] = {"timeout": 60}
+    timeouts: Mapping[str, int] = {}
+    """The events that allow less than the handler's timeout, and the most that each allows."""
     header: Mapping[str, object] = {}
     """Keys that the file needs at its top."""
 
@@ -102,6 +104,8 @@ class Client(NamedTuple):
     """Payload keys that identify this client when it sends one of Claude Code's events."""
     signs_win: bool = False
     """Its payloads may have other clients' signs too."""
+    borrows: bool = False
+    """It also runs the hooks in Claude Code's settings, so it may send events that this row does not list."""
     reads: str = ""
     """Tools that change no file, or start a subagent, whose calls are reported one by one."""
     edits: str = ""
@@ -111,6 +115,9 @@ class Client(NamedTuple):
         '"permissionDecisionReason": REASON}}'
     )
     """What to print to refuse a tool call. REASON is replaced by a JSON string."""
+
+    def phase(self, event: str) -> Phase | None:
+        return self.events.get(event) or self.other_events.get(event)
 
     @property
     def scopes(self) -> tuple[Scope, ...]:
@@ -154,8 +161,12 @@ _TABLE = (
         ),
         ("Restart Claude Code, and approve the bet server if it asks. /mcp and /hooks show what it loaded.",),
         Hooks(_CLAUDE_LOCAL),
-        events=_events("PreToolUse", "PostToolUse PostToolUseFailure", "UserPromptSubmit", "Stop"),
-        other_events={"StopFailure": "stop"},
+        events=_events(
+            "PreToolUse",
+            "PostToolUse PostToolUseFailure PermissionDenied",
+            "UserPromptSubmit",
+            "Stop StopFailure SubagentStop SessionEnd",
+        ),
         signs="prompt_id",
         reads="""Agent AskUserQuestion BashOutput CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob Grep
         KillShell LS LSP ListAgents ListMcpResourcesTool NotebookRead PushNotification Read ReadMcpResourceTool
@@ -174,8 +185,14 @@ _TABLE = (
             "Open /hooks and trust each of bet's hooks. Codex skips a new or changed hook until you do.",
         ),
         # Codex's patterns have no lookahead.
-        Hooks(ConfigFile(".codex/hooks.json", _CODEX, "hooks.json"), "^(Bash|apply_patch|mcp__.*)$"),
-        events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"),
+        Hooks(
+            ConfigFile(".codex/hooks.json", _CODEX, "hooks.json"),
+            "^(Bash|apply_patch|mcp__.*)$",
+            timeouts={"Interrupt": 3},
+        ),
+        # Its SessionEnd is left out, because that payload cannot be told from Claude Code's.
+        events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop SubagentStop Interrupt"),
+        other_events={"StopFailure": "stop"},
         signs="turn_id",
         reads="""close_agent grep_files list_dir list_mcp_resources read_file read_mcp_resource request_user_input
         spawn_agent update_plan view_image wait_agent web_search""",
@@ -189,7 +206,8 @@ _TABLE = (
         Server(_GEMINI_SETTINGS),
         ("Restart Gemini CLI, and trust the folder: it runs no project hooks in one that is not trusted.",),
         Hooks(_GEMINI_SETTINGS, handler={"name": "bet", "timeout": 60_000}),
-        events=_events("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent"),
+        events=_events("BeforeTool", "AfterTool", "BeforeAgent", "AfterAgent SessionEnd"),
+        signs="timestamp",
         reads="""activate_skill ask_user enter_plan_mode exit_plan_mode get_internal_docs glob google_web_search
         grep_search invoke_agent list_background_processes list_directory read_background_output read_file
         read_many_files search_file_content update_topic web_fetch write_todos""",
@@ -209,7 +227,7 @@ _TABLE = (
             grouped=False,
             header={"version": 1},
         ),
-        events=_events("preToolUse", "postToolUse postToolUseFailure", "beforeSubmitPrompt", "stop"),
+        events=_events("preToolUse", "postToolUse postToolUseFailure", "beforeSubmitPrompt", "stop sessionEnd"),
         other_events=_events(
             "beforeShellExecution beforeMCPExecution", "afterShellExecution afterMCPExecution afterFileEdit"
         ),
@@ -220,6 +238,7 @@ _TABLE = (
         },
         signs="cursor_version conversation_id",
         signs_win=True,
+        borrows=True,
         reads="AskQuestion Glob Grep LS Read ReadLints SemanticSearch Task TodoWrite WebFetch WebSearch",
         edits="ApplyPatch Delete EditNotebook StrReplace Write",
         shells="Shell",
@@ -238,6 +257,7 @@ _TABLE = (
         program="code",
         events=_events("PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"),
         signs="hookEventName sessionId timestamp",
+        borrows=True,
         reads="""copilot_getNotebookSummary explore_subagent fetch_webpage file_search get_changed_files get_errors
         get_task_output get_terminal_output get_vscode_api github_repo github_text_search grep_search list_code_usages
         list_dir manage_todo_list read_file read_notebook_cell_output read_project_structure runSubagent

@@ -25,13 +25,17 @@ SERVERS = {
     "opencode": ("opencode.json", ".config/opencode/opencode.json", "mcp"),
 }
 HOOKS = {
-    "claude": (".claude/settings.local.json", ".claude/settings.json", {*TURN, "PostToolUseFailure"}),
-    "codex": (".codex/hooks.json", ".codex/hooks.json", TURN),
-    "gemini": (*SERVERS["gemini"][:2], {"BeforeAgent", "AfterAgent", "BeforeTool", "AfterTool"}),
+    "claude": (
+        ".claude/settings.local.json",
+        ".claude/settings.json",
+        {*TURN, "PostToolUseFailure", "PermissionDenied", "StopFailure", "SubagentStop", "SessionEnd"},
+    ),
+    "codex": (".codex/hooks.json", ".codex/hooks.json", {*TURN, "SubagentStop", "Interrupt"}),
+    "gemini": (*SERVERS["gemini"][:2], {"BeforeAgent", "AfterAgent", "BeforeTool", "AfterTool", "SessionEnd"}),
     "cursor": (
         ".cursor/hooks.json",
         ".cursor/hooks.json",
-        {"beforeSubmitPrompt", "stop", "preToolUse", "postToolUse", "postToolUseFailure"},
+        {"beforeSubmitPrompt", "stop", "sessionEnd", "preToolUse", "postToolUse", "postToolUseFailure"},
     ),
     "vscode": (".github/hooks/bet.json", ".copilot/hooks/bet.json", TURN),
 }
@@ -67,7 +71,8 @@ def test_a_shell_passes_each_hook_its_exact_words(bet, project, home, program, t
     hooks = load(home if scope == "user" else project, HOOKS[client][scope == "user"])["hooks"]
     assert set(hooks) == HOOKS[client][2]
     handlers = [item if client in ("cursor", "vscode") else item["hooks"][0] for (item,) in hooks.values()]
-    assert {handler["timeout"] for handler in handlers} == {60_000 if client == "gemini" else 60}
+    timeouts = [3 if event == "Interrupt" else 60_000 if client == "gemini" else 60 for event in hooks]
+    assert [handler["timeout"] for handler in handlers] == timeouts
     (line,) = {handler["command"] for handler in handlers}
     assert not re.search(r"\$[\w{]", line), "a client would fill this in"
     subprocess.run(line, shell=True, input=b"", check=True)
@@ -89,6 +94,21 @@ def test_matchers_let_through_whatever_may_write(bet, project, client, event, se
     bet("install", client)
     matcher = load(project, HOOKS[client][0])["hooks"][event][0]["matcher"]
     assert [tool for tool in f"{seen} {unseen}".split() if re.search(matcher, tool)] == seen.split()
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "gemini", "cursor"])
+def test_hooks_installed_for_fewer_events_are_found_completed_and_removed(bet, project, program, client):
+    name, later = HOOKS[client][0], "PermissionDenied StopFailure SubagentStop SessionEnd sessionEnd Interrupt".split()
+    bet("install", client)
+    whole = load(project, name)
+    fewer = whole | {"hooks": {event: found for event, found in whole["hooks"].items() if event not in later}}
+    project[name] = json.dumps(fewer).encode()
+    assert [(hook.client, hook.program_exists) for hook in installed_hooks(str(project.root))] == [(client, True)]
+    bet("install", client)
+    assert load(project, name) == whole != fewer
+    project[name] = json.dumps(fewer).encode()
+    bet("uninstall", client)
+    assert project.files() == {}
 
 
 def test_the_pinned_server_edits_the_project_from_anywhere(bet, project, tmp_path):

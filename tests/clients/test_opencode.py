@@ -56,6 +56,7 @@ def test_a_turn_reaches_bet_as_hook_events(drive, project, program):
     told = [(e.phase, e.prompt or e.paths) for e in events]
     assert told == [("prompt", "fix it"), ("before", ("a",)), ("after", ("a",)), ("stop", ())]
     assert {(e.client, e.session, e.folder) for e in events} == {("opencode", "s", str(project.root))}
+    assert not any(e.subagent for e in events)
     assert program.with_suffix(".args").read_text().splitlines()[:4] == ["hook", "--typed", "--root", str(project.root)]
 
 
@@ -68,7 +69,8 @@ def test_a_subagents_failed_call_ends_in_the_users_session(drive):
         event("message.part.updated", part=failed),
         event("session.idle", sessionID="child"),
     )
-    assert [(e.phase, e.session, e.command) for e in events] == [("before", "s", "make"), ("after", "s", "make")]
+    assert [(e.phase, e.command) for e in events] == [("before", "make"), ("after", "make"), ("stop", None)]
+    assert {(e.session, e.subagent) for e in events} == {("s", "child")}
 
 
 def test_a_denial_is_thrown_with_its_reason(drive, program):

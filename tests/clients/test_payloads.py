@@ -97,6 +97,84 @@ def test_a_background_command_is_marked():
     assert not event("claude", 1, tool_name="Bash", tool_input={"command": "make"}).background
 
 
+@pytest.mark.parametrize(
+    ("client", "response", "background"),
+    [
+        ("claude", {"stdout": "", "backgroundTaskId": "b1", "timedOutAfterMs": 120000}, True),
+        ("claude", {"backgroundedByUser": True}, True),
+        ("claude", {"stdout": "backgroundTaskId", "backgroundTaskId": None, "interrupted": True}, False),
+        ("gemini", {"llmContent": "Command moved to background (PID: 7). Output hidden."}, True),
+        ("gemini", {"llmContent": "Command is running in background. PID: 7. Initial output:\n"}, True),
+        ("gemini", {"llmContent": "Output: a\nBackground PIDs: 7, 8\nProcess Group PGID: 6"}, True),
+        ("gemini", {"llmContent": "Output: a\nBackground PIDs: (none)"}, False),
+    ],
+)
+def test_a_response_can_say_that_the_command_goes_on(client, response, background):
+    tool = "Bash" if client == "claude" else "run_shell_command"
+    assert event(client, 2, tool_name=tool, tool_response=response).background == background
+
+
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_subagents_calls_and_stop_carry_its_id(client):
+    assert [event(client, 1, tool_name="Bash", **ids).subagent for ids in ({"agent_id": "a"}, {})] == ["a", None]
+    stop = event(client, 3, hook_event_name="SubagentStop", agent_id="a")
+    assert (stop.client, stop.phase, stop.session, stop.subagent) == (client, "stop", "s", "a")
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("ids", [{}, {"agent_id": ""}, {"agent_id": 1}])
+def test_a_subagents_stop_without_an_id_is_no_event(client, ids):
+    assert [event(client, 3, hook_event_name=name, **ids) for name in ("SubagentStop", "subagentStop")] == [None] * 2
+
+
+def test_only_a_call_that_never_ran_is_refused():
+    def cursor(**fields):
+        return event("cursor", 2, hook_event_name="postToolUseFailure", tool_name="Shell", **fields)
+
+    denied = event("claude", 2, hook_event_name="PermissionDenied", tool_name="Bash", tool_use_id="t")
+    assert (denied.phase, denied.call, denied.refused, denied.failed) == ("after", "t", True, True)
+    assert cursor(failure_type="permission_denied").refused
+    assert not cursor(failure_type="timeout").refused
+    assert not cursor(failure_type="permission_denied", is_interrupt=True).refused
+    assert not event("claude", 2, tool_name="Bash", is_interrupt=True).refused
+
+
+@pytest.mark.parametrize(("client", "key"), [("claude", "duration_ms"), ("cursor", "duration")])
+def test_a_duration_is_in_seconds_unless_it_is_nonsense(client, key):
+    values = [1500, 0, 0.5, True, -1, float("nan"), float("inf"), 10**400, "5", None]
+    found = [event(client, 2, tool_name="Bash", **{key: value}).duration for value in values]
+    assert found == [1.5, 0, 0.0005, *[None] * 7]
+
+
+@pytest.mark.parametrize(
+    ("client", "name", "idle"),
+    [
+        ("claude", "StopFailure", False),
+        ("claude", "SessionEnd", True),
+        ("codex", "Interrupt", False),
+        ("gemini", "SessionEnd", True),
+        ("cursor", "sessionEnd", True),
+    ],
+)
+def test_other_ends_of_a_turn_are_stops(client, name, idle):
+    found = event(client, 3, hook_event_name=name)
+    assert (found.client, found.phase, found.session, found.subagent, found.idle) == (client, "stop", "s", None, idle)
+
+
+def test_a_stop_is_idle_only_if_the_client_lists_no_running_command():
+    def idle(*types):
+        return event("claude", 3, background_tasks=[{"type": name} for name in types]).idle
+
+    assert idle() and idle("subagent")
+    assert not any([idle("subagent", "shell"), idle("monitor"), idle("new"), idle([])])
+    assert not any(event("claude", 3, **fields).idle for fields in ({}, {"background_tasks": None}))
+
+
+def test_every_root_of_a_workspace_is_kept():
+    found = event("cursor", 1, tool_name="Shell", workspace_roots=["", "/p", 1, "/q"])
+    assert (found.folder, found.roots) == ("/p", ("/p", "/q"))
+
+
 def test_cursors_narrow_events_and_vs_codes_other_spelling_are_read():
     assert event("cursor", 2, hook_event_name="afterFileEdit", file_path="/p/a").paths == ("/p/a",)
     assert event("cursor", 1, hook_event_name="beforeShellExecution", command="make").command == "make"

@@ -12,7 +12,8 @@ from betools.cli.clients.table import CLIENTS
 @pytest.mark.parametrize("client", CLIENTS.values(), ids=CLIENTS)
 def test_a_client_is_known_by_each_of_its_events(client):
     for name, phase in {**client.events, **client.other_events}.items():
-        event = parse(json.dumps({"hook_event_name": name, **dict.fromkeys(client.signs.split(), "x")}).encode())
+        keys = dict.fromkeys([*client.signs.split(), "agent_id"], "x")
+        event = parse(json.dumps({"hook_event_name": name, **keys}).encode())
         assert (event.client, event.phase) == (client.name, phase)
 
 
