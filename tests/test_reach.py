@@ -190,6 +190,7 @@ awk '{ print > "out" }' a.py
 awk 'BEGIN { system("rm a.py") }'
 awk 'BEGIN { "rm a.py" | getline }'
 find . -name a.py -fprint out
+find src -printf -name -delete
 find src -name c.py -execdir touch new \;
 find -L linked -name c.py -delete
 find . -name a.py -exec mv {} {}.bak \;
@@ -198,6 +199,7 @@ echo a.py | xargs rm
 env -S 'rm a.py'
 tar cf out.tar a.py
 git diff --output=out
+git stash -m list
 git -c diff.external=./ls diff
 git config -f out a.b c
 git checkout -- :/a.py

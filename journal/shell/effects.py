@@ -102,7 +102,7 @@ class Site:
             place = self.absolute(path)
             if place in _STREAMS or re.fullmatch(r"/dev/fd/\d+", place):
                 continue
-            if UNKNOWN in place or "[:" in place:
+            if UNKNOWN in place or "[:" in place or place.startswith(("/dev/tcp/", "/dev/udp/")):
                 self.unknown()
                 continue
             found = [os.path.normpath(place), *self._real_paths(place, follows)]

@@ -15,7 +15,7 @@ _READERS = """annotate blame cat-file check-attr check-ignore cherry count-objec
     show-branch show-ref status var version whatchanged""".split()
 # These write only the repository, and run no hook that is in common use.
 _BOOKKEEPERS = "add branch config fetch notes reflog remote stage symbolic-ref tag update-index update-ref".split()
-# With these first operands, a subcommand only reads. "" stands for no operand.
+# With these first operands, a subcommand only reads. "" stands for none.
 _READING_VERBS = {
     "config": ("get", "list"),
     "notes": ("", "list", "show"),
@@ -80,7 +80,9 @@ def _only_reads(call: Call) -> bool:
             return True
     if verb in ("clean", "rm") and call.only(*_WITH_PATHS[verb]) and call.has("-n --dry-run", "-e --exclude"):
         return True
-    return verb in _READERS or next(iter(operands), "") in _READING_VERBS.get(verb, ())
+    # After an option, the first operand may be that option's value, as in `git stash -m list`.
+    first = call.words[1] if operands else ""
+    return verb in _READERS or first in _READING_VERBS.get(verb, ())
 
 
 def _top(site: Site) -> str:

@@ -203,6 +203,8 @@ def find(call: Call, site: Site) -> Iterator[Call]:
     for word in words:
         if word == "-name" and is_narrowed:
             name = next(words, None)
+            if name and name.startswith("-"):  # `-name` may itself have been a value
+                site.unknown()
         elif word in ("-execdir", "-ok", "-okdir", "-fls") or word.startswith("-fprint"):
             site.unknown()
         elif word in ("-delete", "-exec"):
