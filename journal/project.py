@@ -8,7 +8,7 @@ import threading
 import weakref
 from collections.abc import Callable
 
-from . import location, settings
+from . import identity, location, settings
 from .errors import ReadError, invalid, io_error, not_found
 from .log.journal import Journal
 from .worktree.checkout import Checkout
@@ -28,7 +28,7 @@ class Project:
         read_only: bool = False,
     ) -> None:
         fs = fs or RealFileSystem()
-        self.tree = tree = WorkTree(fs, _absolute(fs, location.find_root() if root is None else root))
+        self.tree = tree = WorkTree(fs, _absolute(fs, identity.find_root() if root is None else root))
         self.stores = location.home() if fs.persistent else None
         """The folder in which the stores of nested workspaces would be."""
         self._cleanup: Callable[[], object] | None = None
@@ -49,6 +49,8 @@ class Project:
         self.read_only = read_only
         self.is_on_real_disk = store_fs is None and type(fs) is RealFileSystem
         """If not, another process would not go through the file systems that were given."""
+        self.has_identity = self.is_on_real_disk and store is None
+        """Whether the store was found by the root's path, so that it has to be checked against the folder there."""
         self.lock = threading.RLock()
         self.helpers: list[threading.Thread] = []
         """Each waits for a process that is doing maintenance."""

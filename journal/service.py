@@ -13,7 +13,7 @@ from typing import Any
 from .caller import Caller, Connection
 from .errors import InvalidError, StoreFailure, WriteError
 from .log.transaction import PlanOutdated
-from .maintenance import trigger
+from .maintenance import ownership, trigger
 from .operation import Access, Operation, T
 from .project import Project
 
@@ -44,7 +44,7 @@ class Service:
         if access in ("undo", "write"):
             self.check_writable()
         try:
-            with self.project.lock:
+            with self.project.lock, ownership.checked(self.project, self.caller, self.connection, access):
                 result: Any = self._run(work, access)
                 if self.connection.warnings and hasattr(result, "warnings"):
                     result = replace(result, warnings=(*result.warnings, *self.take_warnings()))

@@ -22,7 +22,7 @@ SOURCE = {
 }
 JOURNAL = """
     workspace library service tools present maintenance review record edits history operation project caller log plan
-    store syntax text worktree location results secrets shell settings globs units model errors
+    store syntax text identity worktree location results secrets shell settings globs units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]
 MAY_USE_THE_STORE = ("journal.store", "journal.log", "journal.maintenance")

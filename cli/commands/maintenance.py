@@ -172,19 +172,22 @@ def _list() -> None:
     report({"home": home, "stores": as_json(found)}, render.table(("SIZE", "LAST USED", "ROOT"), rows))
     if not found:
         aside("note", f"There are no stores in {home}.")
-    elif not all(info.root_exists for info in found):
+    elif any(info.set_aside or not info.root_exists for info in found):
         aside("hint", "In a project that was moved, `bet stores adopt ROOT`. Otherwise `bet stores remove ROOT`.")
 
 
 def _place(info: storage.StoreInfo) -> str:
     if not info.root:
         return f"{info.path} (unreadable)"
+    if info.set_aside:
+        return f"{info.path} (set aside from {info.root})"
     return info.root if info.root_exists else f"{info.root} (gone)"
 
 
 def _remove(name: str, confirmed: bool) -> None:
     info = storage.describe(storage.find(location.home(), name))
-    what = f"all the history of {one_line(info.root or info.path)} ({show_size(info.size)})"
+    whose = _place(info) if info.set_aside else info.root or info.path
+    what = f"all the history of {one_line(whose)} ({show_size(info.size)})"
     if not confirmed:
         _confirm([style(f"Would remove {what}", bold=True)])
     storage.remove(info.path)
@@ -192,12 +195,16 @@ def _remove(name: str, confirmed: bool) -> None:
 
 
 def _adopt(name: str) -> None:
-    old = storage.describe(storage.find(location.home(), name))
-    here = open_service().project.tree.root
-    if not os.path.isdir(here):
-        raise InvalidError("not_found", f"There is no folder {here}.", "Name the project's new place with --root.")
-    info = storage.adopt(old.path, here)
+    home, here = location.home(), open_service().project.tree.root
+    if former := storage.adopted_from(home, name, here):
+        info = storage.describe(location.store_path(here, home))
+        return report(info, [style(one_line(f"{here} has the history of {former} already"), bold=True)])
+    old = storage.describe(storage.find(home, name))
+    info, displaced = storage.adopt(old.path, here)
     report(info, [style(one_line(f"{here} now has the history of {old.root}"), bold=True)])
-    if old.root_exists and os.path.realpath(old.root or "") != here:
+    if displaced:
+        aside("note", f"The history that it had meanwhile was set aside as {displaced}.")
+    if old.root_exists and not old.set_aside and os.path.realpath(old.root or "") != here:
         aside("warning", f"{old.root} is still there, and now has no history.")
-    aside("hint", "Clients may still name the old place. `bet doctor` checks them.")
+    if old.root != here:
+        aside("hint", "Clients may still name the old place. `bet doctor` checks them.")

@@ -154,7 +154,7 @@ def test_after_a_rename_the_old_hook_deletes_nothing_and_status_says_so(project,
     project.root.mkdir()
     assert story() == [("snapshot",)]
     assert "has moved" in project.json("status")["hook_failures"][0]["message"]
-    assert f"another folder, {project.root}" in project.json("status", "--root", moved)["warnings"][0]
+    assert f"another folder, {project.root}" in " ".join(project.json("status", "--root", moved)["warnings"])
 
 
 def test_hooks_that_the_client_has_switched_off_are_warned_of(project):
@@ -231,7 +231,7 @@ def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
     assert libraries == {"betools"} | ({"pygit2", "platformdirs"} if allowed is None else allowed)
     own = {".".join(name[1:3]) for name in loaded if name[0] == "betools" and len(name) > 2}
     journal = """
-        caller errors globs location log maintenance model operation plan project record secrets service settings shell
-        store text units worktree
+        caller errors globs identity location log maintenance model operation plan project record secrets service
+        settings shell store text units worktree
     """
     assert own <= {"cli.hook", "cli.clients", *(f"journal.{name}" for name in journal.split())}

@@ -16,8 +16,8 @@ def moved(project, ws, tmp_path):
     project["a"] = b"old\n"
     ws.replace("a:1", content="new")
     there = Project(tmp_path / "elsewhere/project")
-    there.root.rmdir()
-    shutil.move(project.root, there.root)
+    shutil.copytree(project.root, there.root, dirs_exist_ok=True)  # as a move to another disk does
+    shutil.rmtree(project.root)
     return there
 
 
