@@ -1,4 +1,4 @@
-"""The MCP server: one workspace, one session, and one call at a time in the order of arrival."""
+"""The MCP server: one project, one session, and one call at a time in the order of arrival."""
 
 from __future__ import annotations
 
@@ -26,13 +26,14 @@ from ..journal.caller import new_session, this_process
 from ..journal.edits.arguments import Schema, with_aliases
 from ..journal.edits.tool import PREFIX
 from ..journal.errors import BetError, invalid
-from ..journal.location import find_root
+from ..journal.identity import find_root, follow
 from ..journal.present import lines
 from ..journal.project import Project
 from ..journal.results import as_json
 from ..journal.service import Service
 from . import instructions
 from .logs import logger, unexpected
+from .routing import Router
 from .transport import BrokenRequest, Incoming, Outgoing, Stdio
 
 _ROOTS_SECONDS = 5
@@ -102,12 +103,12 @@ class _App:
             reply_limit=_SOURCE_BYTES,
             typed=options.typed,
         )
-        self._service: Service | None = None
+        self._router: Router | None = None
         self._one_at_a_time = anyio.Lock(fast_acquire=True)
 
     def close(self) -> None:
-        if self._service:
-            self._service.close()
+        if self._router:
+            self._router.close()
 
     async def list_tools(
         self, _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None
@@ -142,15 +143,14 @@ class _App:
         text = _json_reply(result) if self._options.json else _text_reply(result)
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=isinstance(result, BetError))
 
-    def _call(self, service: Service, name: str, arguments: Mapping[str, object], degraded: bool) -> object:
+    def _call(self, router: Router, name: str, arguments: Mapping[str, object], degraded: bool) -> object:
         tool = name.removeprefix(PREFIX)
         if tool not in self._tools:
             listed = {known: row for known, row in self._tools.items() if row.listed}
             close = get_close_matches(tool[:80], listed, 1) or listed
             names = [self._options.prefix * listed[known].prefixed + known for known in close]
             raise invalid(f"There is no tool {name[:80]!r}.", f"Use {' or '.join(names)}.")
-        service.connection.tool_call = name, arguments
-        return service.call(tool, arguments, degraded=degraded)
+        return router.call(self._tools[tool], name, arguments, degraded=degraded)
 
     def _schemas(self) -> dict[str, Schema]:
         shapes = {
@@ -164,21 +164,23 @@ class _App:
     def _keep_now(self, broken: BrokenRequest) -> None:
         from ..journal.edits.refused import keep_malformed
 
-        if broken.text and self._service:
-            keep_malformed(self._service, broken.text, broken.error)
+        if broken.text and self._router:
+            self._router.keep_malformed(broken.text, broken.error)
         elif broken.text:  # no call has said yet who the client is
             with contextlib.suppress(BetError), contextlib.closing(self._connect(self._options.root, "mcp")) as service:
                 keep_malformed(service, broken.text, broken.error)
 
     def _connect(self, root: str | None, agent: str) -> Service:
+        with contextlib.suppress(OSError):  # the current folder may be gone
+            root = root and follow(root, os.getcwd())
         return Service(Project(root, read_only=self._options.read_only), self._caller._replace(agent=agent))
 
-    async def _open(self, request: ServerRequestContext[Any]) -> Service:
-        if self._service is None:
+    async def _open(self, request: ServerRequestContext[Any]) -> Router:
+        if self._router is None:
             client = request.session.client_params
             root = self._options.root or await _root(request)
-            self._service = self._connect(root, client.client_info.name if client else "mcp")
-        return self._service
+            self._router = Router(self._connect(root, client.client_info.name if client else "mcp"))
+        return self._router
 
 
 async def _root(request: ServerRequestContext[Any]) -> str:
