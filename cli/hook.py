@@ -8,20 +8,28 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 from ..journal.errors import BetError
 from .clients import payloads
 from .clients.payloads import Event
 
 if TYPE_CHECKING:
+    from ..journal.log.open_calls import OpenTurn
     from ..journal.operation import Operation
     from ..journal.project import Project
+    from ..journal.record.calls import CallEvent
+
+T = TypeVar("T")
 
 _MOVED = "If the project has moved, run `bet install` again there."
+_READS = ("read", "log", "balance", "range")
+"""How the names of bet's own tools end, if they change no file."""
+_START_SECONDS = 0.5
+"""How long after a call's end its hook may be started."""
 _INPUT_SECONDS = 5.0
 _SCAN_SECONDS = 12.0
 _COMMIT_SECONDS = 5.0
@@ -53,6 +61,7 @@ class _Hook:
         self._root = self._pinned = pinned
         self._typed = typed
         self._event: Event | None = None
+        self._started = time.time()
         self._latest = time.monotonic() + _ALL_SECONDS - _COMMIT_SECONDS
 
     def _log(self, problem: str | BaseException) -> None:
@@ -99,59 +108,112 @@ class _Hook:
             self._record(event)
 
     def _record(self, event: Event) -> None:
+        """Record an event in the session's own workspace, and then in the others that it concerns."""
+        from ..journal import location
         from ..journal.caller import this_process
-        from ..journal.record import roots
-        from ..journal.service import Service
+        from ..journal.record import missed, roots
 
         self._root = self._pinned or event.folder
         top = self._root = roots.project_root(self._pinned, os.environ.get("CLAUDE_PROJECT_DIR"), event.folder)
-        folder, main = os.path.join(top, event.folder or ""), _open(top)
-        with self.logged():
-            if event.phase == "before" and self._denies(event, main):
-                return
-        if event.kind == "native":
-            names = [os.path.join(folder, os.path.expanduser(path)) for path in event.paths]
-            places = roots.by_root(top, names, main.read_settings().secrets)
-        else:
-            inner = roots.nearest(top, os.path.realpath(os.path.join(folder, event.workdir.replace("\0", ""))))
-            places = {root: list[str]() for root in (top, inner) if root}
-        caller = this_process("hook", event.client)._replace(default_session=event.session or event.client)
-        for self._root, paths in places.items():
-            with self.logged():
-                service = Service(main if self._root == top else _open(self._root), caller)
-                with contextlib.closing(service):
-                    is_late = service.run(partial(self._handle, event, paths), "write")
-                if is_late:
-                    self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
+        self._caller = caller = this_process("hook", event.client)._replace(
+            default_session=event.session or event.client
+        )
+        main, call = _open(top), self._call(event, top)
+        may_write = event.kind == "native" or (event.kind == "shell" and (not call.reach or any(call.reach[:3])))
 
-    def _denies(self, event: Event, project: Project) -> bool:
+        def watched(root: str) -> contextlib.AbstractContextManager[object]:
+            store, session = location.store_path(root, location.home()), caller.session or caller.default_session or ""
+            return missed.unless_done(store, event.client, session) if may_write else contextlib.nullcontext()
+
+        spread, turn, others = roots.Spread(top), None, list[str]()
+        with self.logged(), watched(top):
+            folder = os.path.join(top, event.folder or "")
+            workspace = spread.add_folder(os.path.join(folder, event.workdir.replace("\0", ""))) if event.kind else None
+            with self.logged():
+                if event.phase == "before" and self._denies(event, main, workspace):
+                    return
+            if event.kind == "native":
+                spread = roots.Spread(top)
+                names = [os.path.join(folder, os.path.expanduser(path)) for path in event.paths]
+                spread.add_files(names, main.read_settings().secrets)
+            elif call.reach:
+                spread.add_reach(call.reach, [folder, *event.roots])
+            others = list(spread.paths)[1:]
+            links = may_write or (event.kind == "bet" and not (event.tool or "").endswith(_READS))
+            call = call._replace(secret=list(spread.secret), workspace=workspace)
+            own = call._replace(paths=spread.paths[top], roots=others if links else (), beyond=spread.beyond)
+            turn, others = self._run(main, partial(self._handle, event, own, None, others))
+            turn = turn if links else None
+        for self._root in others:
+            with self.logged(), watched(self._root):
+                if event.kind or os.path.isdir(self._root):
+                    there = call._replace(paths=spread.paths.get(self._root, ()))
+                    self._run(_open(self._root), partial(self._handle, event, there, turn and (top, turn), []))
+
+    def _call(self, event: Event, top: str) -> CallEvent:
+        from ..journal.record.calls import CallEvent
+
+        reach = None
+        if event.command and (event.tool or "").lower() != "powershell":
+            from ..journal.shell.reach import reach as read
+
+            reach = read(event.command, os.path.join(top, event.folder or "", event.workdir.replace("\0", "")))
+        return CallEvent(
+            *(event.call, event.kind or "shell", event.tool, event.command, (), event.arguments),
+            reach=reach,
+            subagent=event.subagent,
+            failed=event.failed,
+            refused=event.refused,
+            background=event.background,
+            started=None if event.duration is None else self._started - event.duration - _START_SECONDS,
+        )
+
+    def _run(self, project: Project, work: Callable[[Operation], T]) -> T:
+        from ..journal.service import Service
+
+        with contextlib.closing(Service(project, self._caller)) as service:
+            return service.run(work, "write")
+
+    def _denies(self, event: Event, project: Project, workspace: str | None) -> bool:
         if not (self._typed or project.read_settings().typed):
             return False
+        from ..journal.location import is_linked_worktree
         from .guards import answer
 
-        if denial := answer(event, project.tree.root):
+        guarded = [project.tree.root, *([workspace] if workspace and is_linked_worktree(workspace) else [])]
+        if denial := next(filter(None, (answer(event, root) for root in guarded)), None):
             print(denial, flush=True)
         return bool(denial)
 
-    def _handle(self, event: Event, paths: list[str], operation: Operation) -> bool:
-        """Record an event in one workspace, and say whether a scan ran out of time."""
+    def _handle(
+        self, event: Event, call: CallEvent, home: tuple[str, OpenTurn] | None, others: list[str], operation: Operation
+    ) -> tuple[OpenTurn, list[str]]:
+        """Record an event in one workspace. Return the session's turn, and the other workspaces that must hear of it.
+
+        `home` is the session's own workspace and its turn there, if this is another one.
+        """
         from ..journal.project import missing_root
-        from ..journal.record.recorder import CallEvent, Recorder
+        from ..journal.record.recorder import Recorder
 
         recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
         ends_command = event.phase in ("after", "stop") and recorder.is_ending_a_command(event.call)
         if not (ends_command or operation.tree.is_folder("")):  # only a running command can have removed the root
             raise missing_root(operation.tree.root, _MOVED)
-        call = CallEvent(event.call, event.kind or "shell", event.tool, event.command, paths, event.arguments)
         if event.phase == "before":
+            if home:
+                recorder.join(*home)
             recorder.begin(call)
         elif event.phase == "after":
-            recorder.end(call, failed=event.failed)
+            begun = recorder.end(call)
+            if begun and begun.kind == "shell" and begun.may_write:  # the agent may be in another folder by now
+                others = list(begun.roots)
         elif event.phase == "prompt":
             recorder.prompt(event.prompt)
         else:
-            recorder.stop()
-        return recorder.out_of_time
+            recorder.stop(event.subagent, idle=event.idle)
+        if recorder.out_of_time:
+            self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
+        return recorder.turn, others if event.kind else list(recorder.turn.roots)
 
 
 def _open(root: str) -> Project:

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from ..journal.model import Declaration, listing
-from ..journal.present import action, diff_lines, file_name, headline, state
-from ..journal.results import BatchResult, EditResult, Entry, FileChange, UndoResult
+from ..journal.present import action, diff_lines, file_name, gaps_title, headline, state
+from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, UndoResult
 from ..journal.text.printable import one_line, safe
 from .terminal import coloured_diff, style
 
 _LINE = 100
+_MOST_GAPS = 20
 _LETTERS = {"created": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red"), "moved": ("R", "cyan")}
 
 
@@ -29,13 +30,28 @@ def files(changes: Sequence[FileChange], most: int | None = None) -> Iterator[st
     for change in changes[:most]:
         letter, colour = _LETTERS[change.change]
         name = one_line(file_name(change))
-        yield f"    {style(letter, fg=colour)} {name}  {counts(change.added, change.removed)}".rstrip()
+        remark = style("(private)", dim=True) if change.private else counts(change.added, change.removed)
+        yield f"    {style(letter, fg=colour)} {name}  {remark}".rstrip()
     if most is not None and len(changes) > most:
         yield style(f"    and {len(changes) - most:,} more files", dim=True)
 
 
+def gaps(found: Sequence[Gap], title: str) -> Iterator[str]:
+    """Yield some gaps under a title, each with its hint."""
+    if found:
+        yield "\n" + style(title, fg="red", bold=True)
+        width = max(len(gap.reason) for gap in found[:_MOST_GAPS])
+        for gap in found[:_MOST_GAPS]:
+            yield f"    {style(gap.reason.replace('_', ' ').ljust(width), fg='yellow')}  {one_line(gap.message)}"
+            yield f"    {'':{width}}  {style(one_line(gap.hint), dim=True)}"
+        if rest := found[_MOST_GAPS:]:
+            names = one_line(listing([gap.path or gap.reason for gap in rest]))
+            yield f"    and {len(rest):,} more, which -o json explains: {names}"
+
+
 def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
     who = f"{item.agent or 'unknown'}, session {item.session}" if item.session else item.agent or "not through bet"
+    who = f"perhaps session {listing(item.suspects, 3)}" if item.suspects else who
     recorded = item.kind in ("native", "shell")
     what = f"{item.kind} {item.tool or ''}".rstrip() if recorded else action(item)
     parts = [
@@ -57,6 +73,7 @@ def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
     for declaration in item.declarations if whole else ():
         yield from _declared(declaration)
     yield from files(item.files, None if whole else 10)
+    yield from (f"    {style('gap', fg='red')} {one_line(gap.message)}" for gap in item.gaps[: None if whole else 3])
     if item.diff:
         yield ""
         yield from coloured_diff(diff_lines(item.diff))
@@ -98,13 +115,15 @@ def edit(result: EditResult) -> Iterator[str]:
 
 
 def undo(result: UndoResult) -> Iterator[str]:
-    yield style(headline(result), bold=True)
-    yield from files(result.files, None if result.preview else 20)
-    if result.preview:
-        yield ""
-        yield from coloured_diff(diff_lines(result.diff))
-    elif result.kind == "rollback":
+    for part in (part for part in (result, *result.elsewhere) if part.entries):
+        yield style(one_line(headline(part)), bold=True)
+        yield from files(part.files, None if part.preview else 20)
+        if part.preview and part.diff:
+            yield ""
+            yield from coloured_diff(diff_lines(part.diff))
+    if result.kind == "rollback" and not result.preview:
         yield style("`bet redo` reverses this.", dim=True)
+    yield from gaps(result.gaps, gaps_title(result))
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

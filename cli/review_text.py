@@ -19,11 +19,13 @@ from .terminal import coloured_diff, style
 
 _PER_TOPIC = 5
 _TURNS = 12
+_MOST_PRIVATE = 20
 _AUTHORS = {NOT_RECORDED: "someone outside bet", NOT_SCANNED: "an unknown author, as this file is not scanned"}
 
 
 def summary(review: ReviewResult) -> Iterator[str]:
     yield from heading(review)
+    yield from render.gaps(review.gaps, "Gaps")
     if review.attention:
         yield _title("Needs attention")
         yield from _attention(review.attention)
@@ -34,10 +36,13 @@ def summary(review: ReviewResult) -> Iterator[str]:
             yield f"    {turn.number}. {_brief(turn.prompt or '')}  {style(span, dim=True)}"
         if len(prompted) > _TURNS:
             yield style(f"    and {len(prompted) - _TURNS:,} more", dim=True)
-    if review.files:
+    if review.files or review.private:
         yield _title("Net change")
         for file, line in zip(review.files, render.files(review.files), strict=True):
             yield line + style(_remarks(file), dim=True)
+        yield from render.files(review.private, _MOST_PRIVATE)
+    elif review.gaps or review.warnings:
+        yield "\nNo net change in the files that bet can show."
     else:
         yield "\nNo net change: all that the session did has been undone, or cancels out."
     left_out = {
@@ -49,12 +54,12 @@ def summary(review: ReviewResult) -> Iterator[str]:
 
 
 def heading(review: ReviewResult) -> Iterator[str]:
-    undone = sum(entry.undone for entry in review.entries)
+    undone, files = sum(entry.undone for entry in review.entries), len(review.files) + len(review.private)
     facts = [
         f"{render.when(review.started)}, for {_duration(review.seconds)}",
         plural(len(review.turns), "turn") if review.turns else "",
         plural(len(review.entries), "entry") + (f" ({undone:,} undone)" if undone else ""),
-        f"{plural(len(review.files), 'file')} {render.counts(review.added, review.removed)}".rstrip(),
+        f"{plural(files, 'file')} {render.counts(review.added, review.removed)}".rstrip(),
     ]
     yield f"{style('Session ' + one_line(review.session), bold=True)} by {one_line(review.agent or 'an unknown agent')}"
     yield "  ".join(filter(None, facts))

@@ -13,7 +13,9 @@ from typing import Any, TextIO
 import click
 
 from ..journal.errors import BetError
-from ..journal.text.printable import safe
+from ..journal.text.printable import one_line, safe
+
+_MOST_GAPS = 20
 
 
 def _has_colour(stream: TextIO | None) -> bool:
@@ -69,6 +71,10 @@ def show_error(error: BetError, *, json_form: bool = False) -> None:
         click.echo(json.dumps(as_json(error)))
     else:
         note(f"error ({error.code})", error.message, "red")
+        for gap in error.gaps[:_MOST_GAPS]:
+            note(f"gap ({gap.reason.replace('_', ' ')})", one_line(f"{gap.message} {gap.hint}"), "yellow")
+        if rest := error.gaps[_MOST_GAPS:]:
+            note("gap", f"and {len(rest):,} more, which -o json lists", "yellow")
         note("hint", error.hint)
 
 

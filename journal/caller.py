@@ -57,17 +57,22 @@ def this_process(front_end: FrontEnd, agent: str, session: str | None = None) ->
     """Describe the running process as a caller. `BET_SESSION` names its session, unless `session` does."""
     clients = (value for name, value in os.environ.items() if name.endswith(("_SESSION_ID", "_THREAD_ID")))
     named = session or os.environ.get("BET_SESSION") or None
-    processes = tuple(_ancestors()) or (str(os.getpid()),)
+    processes = tuple(_ancestors(str(os.getpid()))) or (str(os.getpid()),)
     return Caller(front_end, agent, named, processes=processes, client_sessions=frozenset(clients))
+
+
+def is_running(process: str) -> bool:
+    """Say whether a process that `Caller.processes` named is still there. Without /proc, it is taken to be."""
+    pid, _, started = process.partition(":")
+    return not started or next(_ancestors(pid), None) == process
 
 
 def new_session(prefix: str = "") -> str:
     return prefix + os.urandom(4).hex()
 
 
-def _ancestors() -> Iterator[str]:
-    """Yield this process and those above it, each as its id and start time. There are none without /proc."""
-    pid = str(os.getpid())
+def _ancestors(pid: str) -> Iterator[str]:
+    """Yield a process and those above it, each as its id and start time. There are none without /proc."""
     with contextlib.suppress(OSError, IndexError, ValueError):
         while pid != "0":
             with open(f"/proc/{pid}/stat", "rb") as file:

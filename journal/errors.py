@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import errno
-from typing import Literal
+from typing import Any, Literal
 
 Code = Literal[
     "invalid",
@@ -38,6 +38,8 @@ class BetError(Exception):
         self.chip: int | None = None
         self.edit: int | None = None
         """Which edit of a list was at fault, from 1."""
+        self.gaps: tuple[Any, ...] = ()
+        """For a rollback that found nothing to undo: each `Gap` that it would have named."""
 
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}"

@@ -14,6 +14,8 @@ from .errors import InvalidError, invalid
 
 MARKER = "bet.json"
 """The file that marks a folder as a store, and names its root."""
+PRIVATE = "private"
+"""The folder in a store that holds the private copies."""
 
 
 def home() -> str:
@@ -29,15 +31,26 @@ def store_path(root: str, stores: str) -> str:
     return os.path.join(stores, f"{name}-{hashlib.sha256(os.fsencode(root)).hexdigest()[:16]}.git")
 
 
-def disk_usage(store: str) -> int:
-    """The bytes of disk that a store takes, counting whole blocks. It may be in use meanwhile."""
+def disk_usage(store: str, *, private: bool = True) -> int:
+    """Return the bytes of disk that a store takes, in whole blocks. It may be in use meanwhile.
+
+    A file that is only another link to one of the repository's objects takes none.
+    """
     total = 0
-    for folder, _, names in os.walk(store):
+    for folder, folders, names in os.walk(store):
+        if not private and folder == store and PRIVATE in folders:
+            folders.remove(PRIVATE)
         for name in (".", *names):
             with contextlib.suppress(OSError):
                 found = os.lstat(os.path.join(folder, name))
-                total += max(found.st_size, getattr(found, "st_blocks", 0) * 512)
+                is_shared = name != "." and found.st_nlink > 1 and folder.startswith(os.path.join(store, PRIVATE))
+                total += 0 if is_shared else max(found.st_size, getattr(found, "st_blocks", 0) * 512)
     return total
+
+
+def temp_folder() -> str:
+    """Return the system's folder for temp files. `tempfile` is too slow to load in a hook."""
+    return next(filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))), "/tmp")
 
 
 def has_journal(root: str, stores: str) -> bool:
@@ -59,8 +72,9 @@ def roots(stores: str) -> Iterator[str]:
                 yield os.fspath(json.loads(Path(stores, name, MARKER).read_bytes())["root"])
 
 
-def _is_linked_worktree(folder: Path) -> bool:
+def is_linked_worktree(place: str) -> bool:
     """A submodule's `.git` is a file too, but only a worktree's leads to a folder with a `commondir`."""
+    folder = Path(place)
     try:
         if not (folder / ".git").is_file():
             return False
@@ -72,7 +86,7 @@ def _is_linked_worktree(folder: Path) -> bool:
 
 def is_root(folder: str, stores: str) -> bool:
     """Whether a folder is a workspace of its own, whatever is above it."""
-    return has_journal(folder, stores) or _is_linked_worktree(Path(folder))
+    return has_journal(folder, stores) or is_linked_worktree(folder)
 
 
 def current_folder() -> str:

@@ -25,9 +25,10 @@ Kind = Literal[
 WORK_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted", "rollback", "redo")
 """The kinds of entry by which a session changes files."""
 
-Flag = Literal["forced", "rescued", "loose", "inferred", "git"]
+Flag = Literal["forced", "rescued", "loose", "inferred", "git", "uncertain"]
 """forced: past the syntax gate or a conflict. rescued: from broken JSON. loose: `old` matched only loosely.
-inferred: changed while a command or edit tool ran, perhaps not by it. git: changed by git moving HEAD."""
+inferred: changed while a command or edit tool ran, perhaps not by it. git: changed by git moving HEAD.
+uncertain: an `outside` entry that a session may have made."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +156,8 @@ StepId = int | Unnumbered
 MODE_PART = -1
 FORM_PART = -2
 """The encoding, BOM, line endings and final newline."""
+PRIVATE_PART = -3
+"""The whole of a change to a private file."""
 
 Part = tuple[StepId, int]
 """An entry's number, and one part of its change to the path in question."""
@@ -213,6 +216,78 @@ class Step(NamedTuple):
     change: Change
 
 
+@dataclass(frozen=True)
+class PrivateVersion:
+    """A private file as it was at some moment. Its content is never in the store's git objects."""
+
+    digest: str
+    """A salted hash of the content, which names its copy. Empty if the file was not read."""
+    size: int
+    mode: int
+    owner: tuple[int, int] | None = field(default=None, compare=False)
+
+    @property
+    def is_repository(self) -> bool:
+        """Whether this stands for a `.git`. The digest then names a generation of its mirror."""
+        return stat.S_ISDIR(self.mode)
+
+
+class PrivateChange(NamedTuple):
+    """What one entry did to one private file. In a baseline with no `before`, the file was only copied."""
+
+    path: str
+    before: PrivateVersion | None
+    after: PrivateVersion | None
+    undoable: bool = False
+    """Whether a rollback takes the change back. Otherwise it leaves the file, and names it."""
+    stale: bool = False
+    """`before` is the last version that was copied, and the file had changed since."""
+    switches: tuple[Switch, ...] = ()
+
+    @property
+    def parts(self) -> tuple[int, ...]:
+        return (PRIVATE_PART,) if self.undoable else ()
+
+
+class PrivateStep(NamedTuple):
+    entry: int
+    change: PrivateChange
+
+
+GapReason = Literal["not_stored", "kept", "uncertain", "unrecorded", "elsewhere", "git", "conflict"]
+
+
+class StoredGap(NamedTuple):
+    """Something that a call did, or may have done, which the journal does not hold."""
+
+    reason: GapReason | Literal["skipped"]
+    """`skipped` is for what bet leaves out on purpose, such as `node_modules`. It is shown only as a warning."""
+    path: str | None
+    message: str
+    hint: str = ""
+    ref: str | None = None
+    commit: str | None = None
+    """For a ref of the repository at `path`: what it pointed to."""
+    workspace: str | None = None
+    """The root of another workspace, whose journal has more of the session."""
+
+
+class Suspect(NamedTuple):
+    """A call that may have made an `outside` entry's changes."""
+
+    session: str
+    agent: str
+    role: Literal["likely", "possible", "background", "missed"]
+    """likely: the evidence points to no other call more. missed: a hook did not run, so the call went unwatched."""
+    since: int
+    """The newest entry when the call began."""
+    call: str | None = None
+    tool: str | None = None
+    command: str | None = None
+    turn: int | None = None
+    prompt: str | None = None
+
+
 DECLARABLE = {
     "risk_level": ("low", "medium", "high", "critical"),
     "provenance": ("user_confirmed", "accepted_artifact", "direct_observation", "inference", "speculation"),
@@ -252,6 +327,10 @@ class EntryDraft:
     branch: str | None = None
     commit: str | None = None
     changes: tuple[Change, ...] = ()
+    private: tuple[PrivateChange, ...] = ()
+    """Changes to private files. They are kept apart, so that no code that shows or exports content meets them."""
+    gaps: tuple[StoredGap, ...] = ()
+    suspects: tuple[Suspect, ...] = ()
     folders: tuple[str, ...] = ()
     """The folders that this entry made."""
     flags: tuple[Flag, ...] = ()
@@ -263,6 +342,8 @@ class EntryDraft:
     """For a restore: the entry whose files it brings back, unless they are those of the start."""
     claims: tuple[int, ...] = ()
     """For a tool call: the `outside` entries that were found while it ran, which count as its own."""
+    linked: tuple[tuple[str, int], ...] = ()
+    """For a rollback: the root and number of each rollback that was made with it in another workspace."""
     staged_at: int | None = None
     """For an edit in an open transaction: the journal's newest entry at the time."""
     trx: str | None = None
@@ -280,9 +361,8 @@ class EntryDraft:
         return (*self.undoes, *self.claims, *(number for number in single if number is not None))
 
     @property
-    def gap(self) -> str | None:
-        """What a command did that no rollback can undo. It is the only message that a `shell` entry has."""
-        return self.message if self.kind == "shell" else None
+    def all_changes(self) -> tuple[Change | PrivateChange, ...]:
+        return (*self.changes, *self.private)
 
 
 @dataclass(frozen=True, kw_only=True)

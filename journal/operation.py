@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from datetime import timedelta
 from functools import cached_property
-from typing import Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Literal, Protocol, TypeVar
 
 from .caller import Caller, Connection, new_session
 from .errors import InvalidError
@@ -16,9 +16,14 @@ from .plan import Plan
 from .project import Project
 from .settings import Settings
 
+if TYPE_CHECKING:
+    from .results import Gap
+
 T = TypeVar("T")
 Access = Literal["look", "view", "undo", "write"]
 """look: no store is made. view: one is, if it can be. undo: the store is written, if there is one."""
+
+Settle = Callable[["Operation", bool], None]
 
 _COMMANDS = "cli-"
 _IDLE = timedelta(minutes=30)
@@ -32,11 +37,20 @@ def undoing(preview: bool) -> Access:
 class Operation:
     """What the code of a call works with. Settings and open calls are read once, when they are first needed."""
 
-    def __init__(self, project: Project, caller: Caller, connection: Connection) -> None:
+    def __init__(self, project: Project, caller: Caller, connection: Connection, settle: Settle) -> None:
         self.caller, self.connection = caller, connection
         self.tree, self.journal = project.tree, project.journal
         self.checkout, self.stores = project.checkout, project.stores
-        self._project = project
+        self._project, self._settle = project, settle
+        self._has_settled = False
+        self.missed: list[tuple[str, Gap]] = []
+        """Sessions whose latest calls could not be recorded, each with the gap that says so."""
+
+    def settle(self, *, always: bool = False) -> None:
+        """Record what open calls and failed hooks have left unrecorded. With `always`, scan even if there are none."""
+        if always or not self._has_settled:
+            self._has_settled = True
+            self._settle(self, always)
 
     @cached_property
     def settings(self) -> Settings:
@@ -62,9 +76,10 @@ class Operation:
     def session(self) -> str:
         """The caller's session. This is the only place where it is worked out, from the best evidence to the least."""
         caller, connection = self.caller, self.connection
+        announced = connection.tool_call and not caller.session and self.open_calls.announced(*connection.tool_call)
         return (
             caller.session
-            or (connection.tool_call and self.open_calls.announcing(*connection.tool_call))
+            or (announced and announced.session)
             or self.open_calls.enclosing_run(caller.processes)
             or (caller.front_end == "command" and self.open_calls.enclosing_call(caller.client_sessions))
             or connection.session

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import singledispatch
 
 from .errors import BetError
@@ -16,6 +16,7 @@ from .results import (
     Entry,
     FileChange,
     FileResult,
+    Gap,
     LogResult,
     Obligation,
     OpenTransaction,
@@ -29,6 +30,7 @@ from .results import (
 
 _ECHOED_LINES = 40
 _LONGEST_MESSAGE = 7000
+_MOST_GAPS = 20
 
 
 @singledispatch
@@ -39,7 +41,19 @@ def lines(result: object) -> Iterator[str]:
 @lines.register
 def _error(error: BetError) -> Iterator[str]:
     yield f"error {error.code}: {error.message[:_LONGEST_MESSAGE]}"
+    yield from _gaps(error.gaps)
     yield f"next: {error.hint}"
+
+
+def _gaps(found: Sequence[Gap]) -> Iterator[str]:
+    yield from (f"gap {gap.reason}: {gap.message} {gap.hint}".replace("\n", "\\n") for gap in found[:_MOST_GAPS])
+    if rest := found[_MOST_GAPS:]:
+        yield f"and {plural(len(rest), 'more gap')}: {listing([gap.path or gap.reason for gap in rest])}"
+
+
+def gaps_title(result: UndoResult) -> str:
+    verb = "undone" if result.kind == "rollback" else "redone"
+    return f"Would not be {verb}" if result.preview else f"Not {verb}"
 
 
 @lines.register
@@ -70,6 +84,9 @@ def _edit(result: EditResult) -> Iterator[str]:
 @lines.register
 def _undo(result: UndoResult) -> Iterator[str]:
     yield headline(result)
+    if result.gaps:
+        yield f"{gaps_title(result)}:"
+        yield from _gaps(result.gaps)
     yield from map(file_line, result.files)
     yield from diff_lines(result.diff) if result.preview else _echo(diff_lines(result.diff), result.event_id)
 
@@ -130,6 +147,7 @@ def _log(result: LogResult) -> Iterator[str]:
         yield f"{entry.id} {as_json(entry.time)} {action(entry)}{who}{state(entry)}{why}"
         files = [file_line(change) for change in entry.files]
         yield f"  {listing(files, 8 if entry.diff is None else 100) or 'no file changed'}"
+        yield from (f"  {line}" for line in _gaps(entry.gaps))
         yield from (f"  declared {declared(item)}" for item in entry.declarations)
         yield from diff_lines(entry.diff or "")
 
@@ -142,7 +160,9 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
     if isinstance(result, UndoResult):
         verbs = ("Would undo", "Undid") if result.kind == "rollback" else ("Would redo", "Redid")
         made = f" (recorded as {result.event_id})" if result.event_id else ""
-        return f"{verbs[not result.preview]} {listing(list(result.entries))}{made}"
+        where = f" in {result.root}" if result.root else ""
+        rest = f", with {plural(len(result.gaps), 'gap')}" if result.gaps else ""
+        return f"{verbs[not result.preview]} {listing(list(result.entries))}{where}{made}{rest}"
     count = result.files if isinstance(result, BatchResult) else 0
     only = result.results[0] if isinstance(result, BatchResult) and count == 1 else None
     files = file_name(only) if only else result.file or plural(count, "file")
@@ -209,6 +229,8 @@ def open_line(item: OpenTransaction) -> str:
 
 def file_line(change: FileChange | FileResult) -> str:
     remark = f" {change.change}" if change.change in ("created", "deleted") else ""
+    if isinstance(change, FileChange) and change.private:
+        return f"{change.path} {change.change} (private)"
     return f"{file_name(change)} +{change.added} -{change.removed}{remark}"
 
 

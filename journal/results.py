@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, Literal, cast
 
 from .errors import BetError
-from .model import Declaration, Flag, Kind
+from .model import Declaration, Flag, GapReason, Kind
 
 OPTIONAL = {"optional": True}
 """Left out of JSON while it has its default."""
@@ -95,6 +95,20 @@ class FileChange:
     added: int
     removed: int
     moved_from: str | None = field(default=None, metadata=OPTIONAL)
+    private: bool = field(default=False, metadata=OPTIONAL)
+    """The file is secret, ignored or large, so its lines are neither counted nor shown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """Something that a review cannot show, or that a rollback did not undo."""
+
+    path: str | None
+    reason: GapReason
+    message: str
+    hint: str
+    workspace: str | None = field(default=None, metadata=OPTIONAL)
+    """The root of another workspace that has more of the session, and that was not looked into."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,6 +187,9 @@ class Entry:
     prompt: str | None = field(default=None, metadata=OPTIONAL)
     declaration: Declaration | None = field(default=None, metadata=OPTIONAL)
     """The first of `declarations`. Only a transaction has several."""
+    suspects: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """For an `uncertain` entry: the sessions that may have made it."""
+    gaps: tuple[Gap, ...] = field(default=(), metadata=OPTIONAL)
     declarations: tuple[Declaration, ...] = field(default=(), metadata=OPTIONAL)
     diff: str | None = field(default=None, metadata=OPTIONAL)
 
@@ -197,6 +214,11 @@ class UndoResult:
     event_id: str | None = field(default=None, metadata=OPTIONAL)
     warnings: tuple[str, ...] = ()
     preview: bool = field(default=False, metadata=OPTIONAL)
+    gaps: tuple[Gap, ...] = ()
+    elsewhere: tuple[UndoResult, ...] = field(default=(), metadata=OPTIONAL)
+    """What was done with it in the session's other workspaces."""
+    root: str | None = field(default=None, metadata=OPTIONAL)
+    """Set in each of those."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,11 +301,13 @@ class Status:
     changed_outside: tuple[str, ...]
     """Files of the journal that have changed since its last entry for them."""
     warnings: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
+    """What a rollback of the last session would leave."""
 
 
 def as_json(value: object) -> Any:
     if isinstance(value, BetError):
-        extra = {"viewed_code_id": value.viewed_code_id, "chip": value.chip}
+        extra = {"viewed_code_id": value.viewed_code_id, "chip": value.chip, "gaps": as_json(value.gaps) or None}
         error = {"status": "error", "code": value.code, "message": value.message, "hint": value.hint}
         return error | {key: item for key, item in extra.items() if item is not None}
     if is_dataclass(value):

@@ -75,7 +75,7 @@ class Service:
     def _attempt(self, work: Callable[[Operation], T], *, create: bool = False, read_only: bool = False) -> T:
         for _ in range(_TRIES):
             with self.project.journal.locked(self.connection.warnings, create=create, read_only=read_only):
-                operation = Operation(self.project, self.caller, self.connection)
+                operation = Operation(self.project, self.caller, self.connection, _settle)
                 if self.connection.tool_call:  # a later call that no hook announces stays in this session
                     self.connection.session = operation.session
                 with contextlib.suppress(PlanOutdated):
@@ -92,6 +92,12 @@ class Service:
             from .maintenance.auto import run_auto
 
             run_auto(self, in_passing=due == "now")
+
+
+def _settle(operation: Operation, always: bool) -> None:
+    from .record.settle import settle
+
+    settle(operation, always)
 
 
 def maintain(root: str, store: str) -> None:

@@ -27,13 +27,29 @@ class Settings(NamedTuple):
     secrets: tuple[str, ...] = ()
     """More patterns for files that hold secrets."""
     max_scanned: int = 8 << 20
-    """The size in bytes past which a scan leaves a file out."""
+    """The size in bytes past which a file is private instead of journaled."""
+    private: bool = True
+    max_private: int = 256 << 20
+    private_size: int = 2 << 30
+    private_keep: timedelta = timedelta(days=14)
     keep: timedelta = timedelta(days=90)
     max_size: int = 1 << 30
+    unknown: tuple[tuple[str, str], ...] = ()
+    """Each key that was ignored, after the file that has it."""
 
     def protects(self, path: str) -> str | None:
         """Return the pattern that forbids writing a path, if any."""
         return next((pattern for pattern in self.protect if matches(pattern, path)), None)
+
+    def warnings(self) -> list[str]:
+        """Name each key that was ignored, with the nearest known one."""
+        from difflib import get_close_matches
+
+        found: list[str] = []
+        for file, key in self.unknown:
+            nearest = "".join(f" Did you mean {close}?" for close in get_close_matches(key[:80], _READERS, 1))
+            found.append(f"{file} has the unknown setting {key[:80]!r}, which is ignored.{nearest}")
+        return found
 
 
 def ascii_compatible(name: str) -> str | None:
@@ -59,6 +75,7 @@ def _patterns(value: object) -> tuple[object, ...] | None:
 
 _PATTERNS = _patterns, 'a list of patterns, such as ["*.lock", "vendor/"]'
 _SIZE = units.size, 'a size, such as "500MB"'
+_DURATION = units.duration, 'a duration, such as "30d"'
 _Reader = tuple[Callable[[object], object], str]
 _SWITCH: _Reader = (lambda value: value if isinstance(value, bool) else None), "true or false"
 _READERS: dict[str, _Reader] = {
@@ -70,7 +87,11 @@ _READERS: dict[str, _Reader] = {
     "ignore": _PATTERNS,
     "secrets": _PATTERNS,
     "max_scanned": _SIZE,
-    "keep": (units.duration, 'a duration, such as "30d"'),
+    "private": _SWITCH,
+    "max_private": _SIZE,
+    "private_size": _SIZE,
+    "private_keep": _DURATION,
+    "keep": _DURATION,
     "max_size": _SIZE,
 }
 """For each key, what converts its value or gives None, and what the value must be."""
@@ -87,6 +108,8 @@ def parse(files: Iterable[tuple[str, bytes]]) -> Settings:
                 if found is None:
                     raise _wrong(name, f"{key} must be {wanted}, not {value!r:.80}")
                 values[key] = values.get(key, ()) + found if read is _patterns else found
+            else:
+                values["unknown"] = (*values.get("unknown", ()), (name, key))
     return Settings(**values)
 
 

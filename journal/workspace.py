@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from . import units
+from . import spanning, units
 from .caller import new_session, this_process
 from .edits.arguments import SHAPES, ArgumentReader, list_of, string
 from .edits.restore import restore
 from .errors import invalid, not_found
-from .history import log, net_change, undo
+from .history import log, net_change
 from .history.select import Selection
 from .history.undo import UndoOptions
 from .library import Chips, Editor, StrPath, Transaction, Views
@@ -138,13 +139,13 @@ class Workspace(Editor):
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
         options = UndoOptions("rollback", force, preview, message)
-        return self._service.run(lambda operation: undo.rollback(operation, selection, options), undoing(preview))
+        return spanning.rollback(self._service, selection, options)
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:
         """Reverse the newest rollback that has not been redone."""
         message = _checked("redo", message=message).get("message")
         options = UndoOptions("redo", force, preview, message)
-        return self._service.run(lambda operation: undo.redo(operation, None, options), undoing(preview))
+        return spanning.redo(self._service, options)
 
     def restore(self, file: StrPath, *, at: str, preview: bool = False, message: str | None = None) -> BatchResult:
         """Give a file, or the journal's files in a folder, the state they had just after an entry."""
@@ -162,14 +163,16 @@ class Workspace(Editor):
         return self._service.run(log.sessions)
 
     def status(self) -> Status:
-        return self._service.run(log.status)
+        gaps = spanning.last_sessions_gaps(self._service)
+        return replace(self._service.run(log.status), gaps=gaps)
 
     def review(self, session: str = "last", *, patch: bool = False) -> ReviewResult:
         """Show what a session did, and what needs attention. With `patch`, each file has its diff."""
         from .review.session import review
 
         session = _checked("review", session=session).get("session", "last")
-        return self._service.run(lambda operation: review(operation, session, patch=patch))
+        found = self._service.run(lambda operation: review(operation, session, patch=patch))
+        return spanning.with_other_workspaces(self._service, found)
 
     def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
         """Name the entry that wrote each line of a file, or of the lines from `start` to `end`."""

@@ -42,6 +42,10 @@ class SetupResult:
     files: tuple[SetupFile, ...]
     steps: tuple[str, ...]
     warnings: tuple[str, ...]
+    snapshot: str | None = None
+    """After an install with hooks in a project: its first snapshot."""
+    private: bool | None = None
+    """After an install with hooks: whether private copies are kept."""
 
 
 @dataclass(frozen=True)

@@ -5,19 +5,28 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 
 import click
 
 from ...journal.errors import BetError, InvalidError, invalid
 from ...journal.location import current_folder, find_root
+from ...journal.model import plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
 from .. import render
 from ..clients import setup
 from ..clients.installed import DetectedClient, detected_clients
 from ..clients.table import CLIENTS, Client, Scope
-from ..options import command, given_root, preview, together
+from ..options import command, given_root, open_service, preview, together
+from ..progress import scanning
 from ..terminal import aside, coloured_diff, note, report, style, wants_json
+
+_PRIVATE = (
+    "bet keeps private copies of .git and of secret, ignored and large files, so that an undo can bring them back.",
+    "They stay on this machine, and no diff or export shows them. `private = false` in .bet.toml turns that off.",
+)
+_NOT_PRIVATE = ("Private copies are off, so no undo can bring back .git or a secret, ignored or large file.",)
 
 _options = together(
     click.argument(
@@ -45,7 +54,7 @@ def install(client: str | None, scope: Scope | None, preview: bool, typed: bool)
     """Set bet up in an agent's client.
 
     This registers the MCP server, and the hooks that record the agent's own edits and commands. Other settings
-    are kept. Run it again after moving bet or the project.
+    are kept. It then takes the project's first snapshot. Run it again after moving bet or the project.
 
     \b
     CLIENT is claude, codex, gemini, cursor, vscode, opencode or claude-desktop.
@@ -59,7 +68,11 @@ def install(client: str | None, scope: Scope | None, preview: bool, typed: bool)
     result = setup.install(chosen, scope, pinned, preview, typed)
     title = f"{chosen.title}, for {pinned or 'every project'}{', in typed mode' * typed}"
     headline = f"{'Would set' if preview else 'Set'} bet up in {title}"
-    report(result, _lines(result, headline, f"bet is already set up in {title}"))
+    lines = list(_lines(result, headline, f"bet is already set up in {title}"))
+    if not preview and (chosen.hooks or chosen.plugin):
+        result, said = _first_snapshot(result, pinned)
+        lines += ["", *said]
+    report(result, lines)
     if given_root() and not pinned:
         aside("note", "--root is not used at user scope: bet finds each project by itself.")
 
@@ -86,6 +99,27 @@ def uninstall(client: str | None, scope: Scope | None, preview: bool) -> None:
         left = (other for found in _found() if found.name == client for other in found.installed if other != scope)
         for other in left:
             note("note", f"bet is also set up at {other} scope: `bet uninstall {client} --scope {other}`.")
+
+
+def _first_snapshot(result: setup.SetupResult, root: str | None) -> tuple[setup.SetupResult, list[str]]:
+    """Read the project now, so that the first hook has nothing to catch up on. Also return what to say of it."""
+    from ...journal.record.snapshot import first_snapshot
+
+    said, is_private = list[str](), True
+    if root:
+        try:
+            service = open_service()
+            with scanning() as progress:
+                taken = service.run(lambda operation: first_snapshot(operation, progress), "write")
+            is_private = service.project.read_settings().private
+            result = replace(result, snapshot=taken.event_id, warnings=(*result.warnings, *taken.warnings))
+            said.append(f"Recorded {plural(taken.files, 'file')}. The first snapshot is {taken.event_id}.")
+        except BetError as error:
+            warning = f"The first snapshot failed, and hooks may fail too. {error.message} {error.hint}"
+            result = replace(result, warnings=(*result.warnings, warning))
+    else:
+        said.append("In a large project, run `bet snapshot` once before the agent starts.")
+    return replace(result, private=is_private), [*said, *(_PRIVATE if is_private else _NOT_PRIVATE)]
 
 
 def _scope(client: Client, scope: Scope | None) -> Scope:

@@ -82,6 +82,8 @@ def _gc_lines(result: GcResult) -> Iterator[str]:
     else:
         yield style(f"Pruned {pruned} and kept {kept}", bold=True)
         yield f"The store took {before}, and now takes {after}."
+    if result.copies_removed:
+        yield f"{plural(result.copies_removed, 'private copy')} {'would go' if result.preview else 'went'} too."
 
 
 def _confirm(lines: Iterable[str]) -> None:
@@ -107,8 +109,8 @@ def _confirm(lines: Iterable[str]) -> None:
 def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
     """Remove every stored copy of a file or folder.
 
-    That takes in its history under other names, its views, chips and staged edits, and what the entries that
-    touched it said. Their other files can still be undone. The working tree is left alone.
+    That takes in its history under other names, its private copies, views, chips and staged edits, and what
+    the entries that touched it said. Their other files can still be undone. The working tree is left alone.
 
     Scans then leave it out. An edit made through bet stores it again, as it must to be undone.
     """
@@ -129,7 +131,8 @@ def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
 def _forget_lines(result: ForgetResult) -> Iterator[str]:
     versions = f"{plural(result.versions, 'version')} in {plural(result.entries, 'entry')}"
     counts = [
-        *[versions] * bool(result.entries),
+        *[versions] * bool(result.versions),
+        *[plural(result.copies, "private copy")] * bool(result.copies),
         *(plural(count, noun) for count, noun in ((result.views, "view"), (result.chips, "chip")) if count),
         *(f"its staged edits in {name}" for name in result.transactions),
     ]

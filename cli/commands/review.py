@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import click
 
+from ...journal import spanning
 from ...journal.errors import BetError, io_error
 from ...journal.history.revisions import session_id
 from ...journal.model import listing, plural
@@ -65,8 +66,10 @@ def review(
     if web:
         return _serve(service, service.run(lambda operation: session_id(operation, session)), port or 0, not no_open)
     if wants_json() and html is None:
-        return report(service.run(lambda operation: sessions.review(operation, session, patch=patch)))
+        result = service.run(lambda operation: sessions.review(operation, session, patch=patch))
+        return report(spanning.with_other_workspaces(service, result))
     found = service.run(lambda operation: sessions.gather(operation, session))
+    found = replace(found, review=spanning.with_other_workspaces(service, found.review))
     if html is not None:
         _write(service, found, html)
     elif interactive:

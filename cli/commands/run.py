@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, NoReturn, TypeVar
 
@@ -23,13 +20,13 @@ from ...journal.model import listing, plural
 from ...journal.service import Service
 from .. import options
 from ..options import command, open_service
+from ..progress import scanning
 from ..terminal import note, report, show_error, wants_json
 
 if TYPE_CHECKING:
     from ...journal.record.recorder import Recorder
 
 T = TypeVar("T")
-_QUIET_SECONDS = 0.3
 _KEYS = ("SIGINT", "SIGQUIT", "SIGBREAK")
 _PASSED = (*_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
 
@@ -47,7 +44,7 @@ def run(words: tuple[str, ...]) -> None:
     The command gets the terminal and signals, and its exit status is bet's. It is not started unless the
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
-    from ...journal.record.recorder import CallEvent
+    from ...journal.record.calls import CallEvent
 
     opened = open_service(agent=os.path.basename(words[0]), default_session=new_session("run-"))
     session = opened.caller.session or opened.run(lambda operation: operation.session)
@@ -111,7 +108,7 @@ def snapshot(message: str | None) -> None:
     from ...journal.record.snapshot import snapshot
 
     service = open_service()
-    with _scanning() as progress:
+    with scanning() as progress:
         result = service.run(lambda operation: snapshot(operation, message, progress), "write")
     name = result.event_id
     lines = [
@@ -125,32 +122,8 @@ def snapshot(message: str | None) -> None:
 def _recording(service: Service, work: Callable[[Recorder], T]) -> T:
     from ...journal.record.recorder import Recorder
 
-    with _scanning() as progress:
+    with scanning() as progress:
         return service.run(lambda operation: work(Recorder(operation, progress=progress)), "write")
-
-
-@contextlib.contextmanager
-def _scanning() -> Generator[Callable[[int, int], None] | None]:
-    """Give a scan a way to show its progress on the terminal, in a line that is gone when the block ends."""
-    gc.disable()  # a scan makes many objects and no cycles
-    due, shown = time.monotonic() + _QUIET_SECONDS, False
-
-    def draw(text: str) -> None:
-        width = shutil.get_terminal_size().columns - 1
-        with contextlib.suppress(OSError):
-            click.echo(f"\r{text[:width].ljust(min(width, 60))}\r", nl=False, err=True)
-
-    def show(done: int, total: int) -> None:
-        nonlocal due, shown
-        if time.monotonic() >= due:
-            due, shown = time.monotonic() + 0.1, True
-            draw(f"Reading files [{'#' * (20 * done // total):20}] {done:,} of {total:,}")
-
-    try:
-        yield show if sys.stderr.isatty() else None
-    finally:
-        if shown:
-            draw("")
 
 
 @contextlib.contextmanager

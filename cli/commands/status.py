@@ -6,14 +6,16 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ...journal import spanning
 from ...journal.errors import BetError
 from ...journal.history import log
 from ...journal.model import listing, plural
 from ...journal.operation import Operation
-from ...journal.record.coverage import Coverage, coverage
+from ...journal.record.coverage import Coverage, PrivateCoverage, coverage
 from ...journal.results import Status, as_json
 from ...journal.service import Service
 from ...journal.text.printable import one_line
+from ...journal.units import show_size
 from ...journal.worktree.scan import Reason
 from .. import hooklog, render
 from ..clients.installed import InstalledHook, hook_warnings, installed_hooks
@@ -25,14 +27,15 @@ _NAMED = 5
 _FAILURES = 20
 _REASONS: dict[Reason, str] = {
     "ignored": "ignored",
-    "dependency": "dependencies and caches",
+    "dependency": "dependencies, caches and build output",
     "secret": "may hold secrets",
-    "too_large": "over max_scanned",
+    "too_large": "too large",
     "unreadable": "unreadable",
     "special": "not regular files",
     "forgotten": "forgotten",
     "workspace": "workspaces of their own",
     "unreached": "not reached in time",
+    "crowded": "too many files to watch",
 }
 
 
@@ -75,10 +78,12 @@ def _lines(result: Status, recording: Recording) -> Iterator[str]:
     if result.latest:
         yield ""
         yield from render.entry(result.latest)
+    yield from render.gaps(result.gaps, "A rollback of the last session would not undo")
 
 
 def _gather(service: Service) -> tuple[Status, Recording]:
     """Return the status and the state of recording, with a warning for each sign that changes go unrecorded."""
+    found = spanning.last_sessions_gaps(service)
     result, covered = service.run(_look)
     hooks, failures = installed_hooks(result.root), hooklog.recent(result.root)
     warnings = [
@@ -97,12 +102,14 @@ def _gather(service: Service) -> tuple[Status, Recording]:
     if hooks and (place := _unwritable(result.store)):
         warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
     recording = Recording(hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), coverage=covered)
-    return replace(result, warnings=(*result.warnings, *service.take_warnings(), *warnings)), recording
+    return replace(result, gaps=found, warnings=(*result.warnings, *service.take_warnings(), *warnings)), recording
 
 
 def _look(operation: Operation) -> tuple[Status, Coverage | None]:
     try:
         covered, suspects = coverage(operation)
+        for warning in operation.settings.warnings():
+            operation.warn(warning)
     except BetError as error:
         operation.warn(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
         covered = suspects = None
@@ -127,6 +134,17 @@ def _recording_rows(recording: Recording) -> Iterator[tuple[str, str]]:
         yield "Hooks", "none, so agents' own edits and commands are not recorded; see `bet install`"
     if covered:
         yield "Scans cover", plural(covered.files, "file")
+        yield from _private_rows(covered.private)
         for number, gap in enumerate(covered.not_covered):
             rest = f" and {gap.count - _NAMED:,} more" if gap.count > _NAMED else ""
             yield "" if number else "Not covered", f"{_REASONS[gap.reason]}: {', '.join(gap.paths[:_NAMED])}{rest}"
+
+
+def _private_rows(private: PrivateCoverage) -> Iterator[tuple[str, str]]:
+    if not private.kept:
+        rest = f" `bet gc` removes the {show_size(private.size)} that are left." if private.size > 1 << 16 else ""
+        yield "Private", f"off, so secret, ignored and large files and .git cannot be brought back.{rest}"
+        return
+    names = f" ({listing(private.paths, _NAMED)})" if private.paths else ""
+    yield "Private", f"copies of .git and {plural(private.files, 'secret, ignored or large file')}{names}"
+    yield "", f"{show_size(private.size)} of {show_size(private.budget)}; `private = false` in .bet.toml turns them off"

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from ...journal.history import undo
+from ...journal import spanning
 from ...journal.history.select import Selection
 from ...journal.history.undo import UndoOptions
 from ...journal.operation import undoing
@@ -37,10 +37,10 @@ def rollback(force: bool, preview: bool, message: str | None, **what: Any) -> No
     """Undo entries, and keep everyone else's work.
 
     If later work changed the same lines, nothing is undone and the entry in the way is named. Changes
-    made outside bet are undone only by id.
+    made outside bet are undone only by id. Whatever cannot be undone is listed as a gap.
     """
     chosen, how = Selection(**what), UndoOptions("rollback", force, preview, message)
-    result = open_service().run(lambda operation: undo.rollback(operation, chosen, how), undoing(preview))
+    result = spanning.rollback(open_service(), chosen, how)
     report(result, render.undo(result))
 
 
@@ -52,7 +52,7 @@ def rollback(force: bool, preview: bool, message: str | None, **what: Any) -> No
 def redo(force: bool, preview: bool, message: str | None) -> None:
     """Reverse the newest rollback."""
     how = UndoOptions("redo", force, preview, message)
-    result = open_service().run(lambda operation: undo.redo(operation, None, how), undoing(preview))
+    result = spanning.redo(open_service(), how)
     report(result, render.undo(result))
 
 

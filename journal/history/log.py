@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from typing import Literal, get_args
 
 from ..errors import BetError, invalid
 from ..log.reader import Query
-from ..model import Change, Kind, StepId, StoredEntry, entry_id, version_of
+from ..model import Change, Kind, PrivateChange, StepId, StoredEntry, entry_id, version_of
 from ..operation import Operation
 from ..results import Entry, FileChange, LogResult, Session, Status
 from ..text.compare import describe, join_within
 from ..worktree.paths import is_under
-from . import revisions
-from .select import STEP_KINDS, newest_to_redo
+from . import gaps, revisions
+from .select import newest_to_redo, steps
 
 _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "baseline")
 
@@ -37,24 +38,31 @@ def _visible(changes: Sequence[Change]) -> list[Change]:
     return [change for change in changes if change.before != change.after and change.path not in moved]
 
 
-def change_kind(change: Change) -> Literal["created", "modified", "deleted", "moved"]:
-    if change.moved_from:
+def change_kind(change: Change | PrivateChange) -> Literal["created", "modified", "deleted", "moved"]:
+    if isinstance(change, Change) and change.moved_from:
         return "moved"
     if not change.after:
         return "deleted"
     return "modified" if change.before else "created"
 
 
-def file_changes(changes: Sequence[Change]) -> tuple[FileChange, ...]:
-    return tuple(
-        FileChange(path=c.path, change=change_kind(c), added=c.added, removed=c.removed, moved_from=c.moved_from)
+def file_changes(changes: Sequence[Change], private: Sequence[PrivateChange] = ()) -> tuple[FileChange, ...]:
+    shown = {
+        c.path: FileChange(
+            path=c.path, change=change_kind(c), added=c.added, removed=c.removed, moved_from=c.moved_from
+        )
         for c in _visible(changes)
-    )
+    }
+    for change in (c for c in private if c.before != c.after or (c.after and not c.after.digest)):
+        shown[change.path] = FileChange(path=change.path, change=change_kind(change), added=0, removed=0, private=True)
+    return tuple(shown.values())
 
 
 def show(operation: Operation, entry: StoredEntry, *, diff: bool = False, path: str = "") -> Entry:
     undone, parts = operation.journal.count_undone(entry.number)
     rest = f"Ask for one `file` of it, or see `bet show {entry_id(entry.number)}`."
+    found = tuple(filter(None, map(gaps.shown, entry.gaps)))
+    is_whole = not found and all(change.undoable or change.switches for change in entry.private)
     return Entry(
         id=entry_id(entry.number),
         time=entry.time,
@@ -63,9 +71,11 @@ def show(operation: Operation, entry: StoredEntry, *, diff: bool = False, path: 
         session=entry.session,
         agent=entry.agent,
         message=entry.message,
-        undone=0 < undone == parts,
-        partly_undone=0 < undone < parts,
-        files=file_changes(entry.changes),
+        undone=0 < undone == parts and is_whole,
+        partly_undone=undone > 0 and (undone < parts or not is_whole),
+        files=file_changes(entry.changes, entry.private),
+        suspects=tuple(dict.fromkeys(suspect.session for suspect in entry.suspects)),
+        gaps=found,
         targets=tuple(map(entry_id, entry.related)),
         declaration=next(iter(entry.declarations), None),
         declarations=entry.declarations,
@@ -115,6 +125,7 @@ def log(
         before=None if before is None else revisions.entry_number(operation, before),
         since=None if since is None else revisions.moment(since),
         session=None if session is None else revisions.session_id(operation, session),
+        uncertain=session is not None,
     )
     numbers = operation.journal.find(query, limit)
     entries = map(operation.journal.entry, numbers)
@@ -123,19 +134,25 @@ def log(
 
 def history_path(operation: Operation, name: str) -> str:
     """Resolve a name for looking up history. A symlink is followed unless the journal knows the link itself."""
+    folder, last = os.path.split(name.rstrip("/"))
+    if last == ".git":  # no edit may name one, but its removal is in the history
+        return f"{operation.resolve(folder or '.')}/.git".removeprefix("/")
     path = operation.resolve(name, follow=False)
-    return path if not path or operation.journal.last_step(path) else operation.resolve(name)
+    journal = operation.journal
+    return (
+        path if not path or journal.last_step(path) or journal.private_steps(path, limit=1) else operation.resolve(name)
+    )
 
 
 def sessions(operation: Operation) -> tuple[Session, ...]:
     journal = operation.journal
     found: list[Session] = []
-    for name, first, last, entries, undone, files in journal.sessions():
+    for name, agent, first, last, entries, undone, files in journal.sessions():
         start, end = journal.entry(first, changes=False), journal.entry(last, changes=False)
         found.append(
             Session(
                 id=name,
-                agent=start.agent,
+                agent=agent,
                 started=start.time,
                 ended=end.time,
                 entries=entries,
@@ -150,7 +167,7 @@ def status(operation: Operation, suspects: Collection[str] | None = None) -> Sta
     """Describe the journal and what has changed outside it. If `suspects` is given, only those paths are compared."""
     journal = operation.journal
     latest = journal.find(Query(kinds=_SHOWN), 1)
-    undoable = journal.find(Query(kinds=STEP_KINDS, in_force=True, work=True), 1)
+    undoable = steps(operation, Query(work=True, uncertain=True), 1)
     redoable = newest_to_redo(operation)
     return Status(
         root=operation.tree.root,
@@ -158,7 +175,7 @@ def status(operation: Operation, suspects: Collection[str] | None = None) -> Sta
         entries=journal.count(Query(kinds=_SHOWN)),
         latest=show(operation, journal.entry(latest[0])) if latest else None,
         last_session=revisions.last_session(operation),
-        can_undo=entry_id(undoable[0]) if undoable else None,
+        can_undo=entry_id(undoable[0].number) if undoable else None,
         can_redo=entry_id(redoable[0].number) if redoable else None,
         changed_outside=tuple(
             path for path in journal.paths() if (suspects is None or path in suspects) and _has_changed(operation, path)

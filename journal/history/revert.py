@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Mapping, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 
 from ..model import File, Part, PartState, StepId, Switch, with_new_starts
@@ -27,8 +27,10 @@ class Outcome:
 class Conflict(Exception):
     """Later entries changed the same lines. `blockers` is empty if the lines just cannot be joined."""
 
-    def __init__(self, wanted: Set[StepId], blockers: Set[StepId]) -> None:
+    def __init__(self, wanted: Set[StepId], blockers: Set[StepId], pairs: Iterable[tuple[Part, Part]] = ()) -> None:
         super().__init__(wanted, blockers)
+        self.pairs = list(pairs)
+        """Each part that was to be switched, with one that is in its way."""
         self.wanted, self.blockers = sorted(wanted), sorted(blockers)
 
 
@@ -51,7 +53,8 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
         flipped -= reverted
         if (conflicts := history.conflicts(flipped)) and not force:
             parts = {part for pair in conflicts for part in pair}
-            raise Conflict({entry for entry, _ in parts & flipped}, {entry for entry, _ in parts - flipped})
+            pairs = ((one, other) if one in flipped else (other, one) for one, other in conflicts)
+            raise Conflict({entry for entry, _ in parts & flipped}, {entry for entry, _ in parts - flipped}, pairs)
         final = _closure(history, flipped, share_gaps=True)
         overwritten = final - flipped - reverted
         for part in sorted(reverted - final, reverse=True):

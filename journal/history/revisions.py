@@ -33,8 +33,8 @@ def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> 
 
 def last_session(operation: Operation) -> str | None:
     journal = operation.journal
-    newest = journal.find(Query(kinds=AGENT_KINDS), 1)
-    return journal.entry(newest[0], changes=False).session if newest else None
+    newest = max([0, *journal.find(Query(kinds=AGENT_KINDS), 1)])
+    return journal.last_suspect(newest) or (journal.entry(newest, changes=False).session if newest else None)
 
 
 def session_id(operation: Operation, name: str) -> str:
@@ -46,7 +46,7 @@ def session_id(operation: Operation, name: str) -> str:
             message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
             raise not_found(message, _RETENTION)
         raise not_found("No session has edited anything in this workspace yet.", "Check the root with `bet status`.")
-    if operation.journal.find(Query(session=name), 1) or name == operation.session:
+    if operation.journal.find(Query(session=name, uncertain=True), 1) or name == operation.session:
         return name
     matches = [one.id for one in operation.journal.sessions() if name and one.id.startswith(name)]
     if len(matches) > 1:

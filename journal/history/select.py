@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import islice
 
 from ..errors import invalid
-from ..log.journal import Journal
 from ..log.reader import Query
-from ..model import Kind, StoredEntry, entry_id
+from ..model import PRIVATE_PART, WORK_KINDS, Kind, StoredEntry, entry_id
 from ..operation import Operation
 from . import revisions
+from .private_undo import would_switch
 from .session_work import TargetStates, targets_to_undo
 
 STEP_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted")
@@ -50,6 +49,7 @@ def to_query(operation: Operation, selection: Selection) -> Query:
         after=selection.floor if to is None else revisions.entry_number(operation, to, or_start=True),
         since=None if since is None else revisions.moment(since),
         work=True,
+        uncertain=True,
     )
 
 
@@ -59,8 +59,42 @@ def select(operation: Operation, selection: Selection, query: Query) -> list[Sto
         numbers = {revisions.entry_number(operation, name) for name in selection.ids}
         return [_by_id(operation, number) for number in sorted(numbers)]
     if not selection.by_steps:
-        return operation.journal.entries(query)
-    return _steps(operation.journal, query._replace(kinds=STEP_KINDS, in_force=True), selection.step or 1)
+        return list(map(safe_part, operation.journal.entries(query)))
+    return steps(operation, query, selection.step or 1)
+
+
+def safe_part(entry: StoredEntry) -> StoredEntry:
+    """Reduce an uncertain entry to its deletions. Bringing those back destroys nothing, whoever made them."""
+    if not entry.suspects:
+        return entry
+    changes, private = (c for c in entry.changes if not c.after), (c for c in entry.private if not c.after)
+    return replace(entry, changes=tuple(changes), private=tuple(private))
+
+
+def span(operation: Operation, selection: Selection, query: Query, chosen: Sequence[StoredEntry]) -> list[StoredEntry]:
+    """Return the entries whose gaps a rollback names: those it is aimed at, and those it passes over among them."""
+    journal = operation.journal
+    if selection.ids:
+        return list(chosen)
+    query = query._replace(work=False, paths=())
+    if selection.by_steps:
+        first = chosen[0].number if chosen else journal.head() + 1
+        session = (
+            query.session
+            or next((e.session or e.suspects[0].session for e in chosen), None)
+            or revisions.last_session(operation)
+        )
+        earlier = Query(STEP_KINDS, session, work=True, before=first, in_force=True)
+        start = max([query.after, *(journal.find(earlier, 1) if chosen else ())])
+        before = journal.entries(query._replace(session=session, after=start, before=first)) if session else []
+        return before + _of_sessions(operation, query._replace(after=first - 1), chosen)
+    return _of_sessions(operation, query, chosen)
+
+
+def _of_sessions(operation: Operation, query: Query, chosen: Sequence[StoredEntry]) -> list[StoredEntry]:
+    known = {entry.number: entry for entry in chosen if not entry.suspects}
+    numbers = operation.journal.find(query if query.session else query._replace(kinds=WORK_KINDS))
+    return [known.get(number) or operation.journal.entry(number) for number in reversed(numbers)]
 
 
 def _by_id(operation: Operation, number: int) -> StoredEntry:
@@ -78,17 +112,37 @@ def _by_id(operation: Operation, number: int) -> StoredEntry:
     return entry
 
 
-def _steps(journal: Journal, query: Query, count: int) -> list[StoredEntry]:
-    """Return the newest `count` entries that still have something in force in the query's paths."""
-    if not query.paths:
-        return journal.entries(query, count)
+def steps(operation: Operation, query: Query, count: int) -> list[StoredEntry]:
+    """Return the newest `count` entries in which a rollback can still undo something, in the query's paths."""
+    journal, query = operation.journal, query._replace(kinds=STEP_KINDS, in_force=True)
+    found: list[StoredEntry] = []
+    for entry in map(safe_part, map(journal.entry, _newest_first(operation, query, count))):
+        found += [entry] * _is_a_step(operation, entry, query.paths, found)
+        if len(found) == count:
+            break
+    return found[::-1]
 
-    def is_in_force(entry: StoredEntry) -> bool:
-        targets = targets_to_undo(journal, [entry], query.paths)
-        return any(parts.keys() - journal.undone(path) for path, parts in targets.items())
 
-    numbers = journal.find(query)
-    return list(islice(filter(is_in_force, map(journal.entry, numbers)), min(count, len(numbers))))[::-1]
+def _newest_first(operation: Operation, query: Query, page: int) -> Iterator[int]:
+    while numbers := operation.journal.find(query, page):
+        yield from numbers
+        query, page = query._replace(before=numbers[-1]), 2 * page
+
+
+def _is_a_step(operation: Operation, entry: StoredEntry, paths: Sequence[str], later: Sequence[StoredEntry]) -> bool:
+    if not (paths or entry.private or entry.suspects):
+        return True
+    journal, touched = operation.journal, {change.path for other in later for change in other.all_changes}
+    for path, parts in targets_to_undo(journal, [entry], paths).items():
+        if due := parts.keys() - journal.undone(path):
+            if path in touched:  # the later steps may make way for it
+                return True
+            if all(part == PRIVATE_PART for _, part in due):
+                if (file := would_switch(operation, path, parts, ())) and file.switches:
+                    return True
+            elif not (entry.suspects and operation.tree.exists(path)):
+                return True
+    return False
 
 
 def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[StoredEntry, TargetStates] | None:
@@ -96,6 +150,6 @@ def newest_to_redo(operation: Operation, session: str | None = None) -> tuple[St
     journal = operation.journal
     for number in journal.find(Query(kinds=("rollback",), session=session, not_reversed=True)):
         entry = journal.entry(number)
-        if target_states := targets_to_undo(journal, [entry]):
+        if (target_states := targets_to_undo(journal, [entry])) or entry.linked:
             return entry, target_states
     return None

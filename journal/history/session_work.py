@@ -16,19 +16,20 @@ TargetStates = dict[str, dict[Part, PartState]]
 
 def targets_to_undo(journal: Journal, entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
     """Return the switches that it still takes to undo some entries, or what they did in some files or folders."""
-    return _unmet(_states_before(entries, paths), journal.undone)
+    return _unmet(_states_before(entries, paths, private=True), journal.undone)
 
 
-def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
+def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = (), *, private: bool = False) -> TargetStates:
     """Return the states from before some entries: their own parts off, and the parts that they switched as before."""
     chosen = {entry.number for entry in entries}
     states: TargetStates = defaultdict(dict)
     for entry in reversed(entries):
-        wanted = {c.path for c in entry.changes if not paths or any(is_under(c.path, path) for path in paths)}
+        changes = entry.all_changes if private else entry.changes
+        wanted = {c.path for c in changes if not paths or any(is_under(c.path, path) for path in paths)}
         for change in entry.changes:  # the two halves of a move go together
             if change.moved_from and wanted & {change.path, change.moved_from}:
                 wanted |= {change.path, change.moved_from}
-        for change in (change for change in entry.changes if change.path in wanted):
+        for change in (change for change in changes if change.path in wanted):
             states[change.path] |= {(entry.number, part): "off" for part in change.parts}
             states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}
     return states
@@ -49,7 +50,8 @@ class SessionWork:
     """A session's work is whatever a rollback of the session would still take back.
 
     That is each part of its own entries that nobody has undone, and each switch that it made to someone else's entry
-    that nobody has reversed. What git did by moving HEAD is never part of it.
+    that nobody has reversed. What git did by moving HEAD is never part of it. `targets` has only the journaled files,
+    whose content can be shown.
     """
 
     def __init__(self, journal: Journal, session: str, after: int = 0, until: int | None = None) -> None:

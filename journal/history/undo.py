@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..errors import BetError, WriteError, not_found
+from ..errors import BetError, WriteError, io_error, not_found
 from ..log.journal import Journal
 from ..log.reader import Query
-from ..log.steps import steps_behind
-from ..model import StepId, StoredEntry, entry_id, listing
+from ..model import PRIVATE_PART, PrivateVersion, StepId, StoredEntry, StoredGap, Switch, entry_id, listing, plural
 from ..operation import Operation
-from ..plan import Plan, Write
-from ..results import UndoResult
-from ..text.compare import compare, join_within
+from ..plan import Plan
+from ..results import Gap, UndoResult
+from ..text.compare import join_within
 from ..worktree.checkout import Head
-from . import revisions
-from .file_history import FileHistory
+from ..worktree.filesystem import make_folders
+from . import gaps, revisions
 from .log import file_changes, history_path, label
-from .revert import Conflict, revert
-from .select import Selection, newest_to_redo, select, to_query
+from .private_undo import would_switch
+from .select import Selection, newest_to_redo, safe_part, select, span, to_query
 from .session_work import TargetStates, targets_to_undo
+from .undo_plan import UndoPlanner, plan_of
+
+Direction = Literal["rollback", "redo"]
 
 _SEE_LOG = "See the log for what was done and undone."
 _MOST_CONFLICTS = 10
@@ -37,30 +39,94 @@ class UndoOptions:
     message: str | None = None
     may_force: bool = True
     """False for an agent, since overwriting someone's work is for a person to decide."""
+    linked: tuple[tuple[str, int], ...] = ()
+    """The rollbacks that were made with this one, in other workspaces. With any, there is an entry in every case."""
 
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
+    operation.settle()
     selection = replace(selection, paths=[history_path(operation, name) for name in selection.paths])
-    query = to_query(operation, selection)
+    try:
+        query = to_query(operation, selection)
+    except BetError as error:
+        error.gaps = tuple(gaps.of_session(operation, None)) if error.code == "not_found" else ()
+        raise
     entries = select(operation, selection, query)
-    warnings = [*_gaps(operation.journal, selection, query, entries), *_pruning(operation, selection, query)]
-    if not (target_states := targets_to_undo(operation.journal, entries, selection.paths)):
-        message = f"There is nothing to undo: {_why_nothing(operation, selection, entries)}."
+    spanned, pruning = span(operation, selection, query, entries), _pruning(operation, selection, query)
+    found, warnings = (
+        [*gaps.pruned(pruning), *gaps.of_session(operation, query.session)],
+        gaps.remarks(spanned) + pruning,
+    )
+    target_states = targets_to_undo(operation.journal, entries, selection.paths)
+    result = None
+    try:
+        if target_states or options.linked:
+            result = switch(operation, "rollback", entries, target_states, options, spanned, selection.paths)
+        else:
+            found += gaps.of_entries(operation, spanned, gaps.Undone(), selection.paths)
+    except BetError as error:
+        if error.code != "not_found" or not error.gaps:
+            raise
+        found += error.gaps
+    if result is None:
         hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query)
-        raise not_found(" ".join([message, *warnings]), hint)
-    result = switch(operation, "rollback", entries, target_states, options)
-    warnings += _left_to_git(operation.journal, selection, query, entries)
+        raise nothing_to_undo(_why_nothing(operation, selection, entries), gaps.tidy(found), hint, warnings)
     if selection.step and len(entries) < selection.step:
         warnings.append(f"Only {len(entries)} of the {selection.step} steps asked for were there to undo.")
-    return replace(result, warnings=(*result.warnings, *warnings))
+    return replace(result, warnings=(*result.warnings, *warnings), gaps=gaps.tidy([*result.gaps, *found]))
 
 
-def redo(operation: Operation, session: str | None, options: UndoOptions) -> UndoResult:
-    found = newest_to_redo(operation, session)
-    if found is None:
+def nothing_to_undo(why: str, found: tuple[Gap, ...], hint: str = _SEE_LOG, warnings: Sequence[str] = ()) -> BetError:
+    """Make the refusal of a rollback that would change nothing. With gaps, it never says that all is undone."""
+    message = f"There is nothing to undo: {why}."
+    if found:
+        message = f"There is nothing that a rollback can undo, and it leaves {plural(len(found), 'gap')}."
+    error = not_found(" ".join([message, *warnings]), hint)
+    error.gaps = found
+    return error
+
+
+def remaining(operation: Operation, session: str) -> tuple[list[str], list[Gap]]:
+    """Return the files in which a rollback of a session would undo something, and the gaps that it would leave."""
+    operation.settle()
+    entries = operation.journal.entries(Query(session=session, uncertain=True))
+    undone = foresee(operation, entries)
+    found = [*gaps.of_session(operation, session), *gaps.of_entries(operation, entries, undone)]
+    return sorted({path for path, _, _ in undone.parts}), found
+
+
+def foresee(operation: Operation, entries: Sequence[StoredEntry]) -> gaps.Undone:
+    """Work out what a rollback of a session's entries would undo, if nothing conflicts."""
+    work = [safe_part(entry) for entry in entries if "git" not in entry.flags]
+    target_states, chosen = targets_to_undo(operation.journal, work), {entry.number for entry in work}
+    parts, private = set[tuple[str, StepId, int]](), dict[str, PrivateVersion | None]()
+    for path, due in target_states.items():
+        own = {(path, *part) for part in due if part[1] != PRIVATE_PART}
+        if len(own) < len(due) and not own and (file := would_switch(operation, path, due, chosen)):
+            parts.update((path, switch.entry, switch.part) for switch in file.switches)
+            private |= {path: file.version} if file.switches else {}
+        elif own:
+            parts.update((path, *part) for part in due)
+    return gaps.Undone(frozenset(parts), private)
+
+
+def linked_to_redo(operation: Operation) -> tuple[tuple[str, int], ...]:
+    """Return the rollbacks in other workspaces that belong to the one that a redo would reverse."""
+    found = newest_to_redo(operation)
+    return found[0].linked if found else ()
+
+
+def redo(operation: Operation, session: str | None, options: UndoOptions, number: int | None = None) -> UndoResult:
+    """Reverse the rollback `number`, or else the newest one, of `session` if that is given."""
+    journal = operation.journal
+    if number is None:
+        found = newest_to_redo(operation, session)
+    else:
+        found = journal.has(number) and (entry := journal.entry(number), targets_to_undo(journal, [entry]))
+    if not found:
         whose = "of this session " if session else ""
         raise not_found(f"There is no rollback {whose}to redo.", "See the log for what was done.")
-    return switch(operation, "redo", [found[0]], found[1], options)
+    return switch(operation, "redo", [found[0]], found[1], replace(options, linked=found[0].linked))
 
 
 def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> str:
@@ -90,27 +156,6 @@ def _other_ways(operation: Operation, query: Query) -> str:
     return _SEE_LOG
 
 
-def _left_to_git(journal: Journal, selection: Selection, query: Query, entries: Sequence[StoredEntry]) -> list[str]:
-    """Warn of what git changed by moving HEAD within a rollback's range, which the rollback leaves."""
-    if selection.ids:
-        return []
-    start = query.after if selection.to else 0
-    after = 0 if query.session and selection.step is None else start or entries[0].number
-    left = journal.find(_BY_GIT._replace(session=query.session, after=after, paths=query.paths))
-    return [f"What git changed by moving HEAD ({_ids(left)}) stays. It is undone only by id."] if left else []
-
-
-def _gaps(journal: Journal, selection: Selection, query: Query, entries: Sequence[StoredEntry]) -> list[str]:
-    """Warn of what the commands within a rollback's range did that cannot be undone."""
-    if selection.ids or selection.paths:
-        return []
-    if selection.by_steps:  # steps pass over an entry that holds only a gap
-        after = entries[0].number if entries else max([0, *journal.find(Query(kinds=("rollback",)), 1)])
-        commands = Query(kinds=("shell",), session=query.session, after=max(after, selection.floor))
-        entries = journal.entries(commands, 100, changes=False)
-    return [f"{entry_id(entry.number)}: {_one_line(entry.gap)}" for entry in entries if entry.gap][-5:]
-
-
 def _pruning(operation: Operation, selection: Selection, query: Query) -> list[str]:
     """Warn if the rollback of a session would have reached entries that are pruned."""
     journal = operation.journal
@@ -133,7 +178,8 @@ def _one_line(text: str) -> str:
 def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan: Plan) -> list[str]:
     """Warn of the files whose changes were only seen during a call, and so may have been someone else's."""
     inferred = {entry.number for entry in touched if "inferred" in entry.flags}
-    paths = {path for path, parts in target_states.items() if any(entry in inferred for entry, _ in parts)}
+    written = (write.path for write in (*plan.writes, *plan.private))
+    paths = {path for path in written if any(entry in inferred for entry, _ in target_states[path])}
     if not paths:
         return []
     staying = {write.after.version.blob for write in plan.writes if write.after}
@@ -161,50 +207,96 @@ def _made_folders(journal: Journal, touched: Sequence[StoredEntry], target_state
 
 def switch(
     operation: Operation,
-    kind: Literal["rollback", "redo"],
+    kind: Direction,
     entries: Sequence[StoredEntry],
     target_states: TargetStates,
     options: UndoOptions,
+    spanned: Sequence[StoredEntry] = (),
+    paths: Sequence[str] = (),
 ) -> UndoResult:
-    """Give parts of these entries their target states, and record that as one new entry."""
+    """Give parts of these entries their target states, and record that as one new entry.
+
+    The result has the gaps of the `spanned` entries, in `paths` if any are given.
+    """
     journal, numbers = operation.journal, {entry for parts in target_states.values() for entry, _ in parts}
     touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
     for entry in () if options.force else touched:
         verb = "undo" if kind == "rollback" else "redo"
         hint = f"Switch back to {{then}} first, or use `bet {kind} --force` to {verb} it here."
         check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
-    writes, warnings = _writes(operation, kind, target_states, options)
-    plan = plan_of(operation, writes, _made_folders(journal, touched, target_states))
-    switches = [
-        s for write in plan.writes for s in write.change.switches if (s.entry, s.part) in target_states[write.path]
-    ]
-    if not switches:
-        raise not_found("There is nothing to undo: all of that is undone already.", _SEE_LOG)
+    planner = UndoPlanner(operation, entries, force=options.force, preview=options.preview)
+    planner.add(target_states)
+    if planner.conflicts:
+        raise _conflict(kind, options.may_force, planner.conflicts, planner.blockers)
+    plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
+    made = [(write.path, s) for write in (*plan.writes, *plan.private) for s in write.change.switches]
+    switches = [s for path, s in made if (s.entry, s.part) in target_states[path]]
+    found = gaps.tidy([*planner.gaps, *_gaps(operation, plan, made, target_states, spanned, paths)])
+    if not (switches or options.linked):
+        raise nothing_to_undo("all of that is undone already", found)
     off = sorted({s.entry for s in switches if s.now != "on"}, reverse=True)
     on = sorted({s.entry for s in switches if s.now == "on"})
+    warnings = _warnings(operation, kind, planner)
     if kind == "rollback" and on:
         warnings.append(f"Undoing a rollback brings back {_ids(on)}.")
     if kind == "rollback":
         warnings += _inferred(touched, target_states, plan)
-    targets = [r.number for r in entries if r.number in numbers or any(change.switches for change in r.changes)]
+    targets = [r.number for r in entries if r.number in numbers or r.linked or any(c.switches for c in r.all_changes)]
     rest = f"`bet {kind} --preview` has all of it." if options.preview else "The log has all of it."
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
     number = None
     if not options.preview:
         draft = replace(operation.draft(kind, options.tool, options.message), flags=("forced",) * options.force)
-        aimed = replace(draft, undoes=tuple(targets)) if kind == "rollback" else replace(draft, reverses=targets[0])
-        number = operation.apply(plan, aimed)
+        _restore_repositories(operation, plan)
+        if kind == "rollback":
+            number = operation.apply(plan, replace(draft, undoes=tuple(targets), linked=options.linked))
+        else:
+            number = operation.apply(plan, replace(draft, reverses=targets[0]))
     return UndoResult(
         kind=kind,
         rolled_back=len(off),
         redone=len(on),
-        entries=tuple(map(entry_id, (off or targets) if kind == "rollback" else (on or targets))),
-        files=file_changes([write.change for write in plan.writes]),
+        entries=tuple(map(entry_id, (off or targets) if kind == "rollback" else (on or targets))) if switches else (),
+        files=file_changes([write.change for write in plan.writes], [write.change for write in plan.private]),
         diff=diff,
         event_id=entry_id(number) if number else None,
         warnings=tuple(warnings),
         preview=options.preview,
+        gaps=found,
     )
+
+
+def _gaps(
+    operation: Operation,
+    plan: Plan,
+    made: Sequence[tuple[str, Switch]],
+    target_states: TargetStates,
+    spanned: Sequence[StoredEntry],
+    paths: Sequence[str],
+) -> list[Gap]:
+    """List the gaps that a plan leaves. A private file that cannot be switched is one, whatever the entries are."""
+    switched = frozenset((path, switch.entry, switch.part) for path, switch in made)
+    found = gaps.of_entries(operation, spanned, gaps.Undone(switched, {w.path: w.after for w in plan.private}), paths)
+    named = {gap.path for gap in found}
+    for path, parts in target_states.items():
+        left = [number for number, part in parts if part == PRIVATE_PART and (path, number, part) not in switched]
+        if left and path not in named and (not spanned or parts[left[0], PRIVATE_PART] == "on"):
+            message = f"{path} is left as it is, because it has changed since or its copy is gone."
+            hint = f"`bet restore PATH --at {entry_id(left[0])}` gives it back as that entry left it, if bet still can."
+            found += filter(None, [gaps.shown(StoredGap("kept", path, message, hint))])
+    return found
+
+
+def _restore_repositories(operation: Operation, plan: Plan) -> None:
+    """Bring back each `.git` of a plan. That destroys nothing, so it comes first, and a crash after it does no harm."""
+    for write in plan.private:
+        if write.after and write.after.is_repository:
+            top = operation.tree.absolute(write.path[:-5])
+            try:
+                make_folders(operation.tree.fs, top)
+                operation.journal.mirror(write.path[:-4]).restore(write.after.digest, top)
+            except OSError as error:
+                raise io_error(f"bring back {write.path}", error) from error
 
 
 def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> None:
@@ -215,64 +307,16 @@ def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> N
         raise WriteError("conflict", message, hint.format(then=then))
 
 
-def _writes(
-    operation: Operation, kind: str, target_states: TargetStates, options: UndoOptions
-) -> tuple[list[Write], list[str]]:
-    journal = operation.journal
-    states = [operation.tree.file_state(path) for path in sorted(target_states)]
-    if not options.preview:
-        with journal.write() as transaction:  # so that what is in the way has an id, and can be switched off
-            transaction.record_external(states)
-    writes: list[Write] = []
-    conflicts: list[str] = []
-    blockers: set[StepId] = set()
-    by_hand: set[StepId] = set()
-    overwritten: set[StepId] = set()
-    for state in states:
-        path = state.path
-        history = FileHistory(journal, steps_behind(journal, path, target_states[path]), state.file)
-        try:
-            outcome = revert(history, target_states[path], force=options.force)
-        except Conflict as conflict:
-            conflicts.append(_describe(operation, path, conflict))
-            blockers.update(conflict.blockers)
-            continue
-        if outcome.switches:
-            change = replace(compare(path, state.file, outcome.file), switches=outcome.switches)
-            writes.append(Write(state, outcome.file, change))
-        by_hand |= outcome.by_hand
-        overwritten |= outcome.overwritten
-    if conflicts:
-        raise _conflict(kind, options.may_force, conflicts, blockers)
+def _warnings(operation: Operation, kind: Direction, planner: UndoPlanner) -> list[str]:
     warnings: list[str] = []
-    if by_hand:
+    if planner.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
-        warnings.append(f"Changes of {_ids(sorted(by_hand))} had already been {done} by hand.")
-    if overwritten:
-        names = listing([label(operation, number) for number in sorted(overwritten)])
+        warnings.append(f"Changes of {_ids(sorted(planner.by_hand))} had already been {done} by hand.")
+    if planner.overwritten:
+        names = listing([label(operation, number) for number in sorted(planner.overwritten)])
         back = " `bet redo` brings them back." if kind == "rollback" else ""
         warnings.append(f"This overwrites changes of {names}.{back}")
-    return writes, warnings
-
-
-def plan_of(operation: Operation, writes: Sequence[Write], folders: Collection[str] = ()) -> Plan:
-    """Make a plan that also removes the emptied folders that entries made, and refuse it if a path is in the way."""
-    plan = Plan.pruning(writes, operation.journal.made_folder, folders)
-    if found := plan.obstacle(operation.tree):
-        raise WriteError(
-            "conflict",
-            f"{found[0]} cannot come back, because {found[1]} is in its way.",
-            f"Move {found[1]} away first.",
-        )
-    return plan
-
-
-def _describe(operation: Operation, path: str, conflict: Conflict) -> str:
-    wanted = _ids(conflict.wanted, 4)
-    if not conflict.blockers:
-        return f"{path}: it has changed so much in form that the lines of {wanted} no longer fit"
-    others = listing([label(operation, number) for number in conflict.blockers], 4)
-    return f"{path}: {others} changed the same place as {wanted}"
+    return warnings
 
 
 def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[StepId]) -> BetError:

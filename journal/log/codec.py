@@ -4,12 +4,26 @@ from __future__ import annotations
 
 import contextlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any
 
 from ..errors import damaged
-from ..model import Change, Declaration, Hunk, StoredEntry, Switch, Unknown, Version, entry_id, listing
+from ..model import (
+    Change,
+    Declaration,
+    Hunk,
+    PrivateChange,
+    PrivateVersion,
+    StoredEntry,
+    StoredGap,
+    Suspect,
+    Switch,
+    Unknown,
+    Version,
+    entry_id,
+    listing,
+)
 
 Fields = dict[str, Any]
 """An entry's JSON. It does not leave this package."""
@@ -17,10 +31,11 @@ Fields = dict[str, Any]
 _TRAILER = b"\nBet-Entry: "
 _FOREIGN = "the journal holds a commit that bet did not make"
 _SCALARS = ("tool", "session", "agent", "message", "branch", "commit", "trx", "command", "turn", "prompt")
-_ENTRY_KEYS = {*_SCALARS, *"v number time kind targets folders flags declarations files pruned sessions".split()}
+_OTHERS = "v number time kind targets folders flags declarations files private gaps suspects linked pruned sessions"
+_ENTRY_KEYS = {*_SCALARS, *_OTHERS.split()}
 _CHANGE_KEYS = {"path", "before", "after", "base", "hunks", "form", "added", "removed", "moved_from", "switches"}
 _SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"}
-"""Format 1 has the one key `targets` for five fields. An entry's kind tells which it is."""
+"""The format has the one key `targets` for five fields. An entry's kind tells which it is."""
 
 
 def dumps(value: object) -> str:
@@ -29,7 +44,7 @@ def dumps(value: object) -> str:
 
 
 def to_message(entry: StoredEntry) -> bytes:
-    what = [entry_id(n) for n in entry.related] or [change.path for change in entry.changes]
+    what = [entry_id(n) for n in entry.related] or [change.path for change in entry.all_changes]
     subject = entry.message or f"{entry.tool or entry.kind} {listing(what, 3)}"
     line = "".join(c if c.isprintable() else " " for c in subject[:100]).strip()
     body = dumps({"v": 1, **_entry_fields(entry)})
@@ -57,6 +72,9 @@ def from_fields(fields: Fields) -> StoredEntry:
             values |= {_SINGLE_TARGET[kind]: targets[0]} if kind in _SINGLE_TARGET else {several: tuple(targets)}
         if "pruned" in fields:
             values["pruned"] = tuple(map(from_fields, fields["pruned"]))
+        for key, decode in _LISTS.items():
+            if key in fields:
+                values[key] = tuple(map(decode, fields[key]))
         return StoredEntry(
             number=fields["number"],
             time=datetime.fromisoformat(fields["time"]),
@@ -93,6 +111,8 @@ def _entry_fields(entry: StoredEntry) -> Fields:
     optional = {name: getattr(entry, name) for name in (*_SCALARS, "folders", "flags")}
     optional |= {"targets": entry.related, "sessions": entry.pruned_sessions}
     optional |= {"declarations": [_present(vars(declaration)) for declaration in entry.declarations]}
+    optional |= {"private": list(map(_private_fields, entry.private)), "linked": entry.linked}
+    optional |= {name: [_present(item._asdict()) for item in getattr(entry, name)] for name in ("gaps", "suspects")}
     fields = {"number": entry.number, "time": entry.time.isoformat(), "kind": entry.kind, **_present(optional)}
     pruned = {} if entry.pruned is None else {"pruned": list(map(_entry_fields, entry.pruned))}
     return {**fields, **dict(entry.unknown), "files": list(map(_change_fields, entry.changes)), **pruned}
@@ -145,3 +165,35 @@ def _to_version(fields: Fields | None) -> Version | None:
         return None
     owner = fields.get("owner")
     return Version(fields["blob"], int(fields["mode"], 8), (owner[0], owner[1]) if owner else None)
+
+
+def _private_fields(change: PrivateChange) -> Fields:
+    versions = {
+        side: _present({"digest": v.digest, "size": v.size, "mode": f"{v.mode:o}", "owner": v.owner})
+        for side, v in (("before", change.before), ("after", change.after))
+        if v
+    }
+    return _present(change._asdict() | versions)
+
+
+def to_private_change(fields: Fields) -> PrivateChange:
+    before, after = (
+        v
+        and PrivateVersion(v.get("digest", ""), v.get("size", 0), int(v["mode"], 8), tuple(v.get("owner", ())) or None)
+        for v in (fields.get("before"), fields.get("after"))
+    )
+    switches = tuple(Switch(*switch[:4]) for switch in fields.get("switches", ()))
+    return PrivateChange(fields["path"], before, after, "undoable" in fields, "stale" in fields, switches)
+
+
+def _known(fields: Fields, names: tuple[str, ...], **defaults: object) -> Fields:
+    return defaults | {name: fields[name] for name in names if name in fields}
+
+
+_LISTS: dict[str, Callable[[Any], object]] = {
+    "private": to_private_change,
+    "gaps": lambda fields: StoredGap(**_known(fields, StoredGap._fields, path=None)),
+    "suspects": lambda fields: Suspect(**_known(fields, Suspect._fields, since=0, agent="")),
+    "linked": tuple,
+}
+"""The lists that few entries have, and what decodes an item of each."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sqlite3
 import weakref
@@ -10,7 +11,7 @@ from ..model import Kind, Switch
 from ..store.objects import Read, chain
 from .codec import Fields, dumps, from_fields, to_fields
 
-FILE = "index-1.sqlite"
+FILE = "index-2.sqlite"
 """A new schema gets a new name, so that two releases can share a store."""
 
 # Paths and sessions are blobs, because they need not be valid UTF-8.
@@ -26,6 +27,11 @@ CREATE TABLE IF NOT EXISTS session (
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS change (number INTEGER, path BLOB, fields TEXT, PRIMARY KEY (number, path)) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS change_path ON change (path, number);
+CREATE TABLE IF NOT EXISTS private (number INTEGER, path BLOB, fields TEXT, PRIMARY KEY (number, path)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS private_path ON private (path, number);
+CREATE TABLE IF NOT EXISTS suspect (
+    number INTEGER, session BLOB, agent BLOB, since INTEGER, PRIMARY KEY (number, session)) WITHOUT ROWID;
+CREATE INDEX IF NOT EXISTS suspect_session ON suspect (session);
 CREATE TABLE IF NOT EXISTS undone (
     path BLOB, number INTEGER, part INTEGER, force TEXT, PRIMARY KEY (path, number, part)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS folder (path BLOB PRIMARY KEY) WITHOUT ROWID;
@@ -36,6 +42,7 @@ PRAGMA page_size=2048; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
 PRAGMA wal_autocheckpoint=300; PRAGMA journal_size_limit=700000;
 """
 _IN_COLUMNS = {"v", "number", "time", "kind", "session", "agent", "files", "pruned"}
+_KEPT_WHEN_CLAIMED = ("private", "gaps")
 
 
 def as_blob(text: str) -> bytes:
@@ -81,7 +88,7 @@ class Index:
         with self.db:
             if not commits or commits[0].parent != known:
                 self.pruned = 0
-                for table in ("entry", "change", "undone", "folder", "session"):
+                for table in ("entry", "change", "private", "suspect", "undone", "folder", "session"):
                     self.db.execute(f"DELETE FROM {table}")
             for commit in commits:
                 fields = to_fields(commit.message)
@@ -93,34 +100,41 @@ class Index:
     def _add(self, fields: Fields) -> None:
         entry = from_fields(fields)
         run, number = self.db.execute, entry.number
-        parts = 0 if entry.kind == "baseline" else sum(len(change.parts) for change in entry.changes)
+        parts = 0 if entry.kind == "baseline" else sum(len(change.parts) for change in entry.all_changes)
         session, agent = (None if text is None else as_blob(text) for text in (entry.session, entry.agent))
-        rest = dumps({key: value for key, value in fields.items() if key not in _IN_COLUMNS})
-        if session is not None:
-            self._count_in(session, agent, number, [as_blob(change.path) for change in entry.changes])
+        rest = {key: value for key, value in fields.items() if key not in _IN_COLUMNS}
+        if entry.private:
+            rest["private"] = []  # a sign to look in that table
+        if session is not None and entry.kind != "baseline":
+            self._count_in(session, agent, number, {as_blob(change.path) for change in entry.all_changes})
         run(
             "INSERT INTO entry (number, kind, session, agent, time, parts, fields) VALUES (?,?,?,?,?,?,?)",
-            (number, entry.kind, session, agent, entry.time.timestamp(), parts, rest),
+            (number, entry.kind, session, agent, entry.time.timestamp(), parts, dumps(rest)),
         )
         self.db.executemany("INSERT OR IGNORE INTO folder VALUES (?)", [(as_blob(f),) for f in entry.folders])
-        for change, file in zip(entry.changes, fields["files"], strict=True):
-            path = as_blob(change.path)
-            run("INSERT INTO change VALUES (?,?,?)", (number, path, dumps(file)))
-            for switch in change.switches:
-                self._switch(path, switch)
+        for table, key, changes in (("change", "files", entry.changes), ("private", "private", entry.private)):
+            for change, stored in zip(changes, fields.get(key, ()), strict=True):
+                path = as_blob(change.path)
+                run(f"INSERT INTO {table} VALUES (?,?,?)", (number, path, dumps(stored)))
+                for switch in change.switches:
+                    self._switch(path, switch)
+        for suspect in entry.suspects:
+            names = as_blob(suspect.session), as_blob(suspect.agent)
+            run("INSERT OR REPLACE INTO suspect VALUES (?,?,?,?)", (number, *names, suspect.since))
         if entry.reverses:
             run("UPDATE entry SET reversed_by = ? WHERE number = ?", (number, entry.reverses))
         for claimed in entry.claims:
             if session is not None:
                 self._claim(claimed, entry.kind, session, agent, rest)
 
-    def _count_in(self, session: bytes, agent: bytes | None, number: int, paths: list[bytes], undone: int = 0) -> None:
+    def _count_in(self, session: bytes, agent: bytes | None, number: int, paths: set[bytes], undone: int = 0) -> None:
         """Add an entry to a session's totals, before it is marked as that session's."""
         run = self.db.execute
         (first,) = run("SELECT first FROM session WHERE id = ?", (session,)).fetchone() or (number,)
-        seen = """SELECT 1 FROM change CROSS JOIN entry USING (number)
+        seen = """SELECT 1 FROM {} CROSS JOIN entry USING (number)
                   WHERE path = ? AND number >= ? AND session = ? ORDER BY number DESC LIMIT 1"""
-        files = sum(not run(seen, (path, first, session)).fetchone() for path in paths)
+        queries = seen.format("change"), seen.format("private")
+        files = sum(not any(run(sql, (path, first, session)).fetchone() for sql in queries) for path in paths)
         run(
             """INSERT INTO session VALUES (?,?,?,?,1,?,?) ON CONFLICT (id) DO UPDATE SET
                agent = excluded.agent, first = min(first, excluded.first), last = max(last, excluded.last),
@@ -128,18 +142,18 @@ class Index:
             (session, agent, number, number, undone, files),
         )
 
-    def _claim(self, number: int, kind: Kind, session: bytes, agent: bytes | None, fields: str) -> None:
+    def _claim(self, number: int, kind: Kind, session: bytes, agent: bytes | None, fields: Fields) -> None:
         """Give a claimed `outside` entry the kind, session and other fields of the call that claims it."""
         run = self.db.execute
-        sql = "SELECT parts > 0 AND undone = parts FROM entry WHERE number = ? AND kind = 'outside'"
-        for (undone,) in run(sql, (number,)).fetchall():
-            paths = [path for (path,) in run("SELECT path FROM change WHERE number = ?", (number,))]
-            self._count_in(session, agent, number, paths, undone)
-            run(
-                """UPDATE entry SET kind = ?, session = ?, agent = ?, fields = json_remove(?, '$.targets', '$.folders')
-                   WHERE number = ?""",
-                (kind, session, agent, fields, number),
-            )
+        sql = "SELECT parts > 0 AND undone = parts, fields FROM entry WHERE number = ? AND kind = 'outside'"
+        for undone, stored in run(sql, (number,)).fetchall():
+            sql = "SELECT path FROM change WHERE number = ?1 UNION SELECT path FROM private WHERE number = ?1"
+            self._count_in(session, agent, number, {path for (path,) in run(sql, (number,))}, undone)
+            merged = {key: fields[key] for key in fields.keys() - {"targets", "folders", *_KEPT_WHEN_CLAIMED}}
+            merged |= {key: value for key, value in json.loads(stored).items() if key in _KEPT_WHEN_CLAIMED}
+            sql = "UPDATE entry SET kind = ?, session = ?, agent = ?, fields = ? WHERE number = ?"
+            run(sql, (kind, session, agent, dumps(merged), number))
+            run("DELETE FROM suspect WHERE number = ?", (number,))
 
     def _switch(self, path: bytes, switch: Switch) -> None:
         run, (entry, part, was, now) = self.db.execute, switch

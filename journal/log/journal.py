@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Generator, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import StoreError
+from ..location import PRIVATE
 from ..model import StoredEntry
 from ..store.store import Store
 from ..worktree.filesystem import FileSystem
@@ -20,6 +22,7 @@ from .tables import COUNTERS, CounterRow, PathLists, R, StateFile, Table
 from .transaction import WriteTransaction
 
 if TYPE_CHECKING:
+    from ..worktree.mirror import Mirror
     from .staging import Staging
 
 
@@ -66,6 +69,7 @@ class Journal(JournalReader):
                 if store.writable != was[1]:  # the index moves between memory and disk
                     self.close_index()
                 self._warnings, self._followed = warnings, None
+                self.copies.forget_staged()
                 if store.writable:
                     self._recovery.recover(self._append_interrupted)
                 yield
@@ -92,6 +96,18 @@ class Journal(JournalReader):
         from .staging import Staging
 
         return Staging(self, self._warn)
+
+    def mirror(self, top: str) -> Mirror:
+        """Return the private mirror of the repository in a folder, whose path is "" or ends in a slash."""
+        from ..worktree.mirror import Mirror
+
+        return Mirror(self.store.fs, self.store.place(f"{PRIVATE}/git/{records.safe_key(top)}"))
+
+    def mirrors(self) -> list[Mirror]:
+        from ..worktree.mirror import Mirror
+
+        fs, folder = self.store.fs, self.store.place(f"{PRIVATE}/git")
+        return [Mirror(fs, os.path.join(folder, name)) for name in (fs.names(folder) if fs.stat(folder) else ())]
 
     def rows(self, table: Table[R]) -> Rows[R]:
         return Rows(self.store, table)

@@ -10,10 +10,24 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from ..errors import StoreFailure, io_error
-from ..model import WORK_KINDS, File, Kind, Part, PartState, Step, StepId, StoredEntry, Version
+from ..model import (
+    WORK_KINDS,
+    File,
+    Kind,
+    Part,
+    PartState,
+    PrivateStep,
+    PrivateVersion,
+    Step,
+    StepId,
+    StoredEntry,
+    Version,
+)
 from ..store.store import Store
+from ..worktree.atomic_write import Content
 from ..worktree.filesystem import discard
-from .codec import from_fields, to_change
+from .codec import from_fields, to_change, to_private_change
+from .copies import Copies
 from .index import FILE, Index, as_blob
 
 _UNDER = "(path = ? OR (path > ? AND path < ?))"
@@ -28,6 +42,8 @@ class Query(NamedTuple):
     session: str | None = None
     work: bool = False
     """Only entries that can be a session's work. What git did by moving HEAD is merely listed with a session."""
+    uncertain: bool = False
+    """Also the `outside` entries that the session, or without one any session, may have made."""
     by_git: bool | None = None
     """Whether the entry holds what git did by moving HEAD."""
     paths: Sequence[str] = ()
@@ -46,6 +62,7 @@ class Query(NamedTuple):
 
 class SessionTotals(NamedTuple):
     id: str
+    agent: str | None
     first: int
     last: int
     entries: int
@@ -57,7 +74,7 @@ class JournalReader:
     """The reading half of `Journal`. Its answers come from the index, which it opens, updates and rebuilds itself."""
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.copies = store, Copies(store)
         self._index: Index | None = None
         self._followed: tuple[str | None] | None = None
         """The tip that the index was last seen to have, since the lock was taken."""
@@ -108,6 +125,10 @@ class JournalReader:
     def file(self, version: Version | None) -> File | None:
         return version and File(self.blob(version.blob), version.mode, version.owner)
 
+    def content(self, version: Version | PrivateVersion | None) -> Content | None:
+        """Return what to write to give a path a version, from git's objects or from the private copies."""
+        return self.copies.content(version) if isinstance(version, PrivateVersion) else self.file(version)
+
     def blob(self, name: str) -> bytes:
         with self.store.explained():
             return self.store.odb.read(name).data
@@ -152,7 +173,11 @@ class JournalReader:
         files = self._rows("SELECT fields FROM change WHERE number = ?", number) if changes else ()
         fields = {"number": number, "kind": kind, "time": datetime.fromtimestamp(time, UTC).isoformat()}
         fields |= {"session": session and _text(session), "agent": agent and _text(agent)}
-        return from_fields(json.loads(rest) | fields | {"files": [json.loads(file) for (file,) in files]})
+        fields = json.loads(rest) | fields | {"files": [json.loads(file) for (file,) in files]}
+        if changes and "private" in fields:
+            rows = self._rows("SELECT fields FROM private WHERE number = ?", number)
+            fields["private"] = [json.loads(change) for (change,) in rows]
+        return from_fields(fields)
 
     def entry_of(self, step: StepId) -> StoredEntry | None:
         """Return the entry that holds a step, without its changes. None if the step is staged or unrecorded."""
@@ -194,6 +219,28 @@ class JournalReader:
         rows = self._rows(sql, first, _LARGEST if last is None else last, *(_under(folder) if folder else ()))
         return sorted(_text(path) for (path,) in rows)
 
+    def private_steps(self, path: str, first: int = 0, limit: int = -1) -> list[PrivateStep]:
+        """Return the history of a private file from an entry on, or the last `limit` steps of it, oldest first."""
+        sql = "SELECT number, fields FROM private WHERE path = ? AND number >= ? ORDER BY number DESC LIMIT ?"
+        return _private_steps(reversed(self._rows(sql, as_blob(path), first, limit)))
+
+    def private_histories(self, folder: str = "") -> dict[str, list[PrivateStep]]:
+        """Return the history of every private file at or under `folder`."""
+        sql = f"SELECT number, fields FROM private WHERE {_UNDER if folder else 1} ORDER BY number"
+        found: dict[str, list[PrivateStep]] = {}
+        for step in _private_steps(self._rows(sql, *(_under(folder) if folder else ()))):
+            found.setdefault(step.change.path, []).append(step)
+        return found
+
+    def private_paths(self, first: int = 0) -> list[str]:
+        """List the private files that the entries from `first` on touched."""
+        return [_text(path) for (path,) in self._rows("SELECT DISTINCT path FROM private WHERE number >= ?", first)]
+
+    def private_holders(self, digest: str) -> list[str]:
+        """List the private files that have had some content. This reads every private step."""
+        rows = self._rows("SELECT DISTINCT path FROM private WHERE instr(fields, ?)", digest)
+        return [_text(path) for (path,) in rows]
+
     def holders(self, blobs: Iterable[str]) -> set[tuple[str, Version]]:
         """Return the paths that have had any of these contents. This reads every step."""
         sql = """SELECT path, fields FROM change
@@ -214,9 +261,26 @@ class JournalReader:
         return self.entry(number, changes=False) if number else None
 
     def sessions(self) -> list[SessionTotals]:
-        """List the sessions, newest first."""
-        rows = self._rows("SELECT id, first, last, entries, undone, files FROM session ORDER BY last DESC")
-        return [SessionTotals(_text(name), *totals) for name, *totals in rows]
+        """List the sessions, newest first. The uncertain entries that one may have made count among its entries."""
+        rows = self._rows(
+            """SELECT id, min(first), max(last), sum(entries), sum(undone), sum(files) FROM (
+                   SELECT id, first, last, entries, undone, files FROM session UNION ALL
+                   SELECT suspect.session, number, number, 1, parts > 0 AND undone = parts, 0
+                   FROM suspect CROSS JOIN entry USING (number)
+               ) GROUP BY id ORDER BY max(last) DESC"""
+        )
+        return [SessionTotals(_text(name), self._agent(name, first), first, *rest) for name, first, *rest in rows]
+
+    def _agent(self, session: bytes, number: int) -> str | None:
+        sql = "SELECT coalesce((SELECT agent FROM suspect WHERE number = ?1 AND session = ?2), agent) FROM entry"
+        agent = self._value(f"{sql} WHERE number = ?1", number, session)
+        return agent and _text(agent)
+
+    def last_suspect(self, after: int) -> str | None:
+        """Return the session of the last call to begin that may have made an entry, if it began after `after`."""
+        sql = "SELECT session FROM suspect WHERE number > ?1 AND since >= ?1 ORDER BY since DESC, number DESC LIMIT 1"
+        session = self._value(sql, after)
+        return session and _text(session)
 
 
 def _text(blob: bytes) -> str:
@@ -225,6 +289,10 @@ def _text(blob: bytes) -> str:
 
 def _steps(rows: Iterable[tuple[int, str]]) -> list[Step]:
     return [Step(number, to_change(json.loads(fields))) for number, fields in rows]
+
+
+def _private_steps(rows: Iterable[tuple[int, str]]) -> list[PrivateStep]:
+    return [PrivateStep(number, to_private_change(json.loads(fields))) for number, fields in rows]
 
 
 def _under(folder: str) -> list[bytes]:
@@ -238,17 +306,23 @@ def _declares(count: int) -> str:
 
 def _where(query: Query, pruned: int) -> tuple[str, list[object]]:
     terms: list[tuple[str, Sequence[object]]] = [("number > ?", [max(query.after, pruned)])]
+    session = [] if query.session is None else [as_blob(query.session)]
     if kinds := query.kinds or WORK_KINDS * query.work:
         # With a plus, SQLite passes over the index, which is in order only within one kind.
-        alone = len(kinds) == 1 and query.session is None and not any(query.paths)
-        terms.append((f"{'' if alone else '+'}kind IN ({','.join('?' * len(kinds))})", kinds))
-    if query.session is not None:
-        terms.append(("session = ?", [as_blob(query.session)]))
+        alone = len(kinds) == 1 and not (session or query.uncertain or any(query.paths))
+        test = f"{'' if alone else '+'}kind IN ({','.join('?' * len(kinds))})"
+        suspected = " OR EXISTS (SELECT 1 FROM suspect WHERE suspect.number = entry.number)" * query.uncertain
+        terms.append((f"({test}{suspected})", kinds))
+    if session and query.uncertain:
+        terms.append(("(session = ? OR number IN (SELECT number FROM suspect WHERE session = ?))", session * 2))
+    elif session:
+        terms.append(("session = ?", session))
     if query.work or query.by_git is not None:
         terms.append(("('git' IN (SELECT value FROM json_each(fields, '$.flags'))) = ?", [bool(query.by_git)]))
     if query.paths and all(query.paths):
-        touched = f"number IN (SELECT number FROM change WHERE {' OR '.join([_UNDER] * len(query.paths))})"
-        terms.append((touched, [bound for path in query.paths for bound in _under(path)]))
+        under = " OR ".join([_UNDER] * len(query.paths))
+        touched = f"number IN (SELECT number FROM change WHERE {under} UNION SELECT number FROM private WHERE {under})"
+        terms.append((touched, [bound for path in query.paths for bound in _under(path)] * 2))
     if query.before is not None:
         terms.append(("number < ?", [query.before]))
     if query.since is not None:

@@ -11,10 +11,10 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, get_args
 
 from ..errors import BetError, StoreError
-from ..model import Change, File, StoredEntry, Version, entry_id, listing, version_of
-from ..plan import Plan, Write
+from ..model import Change, PrivateChange, PrivateVersion, StoredEntry, Version, entry_id, listing, version_of
+from ..plan import obstacles
 from ..store.objects import COMMIT, Commit
-from ..worktree.atomic_write import AtomicWrite, folders_touched, sweep, sync_folders
+from ..worktree.atomic_write import AtomicWrite, Content, folders_touched, sweep, sync_folders
 from ..worktree.filesystem import FileSystem
 from ..worktree.tree import WorkTree
 from .codec import dumps, from_message
@@ -23,6 +23,9 @@ from .records import Rows
 from .tables import LEFTOVERS, LeftoverRow
 
 _TRIES = 2
+
+_Target = Change | PrivateChange
+_AnyVersion = Version | PrivateVersion | None
 
 Stage = Literal["intent", "intent.armed", "intent.back"]
 """The file's name. Armed: every temp file was written. Back: the entry failed and is being taken back."""
@@ -124,17 +127,17 @@ class Recovery:
             return True
         if self.intent.stage() == "intent.back":
             untouched = all(self._holds(path, change.before) for path, change in rest.items())
-            if not untouched or self._is_obstructed([replace(c, after=c.before) for c in landed.values()]):
+            if not untouched or self._is_obstructed({path: change.before for path, change in landed.items()}):
                 return False
             self.put_back(intent, entry)
             return True
         if rest and (
             not all(self._is_as_landed(intent, entry, change) for change in landed.values())
             or not all(self._is_waiting(intent, change) for change in rest.values())
-            or self._is_obstructed(list(rest.values()))
+            or self._is_obstructed({path: change.after for path, change in rest.items()})
         ):
             return False
-        files = {path: self._journal.file(change.after) for path, change in rest.items()}
+        files = {path: self._journal.content(change.after) for path, change in rest.items()}
         try:
             self._apply(intent, AtomicWrite(tree, files, intent.token, intent.temps), intent.prune)
         except OSError:
@@ -167,8 +170,11 @@ class Recovery:
                 if (row := self._leftovers.get(token)) and sweep(self._tree, row.folders, token):
                     self._leftovers.drop(token)
 
-    def _holds(self, path: str, version: Version | None) -> bool:
+    def _holds(self, path: str, version: _AnyVersion) -> bool:
         """Say whether a path has a version. If it cannot be read, raise: a guess could leave half an entry."""
+        if not isinstance(version, Version):
+            state = self._tree.file_state(path, read=False)
+            return self._journal.copies.matches(self._tree.absolute(path), version) if state.file else not version
         try:
             return version_of(self._tree.file_state(path).file) == version
         except BetError as error:
@@ -176,7 +182,7 @@ class Recovery:
                 return False
             raise
 
-    def _has_landed(self, intent: Intent, change: Change) -> bool:
+    def _has_landed(self, intent: Intent, change: _Target) -> bool:
         """Whether a change reached the disk, even if someone has since built on it."""
         if self._holds(change.path, change.after):
             return True
@@ -185,45 +191,50 @@ class Recovery:
             return False
         return self._holds(temp, None) and not self._holds(change.path, change.before)
 
-    def _is_as_landed(self, intent: Intent, entry: StoredEntry, change: Change) -> bool:
+    def _is_as_landed(self, intent: Intent, entry: StoredEntry, change: _Target) -> bool:
         """Where a file was removed, only the entry's own files and folders may have appeared."""
-        obstacle = self._tree.file_state(change.path).obstacle
+        obstacle = self._tree.file_state(change.path, read=False).obstacle
         own = obstacle is None or obstacle in intent.temps or obstacle in entry.folders
         return own and self._holds(change.path, change.after)
 
-    def _is_waiting(self, intent: Intent, change: Change) -> bool:
+    def _is_waiting(self, intent: Intent, change: _Target) -> bool:
         """Whether a target and its temp file are as the crash left them."""
         return (
             self._holds(change.path, change.before)
-            and self._tree.file_state(change.path).fingerprint == intent.fingerprints[change.path]
+            and self._tree.file_state(change.path, read=False).fingerprint == intent.fingerprints[change.path]
             and (change.after is None or self._holds_bytes(intent.temps[change.path], change.after))
         )
 
-    def _holds_bytes(self, path: str, version: Version) -> bool:
+    def _holds_bytes(self, path: str, version: Version | PrivateVersion) -> bool:
         """Compare only the bytes, since some file systems do not keep the mode that a file was given."""
+        if isinstance(version, PrivateVersion):
+            found = self._journal.copies.identify(self._tree.absolute(path))
+            return found is not None and found.digest == version.digest
         file = self._tree.file_state(path).file
         return file is not None and file.version.blob == version.blob
 
-    def _is_obstructed(self, changes: Sequence[Change]) -> bool:
-        writes = (Write(self._tree.file_state(c.path), self._journal.file(c.after), c) for c in changes)
-        return Plan(tuple(writes)).obstacle(self._tree) is not None
+    def _is_obstructed(self, versions: Mapping[str, _AnyVersion]) -> bool:
+        targets = [(self._tree.file_state(path, read=False), bool(version)) for path, version in versions.items()]
+        return any(obstacles(self._tree, targets))
 
     def _apply(self, intent: Intent, writer: AtomicWrite, prune: Sequence[str]) -> None:
         """Put files in place, and sync the renames that the killed process made."""
         writer.apply(prune)
         sync_folders(self._tree, folders_touched(intent.fingerprints))
 
-    def _files(self, versions: Mapping[str, Version | None]) -> dict[str, File | None]:
-        files: dict[str, File | None] = {}
+    def _files(self, versions: Mapping[str, _AnyVersion]) -> dict[str, Content | None]:
+        files: dict[str, Content | None] = {}
         for path, version in versions.items():
-            file, present = self._journal.file(version), self._tree.file_state(path).file
-            files[path] = replace(file, owner=present.owner) if file and present else file
+            present = self._tree.file_state(path, read=False).file
+            files[path] = self._journal.content(
+                replace(version, owner=present.owner) if version and present else version
+            )
         return files
 
     def _record_interruption(
         self, intent: Intent, entry: StoredEntry, obstacle: str, append: Callable[[StoredEntry], None]
     ) -> None:
-        landed: list[Change] = []
+        landed: list[_Target] = []
         for change in _targets(intent, entry):
             try:
                 landed += [change] * self._has_landed(intent, change)
@@ -233,8 +244,10 @@ class Recovery:
             return
         # Half a move is a creation or a removal.
         paths = {change.path for change in landed}
-        changes = tuple(c if c.moved_from in paths else replace(c, moved_from=None) for c in landed)
-        append(replace(entry, kind="interrupted", changes=changes))
+        kept = (change for change in entry.changes if change.path in paths)
+        changes = tuple(c if c.moved_from in paths else replace(c, moved_from=None) for c in kept)
+        private = tuple(change for change in entry.private if change.path in paths)
+        append(replace(entry, kind="interrupted", changes=changes, private=private))
         name = entry_id(entry.number)
         self._warn(
             f"{name} was cut short after changing {listing(sorted(paths))}, and could not be finished because "
@@ -242,5 +255,6 @@ class Recovery:
         )
 
 
-def _targets(intent: Intent, entry: StoredEntry) -> list[Change]:
-    return [change for change in entry.changes if change.path in intent.fingerprints]
+def _targets(intent: Intent, entry: StoredEntry) -> list[_Target]:
+    """List the changes that reach the disk. Where a path has one of each kind, that is the private one."""
+    return list({change.path: change for change in entry.all_changes if change.path in intent.fingerprints}.values())

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from ..errors import DamagedStore
 from ..model import UNRECORDED, Change, File, Part, Step, StepId, Switch, version_of
 from ..text.align import keep_whole
 from ..text.compare import compare
@@ -44,7 +45,12 @@ def up_to(journal: JournalReader, steps: Sequence[Step], file: File | None) -> l
 def external_change(journal: JournalReader, path: str, file: File | None) -> Change | None:
     """Compare what is on disk with what the journal last knew of a path. None means that they agree."""
     known = journal.version(path)
-    return None if known == version_of(file) else observed(journal, path, journal.file(known), file)
+    if known == version_of(file):
+        return None
+    try:
+        return observed(journal, path, journal.file(known), file)
+    except DamagedStore:  # the new version must be stored all the same, though it cannot be compared
+        return Change(path, known, version_of(file))
 
 
 def observed(journal: JournalReader, path: str, before: File | None, after: File | None) -> Change:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, T
 from .open_calls import OpenCalls
 
 if TYPE_CHECKING:
-    from ..worktree.scan import ScanCache
+    from ..worktree.scan import PrivateCache, ScanCache
 
 R = TypeVar("R")
 DAY = 86_400
@@ -191,6 +191,12 @@ def _scan_cache(stored: Any) -> ScanCache:
     return ScanCache.from_json(stored)
 
 
+def _private_cache(stored: Any) -> PrivateCache:
+    from ..worktree.scan import PrivateCache
+
+    return PrivateCache.from_json(stored)
+
+
 FORGOTTEN = StateFile(
     "forgotten.json",
     PathLists.from_json,
@@ -203,8 +209,23 @@ MASKED = StateFile(
     lambda lists: {"paths": sorted(lists.paths)},
     if_damaged=("which files are copies of secret ones", "list those files in the `secrets` setting"),
 )
+WITHHELD = StateFile(
+    "withheld.json",
+    PathLists.from_json,
+    MASKED.to_json,
+    if_damaged=("which files have a secret one's content", "list those files in the `secrets` setting"),
+)
 OPEN_CALLS = StateFile("scan/activity-1", OpenCalls, OpenCalls.to_json, _scrub_calls)
 FINGERPRINTS = StateFile("scan/shadows-1", lambda stored: [Fingerprint(*item) for item in stored or ()])
 SCAN_CACHE = StateFile("scan/tree-2", _scan_cache)
+PRIVATE_CACHE = StateFile("scan/private-1", _private_cache)
 
-STATE_FILES: tuple[StateFile[Any], ...] = (FORGOTTEN, MASKED, OPEN_CALLS, FINGERPRINTS, SCAN_CACHE)
+STATE_FILES: tuple[StateFile[Any], ...] = (
+    FORGOTTEN,
+    MASKED,
+    WITHHELD,
+    OPEN_CALLS,
+    FINGERPRINTS,
+    SCAN_CACHE,
+    PRIVATE_CACHE,
+)

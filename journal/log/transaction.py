@@ -9,17 +9,20 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from ..errors import BetError, StoreError, WriteError, damaged, io_error
-from ..model import Change, EntryDraft, File, Kind, StoredEntry, listing, now
-from ..plan import Plan
+from ..errors import BetError, DamagedStore, StoreError, WriteError, io_error
+from ..model import Change, EntryDraft, File, StoredEntry, Suspect, Version, listing, now
+from ..plan import Plan, PrivateWrite, Write
 from ..store.objects import COMMIT, Commit, Trees
 from ..store.odb import Batch
 from ..worktree.atomic_write import AtomicWrite
+from ..worktree.paths import parents
 from ..worktree.tree import FileState, WorkTree
+from . import records
 from .codec import to_message
 from .reader import JournalReader
 from .recovery import Intent, Recovery
 from .steps import external_change
+from .tables import OPEN_CALLS
 
 
 class PlanOutdated(Exception):
@@ -33,6 +36,7 @@ class CommitWriter:
         self.tip, self._batch, self._read = tip, batch, journal.store.odb.read
         self._trees = Trees(self._read, batch.add)
         self._tree: str | None = None
+        self._journal, self._added = journal, dict[str, Version | None]()
 
     def _top(self) -> str | None:
         if self.tip and not self._tree:
@@ -40,12 +44,20 @@ class CommitWriter:
         return self._tree
 
     def add(self, entry: StoredEntry) -> str:
-        self._tree = self._trees.with_files(self._top(), {change.path: change.after for change in entry.changes})
+        self._added |= (versions := {change.path: change.after for change in entry.changes})
+        try:
+            self._tree = self._trees.with_files(self._top(), versions)
+        except DamagedStore:  # the trees only serve git, so one that is damaged is built again from the entries
+            known = {path: self._journal.version(path) for path in self._journal.paths()} | self._added
+            self._tree = self._trees.with_files(None, {path: version for path, version in known.items() if version})
         self.tip = self._batch.add(Commit.new(self._tree, self.tip, entry.time, to_message(entry)).raw())
         return self.tip
 
     def displaced(self, path: str) -> list[str]:
-        return self._trees.displaced(top, path) if (top := self._top()) else []
+        with contextlib.suppress(DamagedStore):
+            return self._trees.displaced(top, path) if (top := self._top()) else []
+        others = (*parents(path), *self._journal.paths(path))
+        return [other for other in others if other != path and self._journal.version(other)]
 
 
 def numbered(draft: EntryDraft, number: int, time: datetime | None = None) -> StoredEntry:
@@ -84,6 +96,7 @@ class WriteTransaction:
     def publish(self) -> None:
         """Make the appended entries durable, and part of the journal."""
         if self._commits.tip and self._commits.tip != self._store.tip:
+            self._journal.copies.publish()
             self._batch.publish()
             self._store.advance(self._commits.tip)
 
@@ -92,14 +105,21 @@ class WriteTransaction:
         seen = {state.path: state for state in states}
         for path in dict.fromkeys([*making, *(path for path, state in seen.items() if state.file)]):
             seen |= {other: self._tree.file_state(other) for other in self.displaced(path) if other not in seen}
-        found: dict[Kind, list[Change]] = {"outside": [], "baseline": []}
+        outside, baseline = dict[tuple[Suspect, ...], list[Change]](), list[Change]()
+        calls = None
         for path, state in seen.items():
             if change := external_change(self._journal, path, state.file):
-                found["outside" if self._journal.last_step(path) else "baseline"].append(change)
                 self.add_file(state.file)
-        for kind, changes in found.items():
-            if changes:
-                self.append(EntryDraft(kind=kind, changes=tuple(changes)))
+                if self._journal.last_step(path):
+                    calls = calls or records.load(self._store, OPEN_CALLS)
+                    outside.setdefault(calls.suspects(calls.ranked(self._tree.root, path)), []).append(change)
+                else:
+                    baseline.append(change)
+        for suspects, changes in outside.items():
+            flags = ("uncertain",) if suspects else ()
+            self.append(EntryDraft(kind="outside", changes=tuple(changes), suspects=suspects, flags=flags))
+        if baseline:
+            self.append(EntryDraft(kind="baseline", changes=tuple(baseline)))
         self.publish()
 
     def apply(self, plan: Plan, draft: EntryDraft) -> int:
@@ -107,21 +127,22 @@ class WriteTransaction:
 
         The caller must have held the lock since it read what the plan rests on.
         """
-        writes = [write for write in plan.writes if write.changes_file]
-        self.record_external((write.before for write in plan.writes), (write.path for write in writes if write.after))
+        writes, journaled = plan.on_disk(), [write for write in plan.writes if write.changes_file]
+        self.record_external((write.before for write in plan.writes), (w.path for w in journaled if w.after))
         token = os.urandom(4).hex()
-        writer = AtomicWrite(self._tree, {write.path: write.after for write in writes}, token)
-        for write in writes:
+        files = {w.path: w.after if isinstance(w, Write) else self._journal.content(w.after) for w in writes}
+        writer = AtomicWrite(self._tree, files, token)
+        for write in journaled:
             self.add_file(write.after)
-        changes = tuple(write.change for write in plan.writes)
-        entry = self._add(replace(draft, changes=changes, folders=tuple(writer.folders)))
+            if (version := write.change.before) and not self._store.odb.has(version.blob):
+                self.add_file(write.before.file)  # it was damaged, and the entry could never be undone without it
+        changes, private = tuple(write.change for write in plan.writes), tuple(write.change for write in plan.private)
+        entry = self._add(replace(draft, changes=changes, private=private, folders=tuple(writer.folders)))
+        self._journal.copies.publish()
         self._batch.publish()
-        for version in (write.change.before for write in writes):
-            if version and not self._store.odb.has(version.blob):  # the entry could never be undone
-                raise damaged(self._store.path, f"object {version.blob} is missing or damaged")
         fingerprints = {write.path: write.before.fingerprint for write in writes}
         intent = Intent(self._commits.tip or "", self._store.tip, token, fingerprints, writer.temps, list(plan.prune))
-        disowned = self._prepare(intent, writer, [write.before for write in writes])
+        disowned = self._prepare(intent, writer, writes)
         self._carry_out(intent, writer, entry)
         if disowned:
             self._warn(f"You may not give files away, so you now own {listing(disowned)}.")
@@ -129,13 +150,13 @@ class WriteTransaction:
             self._warn(f"{listing(split)} had other hard links, which keep the old content.")
         return entry.number
 
-    def _prepare(self, intent: Intent, writer: AtomicWrite, targets: list[FileState]) -> list[str]:
+    def _prepare(self, intent: Intent, writer: AtomicWrite, writes: list[Write | PrivateWrite]) -> list[str]:
         """Write the intent and the temp files, and check that no target has changed since it was read."""
         try:
             self._recovery.intent.write(intent)
             disowned = writer.prepare()
-            for before in targets:
-                current = self._tree.file_state(before.path)
+            for write in writes:
+                before, current = write.before, self._tree.file_state(write.path, read=isinstance(write, Write))
                 if (current.file, current.fingerprint) != (before.file, before.fingerprint):
                     raise PlanOutdated
             self._recovery.intent.move_to("intent.armed")

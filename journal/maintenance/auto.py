@@ -35,6 +35,10 @@ def run_auto(service: Runner, *, in_passing: bool = False) -> None:
 
                 store.is_due("gc", 0)
                 collect(service, repacker)
+            elif not in_passing and store.is_due("private", DAY):
+                from .private import expire
+
+                service.run(expire, "undo")
             while not in_passing and trigger.backlog(store) >= trigger.BATCH:
                 _pack(service, repacker)
     except BetError as error:
@@ -51,7 +55,9 @@ def _needs_gc(operation: Operation) -> bool:
         overdue = now() - journal.entry(oldest, changes=False).time - settings.keep
         if overdue > settings.keep / 10:
             return True
-    return seconds_since > 7 * DAY or (seconds_since > 3600 and disk_usage(journal.path) > settings.max_size)
+    return seconds_since > 7 * DAY or (
+        seconds_since > 3600 and disk_usage(journal.path, private=False) > settings.max_size
+    )
 
 
 def _pack(service: Runner, repacker: Repacker) -> None:

@@ -25,7 +25,7 @@ from ..project import Project
 from ..store import marker, pack
 from ..store.refs import JOURNAL
 from ..units import show_size
-from . import repack, stores, trigger
+from . import private, repack, stores, trigger
 from .repack import Repacker, Walk
 from .rewrite import REMNANTS, WAIT_SECONDS, intact_row
 
@@ -104,6 +104,7 @@ def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
         settings = project.read_settings()
         days = settings.keep / timedelta(days=1)
         yield Check("settings", "ok", f"History is kept for {days:g} days, up to {show_size(settings.max_size)}.")
+        yield from (Check("settings", "note", warning) for warning in settings.warnings())
     except BetError as error:
         yield Check("settings", "problem", error.message, error.hint)
     try:
@@ -116,6 +117,9 @@ def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
             yield from (objects := list(_check_objects(service, mend)))
             if not any(check.result == "problem" for check in objects):
                 yield from service.run(lambda operation: list(_check_journal(operation)))
+                yield from _report_private(
+                    service.run(partial(private.check, mend=mend), "undo" if mend else "look"), mend
+                )
     except BetError as error:
         yield Check("store", "problem", error.message, _START_OVER if "bet doctor" in error.hint else error.hint)
 
@@ -204,6 +208,17 @@ def _report(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
         yield problem(f"{ref} is damaged.", f"To give it up, delete the file {os.path.join(store, ref)}.")
 
 
+def _report_private(health: private.Health, mended: bool) -> Iterator[Check]:
+    if health.damaged and mended:
+        yield Check("private", "ok", f"Damaged copies of {listing(health.damaged)} were taken again or dropped.")
+    elif health.damaged:
+        hint = "`bet doctor --mend` takes them again where the file is still the same, and drops the others."
+        yield Check("private", "problem", f"Private copies of {listing(health.damaged)} are damaged.", hint)
+    yield from (Check("private", "note", text) for text in health.mirrors)
+    if health.size and (mended or not health.damaged):
+        yield Check("private", "ok", f"Every private copy can be read: {health.copies:,}, in {show_size(health.size)}.")
+
+
 def _check_journal(operation: Operation) -> Iterator[Check]:
     journal = operation.journal
     if not journal.is_index_sound():
@@ -211,7 +226,9 @@ def _check_journal(operation: Operation) -> Iterator[Check]:
         yield Check("index", "ok", "The index was damaged, and has been made anew.")
     entries = journal.count(Query()) - journal.count(Query(kinds=("baseline",)))
     yield Check(
-        "store", "ok", f"{journal.path} holds {plural(entries, 'entry')} in {show_size(disk_usage(journal.path))}."
+        "store",
+        "ok",
+        f"{journal.path} holds {plural(entries, 'entry')} in {show_size(disk_usage(journal.path, private=False))}.",
     )
     for found in journal.staging.every():
         if (age := now() - found.start.time).days:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..errors import BetError, DamagedStore, invalid, not_found
 from ..history import secrecy
@@ -13,17 +13,21 @@ from ..history.log import history_path
 from ..log import staging
 from ..log.codec import dumps, from_message, to_message
 from ..log.records import table_of
-from ..log.tables import FORGOTTEN, STATE_FILES, TABLES, PathLists, Table
-from ..model import StoredEntry, listing
+from ..log.tables import FORGOTTEN, STATE_FILES, TABLES, WITHHELD, PathLists, Table
+from ..model import PrivateVersion, StoredEntry, StoredGap, listing
 from ..operation import Operation, Runner
 from ..record import secret_fingerprints, tree_scan
 from ..store.objects import WHOLE, Commit, Trees, chain, link
 from ..store.refs import JOURNAL
+from ..worktree.git_rules import tracked_among
 from ..worktree.paths import is_under
-from . import repack
+from . import private, repack
 from .repack import Repacker
 from .rewrite import WAIT_SECONDS, ConcurrentUpdate, Refs, intact_row, read_refs, replacement, rewrite
 from .trace import Redactor, Trace
+
+_QUOTED_BYTES = 1 << 20
+_QUOTED_COPIES = 200
 
 _Decoded = list[tuple[Commit, StoredEntry]]
 
@@ -40,6 +44,8 @@ class ForgetResult:
     views: int = 0
     chips: int = 0
     transactions: tuple[str, ...] = ()
+    copies: int = 0
+    """How many private copies it had."""
     preview: bool = False
     warnings: tuple[str, ...] = ()
 
@@ -47,30 +53,61 @@ class ForgetResult:
 def forget(service: Runner, name: str, *, preview: bool = False) -> ForgetResult:
     """Forget a file, or all that is in a folder. The working tree is left alone."""
     path, on_disk = service.run(lambda operation: _look_up(operation, name))
+    copies = service.run(lambda operation: _copies_of(operation, path))
     if preview and not service.project.journal.exists:
         return ForgetResult(path=path, preview=True)
     service.run(lambda _: None, "look" if preview else "write")
     with repack.opened(service.project.journal, WAIT_SECONDS) as repacker:
 
         def make_filter(refs: Refs) -> _ForgetFilter:
-            return _ForgetFilter(repacker, refs, path, on_disk)
+            return _ForgetFilter(repacker, refs, path, [on_disk, *copies.texts])
 
         if preview:
             forgetting = make_filter(refs := service.run(read_refs))
             for ref in refs.keys() - {JOURNAL}:
                 forgetting.ref(ref, refs[ref])
-            return replace(forgetting.result(), preview=True)
+            return replace(forgetting.result(copies), preview=True)
         service.run(lambda operation: _mark(operation, path, unfinished=True), "undo")
         forgetting = rewrite(service, repacker, make_filter)
+        service.run(private.remove_unnamed, "undo")
         service.run(lambda operation: _mark(operation, path, unfinished=False), "undo")
-        return forgetting.result()
+        return forgetting.result(copies)
+
+
+class _Copies(NamedTuple):
+    number: int
+    texts: list[bytes]
+    """The content of the small ones, whose keys an entry may quote."""
+    warnings: list[str]
+
+
+def _copies_of(operation: Operation, path: str) -> _Copies:
+    """Find the private copies of a file or folder, and what else in the store has the same content."""
+    journal, histories = operation.journal, operation.journal.private_histories()
+    holders: dict[PrivateVersion, set[str]] = {}
+    for other, steps in histories.items():
+        for version in {v for _, change in steps for v in (change.before, change.after) if v and v.size}:
+            holders.setdefault(replace(version, mode=0), set()).add(other)
+    own = [v for v, paths in holders.items() if any(is_under(other, path) for other in paths) and journal.copies.has(v)]
+    small = sorted((version for version in own if version.size <= _QUOTED_BYTES), key=lambda version: version.size)
+    twins = sorted({other for version in own for other in holders[version] if not is_under(other, path)})
+    names, warnings = listing(twins, 20), list[str]()
+    if twins:
+        warnings.append(f"The same bytes stay as private copies of {names}. Forget those too, if they are secret.")
+    if journal.mirrors() and tracked_among(operation.tree.root, [path, f"{path}/"]):
+        warnings.append(
+            f"git tracks {path}, so it is also in bet's copy of .git, for `private_keep` after git has let it go."
+        )
+    return _Copies(len(own), [journal.copies.content(version).data for version in small[:_QUOTED_COPIES]], warnings)
 
 
 def resume(operation: Operation, name: str) -> str:
-    """Let scans record a forgotten path again."""
+    """Let scans record a path again that was forgotten, or kept private for having a secret file's content."""
     path = operation.resolve(name, follow=False)
-    known = operation.journal.load(FORGOTTEN)
-    if path not in known.paths:
+    known, withheld = operation.journal.load(FORGOTTEN), operation.journal.load(WITHHELD)
+    if path in withheld.paths:
+        operation.journal.save(WITHHELD, withheld._replace(paths=withheld.paths - {path}))
+    elif path not in known.paths:
         hint = f"These are: {listing(sorted(known.paths))}." if known.paths else "No path is, in this workspace."
         raise not_found(f"{name} is not among the forgotten paths.", hint)
     operation.journal.save(FORGOTTEN, known._replace(paths=known.paths - {path}))
@@ -87,6 +124,7 @@ def _look_up(operation: Operation, name: str) -> tuple[str, bytes]:
         operation.tree.exists(path)
         or path in journal.load(FORGOTTEN).paths
         or journal.paths(path)
+        or journal.private_histories(path)
         or _is_in_other_records(operation, path)
     ):
         raise not_found(
@@ -133,7 +171,7 @@ class _ForgetFilter:
 
     reindex = True
 
-    def __init__(self, repacker: Repacker, refs: Refs, path: str, on_disk: bytes) -> None:
+    def __init__(self, repacker: Repacker, refs: Refs, path: str, texts: list[bytes]) -> None:
         self._repacker, self._path, self._trees = repacker, path, Trees(repacker.read, repacker.add)
         commits = _decoded(chain(repacker.read, refs.get(JOURNAL)))
         self._trace = self._traced(commits, set())
@@ -142,7 +180,7 @@ class _ForgetFilter:
         self._names = {name for trace in (self._trace, *staged) for name in trace.lives}
         self._blobs = {blob for trace in (self._trace, *staged) for blob in trace.blobs}
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
-        self._redactor = Redactor({path, *self._other_names(self._trace)}, itertools.chain([on_disk], versions))
+        self._redactor = Redactor({path, *self._other_names(self._trace)}, itertools.chain(texts, versions))
         self._changed: set[str] = set()
         self._touched: set[int] = set()
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
@@ -165,14 +203,15 @@ class _ForgetFilter:
         entry = self._without(old, trace)
         if entry.pruned:
             remnants = (self._without(remnant, trace) for remnant in entry.pruned)
-            entry = replace(entry, pruned=tuple(remnant for remnant in remnants if remnant.changes))
+            entry = replace(entry, pruned=tuple(remnant for remnant in remnants if remnant.all_changes))
         others = (name for name in self._other_names(trace) if trace.covers(name, entry.number))
         tree = self._trees.without(commit.tree, frozenset({self._path, f"{self._path}/{WHOLE}", *others}))
         return commit._replace(tree=tree, message=commit.message if entry is old or entry == old else to_message(entry))
 
     def _without(self, entry: StoredEntry, trace: Trace) -> StoredEntry:
         changes = tuple(left for change in entry.changes if (left := trace.remainder(change, entry.number)))
-        touched = changes != entry.changes
+        others = tuple(change for change in entry.private if not is_under(change.path, self._path))
+        touched = (changes, others) != (entry.changes, entry.private)
         if touched and trace is self._trace:
             self._touched.add(entry.number)
         entry = self._redactor.redacted(entry, touched=touched or not self._touched.isdisjoint(entry.claims))
@@ -181,12 +220,16 @@ class _ForgetFilter:
         if not touched:
             return entry
         declarations = tuple(d for d in entry.declarations if not any(map(self._is_traced, [d.target_file, *d.files])))
-        message = None if changes else "Its files were forgotten"
-        return replace(entry, changes=changes, declarations=declarations, message=message)
+        message = None if changes or others else "Its files were forgotten"
+        gaps = entry.gaps
+        if entry.session and any(change.undoable for change in entry.private if change not in others):
+            lost = "A change to a file that has since been forgotten cannot be undone."
+            gaps += (StoredGap("not_stored", None, lost, "Get that file from a backup."),)
+        return replace(entry, changes=changes, private=others, declarations=declarations, message=message, gaps=gaps)
 
     def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         decoded = _decoded(commits)
-        if any(self._is_traced(change.path) for _, entry in decoded for change in entry.changes):
+        if any(self._is_traced(change.path) for _, entry in decoded for change in entry.all_changes):
             raise ConcurrentUpdate
         return [self._revised(*pair, self._trace) for pair in decoded]
 
@@ -229,7 +272,7 @@ class _ForgetFilter:
         raw = self._repacker.reader.find(blob) if self._redactor.keys else None
         return bool(raw and self._redactor.file_has_key(raw.data))
 
-    def result(self) -> ForgetResult:
+    def result(self, kept: _Copies) -> ForgetResult:
         def under(folder: str) -> list[str]:
             return sorted(name.split("/", 2)[2] for name in self._changed if name.split("/")[1] == folder)
 
@@ -247,7 +290,8 @@ class _ForgetFilter:
             views=len(under("views")),
             chips=len(under("chips")),
             transactions=tuple(under("trx")),
-            warnings=(warning,) if copies else (),
+            copies=kept.number,
+            warnings=(*[warning] * bool(copies), *kept.warnings),
         )
 
 

@@ -22,7 +22,7 @@ from ..log import staging
 from ..log.codec import from_message, to_message
 from ..log.records import table_of
 from ..log.tables import Retention
-from ..model import Change, StepId, StoredEntry, entry_id, listing, now, plural
+from ..model import Change, PrivateChange, StepId, StoredEntry, entry_id, listing, now, plural
 from ..operation import Operation, Runner
 from ..store import pack
 from ..store.objects import Commit, chain
@@ -30,7 +30,7 @@ from ..store.refs import JOURNAL
 from ..units import show_size
 from ..worktree.filesystem import discard
 from ..worktree.paths import parents
-from . import repack, stores, trigger
+from . import private, repack, stores, trigger
 from .repack import Repacker, Walk
 from .rewrite import WAIT_SECONDS, ConcurrentUpdate, Refs, Rewrite, intact_row, read_refs, replacement, rewrite
 
@@ -52,7 +52,8 @@ def _pruned_sessions(pruned: Sequence[StoredEntry], kept: Sequence[StoredEntry])
     """List the sessions that lose work, with the most recently active last."""
     cut = pruned[-1].number
     names = [name for entry in pruned for name in entry.pruned_sessions]
-    names += [entry.session for entry in pruned if entry.session and entry.changes]
+    names += [entry.session for entry in pruned if entry.session and (entry.all_changes or entry.gaps)]
+    names += [suspect.session for entry in pruned for suspect in entry.suspects]
     names += [entry.session for entry in (*pruned, *kept) if entry.session and any(n <= cut for n in entry.claims)]
     going_on = {entry.session for entry in kept}
     newest = list(dict.fromkeys(reversed(names)))
@@ -69,14 +70,17 @@ class PruneBase:
         self._cut = pruned[-1].number
         self._whole_from: dict[str, StepId] = {}
         self._reduced: set[str] = set()
+        self._private: set[str] = set()
         self._keep_whole(_references(change for entry in kept for change in entry.changes))
         remains: list[StoredEntry] = []
         for entry in reversed(pruned):
             if is_viewed(entry):
                 self._keep_whole((change.path, entry.number) for change in entry.changes)
             changes, is_whole = self._reduce(entry)
-            if changes or not remains:
-                remnant = StoredEntry(number=entry.number, time=entry.time, kind="baseline", changes=changes)
+            if (copied := self._last_copies(entry)) or changes or not remains:
+                remnant = StoredEntry(
+                    number=entry.number, time=entry.time, kind="baseline", changes=changes, private=copied
+                )
                 remains.append(replace(remnant, branch=entry.branch, commit=entry.commit) if is_whole else remnant)
         paths = {change.path for entry in (*remains, *kept) for change in entry.changes}
         folders = {folder for entry in pruned for folder in entry.folders}
@@ -109,6 +113,12 @@ class PruneBase:
                 changes += [Change(change.path, None, change.after)] if change.after else []
         return tuple(changes), is_whole
 
+    def _last_copies(self, entry: StoredEntry) -> tuple[PrivateChange, ...]:
+        """Reduce each private file's last change to the version that it left."""
+        last = [change for change in entry.private if change.path not in self._private]
+        self._private.update(change.path for change in last)
+        return tuple(PrivateChange(change.path, None, change.after) for change in last if change.after)
+
     def suffices_for(self, entries: Iterable[StoredEntry]) -> bool:
         """Say whether the baseline keeps every step that these entries undo or redo."""
         return all(self._is_whole(*step) for entry in entries for step in _references(entry.changes))
@@ -124,6 +134,8 @@ class GcResult:
     """In a preview, an estimate."""
     preview: bool = False
     warnings: tuple[str, ...] = ()
+    copies_removed: int = 0
+    """How many private copies had expired."""
 
 
 @dataclass(frozen=True)
@@ -156,20 +168,23 @@ def collect(
     policy = Policy(
         settings.keep if keep is None else keep, settings.max_size if max_size is None else max_size, max_size is None
     )
-    before = disk_usage(store.path)
+    before, history = disk_usage(store.path), disk_usage(store.path, private=False)
     if preview:
-        pruning = _PruneFilter(repacker, refs := service.run(read_refs), policy, before)
+        pruning = _PruneFilter(repacker, refs := service.run(read_refs), policy, history)
         sizes = _packed_sizes(repacker, Rewrite(repacker, pruning, refs).walk)
-        after = min(before, _FIXED_BYTES + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
+        copies, freed = service.run(lambda operation: private.expire(operation, preview=True))
+        kept = min(history, _FIXED_BYTES + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
+        after = max(kept + before - history - freed, kept)
     else:
         with contextlib.suppress(BetError):
             service.run(chips.expire, "undo")
-        pruning = rewrite(service, repacker, lambda refs: _PruneFilter(repacker, refs, policy, before))
+        pruning = rewrite(service, repacker, lambda refs: _PruneFilter(repacker, refs, policy, history))
+        copies, _ = service.run(private.expire, "undo")
         store.is_due("gc", 0)
         discard(store.fs, store.place(trigger.FAILURE))
         if service.project.stores:
             stores.sweep(service.project.stores)
-        after = disk_usage(store.path)
+        after, kept = disk_usage(store.path), disk_usage(store.path, private=False)
     return GcResult(
         pruned=len(pruning.pruned),
         kept=len(pruning.kept),
@@ -177,7 +192,8 @@ def collect(
         size_before=before,
         size_after=after,
         preview=preview,
-        warnings=tuple(pruning.warnings(after)),
+        warnings=tuple(pruning.warnings(kept)),
+        copies_removed=copies,
     )
 
 

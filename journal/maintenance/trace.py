@@ -155,11 +155,17 @@ class Redactor:
 
     def redacted(self, entry: StoredEntry, *, touched: bool) -> StoredEntry:
         """Blank the keys in an entry's text. If the entry `touched` the file, drop its message, command and prompt."""
-        if not (entry.message or entry.command or entry.prompt or entry.declarations):
+        if not (entry.message or entry.command or entry.prompt or entry.declarations or entry.suspects):
             return entry
+        suspects = tuple(
+            s._replace(command=None, prompt=None)
+            if touched
+            else s._replace(command=self.command(s.command), prompt=s.prompt and self.blanked(s.prompt))
+            for s in entry.suspects
+        )
         texts = {"message": entry.message, "command": self.command(entry.command), "prompt": entry.prompt}
         blanked: dict[str, Any] = {
             key: self.blanked(text) if text and not touched else None for key, text in texts.items()
         }
         declarations = tuple(replace(item, rationale=self.blanked(item.rationale)) for item in entry.declarations)
-        return replace(entry, declarations=declarations, **blanked)
+        return replace(entry, declarations=declarations, suspects=suspects, **blanked)

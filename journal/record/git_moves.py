@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import stat
@@ -11,7 +12,8 @@ from typing import NamedTuple
 
 import pygit2
 
-from ..model import LINK_MODE, File
+from ..errors import BetError
+from ..model import LINK_MODE, File, version_of
 from ..text.compare import compare
 from ..worktree.checkout import unreadable
 from ..worktree.paths import inside, parents
@@ -122,18 +124,30 @@ def _checked_out(blob: pygit2.Blob | None, like: File | None) -> File | None:
 
 
 def credit_git(
-    observations: Observations, observation: Observation, file: File | None, heads: Mapping[str, HeadWatcher]
+    observations: Observations, observation: Observation, heads: Mapping[str, HeadWatcher]
 ) -> list[Observation]:
     """Split a change into git's part and the rest, by replaying HEAD's moves on the file as it was.
 
-    Whatever the moves do not account for becomes a second observation, after git's.
+    Whatever the moves do not account for becomes a second observation, after git's. Uncommitted work is carried
+    through the moves, also where it conflicts with them. So if the command destroyed it, that is the command's doing.
     """
+    path = observation.change.path
+    top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
+    if not observation.is_baseline and (moves := heads[top].moves_of(path[len(top) :])):
+        with contextlib.suppress(BetError):
+            file = observations.operation.tree.file_state(path).file
+            if version_of(file) == observation.change.after:
+                return _split(observations, observation, file, moves)
+    return [observation]
+
+
+def _split(
+    observations: Observations, observation: Observation, file: File | None, moves: list[PathMove]
+) -> list[Observation]:
     from ..text.merge import merge_files  # most scans find that git did nothing
 
     path = observation.change.path
-    top = next((f"{folder}/" for folder in parents(path) if f"{folder}/" in heads), "")
-    moves = heads[top].moves_of(path[len(top) :])
-    if not moves or (all(move.reset for move in moves) and not _matches(file, moves[-1].after)):
+    if all(move.reset for move in moves) and not _matches(file, moves[-1].after):
         return [observation]
     between = before = observations.operation.journal.file(observation.change.before)
     for move in moves:
@@ -141,8 +155,6 @@ def credit_git(
             between = _checked_out(move.after, file or between)
         elif not _matches(between, move.after):
             between = merge_files(_checked_out(move.before, between), between, _checked_out(move.after, between))
-            if between is None:
-                return [observation._replace(git=True)]
     same = (between and between.data) == (file and file.data)
     if same or (_matches(file, moves[-1].after) and _matches(between, moves[-1].after)):
         return [observation._replace(git=True)]

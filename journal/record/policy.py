@@ -1,4 +1,12 @@
-"""Which paths are recorded, and why the others are left out."""
+"""The one policy that says how each path is kept.
+
+    journaled   in the git store        source, and whatever git tracks or an edit tool names
+    private     as a private copy       secret files, files that git ignores, and files over `max_scanned`
+    skipped     not at all              what can be made again, and what bet was told to forget
+
+A scan's listing gives a `Reason` for each path that is not journaled. Those in `PRIVATE` make it private. A private
+file for which there is no room is only watched, which `budget.py` decides.
+"""
 
 from __future__ import annotations
 
@@ -7,29 +15,36 @@ import os
 import zlib
 from collections.abc import Container
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from .. import location, secrets
 from ..globs import IgnoreRules
 from ..location import is_root
-from ..log.tables import FORGOTTEN
+from ..log.tables import FORGOTTEN, WITHHELD
 from ..model import MAX_FILE_BYTES
 from ..operation import Operation
 from ..worktree.paths import inside, parents
+from ..worktree.scan import Reason, read_gitignore
 
-if TYPE_CHECKING:
-    from ..worktree.scan import Reason
+PRIVATE: tuple[Reason, ...] = ("secret", "ignored", "too_large")
 
 _VERSION_CONTROL = frozenset((".git", ".jj", ".hg", ".svn"))
+_RESTORE_TEMP = ".bet-git.tmp"
 _DEPENDENCIES = frozenset(
     """.dart_tool .gradle .mypy_cache .next .nox .nuxt .pnpm-store .pytest_cache .ruff_cache .terraform .tox .venv
     __pycache__ __pypackages__ bower_components jspm_packages node_modules site-packages""".split()
 )
 _DEPENDENCY_SIGNS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta")
+_BUILD_FOLDERS = frozenset(
+    """.angular .build .cache .expo .hypothesis .output .parcel-cache .svelte-kit .turbo .vite .zig-cache DerivedData
+    Pods _build build coverage dist htmlcov obj storybook-static target venv zig-out""".split()
+)
+"""Skipped if a rule ignores them by name. Inside another ignored folder, these names may well hold data."""
+_BY_PRODUCTS = tuple(".pyc .pyo .o .class .swp .pid .tsbuildinfo .egg-info .DS_Store .coverage .eslintcache".split())
+"""Endings that are skipped where they are ignored."""
 
 
 class PathPolicy:
-    """The `PathFilter` of a scan. It applies the settings, the built-in lists and one folder's `.gitignore` files."""
+    """The `PathFilter` of a scan. It applies the settings, the built-in lists and the ignore files above a folder."""
 
     def __init__(self, operation: Operation) -> None:
         self._tree, self._settings, self._stores = operation.tree, operation.settings, operation.stores or ""
@@ -40,6 +55,19 @@ class PathPolicy:
         }
         self._ignore = IgnoreRules("\n".join(self._settings.ignore))
         self._gitignores: tuple[tuple[str, IgnoreRules], ...] = ()
+        self._is_all_ignored = False
+        self.withheld = journal.load(WITHHELD).paths
+        """Files that count as secret, because a secret file was moved or copied there."""
+
+    @cached_property
+    def _outer(self) -> list[tuple[str, bytes]]:
+        from ..worktree.git_rules import outer_ignores
+
+        return outer_ignores(self._tree.root)
+
+    @cached_property
+    def _outer_rules(self) -> list[tuple[str, IgnoreRules]]:
+        return [(prefix, IgnoreRules(os.fsdecode(text))) for prefix, text in self._outer]
 
     @cached_property
     def _nested(self) -> list[str]:
@@ -53,14 +81,23 @@ class PathPolicy:
 
     @cached_property
     def _key(self) -> int:
-        built_in = secrets.FILES, sorted(_DEPENDENCIES), _DEPENDENCY_SIGNS
-        chosen = self._settings.ignore, self._settings.secrets
+        built_in = secrets.FILES, sorted(_DEPENDENCIES), _DEPENDENCY_SIGNS, sorted(_BUILD_FOLDERS), _BY_PRODUCTS
+        chosen = self._settings.ignore, self._settings.secrets, sorted(self.withheld), self._outer
         return zlib.crc32(ascii((built_in, chosen, self._forbidden, self._nested)).encode())
 
     def with_gitignore(self, folder: str, ignore_file: bytes) -> PathPolicy:
+        if self._is_all_ignored:
+            return self
         key = zlib.crc32(ignore_file, zlib.crc32(os.fsencode(folder), self.key))
+        _ = self._outer_rules  # so that every copy shares them
         inner = copy.copy(self)
         inner._key, inner._gitignores = key, ((folder, IgnoreRules(os.fsdecode(ignore_file))), *self._gitignores)
+        return inner
+
+    def for_ignored_folders(self) -> PathPolicy:
+        """Return the filter for a walk of ignored folders, which lists the private files in them."""
+        inner = copy.copy(self)
+        inner._key, inner._is_all_ignored = self.key, True
         return inner
 
     def reason_not_to_enter(self, folder: str, names: Container[str]) -> Reason | None:
@@ -76,27 +113,50 @@ class PathPolicy:
 
     def reason_to_skip(self, path: str, is_folder: bool) -> Reason | None:
         name = path.rpartition("/")[2]
-        if name.casefold() in _VERSION_CONTROL:
+        if name.casefold() in _VERSION_CONTROL or name == _RESTORE_TEMP:
             return "own"
         if path in self._forbidden:
             return self._forbidden[path]
-        if not is_folder and secrets.is_secret(path, self._settings.secrets):
+        if self._is_all_ignored:
+            is_made = name in _DEPENDENCIES if is_folder else name.endswith(_BY_PRODUCTS) and not self.is_secret(path)
+            return "dependency" if is_made else None
+        if not is_folder and self.is_secret(path):
             return "secret"
         verdict = self._ignore.ignores(path, is_folder) if self._settings.ignore else None
         if verdict is None and is_folder and name in _DEPENDENCIES:
             return "dependency"
+        if not self._is_ignored(path, is_folder):
+            return None
+        return "dependency" if (is_folder and name in _BUILD_FOLDERS) or name.endswith(_BY_PRODUCTS) else "ignored"
+
+    def _is_ignored(self, path: str, is_folder: bool) -> bool:
+        verdict = self._ignore.ignores(path, is_folder) if self._settings.ignore else None
         for folder, rules in self._gitignores:
             if verdict is None:
                 verdict = rules.ignores(path[len(folder) :], is_folder)
-        return "ignored" if verdict else None
+        for prefix, rules in self._outer_rules:
+            if verdict is None:
+                verdict = rules.ignores(prefix + path, is_folder)
+        return bool(verdict)
 
-    def forbids(self, path: str) -> bool:
-        """Say whether a file must never be recorded, even when a tool names it."""
+    def ignores(self, path: str) -> bool:
+        """Say whether a rule ignores a file or a folder above it. This reads the `.gitignore` files on the way."""
+        policy, folder = self, ""
+        for step in [*reversed(list(parents(path))), path]:
+            policy = policy.with_gitignore(folder, read_gitignore(f"{self._tree.root}/{folder}"))
+            if policy._is_ignored(step, step != path):
+                return True
+            folder = f"{step}/"
+        return False
+
+    def is_secret(self, path: str) -> bool:
+        return path in self.withheld or secrets.is_secret(path, self._settings.secrets)
+
+    def skips(self, path: str) -> bool:
+        """Say whether a file is not this journal's to keep, even when a tool names it."""
         above = list(parents(path))
-        return (
-            any(name in self._forbidden for name in (path, *above))
-            or secrets.is_secret(path, self._settings.secrets)
-            or any(is_root(self._tree.absolute(folder), self._stores) for folder in above)
+        return any(name in self._forbidden for name in (path, *above)) or any(
+            is_root(self._tree.absolute(folder), self._stores) for folder in above
         )
 
     @property

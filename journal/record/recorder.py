@@ -1,8 +1,7 @@
-"""Deciding who made a change, from when tool calls begin and end.
+"""Handling the events of a session: a prompt, the beginning and end of a tool call, and the end of a turn.
 
-Changes that are found when a call begins are `outside`, and those found when it ends belong to the call. A call that
-has not ended may be running, or may have been refused and never run. So changes that other hooks find meanwhile are
-recorded as `outside` too, and the call claims those entries only if its end is reported.
+A command is recorded by a scan before it and one after it. A client's edit tool names its files, so only those are
+looked at. What is found before a call is not that call's. `attribute.py` decides on the rest.
 """
 
 from __future__ import annotations
@@ -10,127 +9,176 @@ from __future__ import annotations
 import math
 import time
 import zlib
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import replace
 
-from ..log.open_calls import CallKind, OpenCall, OpenTurn, checksums
+from ..log.open_calls import OpenCall, OpenTurn, checksums
 from ..log.reader import Query
 from ..log.tables import OPEN_CALLS
-from ..model import shorten
+from ..model import EntryDraft, StoredGap, shorten
 from ..operation import Operation
 from ..secrets import mask, mask_written
-from ..worktree.paths import parents
-from ..worktree.tree import FileState
-from .observations import Observation, matches_prediction, observing
-from .policy import PathPolicy
+from . import calls, missed, roots
+from .append import draft_of
+from .attribute import Evidence
+from .calls import CallEvent, SessionCalls
+from .observations import Progress
 
 _DUPLICATE_SECONDS = 10.0
 """An event that is repeated this soon is a duplicate."""
-_EDIT_SECONDS = 30.0
-"""How long a client's edit tool is taken to be at work, if its end is not reported."""
 _LONGEST_COMMAND = 2000
 _LONGEST_PROMPT = 500
-
-
-class CallEvent(NamedTuple):
-    """A tool call, as either of its hooks describes it."""
-
-    id: str
-    kind: CallKind
-    tool: str | None
-    command: str | None = None
-    paths: Sequence[str] = ()
-    arguments: Mapping[str, object] = {}
-    process: str | None = None
 
 
 class Recorder:
     """Handles the events of the caller's session. Each public method is the whole of one operation."""
 
-    def __init__(
-        self, operation: Operation, deadline: float = math.inf, progress: Callable[[int, int], None] | None = None
-    ) -> None:
+    def __init__(self, operation: Operation, deadline: float = math.inf, progress: Progress | None = None) -> None:
         self._operation, self._deadline, self._progress = operation, deadline, progress
-        self._open_calls, self._session = operation.open_calls, operation.session
+        self._notes, self._journal, self._session = operation.open_calls, operation.journal, operation.session
+        self._calls = SessionCalls(self._notes, self._session)
+        self._misses = missed.find(self._journal.path)
         self.files = 0
         """How many files the last scan covered."""
         self.out_of_time = False
         """Whether a scan had to leave files for the next."""
 
+    @property
+    def turn(self) -> OpenTurn:
+        return self._calls.turn
+
     def begin(self, event: CallEvent) -> OpenCall:
         """Handle the start of a call. Record what changed before it, and note the call as open."""
-        earlier = self._pop_call(event)
-        call = self._new_call(event)
+        event = self._with_reach(event)
+        earlier, call = self._calls.pop(event.id), self._new_call(event)
+        is_repeat = earlier is not None and not earlier.superseded and call.time - earlier.time < _DUPLICATE_SECONDS
+        if (
+            earlier and not is_repeat and earlier.state == "running"
+        ):  # a client without ids has sent the same call again
+            self._notes.calls.append(earlier)
+        if not event.process:
+            self._calls.supersede(self._journal.head())
         if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
-            call = call._replace(kind="shell")
+            call = call._replace(kind="shell", opaque=True)
+        if call.kind == "shell":
+            self._scan_before(call, event)
+        elif self._misses:
+            self._scan()
         if call.kind == "native":
-            call = self._begin_native(call, event)
-        elif call.kind == "shell":
-            self._scan(None)
-        if earlier and not earlier.superseded and call.time - earlier.time < _DUPLICATE_SECONDS:
-            call = earlier
-        else:
-            call = call._replace(since=self._operation.journal.head())
-        self._note_event(event, call)
+            from .edit_calls import begin_edit  # a shell call does not wait for this import
+
+            call = begin_edit(self._operation, self._evidence(), call, event)
+        self._calls.pop(event.id)
+        self._link(call)
+        if not event.process:
+            self._calls.supersede(self._journal.head())
+        call = earlier if earlier and is_repeat else call._replace(since=self._journal.head())
+        self._save(event, call)
         return call
 
-    def end(self, event: CallEvent, begun: OpenCall | None = None, *, failed: bool = False) -> list[int]:
-        """Handle the end of a call, and return its entries. `begun` is used if the note of its start was lost."""
-        call = self._pop_call(event) or begun
-        entries: list[int] = []
+    def _scan_before(self, call: OpenCall, event: CallEvent) -> None:
+        from .full_scan import UNFINISHED
+
+        is_first = self.turn.since is None or bool(call.process)
+        self._scan(copy_all=is_first, at_risk=event.reach.removes if event.reach else ())
+        if is_first:
+            self._calls.turn = self.turn._replace(since=self._journal.head())
+        if self.out_of_time and call.may_write:
+            self._append_gaps(call, [UNFINISHED])
+
+    def end(self, event: CallEvent, begun: OpenCall | None = None) -> OpenCall | None:
+        """Handle the end of a call, and return it if it had begun. `begun` is used if the note of that was lost."""
+        call, is_repeat = self._calls.pop(event.id) or begun, self._calls.note_end(event.id)
         if call and call.process and call.kind == "bet":
             self.stop()
-            self._scan(None)
+            self._scan()
+        elif event.refused:
+            if call and call.kind == "shell":
+                self._scan()
         elif (call or event).kind == "shell":
-            entries = self._scan(call)
+            self._end_command(call, event, is_repeat)
         elif event.kind == "native":
-            entries = self._end_native(call, event, failed)
-        self._note_event(event)
-        return entries
+            from .edit_calls import end_edit, end_unbegun_edit
+
+            if call:
+                end_edit(self._operation, self._evidence(), call, event, roots.gaps_beyond(call, has_run=True))
+            elif not is_repeat:
+                end_unbegun_edit(self._operation, self._evidence(), self._new_call(event), event)
+        if self._misses:
+            self._scan()
+        if not event.process:
+            self._calls.supersede(self._journal.head())
+        is_running = call and call.kind == "shell" and (event.background or call.detaches) and not event.refused
+        self._save(event, call._replace(state="background", beyond={}) if call and is_running else None)
+        return call
+
+    def _end_command(self, call: OpenCall | None, event: CallEvent, is_repeat: bool) -> None:
+        if call:
+            return self._scan(call, event.started, roots.gaps_beyond(call, has_run=True))
+        unbegun = self._new_call(self._with_reach(event))
+        if not is_repeat and unbegun.may_write:  # its first hook failed, or never ran
+            if not any(miss.session == self._session for miss in self._misses):
+                self._misses.append(missed.Miss(time.time(), unbegun.agent, self._session, ""))
+            self._notes.calls.append(unbegun)
+        self._scan()
+        self._calls.pop(event.id)
 
     def prompt(self, text: str | None) -> None:
         """Start a turn. The user may have edited files meanwhile, so earlier calls no longer count as running."""
-        open_calls, journal, session = self._open_calls, self._operation.journal, self._session
-        last, prompt_checksum = open_calls.turns.get(session), zlib.crc32((text or "").encode())
-        if last and last.prompt_checksum == prompt_checksum and time.time() - last.time < _DUPLICATE_SECONDS:
+        last, checksum = self.turn, zlib.crc32((text or "").encode())
+        if last.prompt_checksum == checksum and time.time() - last.time < _DUPLICATE_SECONDS:
             return
-        self._abandon_calls()
-        number = last and last.number
-        if number is None and (newest := journal.entries(Query(session=session), 1, changes=False)):
+        self._abandon(None, idle=False)
+        number = last.number
+        if number is None and (newest := self._journal.entries(Query(session=self._session), 1, changes=False)):
             number = newest[0].turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
-        open_calls.turns[session] = OpenTurn((number or 0) + 1, label, time.time(), prompt_checksum)
-        self._save()
+        self._calls.turn = last._replace(
+            number=(number or 0) + 1, prompt=label, time=time.time(), prompt_checksum=checksum, since=None
+        )
+        self._journal.save(OPEN_CALLS, self._notes)
 
-    def stop(self) -> None:
-        """Handle the end of a turn. Scan for each shell call whose end hook never came, and credit the changes to it.
+    def stop(self, subagent: str | None = None, *, idle: bool = False) -> None:
+        """Handle the end of a turn, or of a subagent. From now on, an enclosing `bet run` no longer claims changes."""
+        if not subagent and self._notes.enclosing_run(self._operation.caller.processes) == self._session:
+            self._calls.update(lambda call: call._replace(kind="bet") if call.process else call)
+        self._abandon(subagent, idle=idle)
+        self._calls.note_activity()
+        self._journal.save(OPEN_CALLS, self._notes)
 
-        From now on, an enclosing `bet run` no longer claims changes.
-        """
-        session = self._session
-        for call in self._open_calls.calls:
-            if call.session == session and call.kind == "shell" and not (call.superseded or call.process):
-                self._scan(call)
-        self._abandon_calls()
-        if self._open_calls.enclosing_run(self._operation.caller.processes) == session:
-            self._open_calls.calls = [
-                call._replace(kind="bet") if call.process and call.session == session else call
-                for call in self._open_calls.calls
-            ]
-        self._note_activity()
-        self._save()
+    def catch_up(self, *, copy_all: bool = False) -> None:
+        """Record what has changed, with the open calls as suspects. With `copy_all`, scan even if none is a command."""
+        self._look_for(self._notes.live(), always=copy_all)
+        if self._notes.calls:
+            self._journal.save(OPEN_CALLS, self._notes)
 
-    def catch_up(self) -> None:
-        """Record every change to the tree that no call accounts for."""
-        self._scan(None)
+    def join(self, home: str, turn: OpenTurn) -> None:
+        """Take up a session whose own workspace is `home`, in the turn that it has there."""
+        own = self.turn
+        if home not in own.roots:  # a baseline, since the log of this workspace has nothing to show for it
+            with self._journal.write() as transaction:
+                gaps = (roots.link_to(home),)
+                transaction.append(
+                    EntryDraft(kind="baseline", session=self._session, agent=self._operation.caller.agent, gaps=gaps)
+                )
+        since = own.since if own.number == turn.number else None
+        self._calls.turn = own._replace(
+            number=turn.number, prompt=turn.prompt, since=since, roots={**own.roots, home: None}
+        )
 
     def is_ending_a_command(self, id: str) -> bool:
         """Say whether a shell call of this session has begun, and may be the one that now reports its end."""
-        calls = (call for call in self._open_calls.calls if call.session == self._session and call.kind == "shell")
-        return any(call.id == id or not call.superseded for call in calls)
+        return any(call.id == id or not call.superseded for call in self._calls.every() if call.kind == "shell")
+
+    def _with_reach(self, event: CallEvent) -> CallEvent:
+        if event.reach or not event.command:
+            return event
+        from ..shell.reach import reach
+
+        return event._replace(reach=reach(event.command, self._operation.tree.root))
 
     def _new_call(self, event: CallEvent) -> OpenCall:
-        command = event.command and mask_written(event.command, self._operation.settings.secrets)
+        command, reach = event.command and mask_written(event.command, self._operation.settings.secrets), event.reach
         return OpenCall(
             event.id,
             self._session,
@@ -139,138 +187,82 @@ class Recorder:
             event.tool,
             command=_label(command, _LONGEST_COMMAND),
             time=time.time(),
-            since=self._operation.journal.head(),
+            since=self._journal.head(),
             arguments=[] if event.kind == "native" else checksums(event.arguments),
             paths={},
             absent=[],
             process=event.process,
+            subagent=event.subagent,
+            writes=reach.writes if reach else (),
+            opaque=reach is None or bool(reach.folders or event.process),
+            detaches=bool(reach and reach.detaches and not event.process),
+            workspace=event.workspace,
+            roots=event.roots,
+            beyond=event.beyond,
         )
 
-    def _pop_call(self, event: CallEvent) -> OpenCall | None:
-        calls = self._open_calls.calls
-        found = next((call for call in calls if (call.id, call.session) == (event.id, self._session)), None)
-        self._open_calls.calls = [call for call in calls if call is not found]
-        return found
-
-    def _note_event(self, event: CallEvent, begun: OpenCall | None = None) -> None:
-        """Save the open calls after an event, adding the call `begun` if one began.
-
-        A hook's event marks the session's earlier calls as superseded. It also moves the start of an enclosing
-        `bet run` up to now, so that the run does not claim what the hooks have already recorded.
-        """
-        head = self._operation.journal.head()
+    def _save(self, event: CallEvent, still_open: OpenCall | None) -> None:
         if not event.process:
-            self._note_activity()
-            self._open_calls.calls = [
-                call._replace(superseded=True, since=head if call.process else call.since)
-                if call.session == self._session
-                else call
-                for call in self._open_calls.calls
-            ]
-        self._open_calls.calls += [begun] if begun else []
-        self._save()
+            self._calls.note_activity()
+        self._notes.calls += [still_open] if still_open else []
+        self._journal.save(OPEN_CALLS, self._notes)
 
-    def _save(self) -> None:
-        self._operation.journal.save(OPEN_CALLS, self._open_calls)
+    def _link(self, call: OpenCall) -> None:
+        """Note, once in a turn, each other workspace in which the session works."""
+        turn = self.turn
+        if new := [root for root in call.roots if turn.roots.get(root, -1) != turn.number]:
+            self._append_gaps(call, list(map(roots.link_to, new)))
+            self._calls.turn = turn._replace(roots={**turn.roots, **dict.fromkeys(new, turn.number)})
 
-    def _note_activity(self) -> None:
-        turn = self._open_calls.turns.get(self._session, OpenTurn(None, None, 0))
-        self._open_calls.turns[self._session] = turn._replace(time=time.time(), prompt_checksum=None)
+    def _append_gaps(self, call: OpenCall, gaps: Sequence[StoredGap]) -> None:
+        if gaps:
+            with self._journal.write() as transaction:
+                transaction.append(replace(draft_of(self._operation, call), gaps=tuple(gaps)))
 
-    def _abandon_calls(self) -> None:
-        """Give up on the session's open calls, after recording the edits that match their predictions.
+    def _abandon(self, subagent: str | None, *, idle: bool) -> None:
+        """Record what an agent's open calls may have done, and give up on them."""
+        own = [call for call in self._notes.live() if call.session == self._session and not call.process]
+        self._look_for([call for call in own if call.subagent == subagent or call.state == "background"])
+        self._calls.abandon(subagent, idle=idle)
 
-        Shell calls stay open, since a command may still report its end. Until it does, nothing is credited to it.
-        """
-        calls, session = self._open_calls.calls, self._session
-        if named := [path for call in calls if call.session == session for path in call.paths]:
-            self._record_paths(named)
-        self._open_calls.calls = [
-            call._replace(superseded=True) if call.session == session else call
-            for call in calls
-            if call.session != session or call.kind == "shell" or call.process
-        ]
+    def _look_for(self, open_calls: Sequence[OpenCall], *, always: bool = False) -> None:
+        """Record what some calls may have done although they have not ended."""
+        if always or self._misses or any(call.kind == "shell" for call in open_calls):
+            self._scan(copy_all=always)
+        if named := [path for call in open_calls for path in call.paths]:
+            from .edit_calls import record_paths
 
-    def _begin_native(self, call: OpenCall, event: CallEvent) -> OpenCall:
-        """Record earlier changes to the files that an edit tool names, and predict what it will make of them."""
-        from .tool_edits import predict  # a shell call does not wait for this import
+            record_paths(self._operation, self._evidence(), named)
+        for at, call in enumerate(self._notes.calls):
+            if call.beyond and any(call.id == other.id for other in open_calls):
+                self._append_gaps(call, gaps := roots.gaps_beyond(call, has_run=False))
+                rest = {place: stamp for place, stamp in call.beyond.items() if all(g.path != place for g in gaps)}
+                self._notes.calls[at] = call._replace(beyond=rest)
 
-        tree = self._operation.tree
-        with observing(self._operation) as observations:
-            seen = observations.look(self._allowed(event.paths), self._known_absent())
-            seen += observations.look(self._allowed(self._hard_links(seen)))
-            observations.record(self._owner)
-        absent = [state.path for state in seen if not state.file]
-        folders = {f"{folder}/" for path in absent for folder in parents(path) if not tree.is_folder(folder)}
-        paths = {state.path: predict(state.path, state.file, event.arguments) for state in seen}
-        return call._replace(paths=paths, absent=[*absent, *sorted(folders)])
+    def _evidence(self, ending: OpenCall | None = None, started: float | None = None) -> Evidence:
+        return Evidence(self._operation.tree.root, time.time(), self._notes, ending, started)
 
-    def _end_native(self, call: OpenCall | None, event: CallEvent, failed: bool) -> list[int]:
-        from .tool_edits import EditCall, predict
+    def _scan(
+        self,
+        ending: OpenCall | None = None,
+        started: float | None = None,
+        own_gaps: Sequence[StoredGap] = (),
+        *,
+        copy_all: bool = False,
+        at_risk: Sequence[str] = (),
+    ) -> None:
+        """Scan the whole tree. `ending` is a command that has just ended, and that began to run at `started`."""
+        from .full_scan import full_scan
+        from .private_scan import Copying
 
-        journal = self._operation.journal
-        if call:
-            with observing(self._operation) as observations:
-                seen = observations.look(self._allowed(list(call.paths)), self._known_absent(call))
-                return EditCall(observations, call, event.arguments, failed).record(seen, self._found_during(call))
-        # With no beginning to go by, only a change that the arguments explain in full is the tool's.
-        paths = {p: predict(p, journal.file(journal.version(p)), event.arguments) for p in self._allowed(event.paths)}
-        self._open_calls.calls.append(self._new_call(event)._replace(paths=paths))
-        self._record_paths(list(paths))
-        self._pop_call(event)
-        return []
-
-    def _hard_links(self, seen: Sequence[FileState]) -> list[str]:
-        """List the journal's paths that are hard links to these files. A write in place changes them too."""
-        tree, named = self._operation.tree, {state.path for state in seen}
-        inodes = {s.stat.inode for s in seen if s.file and s.stat and s.stat.links > 1}
-        others = (path for path in self._operation.journal.paths() if path not in named) if inodes else ()
-        return [p for p in others if tree.exists(p) and (s := tree.fs.stat(tree.absolute(p))) and s.inode in inodes]
-
-    def _allowed(self, paths: Sequence[str]) -> list[str]:
-        policy = PathPolicy(self._operation)
-        return [path for path in paths if not policy.forbids(path)]
-
-    def _known_absent(self, ending: OpenCall | None = None) -> set[str]:
-        return {path for call in (*self._open_calls.calls, ending) if call for path in call.absent}
-
-    def _record_paths(self, paths: Sequence[str]) -> None:
-        with observing(self._operation) as observations:
-            observations.look(self._allowed(paths), self._known_absent())
-            observations.record(self._owner)
-
-    def _scan(self, ending: OpenCall | None) -> list[int]:
-        """Scan the whole tree and record what differs. Return the entries of `ending`, a shell call that is ending."""
-        from .tree_scan import TreeScan
-
-        scan = TreeScan(self._operation, self._deadline)
-        running = (call for call in self._open_calls.calls if call.kind == "shell" and not call.superseded)
-        with observing(self._operation) as observations:
-            scan.find(observations, self._known_absent(), self._progress)
-            if call := ending or next(running, None):
-                scan.protect_moved_in(observations, call)
-                scan.warn_unrecorded(observations, call)
-            claims = self._found_during(ending) if ending else []
-            entries = observations.record(lambda observation: self._owner(observation, ending), ending, claims)
-        scan.save()
-        self.files, self.out_of_time = scan.files, scan.unreached
-        return [*claims, *entries]
-
-    def _owner(self, observation: Observation, ending: OpenCall | None = None) -> OpenCall | None:
-        """Choose the call to credit with a change, or None if it is `outside`.
-
-        An open edit call that predicted the change comes first. Otherwise it goes to `ending`, the shell call that is
-        ending, unless an edit tool whose result cannot be predicted has just begun on that file.
-        """
-        path = observation.change.path
-        for call in () if observation.git else reversed(self._open_calls.calls):
-            at_work = path in call.paths and not call.paths[path] and time.time() - call.time < _EDIT_SECONDS
-            if matches_prediction(call, observation.change) or (ending and at_work):
-                return call
-        return ending
-
-    def _found_during(self, call: OpenCall) -> list[int]:
-        return self._operation.journal.find(Query(kinds=("outside",), after=call.since, by_git=False))[::-1]
+        evidence = self._evidence(ending, started)._replace(missed=missed.suspects(self._operation, self._misses))
+        copying = Copying(changed=ending is None, everything=copy_all, at_risk=at_risk)
+        self.files, self.out_of_time = full_scan(
+            self._operation, evidence, own_gaps, copying, self._deadline, self._progress
+        )
+        missed.record(self._operation, self._misses)
+        self._misses = []
+        calls.lapse(self._notes)
 
 
 def _label(text: str | None, longest: int) -> str | None:

@@ -7,12 +7,14 @@ import os
 import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Literal
 
 from .. import secrets
 from ..log.tables import FINGERPRINTS, Fingerprint
 from ..model import File
 from ..operation import Operation
 from ..worktree import scan
+from ..worktree.platform import birth
 
 _MAX_FILES = 200
 """How many files of one forgotten folder get a fingerprint."""
@@ -58,21 +60,20 @@ class Fingerprints:
             and not secrets.is_sample(path)
         )
 
-    def was_moved_to(self, path: str) -> bool:
-        """Say whether a secret or forgotten file was moved to a path.
+    def moved_to(self, path: str) -> Literal["secret", "forgotten"] | None:
+        """Say which kind of file was moved to a path, if either was.
 
         The inode alone is not proof, since a new file may reuse it. The mtime or the time of birth must fit too.
         """
         if not self._vanished or self._was_left_out(path):
-            return False
-        from .moved_in import birth
-
+            return None
         with contextlib.suppress(OSError):
             found = os.lstat(place := f"{self._root}/{path}")
             if known := self._vanished.get(found.st_ino):
                 born = birth(place)
-                return found.st_mtime_ns == known.mtime or (born is not None and born <= known.ctime / 1e9 + 1e-6)
-        return False
+                if found.st_mtime_ns == known.mtime or (born is not None and born <= known.ctime / 1e9 + 1e-6):
+                    return "secret" if known.blob else "forgotten"
+        return None
 
     def save(self, *, partial: bool = False) -> None:
         """Store the fingerprints. If `partial`, only some files were named, so the other files keep theirs."""

@@ -1,7 +1,7 @@
 """Predicting the result of a client's own edit tool from its arguments, and crediting it with only that much.
 
 While the tool waits for approval a person may edit the file, and afterwards the client may run a formatter. Such
-changes are recorded as if they came before the tool's, so that they never block an undo of the edit.
+changes are uncertain, and are recorded as if they came before the tool's, so that they never block an undo of the edit.
 """
 
 from __future__ import annotations
@@ -12,17 +12,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, cast
 
-from ..errors import BetError
+from ..errors import BetError, DamagedStore
 from ..log.journal import Journal
 from ..log.open_calls import OpenCall
 from ..log.reader import Query
-from ..model import Change, File
+from ..model import Change, File, StoredEntry
 from ..text.compare import compare
 from ..text.document import Document
 from ..text.merge import Block, carry_across, differences, merge3
 from ..text.splice import line_splice, splice, with_final_newline
 from ..worktree.tree import FileState
-from .observations import Observation, Observations, matches_prediction
+from .attribute import matches_prediction
+from .observations import Observation, Observations
 
 _CONTENT = ("content", "contents")
 _OLD, _NEW = ("old_string", "oldString"), ("new_string", "newString")
@@ -112,23 +113,25 @@ class EditCall:
         self._observations, self._call, self._arguments, self._failed = observations, call, arguments, failed
         self._journal = observations.operation.journal
 
-    def record(self, seen: Sequence[FileState], found_during: Sequence[int]) -> list[int]:
-        """Record the changes and return the call's entries, with those that it claims of `found_during`."""
-        observations, call, files = self._observations, self._call, {state.path: state.file for state in seen}
+    def split(self, seen: Sequence[FileState]) -> None:
+        """Mark each observation as the tool's or as made beside it, or divide it into one of each."""
+        observations, files = self._observations, {state.path: state.file for state in seen}
         observations.items = [
             part for item in observations.items for part in self._attributed(item, files[item.change.path])
         ]
+
+    def claims(self, found_during: Sequence[StoredEntry]) -> dict[int, bool]:
+        """Choose the `outside` entries that are the call's, each with whether its arguments explain it in full."""
         claims: dict[int, bool] = {}
-        for number in found_during:
-            changes = self._journal.entry(number).changes
-            if all(change.path in call.paths for change in changes):
-                predicted: list[tuple[Change, Prediction]] = [(change, self._predicted(change)) for change in changes]
-                if all(_results_in(*pair) or (pair[1] == "unknown" and not self._failed) for pair in predicted):
-                    claims[number] = all(_results_in(*pair) for pair in predicted)
-        return [*claims, *observations.record(lambda _: call, call, [*claims], claims_explained=all(claims.values()))]
+        for entry in found_during:
+            if entry.all_changes and all(change.path in self._call.paths for change in entry.all_changes):
+                predicted: list[tuple[Change, Prediction]] = [(c, self._predicted(c)) for c in entry.changes]
+                fits = all(_results_in(*pair) or (pair[1] == "unknown" and not self._failed) for pair in predicted)
+                if fits and not (entry.private and self._failed):
+                    claims[entry.number] = not entry.private and all(_results_in(*pair) for pair in predicted)
+        return claims
 
     def _attributed(self, item: Observation, after: File | None) -> list[Observation]:
-        """Mark an observation as the tool's or as someone else's, or split it into one of each."""
         if item.is_baseline or matches_prediction(self._call, item.change):
             return [item]
         predicted = self._predicted(item.change)
@@ -136,9 +139,10 @@ class EditCall:
             return [item._replace(explained=True)]
         if self._failed:
             return [item._replace(watched=False)]
-        if predicted == "unknown":
-            return [item]
-        return _split_change(self._observations, item, after, predicted, self._call.session)
+        with contextlib.suppress(DamagedStore):
+            if predicted != "unknown":
+                return _split_change(self._observations, item, after, predicted, self._call.session)
+        return [item]
 
     def _predicted(self, change: Change) -> Prediction:
         call, journal = self._call, self._journal
@@ -150,12 +154,13 @@ class EditCall:
         def earlier(path: str) -> File | None:
             return journal.file(change.before if path == change.path else journal.version(path, call.since))
 
-        result = _predict_replacement(change.path, earlier(change.path), self._arguments)
         patches = [text for text in self._arguments.values() if isinstance(text, str) and "*** Begin Patch" in text]
-        if result == "unknown" and patches:
-            with contextlib.suppress(BetError):
+        with contextlib.suppress(BetError):
+            result = _predict_replacement(change.path, earlier(change.path), self._arguments)
+            if result == "unknown" and patches:
                 return _predict_patch(change.path, call.paths, earlier, patches[0])
-        return result
+            return result
+        return "unknown"
 
 
 def _results_in(change: Change, predicted: Prediction) -> bool:
@@ -169,12 +174,12 @@ def _split_change(
     journal, path = observations.operation.journal, observation.change.path
     before = journal.file(observation.change.before)
     if not (predicted and after):
-        return [observation._replace(watched=False)]
+        return [observation._replace(beside=True)]
     old, asked, new = Document.of(before), Document.of(predicted), Document.of(after)
     if not (before and old and asked and new and old.bom == asked.bom == new.bom):
         return [observation]
     if not _may_have_landed(differences(old, asked), differences(old, new)):
-        return [observation._replace(watched=False)]
+        return [observation._replace(beside=True)]
     rest = differences(asked, new)
     written = set(asked.lines()) - set((_before_session(journal, path, session) or old).lines())
     places = zip(rest, carry_across(rest, differences(asked, old)), strict=True)
@@ -184,7 +189,7 @@ def _split_change(
         return [observation]
     observations.transaction.add_file(between := replace(between, owner=after.owner))
     return [
-        observation._replace(change=compare(path, before, between), watched=False),
+        observation._replace(change=compare(path, before, between), beside=True),
         observation._replace(change=compare(path, between, after), explained=len(others) == len(rest)),
     ]
 

@@ -1,7 +1,7 @@
-"""A scan finds every file that differs from the journal, while reading as few as possible.
+"""A scan finds every journaled file that differs from the journal, while reading as few as possible.
 
-A file is "in view" unless a scan leaves it out, as it does ignored and secret files. One of the journal's files that
-becomes ignored or too large is "followed": scans go on checking it by name.
+A file is "in view" unless the policy makes it private or skips it. An ignored file is "followed" if the journal has it
+or git tracks it: scans check it by name, and it is journaled all the same.
 
 The scan cache holds no content. It says that certain files, while they keep their stat keys, are as the journal had
 them at some entry, and which names were not there. Without the cache every file is read, and a new one is a baseline.
@@ -12,47 +12,49 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Callable, Collection
+import zlib
+from collections.abc import Collection
 from functools import cached_property
 
-from ..log.open_calls import OpenCall
-from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE
-from ..model import MAX_FILE_BYTES, File, listing
+from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE, WITHHELD
+from ..model import File, StoredGap, entry_id
 from ..operation import Operation
-from ..worktree import scan
+from ..worktree import git_rules, scan
 from ..worktree.paths import parents
 from ..worktree.scan import Folder, Reason, ScanCache
-from .git_moves import HeadWatcher, credit_git
-from .observations import Observation, Observations
-from .policy import PathPolicy
+from . import repositories
+from .git_moves import HeadWatcher
+from .observations import Observations, Progress
+from .policy import PRIVATE, PathPolicy
 from .secret_fingerprints import Fingerprints, add_forgotten
 
 _MANY = 500
 """With more paths than this to check, listing all of the journal's is quicker than asking about each."""
-
-Progress = Callable[[int, int], None]
-"""Is called with the number of files read so far, and the number to read in all."""
+_UNREAD: dict[Reason, str] = {"unreadable": "it could not be read", "unreached": "no scan had reached it yet"}
 
 
 class TreeScan:
-    """One scan of the tree. The constructor lists the tree, but reads only `.gitignore` files and writes nothing."""
+    """One scan of the tree. The constructor lists the tree, reads only git's rules and index, and writes nothing."""
 
     def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
         self._operation, self._journal, self._deadline = operation, operation.journal, deadline
-        journal, root = operation.journal, operation.tree.root
+        journal, root, self._started = operation.journal, operation.tree.root, time.time()
         self.policy = PathPolicy(operation)
-        self._old = old = journal.load(SCAN_CACHE)
+        self.old = old = journal.load(SCAN_CACHE)
         self.listing = scan.walk(root, self.policy, old.listing, deadline)
+        self.left_out: list[tuple[str, Reason]] = [
+            (path + name, why) for path, folder in self.listing.items() for name, why in folder.skipped.items()
+        ]
         self._followed = {
             path: key for path, key in old.followed.items() if key and key == scan.stat_key_of(f"{root}/{path}")
         }
         """The next cache's `followed`. It starts with the files that have not changed."""
-        recorded_since = journal.paths("", old.entry + 1) if old.listing else []
-        self._watched_by_name = {*old.followed, *recorded_since}
+        self._recorded_since = set(journal.paths("", old.entry + 1) if old.listing else ())
+        self._watched_by_name = {*old.followed, *self._recorded_since}
         """Paths that are watched whether or not they are in view."""
-        changed_out_of_view = old.followed.keys() - self._followed.keys()
-        changed_in_view = scan.differences(old.listing, self.listing)
-        self.candidates = {*changed_in_view, *changed_out_of_view, *old.unread, *recorded_since}
+        self._tracked_key, self.tracked = self._find_tracked()
+        self._changed = {*scan.differences(old.listing, self.listing), *old.followed.keys() - self._followed.keys()}
+        self.candidates = {*self._changed, *old.unread, *self._recorded_since, *self.tracked - old.followed.keys()}
         """Every path that may differ from the journal."""
         self._cache_valid = bool(old.listing) and old.generation == journal.generation and old.entry <= journal.head()
         if not self._cache_valid:
@@ -60,30 +62,52 @@ class TreeScan:
         self._maybe_in_journal = self.candidates
         """No other candidate has an entry. `find` narrows this if there are many."""
         self.unread: dict[str, Reason] = {}
-        self._content_lost: list[str] = []
-        """The journal's files whose latest content could not be recorded."""
-        self._heads: dict[str, HeadWatcher] = {}
-        self._withheld: list[str] = []
-        """Secret or forgotten files that were moved into view."""
-        self._exposed: list[str] = []
-        """Secret or forgotten files that had to be stored, because they were moved over one of the journal's."""
-        self._copies: list[str] = []
+        self.was_journaled: set[str] = set()
+        """The private files that were as the journal has them, when they were last checked."""
+        self.has_more = False
+        """Whether files that the journal has never seen were left for another scan."""
+        self._owned = set(self._followed) - old.unread.keys()
+        self._masked: list[str] = []
         """Moved or copied secret files, whose content reviews must mask."""
+        self._forgotten: list[str] = []
+        """Forgotten files that were moved into view."""
+
+    def _find_tracked(self) -> tuple[int, set[str]]:
+        """Find the files that git tracks although a rule ignores them, unless the last scan's answer still holds."""
+        tree, tops = self._operation.tree, sorted({"", *repositories.tops(self.listing)})
+        names = sorted(path for path, why in self.left_out if why in ("ignored", "dependency"))
+        stamps = [git_rules.index_stamp(tree.absolute(top[:-1])) for top in tops] if names else []
+        key = zlib.crc32(ascii((stamps, names, self.policy.key)).encode())
+        found: set[str] = set()
+        for top in tops if key != self.old.tracked and any(stamps) else ():
+            below = [name[len(top) :] for name in names if name.startswith(top)]
+            found.update(top + path for path in git_rules.tracked_among(tree.absolute(top[:-1]), below))
+        return key, found
+
+    @cached_property
+    def heads(self) -> dict[str, HeadWatcher]:
+        tops = {"", *repositories.tops(self.listing)}
+        return {top: HeadWatcher(self._operation.tree.absolute(top[:-1]), self.old.heads.get(top)) for top in tops}
 
     @cached_property
     def _fingerprints(self) -> Fingerprints:
-        skipped = ((path + name, why) for path, folder in self.listing.items() for name, why in folder.skipped.items())
-        return Fingerprints(self._operation, (item for item in skipped if item[1] in ("secret", "forgotten")))
+        return Fingerprints(self._operation, (item for item in self.left_out if item[1] in ("secret", "forgotten")))
 
-    def find(self, observations: Observations, absent: Collection[str], progress: Progress | None = None) -> None:
-        """Add each file that differs to `observations`. `absent` are paths that a hook has found not to exist."""
-        old, tree = self._old, self._operation.tree
-        self._heads = {
-            path: HeadWatcher(tree.absolute(path[:-1]), old.heads.get(path))
-            for path, folder in self.listing.items()
-            if not path or ".git" in folder.skipped or ".git/" in folder.skipped
-        }
-        head_moved = any(head.has_moved for head in self._heads.values())
+    def follows(self, path: str) -> bool:
+        return path in self._followed and path not in self.unread
+
+    def owns(self, path: str) -> bool:
+        """Say whether a path was journaled at the last scan and still is, so that no change to it is a private one."""
+        return path in self._owned
+
+    def find(
+        self, observations: Observations, absent: Collection[str], pause: float, progress: Progress | None
+    ) -> None:
+        """Add each file that differs to `observations`. `absent` are paths that a hook has found not to exist.
+
+        After the time `pause`, files that are only new to bet are left for another scan.
+        """
+        old, withheld = self.old, self.policy.withheld
         if len(self.candidates) > _MANY:
             self._maybe_in_journal = set(self._journal.paths())
         # The journal's files go first, in case time runs out.
@@ -92,116 +116,100 @@ class TreeScan:
             if progress:
                 progress(done, len(paths))
             was_absent = path in absent or scan.lacks(old.listing, path)
-            found, file = self._observe(observations, path, was_absent)
-            if found and head_moved and not found.is_baseline:
-                observations.items += credit_git(observations, found, file, self._heads)
-            elif found:
-                observations.items.append(found)
+            is_first = not (was_absent or path in self._maybe_in_journal or path in old.followed)
+            if is_first and time.monotonic() > pause and scan.in_view(self.listing, path) and not self._is_due(path):
+                self.unread[path], self.has_more = "unreached", True
+            else:
+                self._observe(observations, path, was_absent)
         new = self.listing.keys() - old.listing.keys()
         observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
-        observations.built_on = self._heads[""].built_on
-        self._record_secrets(observations)
+        observations.built_on = self.heads[""].built_on
+        # These lists must be saved before the entries land, or a kill could leave a stored copy unmasked.
+        for file, more in (
+            (MASKED, self._masked),
+            (FORGOTTEN, self._forgotten),
+            (WITHHELD, self.policy.withheld - withheld),
+        ):
+            if more:
+                self._journal.add_paths(file, more)
 
-    def _observe(
-        self, observations: Observations, path: str, was_absent: bool
-    ) -> tuple[Observation | None, File | None]:
-        """Read one path and compare it with the journal. Return any difference that can be recorded, and the file."""
-        old = self._old
+    def _is_due(self, path: str) -> bool:
+        """Say whether this scan must look at a file that the last one listed: it is private, or it has changed."""
+        return path in self.old.unread and (path in self._changed or self.old.unread[path] in PRIVATE)
+
+    def _observe(self, observations: Observations, path: str, was_absent: bool) -> None:
+        """Read one path and compare it with the journal."""
+        old = self.old
         was_watched = was_absent or path in self._watched_by_name or scan.in_view(old.listing, path)
         self._followed.pop(path, None)
-        file = self._read(path, was_watched or (not self._cache_valid and self._has_version(path)))
+        file = self._read(
+            path, was_watched or path in self.tracked or (not self._cache_valid and self._has_version(path))
+        )
+        if isinstance(file, File):
+            file = self._withhold(observations, path, file) or file
+        was_unread = old.unread.get(path)
+        was_private = was_unread in PRIVATE or (not file and self.policy.is_secret(path))
+        if (file in PRIVATE or was_private) and (path in self._recorded_since or (was_watched and not was_unread)):
+            self.was_journaled.add(path)
+        for reason in _UNREAD if was_watched else ():
+            if reason in (was_unread, file):
+                observations.gaps += self._lost(path, reason, is_gone=file is None)
         if isinstance(file, str):  # the reason why the file was not read
-            if was_watched and file in ("too_large", "unreadable", "secret") and self._has_version(path):
-                self._content_lost.append(path)
-            return None, None
-        if file and self._withholds(path, file):
-            return None, None
-        was_unread = path in old.unread
-        if file is None and old.unread.get(path) in ("too_large", "unreadable"):
-            was_unread = False  # its last content is lost, but the deletion has certainly happened since
-            if self._has_version(path):
-                self._content_lost.append(path)
-        watched = not old.listing or (was_watched and not was_unread)
-        known = path in self._maybe_in_journal
-        found = observations.note(path, file, watched=watched, was_absent=was_absent, known=known)
+            return
+        is_own = path in self._watched_by_name or scan.in_view(old.listing, path)
+        self._owned.update([path] * (is_own and not was_private))
+        # Though its last content is lost, a file that was there at the last scan has certainly been deleted since.
+        watched = not old.listing or (was_watched and not was_private and not (was_unread and file))
+        found = observations.note(
+            path, file, watched=watched, was_absent=was_absent, known=path in self._maybe_in_journal
+        )
         if found and was_absent and found.change.before and path not in self._watched_by_name:
             found = found._replace(watched=False)  # the journal's version was deleted while out of view
-        return found, file
+        observations.items += [found] if found else []
+
+    def _lost(self, path: str, reason: Reason, *, is_gone: bool) -> list[StoredGap]:
+        """Name a file that has changed since the last scan, if one of the two scans could not read it."""
+        if reason == "unreached" and path not in self.old.unread:
+            return []  # the call is told that the scan was unfinished
+        if path in self.old.unread and not is_gone:
+            try:
+                changed = os.lstat(self._operation.tree.absolute(path)).st_ctime >= self.old.time - scan.CLOCK_LAG
+            except OSError:
+                changed = False
+            if not (changed and path in self._changed):
+                return []
+        last = self._journal.last_step(path)
+        restore = (
+            last and last.change.after and f"`bet restore PATH --at {entry_id(last.entry)}` gives the last that it has."
+        )
+        message = f"{path} was {'deleted' if is_gone else 'changed'}, and bet lacks a version of it: {_UNREAD[reason]}."
+        return [StoredGap("not_stored", path, message, restore or "Get it from git or a backup.")]
 
     def _has_version(self, path: str) -> bool:
         return path in self._maybe_in_journal and self._journal.version(path) is not None
 
-    def _withholds(self, path: str, file: File) -> bool:
-        """Say whether a file must stay out of the store, because it is a secret or forgotten one that was moved.
-
-        If it replaced one of the journal's files it is stored all the same, so that the move can be undone.
-        """
-        moved = self._fingerprints.was_moved_to(path)
-        if moved or self._fingerprints.is_copy(path, file):
-            self._copies.append(path)
-        if not moved or self._journal.holders([file.version.blob]):
-            return False
-        if self._journal.version(path):
-            self._exposed.append(path)
-            return False
-        self._withheld.append(path)
-        self.unread[path] = "forgotten"
-        return True
-
-    def _record_secrets(self, observations: Observations) -> None:
-        """Save the paths of the secret files that the scan met, and warn of those that were moved.
-
-        This must happen before the entries land, or a kill could leave a stored copy unmasked.
-        """
-        if self._copies:
-            self._journal.add_paths(MASKED, self._copies)
-        if names := listing(self._withheld):
-            self._journal.add_paths(FORGOTTEN, self._withheld)
+    def _withhold(self, observations: Observations, path: str, file: File) -> Reason | None:
+        """Return the reason, if any, to keep a file out of git's objects: it is a secret or forgotten one's content."""
+        moved = self._fingerprints.moved_to(path)
+        if not (moved or self._fingerprints.is_copy(path, file)):
+            return None
+        self._masked.append(path)
+        if self._journal.holders([file.version.blob]):
+            return None
+        if moved != "forgotten":
+            self.policy.withheld |= {path}
+        elif self._journal.version(path):  # it is stored all the same, so that the move can be undone
+            message = f"A forgotten file was moved over {path}, so the store now holds it."
+            observations.gaps.append(StoredGap("skipped", path, f"{message} `bet forget PATH` removes it again."))
+            return None
+        else:
+            self._forgotten.append(path)
+            message = f"A forgotten file was moved to {path}, which scans now leave out and a rollback leaves as it is."
             observations.gaps.append(
-                f"A secret or forgotten file was moved to {names}, which scans now leave out and a rollback leaves "
-                "as it is. `bet forget --resume PATH` lets scans record it."
+                StoredGap("kept", path, message, "`bet forget --resume PATH` lets scans record it.")
             )
-        if names := listing(self._exposed):
-            observations.gaps.append(
-                f"A secret or forgotten file was moved over {names}, so the store now holds it. "
-                "`bet forget PATH` removes it, with that path's history."
-            )
-
-    def protect_moved_in(self, observations: Observations, call: OpenCall) -> None:
-        """Record each file that the command moved in from out of view as a baseline, so that no undo removes it."""
-        items = observations.items
-        made = [n for n, f in enumerate(items) if not (f.change.before or f.change.base or f.is_baseline or f.git)]
-        if not made:
-            return
-        from .moved_in import MoveDetector
-
-        old = self._old
-        hidden = [path + name for path, folder in old.listing.items() for name in folder.skipped]
-        hidden += [*old.unread, *(path for path, folder in old.listing.items() if folder.closed)]
-        vanished = [path for path in hidden if scan.lacks(self.listing, path) and path not in old.followed]
-        detector = MoveDetector(observations, call, vanished)
-        moved_in = [n for n in made if detector.was_moved_in(items[n].change)]
-        for n in moved_in:
-            items[n] = items[n]._replace(is_baseline=True)
-        if names := listing([items[n].change.path for n in moved_in]):
-            observations.gaps.append(
-                f"A rollback leaves {names}: moved in from out of view, and perhaps the only copy."
-            )
-
-    def warn_unrecorded(self, observations: Observations, call: OpenCall) -> None:
-        """Warn of the journal's files that the command changed in a way that a scan cannot record."""
-        if names := listing([path for path in self._content_lost if self._changed_since(path, call.time)]):
-            observations.gaps.append(
-                f"The journal lacks the latest content of {names}: too large, unreadable or secret. "
-                f"`bet restore PATH --at e{call.since}` gives the last that it has."
-            )
-
-    def _changed_since(self, path: str, since: float) -> bool:
-        try:
-            found = os.lstat(self._operation.tree.absolute(path))
-        except OSError:
-            return path not in self.unread
-        return path not in self._old.unread or found.st_ctime > since - scan.CLOCK_LAG
+        self.unread[path] = reason = moved or "secret"
+        return reason
 
     def _read(self, path: str, watched: bool) -> File | Reason | None:
         """Return a file, None if it is gone, or the reason why it is not read.
@@ -211,49 +219,37 @@ class TreeScan:
         reason = None if scan.in_view(self.listing, path) else scan.left_out(self.listing, path) or "gone"
         place = f"{self._operation.tree.root}/{path}"
         if reason == "gone":
-            if path in self._old.followed:  # a build may make it again
+            if path in self.old.followed:  # a build may make it again
                 self._followed[path] = scan.stat_key_of(place)
             return None
-        followed = watched and reason in ("ignored", "dependency", "special") and not self.policy.forbids(path)
+        followed = watched and reason in ("ignored", "dependency", "special") and not self.policy.skips(path)
+        if followed and self.policy.is_secret(path):
+            return "secret"
         if reason and not followed and not (watched and reason == "unreached"):
             return reason
-        found: File | Reason | None = "unreached"
-        if followed or (reason and path in self._old.followed):
+        found: File | Reason | None = "too_large" if self.old.unread.get(path) == "too_large" else "unreached"
+        if followed or (reason and path in self.old.followed):
             self._followed[path] = scan.stat_key_of(place)
         if reason != "unreached" and time.monotonic() <= self._deadline:
             # No listing vouches for the folders above a file that is out of view.
             behind_link = followed and os.path.realpath(os.path.dirname(place)) != os.path.dirname(place)
             found = None if behind_link else scan.read(place, self.policy.max_bytes)
-        if found == "too_large" and path not in self._old.unread:
-            found = self._read_oversized(path, place)
         if isinstance(found, str):
             self.unread[path] = found
         return found
 
-    def _read_oversized(self, path: str, place: str) -> File | Reason | None:
-        """Read a file that has just outgrown the size limit, so that this change can be undone. Later ones cannot."""
-        version = self._journal.version(path)
-        if version is None:
-            return "too_large"
-        self._followed[path] = scan.stat_key_of(place)
-        found = scan.read(place, MAX_FILE_BYTES)
-        earlier = self._journal.file(version) if isinstance(found, File) and found.version != version else None
-        return "too_large" if earlier and len(earlier.data) > self.policy.max_bytes else found
-
     def save(self) -> None:
         """Save the cache for the next scan. Call this only after the observations are in the journal."""
         journal = self._journal
-        heads = {path: head.mark for path, head in self._heads.items() if head.mark}
-        cache = ScanCache(journal.generation, journal.head(), self.listing, self.unread, self._followed, heads)
-        if cache != self._old:
-            journal.save(SCAN_CACHE, cache)
+        heads = {path: head.mark for path, head in self.heads.items() if head.mark}
+        cache = ScanCache(
+            journal.generation, journal.head(), self.listing, self.unread, self._followed, heads, self._tracked_key
+        )
+        if cache._replace(time=self.old.time) != self.old:
+            journal.save(SCAN_CACHE, cache._replace(time=self._started))
         self._fingerprints.save()
-        if self._withheld:
-            add_forgotten(self._operation, self._withheld)
-
-    @property
-    def followed(self) -> Collection[str]:
-        return self._old.followed
+        if self._forgotten:
+            add_forgotten(self._operation, self._forgotten)
 
     @property
     def files(self) -> int:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
 from .. import secrets
+from ..errors import DamagedStore
 from ..history.secrecy import Secrecy
-from ..model import Declaration, StoredEntry
+from ..model import Declaration, File, StoredEntry
 from ..operation import Operation
 from ..results import Entry
 
@@ -40,9 +42,27 @@ class Masker:
         steps = (
             step for path in self._secrecy.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS))
         )
-        files = (*self._secrecy.on_disk, *map(self._journal.file, {change.after for _, change in steps}))
-        words = {word for file in files if file and not file.is_link for word in _revealing_strings(file.data)}
+        files = list[File | None](self._secrecy.on_disk)
+        for version in {change.after for _, change in steps}:
+            with contextlib.suppress(DamagedStore):
+                files.append(journal.file(version))
+        words = {
+            word
+            for file in (*files, *self._copies())
+            if file and not file.is_link
+            for word in _revealing_strings(file.data)
+        }
         return sorted(words, key=lambda word: (-len(word), word))
+
+    def _copies(self) -> Iterator[File]:
+        """Yield the start of each private copy of a secret file, which has the values that were since removed."""
+        journal = self._journal
+        paths = filter(self._secrecy.holds, journal.private_paths())
+        for version in {change.after for path in paths for _, change in journal.private_steps(path, limit=_VERSIONS)}:
+            with contextlib.suppress(OSError):
+                if version and version.digest and not version.is_repository:
+                    with open(journal.copies.content(version).place, "rb") as file:
+                        yield File(file.read(_BYTES_SEARCHED), version.mode)
 
     def text(self, text: str) -> str:
         for word in self._secret_strings:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from ..history.session_work import TargetStates
-from ..results import OPTIONAL, Entry, FileChange
+from ..results import OPTIONAL, Entry, FileChange, Gap
 from ..text.document import Document
 from ..text.merge import Block
 
@@ -73,6 +73,9 @@ class ReviewResult:
     others: tuple[Entry, ...]
     """What others did to the same files meanwhile, or to the same lines since."""
     warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    private: tuple[FileChange, ...] = ()
+    """The secret, ignored and large files that a rollback would put back. Their content is never shown."""
+    gaps: tuple[Gap, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -6,15 +6,15 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import not_found
-from ..history import log, revisions
-from ..history.net_change import net_change
+from ..errors import DamagedStore, not_found
+from ..history import gaps, log, revisions, undo
+from ..history.net_change import NetChange, net_change
 from ..history.session_work import SessionWork, TargetStates
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
 from ..model import StoredEntry, entry_id
 from ..operation import Operation
-from ..results import Entry
+from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
 from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
@@ -43,14 +43,21 @@ def review(operation: Operation, name: str, *, patch: bool = False) -> ReviewRes
 
 
 def gather(operation: Operation, name: str) -> ReviewData:
+    operation.settle()
     journal, session = operation.journal, revisions.session_id(operation, name)
     work = SessionWork(journal, session)
     decoded = {entry.number: entry for entry in work.entries}
-    stored_entries = [decoded.get(n) or journal.entry(n) for n in reversed(journal.find(Query(session=session)))]
-    if not stored_entries:
+    spanned = [
+        decoded.get(n) or journal.entry(n) for n in reversed(journal.find(Query(session=session, uncertain=True)))
+    ]
+    if not spanned:
         raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
-    masker = Masker(operation)
-    diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker)}
+    stored_entries = [entry for entry in spanned if entry.kind != "baseline"] or spanned
+    masker, pruning, found = Masker(operation), revisions.pruning_of(operation, session), list[Gap]()
+    diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker, damaged=found)}
+    # An uncertain deletion is a gap here, since the net change cannot show it.
+    undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
+    found += [*gaps.pruned(pruning), *gaps.of_session(operation, session), *gaps.of_entries(operation, spanned, undone)]
     entries = tuple(masker.entry(log.show(operation, stored)) for stored in stored_entries)
     viewed, comments = marks.read(operation, session)
     files = tuple(
@@ -66,7 +73,8 @@ def gather(operation: Operation, name: str) -> ReviewData:
     own = set(map(entry_id, work.numbers))
     review = ReviewResult(
         session=session,
-        agent=stored_entries[0].agent,
+        agent=stored_entries[0].agent
+        or next((s.agent for s in stored_entries[0].suspects if s.session == session), None),
         started=stored_entries[0].time,
         ended=stored_entries[-1].time,
         seconds=max(int((stored_entries[-1].time - stored_entries[0].time).total_seconds()), 0),
@@ -77,9 +85,19 @@ def gather(operation: Operation, name: str) -> ReviewData:
         files=files,
         entries=entries,
         others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
-        warnings=tuple(revisions.pruning_of(operation, session)),
+        warnings=(*pruning, *gaps.remarks(spanned)),
+        private=tuple(_private(operation, undone)),
+        gaps=tuple(replace(gap, message=masker.text(gap.message)) for gap in gaps.tidy(found)),
     )
     return ReviewData(review, diffs, comments, journal.head())
+
+
+def _private(operation: Operation, undone: gaps.Undone) -> Iterator[FileChange]:
+    """Yield the net change to each private file that a rollback would put back."""
+    for path, before in sorted(undone.private.items()):
+        if before or operation.tree.exists(path):
+            change = "created" if not before else "modified" if operation.tree.exists(path) else "deleted"
+            yield FileChange(path=path, change=change, added=0, removed=0, private=True)
 
 
 def first_prompts(operation: Operation) -> dict[str, str]:
@@ -91,23 +109,37 @@ def first_prompts(operation: Operation) -> dict[str, str]:
 
 def cache_key(operation: Operation, session: str) -> object:
     """Return a value that is cheap to get, and stays the same for as long as the session's review would."""
+    operation.settle()
     journal, tree = operation.journal, operation.tree
-    numbers = journal.find(Query(session=session)) or [0]
+    numbers = journal.find(Query(session=session, uncertain=True)) or [0]
     files: list[object] = []
-    for path in journal.paths("", numbers[-1], numbers[0]):
+    for path in (*journal.paths("", numbers[-1], numbers[0]), *journal.private_paths(numbers[-1]), ".git/refs/heads"):
         with contextlib.suppress(OSError):
             files.append(tree.fs.stat(tree.absolute(path)))
     rows = [(key, table.revision(key)) for table in (journal.rows(MARKS), journal.rows(CHIPS)) for key in table.names()]
     return session, journal.revision, operation.settings, files, rows
 
 
-def net_diffs(operation: Operation, work: SessionWork, masker: Masker, only: str | None = None) -> Iterator[NetDiff]:
-    """Yield the net change to each file, in order of path. A moved file is one diff, under its last name."""
+def net_diffs(
+    operation: Operation, work: SessionWork, masker: Masker, only: str | None = None, damaged: list[Gap] | None = None
+) -> Iterator[NetDiff]:
+    """Yield the net change to each file, in order of path. A moved file is one diff, under its last name.
+
+    A file whose versions cannot be read is left out, and gets a gap in `damaged` if that is given.
+    """
     target_states = work.targets
     sources = _move_sources(work.entries, target_states)
     wanted = sorted(target_states) if only is None else [*_earlier_paths(sources, only), only]
     paths = [path for path in wanted if path in target_states]
-    nets = {path: net_change(operation.journal, work, path, operation.tree) for path in paths}
+    nets: dict[str, NetChange] = {}
+    for path in paths:
+        try:
+            nets[path] = net_change(operation.journal, work, path, operation.tree)
+        except DamagedStore as error:
+            if damaged is None:
+                raise
+            message = f"The change to {path} cannot be shown. {error.message}"
+            damaged.append(Gap(path=path, reason="not_stored", message=message, hint=error.hint))
     moves: dict[str, list[str]] = {}
     for path, net in nets.items():
         earlier = _earlier_paths(sources, path)

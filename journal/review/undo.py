@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import hmac
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ..errors import BetError, WriteError, invalid, not_found
 from ..history import revisions
-from ..history.file_history import FileHistory
-from ..history.revert import Conflict, revert
+from ..history.select import safe_part
 from ..history.session_work import SessionWork, TargetStates, targets_to_undo
 from ..history.undo import UndoOptions, switch
-from ..log.steps import steps_behind
-from ..model import File, StoredEntry, entry_id, version_of
+from ..history.undo_plan import UndoPlanner
+from ..log.reader import Query
+from ..model import StoredEntry, entry_id
 from ..operation import Operation
-from ..results import UndoResult
+from ..results import FileChange, Gap, UndoResult
 from .diffs import Differ
 from .masking import Masker
 from .model import Diff
@@ -48,6 +49,9 @@ class Proposal:
     """The work that is in the way, and that the proposal would overwrite."""
     seal: str
     """A keyed hash of the outcome, which `apply` checks. It is valid only in this process."""
+    private: tuple[FileChange, ...]
+    """What it would do to private files, which have no diff."""
+    gaps: tuple[Gap, ...]
 
 
 @dataclass(frozen=True)
@@ -55,22 +59,19 @@ class _Undo:
     kind: Literal["rollback", "redo"]
     entries: list[StoredEntry]
     target_states: TargetStates
+    spanned: Sequence[StoredEntry] = ()
+    """The entries whose gaps the undo names."""
 
     def run(self, operation: Operation, *, force: bool, preview: bool) -> UndoResult:
-        result = switch(operation, self.kind, self.entries, self.target_states, UndoOptions(_TOOL, force, preview))
-        return replace(result, diff="")  # the diff is not masked
+        options, masker = UndoOptions(_TOOL, force, preview), Masker(operation)
+        result = switch(operation, self.kind, self.entries, self.target_states, options, self.spanned)
+        found = tuple(replace(gap, message=masker.text(gap.message)) for gap in result.gaps)
+        return replace(result, diff="", gaps=found)  # the diff is not masked
 
-    def outcomes(self, operation: Operation) -> list[tuple[str, File | None, File | None]]:
-        """List each path with its file now and after the undo, overwriting any work that is in the way."""
-        found: list[tuple[str, File | None, File | None]] = []
-        for path, target_states in sorted(self.target_states.items()):
-            current = operation.tree.file_state(path).file
-            history = FileHistory(operation.journal, steps_behind(operation.journal, path, target_states), current)
-            try:
-                found.append((path, current, revert(history, target_states, force=True).file))
-            except Conflict:
-                raise _stale(f"{path} has changed") from None
-        return found
+    def plan(self, operation: Operation, *, force: bool) -> UndoPlanner:
+        planner = UndoPlanner(operation, self.entries, force=force, preview=True)
+        planner.add(self.target_states)
+        return planner
 
 
 def propose(operation: Operation, target: UndoTarget) -> Proposal:
@@ -82,15 +83,18 @@ def propose(operation: Operation, target: UndoTarget) -> Proposal:
         if error.code != "conflict":
             raise
         conflict, result = error.message, undo.run(operation, force=True, preview=True)
-    outcomes, differ = undo.outcomes(operation), Differ(operation, Masker(operation))
-    diffs = tuple(differ.between(*outcome) for outcome in outcomes if outcome[1] != outcome[2])
-    return Proposal(result.entries, diffs, result.warnings, conflict, _seal(outcomes))
+    plan, differ = undo.plan(operation, force=conflict is not None), Differ(operation, Masker(operation))
+    private = tuple(file for file in result.files if file.private)
+    shown = (write for write in plan.writes if write.changes_file and all(file.path != write.path for file in private))
+    diffs = tuple(differ.between(write.path, write.before.file, write.after) for write in shown)
+    return Proposal(result.entries, diffs, result.warnings, conflict, _seal(plan), private, result.gaps)
 
 
 def apply(operation: Operation, target: UndoTarget, seal: str, *, force: bool) -> UndoResult:
     """Make exactly the change that was proposed, or none."""
     undo = _resolve(operation, target)
-    if seal != _seal(undo.outcomes(operation)):
+    plan = undo.plan(operation, force=force)
+    if seal != _seal(undo.plan(operation, force=True) if plan.conflicts else plan):
         raise _stale("The files have changed")
     return undo.run(operation, force=force, preview=False)
 
@@ -102,6 +106,11 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         if entry.kind != "rollback":
             raise invalid(f"{target.id} is not a rollback.", "Choose a rollback to redo.")
         return _unless_done("redo", [entry], targets_to_undo(operation.journal, [entry]))
+    if target.scope == "session":
+        operation.settle()
+        spanned = operation.journal.entries(Query(session=target.session, uncertain=True))
+        work = [safe_part(entry) for entry in spanned if "git" not in entry.flags and entry.kind != "baseline"]
+        return _Undo("rollback", work, targets_to_undo(operation.journal, work), spanned)
     whole_work = SessionWork(operation.journal, target.session)
     work = whole_work.entries
     if target.scope == "entry":
@@ -109,8 +118,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         work = [entry for entry in work if entry.number == number]
         if not work:
             raise invalid(f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
-    if target.scope in ("entry", "session"):
-        return _unless_done("rollback", work, targets_to_undo(operation.journal, work))
+        return replace(_unless_done("rollback", work, targets_to_undo(operation.journal, work)), spanned=work)
     for diff in net_diffs(operation, whole_work, Masker(operation), only=target.path):
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
@@ -127,8 +135,8 @@ def _unless_done(kind: Literal["rollback", "redo"], entries: list[StoredEntry], 
     return _Undo(kind, entries, target_states)
 
 
-def _seal(outcomes: list[tuple[str, File | None, File | None]]) -> str:
-    versions = [(path, version_of(before), version_of(after)) for path, before, after in outcomes]
+def _seal(plan: UndoPlanner) -> str:
+    versions = [(write.path, write.change.before, write.change.after) for write in (*plan.writes, *plan.private)]
     return hmac.new(_KEY, ascii(versions).encode(), "sha256").hexdigest()
 
 

@@ -10,14 +10,19 @@ from ..errors import ReadError
 from ..location import MARKER
 from ..worktree.filesystem import FileSystem, write_durably
 
-FORMAT = 1
+FORMAT = 2
 
 Counter = Literal["generation", "packings"]
 """generation: objects may have gone, or history changed. packings: objects only moved."""
 
 
 def first(root: str) -> bytes:
-    return json.dumps({"format": FORMAT, "root": root, "generation": 0}).encode()
+    return current({"root": root, "generation": 0})
+
+
+def current(fields: dict[str, Any]) -> bytes:
+    """Encode a marker in the current format. The salt keeps private files from being guessed by their digests."""
+    return json.dumps({"salt": os.urandom(16).hex(), **fields, "format": FORMAT}).encode()
 
 
 def parse(store: str, data: bytes) -> dict[str, Any]:
@@ -26,7 +31,8 @@ def parse(store: str, data: bytes) -> dict[str, Any]:
         fields = json.loads(data)
         found = int(fields["format"])
         if found <= FORMAT:
-            return fields | {"root": str(fields["root"])} | {key: int(fields.get(key, 0)) for key in get_args(Counter)}
+            known = {"format": found, "root": str(fields["root"])}
+            return fields | known | {key: int(fields.get(key, 0)) for key in get_args(Counter)}
     except (ValueError, KeyError, TypeError):
         raise ReadError(
             "io", f"{os.path.join(store, MARKER)} is damaged.", "Restore it from a backup, or move the store away."

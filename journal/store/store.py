@@ -29,6 +29,7 @@ class Store:
         self.odb = ObjectDatabase(fs, path)
         self.exists = False
         self.generation = 0
+        self.format, self.salt = marker.FORMAT, b""
         self.tip: str | None = None
         self._identity: tuple[int, bytes] | None = None
 
@@ -59,9 +60,10 @@ class Store:
             with lock.held(self.place("lock"), LOCK_SECONDS, self.place("queue")) as in_place:
                 if not in_place:  # the store was removed or adopted meanwhile
                     continue
-                found = self.fs.stat(self.place(MARKER)) or self._create()
-                self._notice((found.mtime_ns if found else 0, self.fs.read(self.place(MARKER))))
+                self._read_marker(self.fs.stat(self.place(MARKER)) or self._create())
                 if not self.read_only:
+                    if self.format < marker.FORMAT:
+                        self._migrate()
                     self.odb.clear_incoming()
                 self.reread_tip()
                 yield
@@ -89,10 +91,23 @@ class Store:
                 self.fs.sync(folder)
         return self.fs.stat(self.place(MARKER))
 
+    def _migrate(self) -> None:
+        """Move a store from format 1. Format 2 only adds to it, so replacing the marker is the one step that counts."""
+        for name in self.fs.names(self.path):
+            if name.startswith("index-1."):  # a cache, which no release will read again
+                self.fs.remove(self.place(name))
+        self.write_file(MARKER, marker.current(marker.read(self.fs, self.path)))
+        self._read_marker(self.fs.stat(self.place(MARKER)))
+
+    def _read_marker(self, found: FileStat | None) -> None:
+        self._notice((found.mtime_ns if found else 0, self.fs.read(self.place(MARKER))))
+
     def _notice(self, identity: tuple[int, bytes] | None) -> None:
         """Let go of the packs if the store was made, removed or repacked since it was last locked."""
         if identity != self._identity:
-            self.generation = marker.parse(self.path, identity[1])["generation"] if identity else 0
+            fields = marker.parse(self.path, identity[1]) if identity else {}
+            self.generation, self.format = fields.get("generation", 0), fields.get("format", marker.FORMAT)
+            self.salt = str(fields.get("salt", "")).encode()
             self.odb.close()
             self._identity, self.exists, self.tip = identity, identity is not None, None
 

@@ -112,20 +112,16 @@ def merge3(
 
 
 def merge_files(base: File | None, ours: File | None, theirs: File | None) -> File | None:
-    """Merge two versions of a text file that have no history but `base`. None means that they conflict."""
+    """Merge two versions of a file that have no history but `base`. Where they conflict, `ours` wins."""
     old, one, other = Document.of(base), Document.of(ours), Document.of(theirs)
     if not (base and ours and theirs and old and one and other) or not old.bom == one.bom == other.bom:
-        return None
+        return ours
 
     def text(document: Document, block: Block) -> object:
         return block.span, tuple(document.lines(block.new, block.new + block.added))
 
-    their_blocks = differences(old, other)
-    made = {text(other, block) for block in their_blocks}
-    blocks = [block for block in differences(old, one) if text(one, block) not in made]
-    placed = [
-        (b, to) for b, to in zip(blocks, carry_across(blocks, their_blocks), strict=True) if isinstance(to, tuple)
-    ]
-    if len(placed) < len(blocks):
-        return None
-    return replace(ours if base.mode == theirs.mode else theirs, data=merge3(old, one, other, placed)[0].to_bytes())
+    our_blocks = differences(old, one)
+    made = {text(one, block) for block in our_blocks}
+    blocks = [block for block in differences(old, other) if text(other, block) not in made]
+    placed = [(b, to) for b, to in zip(blocks, carry_across(blocks, our_blocks), strict=True) if isinstance(to, tuple)]
+    return replace(theirs if base.mode == ours.mode else ours, data=merge3(old, other, one, placed)[0].to_bytes())

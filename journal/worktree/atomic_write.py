@@ -4,19 +4,33 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
 
-from ..model import File
 from .filesystem import discard, make_folders
 from .paths import parents
 from .tree import WorkTree
+
+
+class Content(Protocol):
+    """A `File`, or a private copy, whose data is read only when its turn comes."""
+
+    @property
+    def data(self) -> bytes: ...
+
+    @property
+    def mode(self) -> int: ...
+
+    @property
+    def owner(self) -> tuple[int, int] | None: ...
 
 
 class AtomicWrite:
     """One attempt to write a set of files. A path whose file is None is removed."""
 
     def __init__(
-        self, tree: WorkTree, files: Mapping[str, File | None], token: str, prepared: Mapping[str, str] | None = None
+        self, tree: WorkTree, files: Mapping[str, Content | None], token: str, prepared: Mapping[str, str] | None = None
     ) -> None:
         """`prepared` names the temp files of an interrupted attempt that this one is to finish."""
         self._tree, self._fs, self._files = tree, tree.fs, files
@@ -46,7 +60,7 @@ class AtomicWrite:
             if file := self._files[path]:
                 self._fs.create(self._tree.absolute(temp), file.data, file.mode, file.owner, self._tree.absolute(path))
         for path, temp in self.temps.items():
-            if (file := self._files[path]) and not file.is_link:
+            if (file := self._files[path]) and not stat.S_ISLNK(file.mode):
                 self._fs.sync(self._tree.absolute(temp))
                 if file.owner and (made := self._fs.stat(self._tree.absolute(temp))) and made.owner != file.owner:
                     disowned.append(path)

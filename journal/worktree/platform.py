@@ -13,6 +13,8 @@ from typing import Any
 
 _AT_FDCWD, _NOFOLLOW, _INO, _BTIME = -100, 0x100, 0x100, 0x800
 
+_FICLONE = 0x40049409
+
 if sys.platform == "win32":
     import msvcrt
 
@@ -76,6 +78,15 @@ else:
                         os.setxattr(descriptor, name, os.getxattr(like, name, follow_symlinks=False))
         if stat.S_IMODE(os.fstat(descriptor).st_mode) != stat.S_IMODE(mode):
             os.fchmod(descriptor, stat.S_IMODE(mode))  # last, because chown clears setuid
+
+
+def clone(source: int, target: int) -> bool:
+    """Make an empty file share another's blocks, and say whether the file system could."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            fcntl.ioctl(target, _FICLONE, source)
+            return True
+    return False
 
 
 def read_umask() -> int:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import os
 import stat
 import time
-from collections.abc import Container, Iterator
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
+from itertools import islice
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -23,8 +26,10 @@ Reason = Literal[
     "workspace",
     "own",
     "unreached",
+    "crowded",
 ]
-"""Why a scan leaves something out. `own` is a version control folder, or bet's store."""
+"""Why something is not journaled. `own` is a version control folder, or bet's store. `crowded` is an ignored folder
+with more names than a scan has room for."""
 
 _fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino", "st_mode")
 _NO_KEY = 0
@@ -86,14 +91,53 @@ class ScanCache(NamedTuple):
     unread: dict[str, Reason]
     """Files in view that the journal may not have as they are."""
     followed: dict[str, int]
-    """The journal's files that are ignored or too large, and their stat keys. They stay watched."""
+    """The files that are ignored but in the journal or tracked by git, and their stat keys. They stay watched."""
     heads: dict[str, HeadMark]
+    tracked: int = 0
+    """A checksum of git's indexes and the ignored names, when the one was last searched for the other."""
+    time: float = 0
+    """When the scan began, or the last one before it that changed the cache."""
 
     @staticmethod
     def from_json(stored: Any) -> ScanCache:
-        cache = ScanCache._make(stored or ScanCache(0, 0, {}, {}, {}, {}))
-        listing = dict(zip(cache.listing, map(Folder._make, cache.listing.values()), strict=True))
-        return cache._replace(listing=listing, heads={path: HeadMark._make(mark) for path, mark in cache.heads.items()})
+        cache = ScanCache(*stored) if stored else ScanCache(0, 0, {}, {}, {}, {})
+        heads = {path: HeadMark._make(mark) for path, mark in cache.heads.items()}
+        return cache._replace(listing=_decoded(cache.listing), heads=heads)
+
+
+class PrivateCache(NamedTuple):
+    """What one scan of the private files leaves for the next."""
+
+    entry: int
+    time: float
+    """As in `ScanCache`, or 0 if there has been no scan."""
+    listing: Listing
+    """The ignored folders."""
+    loose: dict[str, int]
+    """The private files in other folders, and their stat keys."""
+    uncopied: dict[str, Literal["later", "no_room"]]
+    """The files whose present content has no copy."""
+    spent: dict[str, int]
+    """How many bytes each file's copies have taken since a turn last began."""
+    copies: int
+    """How many copies there were. If there are fewer now, some have been removed."""
+
+    @staticmethod
+    def from_json(stored: Any) -> PrivateCache:
+        cache = PrivateCache(*stored) if stored else PrivateCache(0, 0, {}, {}, {}, {}, 0)
+        return cache._replace(listing=_decoded(cache.listing))
+
+    def key_of(self, path: str) -> int | None:
+        """Return a file's stat key, or None if the scan did not find the file."""
+        folder, slash, name = path.rpartition("/")
+        return self.loose.get(path, self.listing.get(folder + slash, _EMPTY).files.get(name))
+
+    def paths(self) -> set[str]:
+        return {*self.loose, *(path + name for path, folder in self.listing.items() for name in folder.files)}
+
+
+def _decoded(listing: Any) -> Listing:
+    return dict(zip(listing, map(Folder._make, listing.values()), strict=True))
 
 
 _EMPTY = Folder(_NO_KEY, 0, {}, [], {})
@@ -119,41 +163,49 @@ def stat_key_of(place: str) -> int:
         return _NO_KEY
 
 
-def walk(root: str, rules: PathFilter, earlier: Listing, deadline: float) -> Listing:
-    """List the tree. For a folder in which nothing can have changed, the object in `earlier` is reused."""
+def walk(
+    root: str, rules: PathFilter, earlier: Listing, deadline: float, tops: Iterable[str] = ("",), room: float = math.inf
+) -> Listing:
+    """List the tree, or the folders `tops`, shallow folders first, until they have held `room` names.
+
+    For a folder in which nothing can have changed, the object in `earlier` is reused.
+    """
     listing: Listing = {}
     top, started = os.path.join(root, ""), time.time_ns()
-    waiting = [("", rules)]
+    waiting = deque((path, rules) for path in tops)
     while waiting:
-        path, rules = waiting.pop()
+        path, rules = waiting.popleft()
         try:
             if time.monotonic() > deadline:
                 folder = _EMPTY._replace(closed="unreached")
             else:
-                folder, rules = _list_folder(top + path, path, rules, earlier.get(path, _EMPTY), started)
+                folder, rules = _list_folder(top + path, path, rules, earlier.get(path, _EMPTY), started, room)
         except (FileNotFoundError, NotADirectoryError):
             folder = _EMPTY
         except OSError:
             folder = _EMPTY._replace(closed="unreadable")
         listing[path] = folder
+        room = max(room - len(folder.files) - len(folder.folders), 0)
         for name in folder.folders:
             waiting.append((f"{path}{name}/", rules))
     return listing
 
 
-def _list_folder(place: str, path: str, outer: PathFilter, old: Folder, started: int) -> tuple[Folder, PathFilter]:
+def _list_folder(
+    place: str, path: str, outer: PathFilter, old: Folder, started: int, room: float
+) -> tuple[Folder, PathFilter]:
     """List one folder, or reuse `old` if its names and rules are the same. Also return its subfolders' rules."""
     found = os.lstat(place)
     if hash(_fields(found)) == old.stat_key:
         has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
-        rules = outer.with_gitignore(path, _read_gitignore(place)) if has_rules else outer
+        rules = outer.with_gitignore(path, read_gitignore(place)) if has_rules else outer
         if rules.key == old.key:
             return _with_stat_keys(place, old, started), rules
     with os.scandir(place) as opened:
-        entries = {entry.name: entry for entry in opened}
-    if reason := outer.reason_not_to_enter(path, entries):
+        entries = {entry.name: entry for entry in islice(opened, None if room == math.inf else int(room) + 1)}
+    if reason := outer.reason_not_to_enter(path, entries) or ("crowded" if len(entries) > room else None):
         return Folder(stat_key(found, started), outer.key, {}, [], {}, reason), outer
-    rules = outer.with_gitignore(path, _read_gitignore(place)) if ".gitignore" in entries else outer
+    rules = outer.with_gitignore(path, read_gitignore(place)) if ".gitignore" in entries else outer
     new = Folder(stat_key(found, started), rules.key, {}, [], {})
     cached = old if rules.key == old.key else _EMPTY
     entered = set(cached.folders)
@@ -185,7 +237,7 @@ def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
     )
 
 
-def _read_gitignore(place: str) -> bytes:
+def read_gitignore(place: str) -> bytes:
     """Read a folder's `.gitignore`. Like git, follow no link, and take an unreadable file for empty."""
     name = place + ".gitignore"
     try:
@@ -239,6 +291,9 @@ def in_view(listing: Listing, path: str) -> bool:
 def left_out(listing: Listing, path: str) -> Reason | None:
     """Return the reason, if any, why a listing leaves out a file, or a folder given with a final slash."""
     start = 0
+    while path[:start] not in listing:  # to the first folder on the way that was walked
+        if not (start := path.find("/", start) + 1):
+            return "unreached"
     while folder := listing.get(path[:start]):
         end = path.find("/", start) + 1
         if reason := folder.closed or folder.skipped.get(path[start : end or None]):
@@ -246,7 +301,7 @@ def left_out(listing: Listing, path: str) -> Reason | None:
         if not end:
             break
         start = end
-    return None if listing else "unreached"
+    return None
 
 
 def lacks(listing: Listing, path: str) -> bool:

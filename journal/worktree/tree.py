@@ -71,8 +71,11 @@ class WorkTree:
         except (OSError, ValueError):
             return False
 
-    def file_state(self, path: str) -> FileState:
-        """Read a path without following any link, so that nothing outside the root is ever reached."""
+    def file_state(self, path: str, *, read: bool = True) -> FileState:
+        """Read a path without following any link, so that nothing outside the root is ever reached.
+
+        With `read=False` the file may have any size, and its data is left empty.
+        """
         try:
             for parent in reversed(list(parents(path))):
                 above = self.fs.stat(self.absolute(parent))
@@ -81,14 +84,14 @@ class WorkTree:
             found = self.fs.stat(self.absolute(path))
             if found is None or not (stat.S_ISREG(found.mode) or stat.S_ISLNK(found.mode)):
                 return FileState(path, None, found, path if found else None)
-            if found.size > MAX_FILE_BYTES:
+            if read and found.size > MAX_FILE_BYTES:
                 raise ReadError(
                     "too_large",
                     f"{path} is {found.size:,} bytes, and bet handles files up to {MAX_FILE_BYTES >> 20} MiB.",
                     "Use another tool for this file, or move it out of the way.",
                 )
             mode = LINK_MODE if stat.S_ISLNK(found.mode) else found.mode
-            return FileState(path, File(self.fs.read(self.absolute(path)), mode, found.owner), found)
+            return FileState(path, File(self.fs.read(self.absolute(path)) if read else b"", mode, found.owner), found)
         except FileNotFoundError:
             return FileState(path, None, None)
         except OSError as error:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar, get_args
 
+from ...journal import spanning
 from ...journal.errors import WriteError, invalid
 from ...journal.history import log
 from ...journal.history.revisions import session_id
@@ -75,7 +77,8 @@ class Api:
                 self._latest, self._key = gather(operation, session), now
             return self._latest, payloads.redoable(operation, self._latest)
 
-        return self._service.run(work)
+        found, redoable = self._service.run(work)
+        return replace(found, review=spanning.with_other_workspaces(self._service, found.review)), redoable
 
     def _review(self, given: Json) -> Json:
         found, redoable = self._gather(given)
@@ -104,12 +107,16 @@ class Api:
         return {"diffs": list(map(payloads.short_diff, diffs))}
 
     def _propose(self, given: Json) -> Json:
-        found = self._service.run(lambda operation: undo.propose(operation, _target(given)))
-        return vars(found) | {"diffs": list(map(payloads.short_diff, found.diffs))}
+        target = _target(given)
+        found = self._service.run(lambda operation: undo.propose(operation, target))
+        gaps = spanning.resolved(self._service, target.session, found.gaps)
+        diffs = list(map(payloads.short_diff, found.diffs))
+        return vars(found) | {"diffs": diffs, "private": as_json(found.private), "gaps": as_json(gaps)}
 
     def _undo(self, given: Json) -> Json:
         target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        return as_json(self._service.run(partial(undo.apply, target=target, seal=seal, force=force), "undo"))
+        result = self._service.run(partial(undo.apply, target=target, seal=seal, force=force), "undo")
+        return as_json(replace(result, gaps=spanning.resolved(self._service, target.session, result.gaps)))
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))

@@ -5,7 +5,8 @@ from functools import partial
 
 import pytest
 
-from betools.journal.record.recorder import CallEvent, Recorder
+from betools.journal.record.calls import CallEvent
+from betools.journal.record.recorder import Recorder
 from betools.journal.record.snapshot import snapshot
 from support import connect, send_hook
 
@@ -31,7 +32,7 @@ class Agent:
         return request
 
     def end(self, request, **how):
-        self.recorder(lambda recorder: recorder.end(request, **how))
+        self.recorder(lambda recorder: recorder.end(request._replace(**how)))
 
     @contextlib.contextmanager
     def call(self, *args, **arguments):

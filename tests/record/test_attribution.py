@@ -3,7 +3,7 @@
 import pytest
 
 from betools.journal import Workspace
-from betools.journal.record.recorder import CallEvent
+from betools.journal.record.calls import CallEvent
 from support import numbered, refused
 
 

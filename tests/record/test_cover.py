@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from betools.journal.record.moved_in import birth
+from betools.journal.worktree.platform import birth
 from support import refused
 
 

@@ -94,7 +94,7 @@ def test_a_command_has_the_terminal_and_gets_ctrl_c_once(project):
 def test_a_long_scan_shows_progress_on_a_terminal_only(project):
     project["a"] = b"a\n"
     script = (
-        "import betools.cli.commands.run as run, betools.cli as cli; run._QUIET_SECONDS = 0; cli.main(['snapshot'])"
+        "import betools.cli.progress as shown, betools.cli as cli; shown._QUIET_SECONDS = 0; cli.main(['snapshot'])"
     )
     assert "0 of 1" in on_terminal(project, [sys.executable, "-c", script])
     project["a"] = b"b\n"

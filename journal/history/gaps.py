@@ -1,0 +1,263 @@
+"""The gaps of some entries: all that a review of them cannot show, and all that a rollback of them leaves.
+
+Entries hold the facts, and this module holds them against the files as they are now. So a gap closes once its hint has
+been followed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..errors import BetError
+from ..model import (
+    PRIVATE_PART,
+    Change,
+    GapReason,
+    PrivateChange,
+    PrivateVersion,
+    StepId,
+    StoredEntry,
+    StoredGap,
+    entry_id,
+    listing,
+    shorten,
+    version_of,
+)
+from ..operation import Operation
+from ..results import Gap
+from ..units import show_size
+from ..worktree.paths import is_under
+
+_MOST_IN_A_FOLDER = 50
+
+
+class Undone(NamedTuple):
+    """What a rollback does, or would do."""
+
+    parts: frozenset[tuple[str, StepId, int]] = frozenset()
+    """The path, entry and part of all that it switches off."""
+    private: Mapping[str, PrivateVersion | None] = {}
+    """What it leaves at each private path that it writes."""
+
+
+def of_entries(
+    operation: Operation, entries: Sequence[StoredEntry], undone: Undone, paths: Sequence[str] = ()
+) -> list[Gap]:
+    """List the gaps of some entries, oldest first. With `paths`, leave out those of other files."""
+    finder = _Finder(operation, undone)
+    gaps = [gap for entry in entries for gap in finder.of_entry(entry)] + list(finder.of_private(entries))
+    return [gap for gap in gaps if not paths or gap.path is None or any(is_under(gap.path, path) for path in paths)]
+
+
+def remarks(entries: Iterable[StoredEntry]) -> list[str]:
+    """Warn of what the entries did to things that bet leaves out on purpose."""
+    return list(dict.fromkeys(gap.message for entry in entries for gap in entry.gaps if gap.reason == "skipped"))[-5:]
+
+
+def of_session(operation: Operation, session: str | None) -> list[Gap]:
+    """List the gaps that no entry holds: calls that could not be recorded just now."""
+    return list(dict.fromkeys(gap for name, gap in operation.missed if session in (None, name)))
+
+
+def pruned(warnings: Iterable[str]) -> list[Gap]:
+    hint = "The `keep` and `max_size` settings say how much history stays."
+    return [Gap(path=None, reason="not_stored", message=warning, hint=hint) for warning in warnings]
+
+
+def stored(entry: StoredEntry) -> tuple[StoredGap, ...]:
+    """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""
+    if entry.kind == "shell" and entry.message and not entry.gaps:
+        reason = "kept" if "rollback leaves" in entry.message else "not_stored"
+        return (StoredGap(reason, None, entry.message, f"See `bet show {entry_id(entry.number)}`."),)
+    return entry.gaps
+
+
+def shown(gap: StoredGap) -> Gap | None:
+    if gap.reason == "skipped":
+        return None
+    hint = gap.hint.replace("PATH", _quoted(gap.path)) if gap.path and " PATH" in gap.hint else gap.hint
+    return Gap(path=gap.path, reason=gap.reason, message=gap.message, hint=hint, workspace=gap.workspace)
+
+
+def tidy(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
+    """Drop repeats, and give a folder one gap in place of very many."""
+    groups: dict[object, list[Gap]] = defaultdict(list)
+    for gap in {(gap.path, gap.reason, gap.message): gap for gap in gaps}.values():
+        folder, slash, _ = (gap.path or "").partition("/")
+        groups[(gap.reason, folder) if slash else gap].append(gap)
+    return tuple(
+        gap for group in groups.values() for gap in (group if len(group) <= _MOST_IN_A_FOLDER else [_as_one(group)])
+    )
+
+
+def _as_one(gaps: Sequence[Gap]) -> Gap:
+    folder, first = os.path.commonpath([gap.path or "" for gap in gaps]).rstrip("/"), gaps[0]
+    message = f"{len(gaps):,} files in {folder}/ are like this one: {first.message}"
+    hint = f"For that file: {first.hint} `bet log --file {shlex.quote(folder)}` has the others."
+    return replace(first, path=f"{folder}/", message=message, hint=hint)
+
+
+def _quoted(path: str) -> str:
+    return shlex.quote(f"./{path}" if path.startswith("-") else path)
+
+
+def by_id(number: StepId, path: str) -> str:
+    return f"`bet rollback {entry_id(number)} --file {_quoted(path)}`"
+
+
+def _verb(change: Change | PrivateChange) -> str:
+    return "deleted" if not change.after else "changed" if change.before else "made"
+
+
+def _during(entry: StoredEntry) -> str:
+    """Say when an uncertain change was made, in words that follow "was changed"."""
+    if any(suspect.role == "missed" for suspect in entry.suspects):
+        return "while hooks were not recording"
+    if not any(suspect.command for suspect in entry.suspects):
+        tools = list(dict.fromkeys(suspect.tool or "tool" for suspect in entry.suspects))
+        return f"around the time of a call of {listing(tools, 3)}, whose arguments do not explain that"
+    names = listing(
+        [f"`{shorten(' '.join(s.command.split()), 60)}`" if s.command else s.tool or "a call" for s in entry.suspects],
+        3,
+    )
+    if len({suspect.session for suspect in entry.suspects}) > 1:
+        return f"while calls of several sessions were open: {names}"
+    if all(suspect.role == "possible" for suspect in entry.suspects):
+        return f"around the time of {names}, perhaps by someone else"
+    if all(suspect.role != "likely" for suspect in entry.suspects):
+        return f"while {names} ran in the background"
+    return f"after {names} began, whose end has not been reported"
+
+
+class _Finder:
+    def __init__(self, operation: Operation, undone: Undone) -> None:
+        self._operation, self._journal, self._tree, self._undone = operation, operation.journal, operation.tree, undone
+
+    def _is_in_force(self, entry: StoredEntry, change: Change | PrivateChange) -> bool:
+        off = self._journal.undone(change.path)
+        parts = ((entry.number, part) for part in change.parts)
+        return any(part not in off and (change.path, *part) not in self._undone.parts for part in parts)
+
+    def of_entry(self, entry: StoredEntry) -> Iterator[Gap]:
+        yield from filter(None, (shown(gap) for gap in stored(entry) if not self._is_closed(gap)))
+        name = entry_id(entry.number)
+        left = (
+            [c for c in entry.changes if self._is_in_force(entry, c)] if entry.suspects or "git" in entry.flags else []
+        )
+        if left and "git" in entry.flags:
+            message = (
+                f"git moved HEAD, which stays, and with it changed {listing([change.path for change in left], 5)}."
+            )
+            hint = f"`git reflog` shows where HEAD was. `bet rollback {name}` gives back the files alone."
+            yield Gap(path=None, reason="git", message=message, hint=hint)
+            return
+        for change in (change for change in left if not self._is_as_before(change)):
+            message = f"{change.path} was {_verb(change)} {_during(entry)}."
+            hint = f"{by_id(entry.number, change.path)} {'undoes that' if change.after else 'brings it back'}."
+            yield Gap(path=change.path, reason="uncertain", message=message, hint=hint)
+
+    def _is_as_before(self, change: Change) -> bool:
+        with contextlib.suppress(BetError):
+            return version_of(self._tree.file_state(change.path).file) == change.before
+        return False
+
+    def _is_closed(self, gap: StoredGap) -> bool:
+        if gap.ref and gap.commit and gap.path:
+            from ..worktree.mirror import has_ref
+
+            return has_ref(os.path.normpath(self._tree.absolute(gap.path[:-5])), gap.ref, gap.commit)
+        return gap.reason == "kept" and gap.path is not None and not self._tree.exists(gap.path)
+
+    def of_private(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
+        """Yield a gap for each private file that does not end up as it was before the entries."""
+        first: dict[str, tuple[StoredEntry, PrivateChange]] = {}
+        last: dict[str, PrivateChange] = {}
+        for entry in entries:
+            for change in (change for change in entry.private if not change.switches):
+                if not change.undoable or change.stale or self._is_in_force(entry, change):
+                    first.setdefault(change.path, (entry, change))
+                    last[change.path] = change
+        for path, (entry, change) in first.items():
+            if change.before and change.before.is_repository:
+                yield from self._of_repository(change.before, path)
+            elif not (
+                (self._ends_as(path, change.before) and not change.stale) or self._was_restored(path, entry.number)
+            ):
+                reason, message, hint = self._explain(entry, change._replace(after=last[path].after))
+                yield Gap(path=path, reason=reason, message=message, hint=hint)
+
+    def _ends_as(self, path: str, version: PrivateVersion | None) -> bool:
+        if path in self._undone.private:
+            return self._undone.private[path] == version
+        with contextlib.suppress(OSError):
+            return self._journal.copies.matches(self._tree.absolute(path), version)
+        return False
+
+    def _was_restored(self, path: str, since: int) -> bool:
+        """Say whether a person has since chosen which version the file is to have."""
+        steps, off = self._journal.private_steps(path, since + 1), self._journal.undone(path)
+        numbers = (number for number, change in steps if change.undoable and (number, PRIVATE_PART) not in off)
+        return any(self._journal.entry(number, changes=False).kind == "restore" for number in numbers)
+
+    def _explain(self, entry: StoredEntry, change: PrivateChange) -> tuple[GapReason, str, str]:
+        path, before = change.path, change.before
+        what = f"{path} was {_verb(change)}" + (f" {_during(entry)}" if entry.suspects else "")
+        reason: GapReason = "uncertain" if entry.suspects else "kept"
+        restore = f"`bet restore {_quoted(path)} --at {entry_id(entry.number - 1)}`"
+        if before is None:
+            return reason, f"{what}, and a rollback leaves it.", "Delete it by hand if you do not want it."
+        if not self._journal.copies.is_sound(before):
+            journaled = self._journal.version(path, entry.number)
+            hint = f"{restore} gives the last version that it has." if journaled else "Get it from a backup."
+            return "not_stored", f"{what}, and bet has no copy: {self._why_no_copy(before)}.", hint
+        if not change.stale:
+            if change.after is None and not self._tree.exists(path) and entry.suspects:
+                return reason, f"{what}.", f"{restore} brings it back."
+            how = "is left as it is" if not change.undoable else "has changed since, so it is left as it is"
+            return reason, f"{what}, and {how}.", f"{restore} gives it back as it was just before."
+        taken = self._time_of_copy(path, before)
+        if self._ends_as(path, before):
+            message = f"{what}, and comes back as it was at {taken}. It had changed since, and that was not copied."
+            return "not_stored", message, "Get any later version from a backup."
+        return reason, f"{what}, and is left as it is.", f"{restore} gives it back as it was at {taken}, its last copy."
+
+    def _time_of_copy(self, path: str, version: PrivateVersion) -> str:
+        numbers = [number for number, change in self._journal.private_steps(path) if change.after == version]
+        when = self._journal.entry(numbers[-1], changes=False).time if numbers else None
+        return when.astimezone().strftime("%Y-%m-%d %H:%M:%S") if when else "an earlier time"
+
+    def _why_no_copy(self, version: PrivateVersion) -> str:
+        settings = self._operation.usable_settings
+        if not settings.private:
+            return "the `private` setting is off"
+        if version.size > settings.max_private:
+            return f"it was over `max_private`, {show_size(settings.max_private)}"
+        if self._journal.copies.has(version):
+            return "its copy is damaged"
+        return (
+            "its copy has expired or made way for others" if version.digest else "there was no room or time to take one"
+        )
+
+    def _of_repository(self, version: PrivateVersion, path: str) -> Iterator[Gap]:
+        mirror = self._journal.mirror(path.removesuffix(".git"))
+        if self._undone.private.get(path) or mirror.is_in(version.digest, self._tree.absolute(path[:-5])):
+            return
+        if not mirror.can_restore(version.digest):
+            why = (
+                "no whole copy" if self._operation.usable_settings.private else "no copy: the `private` setting is off"
+            )
+            message, hint = (
+                f"The repository {path} was destroyed, and bet has {why}.",
+                "Clone it again, or use a backup.",
+            )
+            yield Gap(path=path, reason="not_stored", message=message, hint=hint)
+        elif self._tree.exists(path):
+            message = f"The repository {path} was damaged or replaced. bet has a copy, but leaves what is there now."
+            hint = f"Move that away, as with `mv {_quoted(path)} {_quoted(path + '.new')}`, and repeat the rollback."
+            yield Gap(path=path, reason="git", message=message, hint=hint)

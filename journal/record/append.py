@@ -1,0 +1,110 @@
+"""Turning observations into entries: one for each call, one for each set of suspects, and a baseline."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ..log.open_calls import OpenCall
+from ..model import Change, EntryDraft, Flag, PrivateChange, StoredGap, Suspect
+from ..operation import Operation
+from .attribute import Finding, Verdict, matches_prediction
+from .observations import Observations
+
+
+class _Group:
+    """What becomes one entry."""
+
+    def __init__(self, verdict: Verdict, git: bool) -> None:
+        self.owner, self.suspects, self.git = verdict.owner, verdict.suspects, git
+        self.changes: list[Change] = []
+        self.private: list[PrivateChange] = []
+        self.gaps: list[StoredGap] = []
+        self.claims: tuple[int, ...] = ()
+        self.is_explained = True
+
+
+def append(
+    observations: Observations,
+    judge: Callable[[Finding], Verdict],
+    ending: OpenCall | None = None,
+    claims: Sequence[int] = (),
+    own_gaps: Sequence[StoredGap] = (),
+    *,
+    claims_explained: bool = True,
+) -> None:
+    """Append the entries. `claims` and `own_gaps` go to the entry of `ending`, the call that is ending."""
+    groups: dict[tuple[object, tuple[Suspect, ...], bool], _Group] = {}
+
+    def group_of(verdict: Verdict, git: bool = False) -> _Group:
+        key = verdict.owner and (verdict.owner.session, verdict.owner.id), verdict.suspects, git
+        return groups.get(key) or groups.setdefault(key, _Group(verdict, git))
+
+    for item in (item for item in observations.items if not item.is_baseline):
+        finding = Finding(item.change.path, None if item.git else item.change, item.beside)
+        group = group_of(judge(finding) if item.watched else Verdict(), item.git)
+        group.changes.append(item.change)
+        group.is_explained &= item.explained or bool(group.owner and matches_prediction(group.owner, item.change))
+    copied = list(observations.copied.values())
+    for change in observations.private.values():
+        # What others do to logs and databases would drown the log, and no rollback would take it back.
+        is_shown = any(verdict := judge(Finding(change.path))) or change.undoable
+        (group_of(verdict).private if is_shown else copied).append(change)
+    for gap in observations.gaps:
+        if any(verdict := judge(Finding(gap.path or ".git"))):
+            group_of(verdict).gaps.append(gap)
+    if ending and (claims or own_gaps):
+        group = group_of(Verdict(ending))
+        group.claims, group.is_explained = tuple(claims), group.is_explained and claims_explained
+        group.gaps += own_gaps
+    transaction = observations.transaction
+    for group in sorted((group for group in groups.values() if not group.owner), key=lambda group: not group.git):
+        flags: tuple[Flag, ...] = ("git",) * group.git + ("uncertain",) * bool(group.suspects)
+        transaction.append(_filled(EntryDraft(kind="outside", flags=flags, suspects=group.suspects), group))
+    if (baseline := tuple(item.change for item in observations.items if item.is_baseline)) or copied:
+        transaction.append(EntryDraft(kind="baseline", changes=baseline, private=tuple(copied)))
+    for group in sorted(groups.values(), key=lambda group: (group.owner is ending, not group.git)):
+        if group.owner:
+            transaction.append(_filled(_own_draft(observations, group.owner, group), group))
+
+
+def draft_of(operation: Operation, call: OpenCall) -> EntryDraft:
+    draft = operation.draft("native" if call.kind == "native" else "shell", call.tool, session=call.session)
+    return replace(draft, agent=call.agent, command=call.command)
+
+
+def _own_draft(observations: Observations, call: OpenCall, group: _Group) -> EntryDraft:
+    inferred = call.kind != "native" or not group.is_explained
+    flags: tuple[Flag, ...] = ("inferred", "git") if group.git else ("inferred",) if inferred else ()
+    made = observations.folders if call.kind == "shell" else [name[:-1] for name in call.absent if name.endswith("/")]
+    draft = draft_of(observations.operation, call)
+    return replace(
+        draft,
+        commit=draft.commit if group.git else observations.built_on or draft.commit,
+        folders=tuple(sorted(filter(observations.operation.tree.is_folder, made))),
+        flags=flags,
+        claims=group.claims,
+    )
+
+
+def _filled(draft: EntryDraft, group: _Group) -> EntryDraft:
+    return replace(draft, changes=_with_moves(group.changes), private=tuple(group.private), gaps=tuple(group.gaps))
+
+
+def _with_moves(changes: list[Change]) -> tuple[Change, ...]:
+    """Pair each new file with a removed one of the same bytes, where only one pairing makes sense."""
+    removed: dict[object, list[str]] = defaultdict(list)
+    created: dict[object, list[str]] = defaultdict(list)
+    for change in changes:
+        if (version := change.before or change.after) and not (change.before and change.after):
+            for key in (version.blob, (version.blob, change.path.rpartition("/")[2])):
+                (created if change.after else removed)[key].append(change.path)
+    sources = {new[0]: removed[key][0] for key, new in created.items() if len(new) == 1 == len(removed.get(key, ()))}
+    moved = set(sources.values())
+    return tuple(
+        replace(change, moved_from=sources.get(change.path), added=0, removed=0)
+        if change.path in sources or change.path in moved
+        else change
+        for change in changes
+    )

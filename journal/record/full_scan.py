@@ -1,0 +1,175 @@
+"""One scan of the whole tree, through all four stages."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import time
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from ..errors import BetError
+from ..log.open_calls import OpenCall
+from ..log.reader import Query
+from ..log.tables import WITHHELD
+from ..model import StoredGap, version_of
+from ..operation import Operation
+from ..worktree import scan
+from ..worktree.paths import parents
+from . import moved_in, repositories
+from .append import append
+from .attribute import Evidence, Finding, Verdict, attribute, claims
+from .git_moves import credit_git
+from .observations import Observations, Progress, observing
+from .policy import PRIVATE
+from .private_scan import Copying, PrivateScan
+from .tree_scan import TreeScan
+from .vanished import gap_for, vanished
+
+_FIRST_SLICE = 1.0
+"""The seconds after which a long scan first lands what it has read. Each later slice is twice as long."""
+_RESTLESS = 2
+"""How often a file must have changed between a turn's calls to count as something else's."""
+UNFINISHED = StoredGap(
+    "unrecorded",
+    None,
+    "A scan was unfinished while a command ran, so some of what it did may be missing.",
+    "`bet snapshot` reads every file, and makes later scans quick.",
+)
+_NO_CACHE = StoredGap(
+    "unrecorded",
+    None,
+    "The list of files from before a command was lost, so any that it made stay.",
+    "Look for them with `git status`.",
+)
+
+
+class Outcome(NamedTuple):
+    files: int
+    out_of_time: bool
+    """Whether journaled files, or folders, had to be left for the next scan."""
+
+
+def full_scan(
+    operation: Operation,
+    evidence: Evidence,
+    own_gaps: Sequence[StoredGap],
+    copying: Copying,
+    deadline: float,
+    progress: Progress | None,
+) -> Outcome:
+    """Record what differs. A long scan lands in slices, so that one that is killed keeps what it had stored."""
+    _release_withheld(operation)
+    seconds = _FIRST_SLICE
+    while True:
+        tree = TreeScan(operation, deadline)
+        pause = min(time.monotonic() + seconds, deadline)
+        with observing(operation) as observations:
+            absent = {path for call in (*evidence.calls.calls, evidence.ending) if call for path in call.absent}
+            tree.find(observations, absent, pause, progress)
+            private = PrivateScan(operation, tree, deadline)
+            private.find(observations, copying, pause, progress)
+            _observe_the_rest(observations, tree, private, evidence, deadline)
+            _split(observations, tree)
+            is_last = not (tree.has_more or private.has_more) or time.monotonic() > deadline
+            out_of_time = is_last and (tree.unreached or private.unreached)
+            if evidence.ending and evidence.ending.may_write:
+                own_gaps = [*own_gaps, *[UNFINISHED] * out_of_time, *[_NO_CACHE] * (not tree.old.listing)]
+            _attribute_and_append(observations, evidence, own_gaps)
+        tree.save()
+        private.save()
+        if is_last:
+            return Outcome(tree.files, out_of_time)
+        evidence, own_gaps, seconds = evidence._replace(ending=None, started=None), (), 2 * seconds
+
+
+def _release_withheld(operation: Operation) -> None:
+    """Journal a file again once an undo has given it back the content that it had before a secret replaced it."""
+    journal = operation.journal
+    lists = journal.load(WITHHELD)
+    for path in lists.paths:
+        with contextlib.suppress(BetError):
+            if (version := journal.version(path)) and version == version_of(operation.tree.file_state(path).file):
+                journal.save(WITHHELD, lists := lists._replace(paths=lists.paths - {path}))
+
+
+def _observe_the_rest(
+    observations: Observations, tree: TreeScan, private: PrivateScan, evidence: Evidence, deadline: float
+) -> None:
+    """Observe the repositories, what has gone although no scan kept it, and what has come from such places."""
+    operation = observations.operation
+    calls = (call for call in (evidence.ending, *evidence.calls.live()) if call and call.kind == "shell")
+    call: OpenCall | None = next(calls, None)
+    turn = call and evidence.calls.turns.get(call.session)
+    before, now = (
+        repositories.tops(tree.old.listing, private.old.listing),
+        repositories.tops(tree.listing, private.new.listing),
+    )
+    with contextlib.suppress(OSError):  # a full disk must not cost the files their entry
+        repositories.observe(observations, before, now, turn.began if turn else evidence.now, deadline)
+    for path in (f"{top}.git" for top in now - before):
+        if scan.lacks(tree.old.listing, f"{path}/") and path not in operation.journal.private_paths(
+            private.old.entry + 1
+        ):
+            message = f"The repository {path} was made, and a rollback never removes one."
+            observations.gaps.append(StoredGap("kept", path, message, "Delete it by hand if you do not want it."))
+    pairs = (tree.old.listing, tree.listing), (private.old.listing, private.new.listing)
+    gone = [item for pair in pairs for item in vanished(operation.tree.root, *pair) if item[1] not in PRIVATE]
+    observations.gaps += filter(None, (gap_for(operation, *item) for item in gone))
+    if call:
+        unread = (
+            path for path, why in tree.old.unread.items() if why not in PRIVATE and scan.lacks(tree.listing, path)
+        )
+        moved_in.protect(observations, call, [*(path for path, _ in gone), *unread])
+
+
+def _split(observations: Observations, tree: TreeScan) -> None:
+    """Set apart what git did by moving HEAD."""
+    if any(head.has_moved for head in tree.heads.values()):
+        observations.items = [
+            part for item in observations.items for part in credit_git(observations, item, tree.heads)
+        ]
+
+
+def _attribute_and_append(observations: Observations, evidence: Evidence, own_gaps: Sequence[StoredGap]) -> None:
+    journal, ending, claimed = observations.operation.journal, evidence.ending, list[int]()
+    if ending:
+        found_during = journal.entries(Query(kinds=("outside",), after=ending.since, by_git=False))
+        claimed, doubtful = claims(evidence, ending, found_during)
+        hint = "`bet log --file PATH` shows the entry, which can be undone by its id."
+        for path in dict.fromkeys(doubtful):
+            message = f"{path} changed while a command ran that bet had taken to be over, so it stays."
+            own_gaps = [*own_gaps, StoredGap("uncertain", path, message, hint)]
+        if observations.items and ending.opaque:
+            evidence = evidence._replace(restless=_restless(observations.operation, ending, set(claimed)))
+    made = set(observations.folders)
+
+    def judge(finding: Finding) -> Verdict:
+        return attribute(evidence, finding if evidence.started is None else _timed(evidence.root, finding, made))
+
+    append(observations, judge, ending, claimed, own_gaps)
+
+
+def _restless(operation: Operation, call: OpenCall, claimed: Collection[int]) -> set[str]:
+    """List the files that have changed more than once between the calls of the turn that a call is in."""
+    turn, journal = operation.open_calls.turns.get(call.session), operation.journal
+    if not turn or turn.since is None:
+        return set()
+    numbers = (
+        n for n in journal.find(Query(kinds=("outside",), after=turn.since, by_git=False), 20) if n not in claimed
+    )
+    counts = Counter(path for number in numbers for path in journal.paths("", number, number))
+    return {path for path, count in counts.items() if count >= _RESTLESS}
+
+
+def _timed(root: str, finding: Finding, made: Collection[str]) -> Finding:
+    """Add the times that the file system gives. A missing file has gone by the time its folder last changed."""
+    times: dict[str, float] = {}
+    for path in (finding.path, *parents(finding.path), ""):
+        with contextlib.suppress(OSError):
+            times[path] = os.lstat(os.path.join(root, path)).st_ctime
+    if not times or finding.path.endswith(".git"):
+        return finding
+    changed = max([next(iter(times.values())), *(when for path, when in times.items() if path in made)])
+    return finding._replace(changed=changed, moved=max((when for path, when in times.items() if path), default=0))

@@ -1,0 +1,49 @@
+"""Naming what has gone from the tree although no scan had kept it."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from ..model import StoredGap
+from ..operation import Operation
+from ..worktree.scan import Listing, Reason
+
+
+def vanished(root: str, old: Listing, new: Listing) -> Iterator[tuple[str, Reason]]:
+    """Yield each file or folder that the old listing left out, and that is no longer there."""
+    for path, folder in old.items():
+        if (now := new.get(path)) is not folder:
+            names: dict[str, Reason] = {path + name: why for name, why in folder.skipped.items()}
+            if folder.closed:
+                names[path] = folder.closed
+            for name, reason in names.items():
+                is_listed = now and not folder.closed and name[len(path) :] in now.skipped
+                if not is_listed and not os.path.lexists(f"{root}/{name}"):
+                    yield name, reason
+
+
+def gap_for(operation: Operation, path: str, reason: Reason) -> StoredGap | None:
+    """Word the gap for something that has vanished. Private files and repositories have changes of their own."""
+    name = path.removesuffix("/").rpartition("/")[2]
+    if reason == "dependency" and path.endswith("/") and "cache" not in name:
+        return StoredGap("skipped", path, f"{path} was removed. It can be made again, so bet keeps no copy.")
+    if reason == "forgotten":
+        return StoredGap("not_stored", path, f"{path} was removed or moved, and bet was told to forget it.", _BACKUP)
+    if reason == "workspace":
+        root = shlex.quote(operation.tree.absolute(path[:-1]))
+        hint = f"If bet recorded there, `bet log --root {root}` shows that, and `bet restore` gives its files back."
+        return StoredGap("elsewhere", path, f"{path} was removed, which was a workspace of its own.", hint)
+    if reason in _WHY and name != ".git":
+        return StoredGap("not_stored", path, f"{path} was removed, and bet has no copy: {_WHY[reason]}.", _BACKUP)
+    return None
+
+
+_BACKUP = "Get it from a backup."
+_WHY: dict[Reason, str] = {
+    "own": "it belongs to another version control system",
+    "unreadable": "it could not be read",
+    "unreached": "no scan had reached it yet",
+    "crowded": "it held too many files to watch",
+}

@@ -1,0 +1,211 @@
+"""Undoing and reviewing a session that has worked in several workspaces, such as a checkout and its worktrees.
+
+Each workspace has its own journal, with a link to the session's others. No two locks are held at once. So each part of
+an undo is all or nothing, and every part is previewed before the first is made, but a crash can come between two.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from .errors import BetError
+from .history import gaps, revisions, undo
+from .history.select import Selection
+from .history.undo import UndoOptions
+from .log.reader import Query
+from .model import entry_id
+from .operation import Access, Operation, T, undoing
+from .project import Project
+from .results import Gap, UndoResult
+from .service import Service
+
+if TYPE_CHECKING:
+    from .review.model import ReviewResult
+
+
+def _run_in(service: Service, root: str, work: Callable[[Operation], T], access: Access = "look") -> T:
+    project = Project(root, read_only=service.project.read_only)
+    with contextlib.closing(Service(project, service.caller._replace(folder=None))) as other:
+        return other.run(work, access)
+
+
+def _links(operation: Operation, session: str) -> list[str]:
+    entries = operation.journal.entries(Query(session=session), changes=False)
+    return [gap.workspace for entry in entries for gap in entry.gaps if gap.workspace]
+
+
+def _others(service: Service, session: str, linked: Iterable[str]) -> list[str]:
+    """List the session's other workspaces, also those that only one of the others knows of."""
+    roots = list(dict.fromkeys([service.project.tree.root, *linked]))
+    for root in (root for root in roots if root != roots[0]):
+        with contextlib.suppress(BetError):
+            roots += [
+                new for new in dict.fromkeys(_run_in(service, root, lambda o: _links(o, session))) if new not in roots
+            ]
+    return roots[1:]
+
+
+def _moved(found: Iterable[Gap], root: str) -> Iterator[Gap]:
+    """Reword another workspace's gaps, so that they can be acted on from this one."""
+    for gap in (gap for gap in found if not gap.workspace):
+        path = gap.path and os.path.join(root, gap.path)
+        yield replace(gap, path=path, message=f"In {root}: {gap.message}", hint=f"There: {gap.hint}")
+
+
+def _left_in(service: Service, root: str, session: str) -> list[Gap]:
+    """Name all that a session has in force in another workspace."""
+    try:
+        paths, found = _run_in(service, root, lambda operation: undo.remaining(operation, session))
+    except BetError as error:
+        return [] if error.code == "not_found" else [_unusable(root, error)]
+    review = f"`bet review {shlex.quote(session)} --root {shlex.quote(root)}`"
+    hint = f"{review} shows it, and `bet rollback --session {shlex.quote(session)}` undoes it too."
+    if not os.path.isdir(root):
+        hint = f"That folder is gone. {review} shows what was done there."
+    named = (
+        Gap(path=os.path.join(root, path), reason="elsewhere", message=f"{path} was changed in {root}.", hint=hint)
+        for path in paths
+    )
+    return [*named, *_moved(found, root)]
+
+
+def _unusable(root: str, error: BetError) -> Gap:
+    return Gap(
+        path=root, reason="elsewhere", message=f"The session's work in {root} stays. {error.message}", hint=error.hint
+    )
+
+
+def resolved(service: Service, session: str | None, found: tuple[Gap, ...]) -> tuple[Gap, ...]:
+    """Replace the links among a session's gaps by what the other workspaces really have in force."""
+    linked = [gap.workspace for gap in found if gap.workspace]
+    if not (linked and session):
+        return found
+    elsewhere = (gap for root in _others(service, session, linked) for gap in _left_in(service, root, session))
+    return gaps.tidy([*(gap for gap in found if not gap.workspace), *elsewhere])
+
+
+def with_other_workspaces(service: Service, review: ReviewResult) -> ReviewResult:
+    return replace(review, gaps=resolved(service, review.session, review.gaps))
+
+
+def last_sessions_gaps(service: Service) -> tuple[Gap, ...]:
+    """List what a rollback of the last session would leave, and the work that it has in other workspaces."""
+
+    def look(operation: Operation) -> tuple[str | None, list[Gap]]:
+        operation.settle()
+        session = revisions.last_session(operation)
+        return session, [*gaps.of_session(operation, None), *(undo.remaining(operation, session)[1] if session else ())]
+
+    session, found = service.run(look)
+    return resolved(service, session, gaps.tidy(found))
+
+
+def rollback(service: Service, selection: Selection, options: UndoOptions) -> UndoResult:
+    """Roll back. A whole session is undone in each of its workspaces, and any other selection names the rest."""
+    is_whole = selection.session and not (selection.ids or selection.step or selection.to or selection.paths)
+    try:
+        if is_whole and (found := service.run(lambda operation: _session_and_links(operation, selection))):
+            return _everywhere(service, replace(selection, session=found[0]), options, _others(service, *found))
+        result = service.run(lambda operation: undo.rollback(operation, selection, options), undoing(options.preview))
+    except BetError as error:
+        error.gaps = error.gaps if is_whole else _in_last_session(service, selection, error.gaps)
+        raise
+    return replace(result, gaps=_in_last_session(service, selection, result.gaps))
+
+
+def _in_last_session(service: Service, selection: Selection, found: tuple[Gap, ...]) -> tuple[Gap, ...]:
+    if not any(gap.workspace for gap in found):
+        return found
+    with contextlib.suppress(BetError):
+        sessions = service.run(lambda operation: _linking(operation, selection))
+        return resolved(service, sessions[0], found) if len(sessions) == 1 else found
+    return found
+
+
+def _linking(operation: Operation, selection: Selection) -> list[str]:
+    """List the sessions that a selection's links may belong to."""
+    if selection.session or selection.by_steps:
+        return [revisions.session_id(operation, selection.session or "last")]
+    return []
+
+
+def _session_and_links(operation: Operation, selection: Selection) -> tuple[str, list[str]] | None:
+    with contextlib.suppress(BetError):  # the rollback itself says what is wrong
+        session = revisions.session_id(operation, selection.session or "last")
+        if links := _links(operation, session):
+            operation.settle()
+            return (session, links) if session == revisions.session_id(operation, selection.session or "last") else None
+    return None
+
+
+def _everywhere(service: Service, selection: Selection, options: UndoOptions, others: list[str]) -> UndoResult:
+    here, session = service.project.tree.root, selection.session or ""
+    results: dict[str, UndoResult] = {}
+    found: list[Gap] = []
+
+    def attempt(root: str, how: UndoOptions) -> None:
+        def work(operation: Operation) -> UndoResult:
+            return undo.rollback(operation, selection, how)
+
+        try:
+            access = undoing(how.preview)
+            results[root] = result = service.run(work, access) if root == here else _run_in(service, root, work, access)
+            left = result.gaps
+        except BetError as error:
+            results.pop(root, None)
+            if error.code != "not_found" and (how.preview or root == here):
+                error.message = error.message if root == here else f"In {root}: {error.message}"
+                raise
+            left = error.gaps if error.code == "not_found" else (_unusable(root, error),)
+        found.extend((gap for gap in left if not gap.workspace) if root == here else _moved(left, root))
+
+    present = [root for root in others if os.path.isdir(root)]
+    for root in (*present, here):
+        attempt(root, replace(options, preview=True))
+    if results and not options.preview:
+        found.clear()
+        for root in present:
+            attempt(root, options)
+        made = [(root, int((results[root].event_id or "e0")[1:])) for root in present if root in results]
+        attempt(here, replace(options, linked=tuple(made)))
+    found += (gap for root in others if root not in present for gap in _left_in(service, root, session))
+    if not results:
+        raise undo.nothing_to_undo("no edit of that session is in force", gaps.tidy(found))
+    return _joined(results, here, options, "rollback", found)
+
+
+def _joined(
+    results: dict[str, UndoResult], here: str, options: UndoOptions, kind: undo.Direction, found: list[Gap]
+) -> UndoResult:
+    own = results.get(here) or UndoResult(
+        kind=kind, rolled_back=0, redone=0, entries=(), files=(), diff="", preview=options.preview
+    )
+    rest = tuple(replace(result, root=root, gaps=(), warnings=()) for root, result in results.items() if root != here)
+    warnings = (f"In {root}: {text}" for root, result in results.items() if root != here for text in result.warnings)
+    return replace(own, elsewhere=rest, gaps=gaps.tidy(found), warnings=(*own.warnings, *warnings))
+
+
+def redo(service: Service, options: UndoOptions) -> UndoResult:
+    """Reverse the newest rollback, with those that were made together with it in other workspaces."""
+    here, results = service.project.tree.root, dict[str, UndoResult]()
+    linked = service.run(undo.linked_to_redo)
+    for how in dict.fromkeys([replace(options, preview=True)] * bool(linked) + [options]):
+        for root, number in (link for link in linked if os.path.isdir(link[0])):
+            try:
+                results[root] = _run_in(
+                    service, root, lambda o, n=number, h=how: undo.redo(o, None, h, n), undoing(how.preview)
+                )
+            except BetError as error:
+                if error.code != "not_found":  # it has been redone there
+                    error.message = f"In {root}, {entry_id(number)} cannot be redone. {error.message}"
+                    raise
+        results[here] = service.run(lambda operation, h=how: undo.redo(operation, None, h), undoing(how.preview))
+    found = [
+        gap for root, result in results.items() for gap in (result.gaps if root == here else _moved(result.gaps, root))
+    ]
+    return _joined(results, here, options, "redo", found)
