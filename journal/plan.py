@@ -73,7 +73,13 @@ class Plan(NamedTuple):
 
     def obstacle(self, tree: WorkTree) -> tuple[str, str] | None:
         """A file that cannot be made, and the file or folder in its way."""
-        return next(obstacles(tree, [(write.before, bool(write.after)) for write in self.on_disk()]), None)
+        return next(self.obstacles(tree), None)
+
+    def obstacles(self, tree: WorkTree) -> Iterator[tuple[str, str]]:
+        files = (
+            write for write in (*self.writes, *self.private) if not write.path.endswith(".git") or write.changes_file
+        )
+        return obstacles(tree, list({write.path: (write.before, bool(write.after)) for write in files}.values()))
 
     def diff(self, context: int, preferred: str | None = None) -> Iterator[str]:
         by_path = {write.path: write for write in self.writes}

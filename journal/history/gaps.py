@@ -33,6 +33,7 @@ from ..operation import Operation
 from ..results import Gap
 from ..units import show_size
 from ..worktree.paths import is_under
+from .masking import Masker
 
 _MOST_IN_A_FOLDER = 50
 
@@ -68,14 +69,6 @@ def of_session(operation: Operation, session: str | None) -> list[Gap]:
 def pruned(warnings: Iterable[str]) -> list[Gap]:
     hint = "The `keep` and `max_size` settings say how much history stays."
     return [Gap(path=None, reason="not_stored", message=warning, hint=hint) for warning in warnings]
-
-
-def stored(entry: StoredEntry) -> tuple[StoredGap, ...]:
-    """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""
-    if entry.kind == "shell" and entry.message and not entry.gaps:
-        reason = "kept" if "rollback leaves" in entry.message else "not_stored"
-        return (StoredGap(reason, None, entry.message, f"See `bet show {entry_id(entry.number)}`."),)
-    return entry.gaps
 
 
 def shown(gap: StoredGap) -> Gap | None:
@@ -115,7 +108,7 @@ def _verb(change: Change | PrivateChange) -> str:
     return "deleted" if not change.after else "changed" if change.before else "made"
 
 
-def _during(entry: StoredEntry) -> str:
+def _during(entry: StoredEntry, masker: Masker) -> str:
     """Say when an uncertain change was made, in words that follow "was changed"."""
     if any(suspect.role == "missed" for suspect in entry.suspects):
         return "while hooks were not recording"
@@ -123,7 +116,10 @@ def _during(entry: StoredEntry) -> str:
         tools = list(dict.fromkeys(suspect.tool or "tool" for suspect in entry.suspects))
         return f"around the time of a call of {listing(tools, 3)}, whose arguments do not explain that"
     names = listing(
-        [f"`{shorten(' '.join(s.command.split()), 60)}`" if s.command else s.tool or "a call" for s in entry.suspects],
+        [
+            f"`{shorten(' '.join(masker.text(s.command).split()), 60)}`" if s.command else s.tool or "a call"
+            for s in entry.suspects
+        ],
         3,
     )
     if len({suspect.session for suspect in entry.suspects}) > 1:
@@ -138,6 +134,7 @@ def _during(entry: StoredEntry) -> str:
 class _Finder:
     def __init__(self, operation: Operation, undone: Undone) -> None:
         self._operation, self._journal, self._tree, self._undone = operation, operation.journal, operation.tree, undone
+        self._masker = Masker(operation, operation.usable_settings)
 
     def _is_in_force(self, entry: StoredEntry, change: Change | PrivateChange) -> bool:
         off = self._journal.undone(change.path)
@@ -145,7 +142,7 @@ class _Finder:
         return any(part not in off and (change.path, *part) not in self._undone.parts for part in parts)
 
     def of_entry(self, entry: StoredEntry) -> Iterator[Gap]:
-        yield from filter(None, (shown(gap) for gap in stored(entry) if not self._is_closed(gap)))
+        yield from filter(None, (shown(gap) for gap in self._stored(entry) if not self._is_closed(gap)))
         name = entry_id(entry.number)
         left = (
             [c for c in entry.changes if self._is_in_force(entry, c)] if entry.suspects or "git" in entry.flags else []
@@ -158,9 +155,17 @@ class _Finder:
             yield Gap(path=None, reason="git", message=message, hint=hint)
             return
         for change in (change for change in left if not self._is_as_before(change)):
-            message = f"{change.path} was {_verb(change)} {_during(entry)}."
+            message = f"{change.path} was {_verb(change)} {_during(entry, self._masker)}."
             hint = f"{by_id(entry.number, change.path)} {'undoes that' if change.after else 'brings it back'}."
             yield Gap(path=change.path, reason="uncertain", message=message, hint=hint)
+
+    def _stored(self, entry: StoredEntry) -> tuple[StoredGap, ...]:
+        """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""
+        if entry.kind == "shell" and entry.message and not entry.gaps:
+            reason = "kept" if "rollback leaves" in entry.message else "not_stored"
+            hint = f"See `bet show {entry_id(entry.number)}`."
+            return (StoredGap(reason, None, self._masker.text(entry.message), hint),)
+        return entry.gaps
 
     def _is_as_before(self, change: Change) -> bool:
         with contextlib.suppress(BetError):
@@ -207,9 +212,13 @@ class _Finder:
 
     def _explain(self, entry: StoredEntry, change: PrivateChange) -> tuple[GapReason, str, str]:
         path, before = change.path, change.before
-        what = f"{path} was {_verb(change)}" + (f" {_during(entry)}" if entry.suspects else "")
+        what = f"{path} was {_verb(change)}" + (f" {_during(entry, self._masker)}" if entry.suspects else "")
         reason: GapReason = "uncertain" if entry.suspects else "kept"
-        restore = f"`bet restore {_quoted(path)} --at {entry_id(entry.number - 1)}`"
+        copied = [n for n, step in self._journal.private_steps(path) if n < entry.number and step.after == before]
+        point = (
+            copied[-1] if copied and self._journal.has(copied[-1]) and before and before.digest else entry.number - 1
+        )
+        restore = f"`bet restore {_quoted(path)} --at {entry_id(point)}`"
         if before is None:
             return reason, f"{what}, and a rollback leaves it.", "Delete it by hand if you do not want it."
         if not self._journal.copies.is_sound(before):
@@ -221,16 +230,12 @@ class _Finder:
                 return reason, f"{what}.", f"{restore} brings it back."
             how = "is left as it is" if not change.undoable else "has changed since, so it is left as it is"
             return reason, f"{what}, and {how}.", f"{restore} gives it back as it was just before."
-        taken = self._time_of_copy(path, before)
+        when = self._journal.entry(copied[-1], changes=False).time if copied else None
+        taken = when.astimezone().strftime("%Y-%m-%d %H:%M:%S") if when else "an earlier time"
         if self._ends_as(path, before):
             message = f"{what}, and comes back as it was at {taken}. It had changed since, and that was not copied."
             return "not_stored", message, "Get any later version from a backup."
         return reason, f"{what}, and is left as it is.", f"{restore} gives it back as it was at {taken}, its last copy."
-
-    def _time_of_copy(self, path: str, version: PrivateVersion) -> str:
-        numbers = [number for number, change in self._journal.private_steps(path) if change.after == version]
-        when = self._journal.entry(numbers[-1], changes=False).time if numbers else None
-        return when.astimezone().strftime("%Y-%m-%d %H:%M:%S") if when else "an earlier time"
 
     def _why_no_copy(self, version: PrivateVersion) -> str:
         settings = self._operation.usable_settings
@@ -240,9 +245,9 @@ class _Finder:
             return f"it was over `max_private`, {show_size(settings.max_private)}"
         if self._journal.copies.has(version):
             return "its copy is damaged"
-        return (
-            "its copy has expired or made way for others" if version.digest else "there was no room or time to take one"
-        )
+        if version.digest:
+            return "its copy has expired, or there was no room for one"
+        return "it was over `max_private`, or there was no room or time to copy it"
 
     def _of_repository(self, version: PrivateVersion, path: str) -> Iterator[Gap]:
         mirror = self._journal.mirror(path.removesuffix(".git"))

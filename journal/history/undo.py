@@ -185,6 +185,7 @@ def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan:
     staying = {write.after.version.blob for write in plan.writes if write.after}
     going = (write for write in plan.writes if write.path in paths and not write.after)
     removed = [write.path for write in going if write.before.file and write.before.file.version.blob not in staying]
+    removed += [write.path for write in plan.private if write.path in paths and write.change.before and not write.after]
     text = "These changes are inferred: they were made while a tool or command ran, perhaps by someone else:"
     text += f" {listing(sorted(paths), 20)}."
     if removed:

@@ -11,7 +11,7 @@ from ..errors import BetError, DamagedStore, WriteError
 from ..log.steps import steps_behind
 from ..model import PRIVATE_PART, GapReason, Part, PartState, StepId, StoredEntry, entry_id, listing
 from ..operation import Operation
-from ..plan import Plan, PrivateWrite, Write, obstacles
+from ..plan import Plan, PrivateWrite, Write
 from ..results import Gap
 from ..text.compare import compare
 from ..worktree.tree import FileState
@@ -141,11 +141,8 @@ class UndoPlanner:
         optional = {write.path for write in self.private} - {write.path for write in self.writes}
         optional |= {w.path for w in self.writes if any(s.entry in self._doubtful for s in w.change.switches)}
         if optional:
-            targets = [
-                (write.before, bool(write.after))
-                for write in Plan(tuple(self.writes), (), tuple(self.private)).on_disk()
-            ]
-            blocked = optional.intersection(path for path, _ in obstacles(self._operation.tree, targets))
+            plan = Plan(tuple(self.writes), (), tuple(self.private))
+            blocked = optional.intersection(path for path, _ in plan.obstacles(self._operation.tree))
             self.writes = [write for write in self.writes if write.path not in blocked]
             self.private = [write for write in self.private if write.path not in blocked]
 

@@ -38,7 +38,7 @@ def _folders(store: str) -> tuple[str, str]:
 @contextlib.contextmanager
 def unless_done(store: str, agent: str, session: str) -> Generator[None]:
     """Leave a note for a store, unless the block ends without an error."""
-    name = f"{time.time_ns()}.{os.getpid()}.{agent}.{session.encode()[:_LONGEST_SESSION].hex()}"
+    name = f"{time.time_ns()}.{os.urandom(4).hex()}.{agent}.{session.encode()[:_LONGEST_SESSION].hex()}"
     for folder in _folders(store):
         try:
             with contextlib.suppress(FileExistsError):

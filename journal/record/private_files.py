@@ -31,7 +31,7 @@ class PrivateFiles:
     def __init__(self, observations: Observations, policy: PathPolicy, budget: Budget) -> None:
         self._observations, self._policy, self._budget = observations, policy, budget
         self._tree, self._journal = observations.operation.tree, observations.operation.journal
-        self._copies = self._journal.copies
+        self._copies, self._keeps_copies = self._journal.copies, observations.operation.settings.private
         self._left_journal: set[str] = set()
         """Files that were journaled until this change, which made them large or secret."""
 
@@ -65,7 +65,9 @@ class PrivateFiles:
         elif existed and not known:
             known = PrivateVersion("", now.size if now else 0, now.mode if now else stat.S_IFREG | 0o600)
         if now and (now.size <= SMALL or (verify and known and known.digest and known.size == now.size)):
-            now = self._identified(path, now) if (known and known.digest) or self._policy.is_secret(path) else now
+            # A file that is seen for the first time is read only when it is copied.
+            is_read = (known and known.digest) or (existed is not None and self._keeps_copies)
+            now = self._identified(path, now) if is_read or self._policy.is_secret(path) else now
         is_untouched = verify and changed < since - CLOCK_LAG
         is_same = is_untouched if now and known and not known.digest else now == known
         if is_same or (existed is None and not known):
@@ -152,6 +154,7 @@ class PrivateFiles:
             and (
                 path in named
                 or path in self._left_journal
+                or (change.after.size <= self._policy.max_bytes and self._journal.version(path))  # it is back in it
                 or (self._policy.is_secret(path) if change.before else not self._policy.ignores(path))
             )
         ]

@@ -44,12 +44,12 @@ class PrivateScan:
         self._operation, self._journal, self._tree = operation, operation.journal, tree
         self._deadline = deadline
         self.old = old = self._journal.load(PRIVATE_CACHE)
-        root, started = operation.tree.root, time.time()
+        root = operation.tree.root
         names = [path for path, reason in (*tree.left_out, *tree.unread.items()) if reason in PRIVATE]
         tops = sorted(name for name in names if name.endswith("/"))
         listing = scan.walk(root, tree.policy.for_ignored_folders(), old.listing, deadline, tops, MOST_NAMES)
         loose = {name: scan.stat_key_of(f"{root}/{name}") for name in names if not name.endswith("/")}
-        self.new = old._replace(time=started, listing=listing, loose=loose, uncopied=dict(old.uncopied))
+        self.new = old._replace(listing=listing, loose=loose, uncopied=dict(old.uncopied))
         self._budget = Budget(operation, tree.policy.is_secret, self)
         self._recopied: list[str] = []
         self._has_copied = False
@@ -171,5 +171,5 @@ class PrivateScan:
         if self._has_copied or self._budget.has_evicted:
             # One too many makes the next turn look for the files that have lost their copies.
             new = new._replace(copies=len(self._journal.copies.sizes()) + self._budget.has_evicted)
-        if not old.time or new._replace(time=old.time) != old or self._journal.private_paths(old.entry + 1):
-            self._journal.save(PRIVATE_CACHE, new._replace(entry=self._journal.head()))
+        if not old.time or new != old or self._journal.private_paths(old.entry + 1):
+            self._journal.save(PRIVATE_CACHE, new._replace(entry=self._journal.head(), time=time.time()))

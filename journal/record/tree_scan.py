@@ -26,7 +26,7 @@ from . import repositories
 from .git_moves import HeadWatcher
 from .observations import Observations, Progress
 from .policy import PRIVATE, PathPolicy
-from .secret_fingerprints import Fingerprints, add_forgotten
+from .secret_fingerprints import Fingerprints
 
 _MANY = 500
 """With more paths than this to check, listing all of the journal's is quicker than asking about each."""
@@ -38,7 +38,7 @@ class TreeScan:
 
     def __init__(self, operation: Operation, deadline: float = math.inf) -> None:
         self._operation, self._journal, self._deadline = operation, operation.journal, deadline
-        journal, root, self._started = operation.journal, operation.tree.root, time.time()
+        journal, root = operation.journal, operation.tree.root
         self.policy = PathPolicy(operation)
         self.old = old = journal.load(SCAN_CACHE)
         self.listing = scan.walk(root, self.policy, old.listing, deadline)
@@ -246,10 +246,10 @@ class TreeScan:
             journal.generation, journal.head(), self.listing, self.unread, self._followed, heads, self._tracked_key
         )
         if cache._replace(time=self.old.time) != self.old:
-            journal.save(SCAN_CACHE, cache._replace(time=self._started))
+            journal.save(SCAN_CACHE, cache._replace(time=time.time()))
         self._fingerprints.save()
-        if self._forgotten:
-            add_forgotten(self._operation, self._forgotten)
+        if moved := [(path, why) for path, why in self.unread.items() if why in ("secret", "forgotten")]:
+            Fingerprints(self._operation, moved).save(partial=True)  # in case they move again before the next scan
 
     @property
     def files(self) -> int:

@@ -8,6 +8,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from ..history.log import file_changes
+from ..history.masking import Masker
 from ..history.net_change import HunkGroup, NetChange
 from ..history.session_work import TargetStates
 from ..log.tables import FORGOTTEN
@@ -21,7 +22,6 @@ from ..text.merge import Block
 from ..text.printable import one_line
 from ..text.splice import form_changed
 from ..worktree.paths import is_under
-from .masking import Masker
 from .model import Diff, NetDiff, ReviewedHunk, Section
 
 CONTEXT = 3

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..errors import DamagedStore, not_found
 from ..history import gaps, log, revisions, undo
+from ..history.masking import Masker
 from ..history.net_change import NetChange, net_change
 from ..history.session_work import SessionWork, TargetStates
 from ..log.reader import Query
@@ -18,7 +19,6 @@ from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
 from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
-from .masking import Masker
 from .model import NetDiff, ReviewedFile, ReviewResult, Turn
 
 
@@ -87,7 +87,7 @@ def gather(operation: Operation, name: str) -> ReviewData:
         others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
         warnings=(*pruning, *gaps.remarks(spanned)),
         private=tuple(_private(operation, undone)),
-        gaps=tuple(replace(gap, message=masker.text(gap.message)) for gap in gaps.tidy(found)),
+        gaps=gaps.tidy(found),
     )
     return ReviewData(review, diffs, comments, journal.head())
 
@@ -190,12 +190,15 @@ def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequenc
     """Yield other people's entries that bear on the session, each with only the files that the session touched too."""
     journal = operation.journal
     own = {stored.number for stored in entries}
-    paths = {change.path for stored in entries for change in stored.changes}
+    paths = {change.path for stored in entries for change in stored.all_changes}
     hunks = [hunk for file in files for hunk in file.hunks]
     named = {name for hunk in hunks for name in (*hunk.changed_since, *hunk.includes)}
     numbers = {int(name[1:]) for name in named - {NOT_RECORDED, NOT_SCANNED}}
     for path in paths:
-        for number, change in journal.steps(path, entries[0].number):
+        for number, change in (
+            *journal.steps(path, entries[0].number),
+            *journal.private_steps(path, entries[0].number),
+        ):
             is_near = number < entries[-1].number or any(switch.entry in own for switch in change.switches)
             if is_near and isinstance(number, int):
                 numbers.add(number)

@@ -10,16 +10,16 @@ from typing import Literal
 
 from ..errors import BetError, WriteError, invalid, not_found
 from ..history import revisions
-from ..history.select import safe_part
+from ..history.masking import Masker
+from ..history.select import Selection, safe_part
 from ..history.session_work import SessionWork, TargetStates, targets_to_undo
-from ..history.undo import UndoOptions, switch
+from ..history.undo import UndoOptions, rollback, switch
 from ..history.undo_plan import UndoPlanner
 from ..log.reader import Query
 from ..model import StoredEntry, entry_id
 from ..operation import Operation
 from ..results import FileChange, Gap, UndoResult
 from .diffs import Differ
-from .masking import Masker
 from .model import Diff
 from .session import net_diffs
 
@@ -59,14 +59,18 @@ class _Undo:
     kind: Literal["rollback", "redo"]
     entries: list[StoredEntry]
     target_states: TargetStates
+    session: str | None = None
+    """Set if it is the rollback of a whole session."""
     spanned: Sequence[StoredEntry] = ()
-    """The entries whose gaps the undo names."""
+    """Otherwise, the entries whose gaps it names."""
 
     def run(self, operation: Operation, *, force: bool, preview: bool) -> UndoResult:
-        options, masker = UndoOptions(_TOOL, force, preview), Masker(operation)
-        result = switch(operation, self.kind, self.entries, self.target_states, options, self.spanned)
-        found = tuple(replace(gap, message=masker.text(gap.message)) for gap in result.gaps)
-        return replace(result, diff="", gaps=found)  # the diff is not masked
+        options = UndoOptions(_TOOL, force, preview)
+        if self.session:
+            result = rollback(operation, Selection(session=self.session), options)
+        else:
+            result = switch(operation, self.kind, self.entries, self.target_states, options, self.spanned)
+        return replace(result, diff="")  # the diff is not masked
 
     def plan(self, operation: Operation, *, force: bool) -> UndoPlanner:
         planner = UndoPlanner(operation, self.entries, force=force, preview=True)
@@ -105,12 +109,13 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         entry = operation.journal.entry(revisions.entry_number(operation, target.id))
         if entry.kind != "rollback":
             raise invalid(f"{target.id} is not a rollback.", "Choose a rollback to redo.")
-        return _unless_done("redo", [entry], targets_to_undo(operation.journal, [entry]))
+        if not (target_states := targets_to_undo(operation.journal, [entry])):
+            raise not_found("All of that has been redone already.", "Load the review again.")
+        return _Undo("redo", [entry], target_states)
     if target.scope == "session":
         operation.settle()
-        spanned = operation.journal.entries(Query(session=target.session, uncertain=True))
-        work = [safe_part(entry) for entry in spanned if "git" not in entry.flags and entry.kind != "baseline"]
-        return _Undo("rollback", work, targets_to_undo(operation.journal, work), spanned)
+        work = list(map(safe_part, operation.journal.entries(Query(session=target.session, work=True, uncertain=True))))
+        return _Undo("rollback", work, targets_to_undo(operation.journal, work), target.session)
     whole_work = SessionWork(operation.journal, target.session)
     work = whole_work.entries
     if target.scope == "entry":
@@ -118,7 +123,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         work = [entry for entry in work if entry.number == number]
         if not work:
             raise invalid(f"{target.id} is not this session's work.", "Use `bet rollback` for it.")
-        return replace(_unless_done("rollback", work, targets_to_undo(operation.journal, work)), spanned=work)
+        return _Undo("rollback", work, targets_to_undo(operation.journal, work), spanned=work)
     for diff in net_diffs(operation, whole_work, Masker(operation), only=target.path):
         whole = target.scope == "file" and target.id == diff.fingerprint
         if chosen := [s for s in diff.sections if whole or (target.scope == "hunk" and target.id == s.hunk.id)]:
@@ -126,13 +131,6 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
             entries = [entry for entry in work if entry_id(entry.number) in behind]
             return _Undo("rollback", entries, diff.target_states if whole else chosen[0].target_states)
     raise _stale(f"That {target.scope} has changed, or been undone,")
-
-
-def _unless_done(kind: Literal["rollback", "redo"], entries: list[StoredEntry], target_states: TargetStates) -> _Undo:
-    if not target_states:
-        done = "undone" if kind == "rollback" else "redone"
-        raise not_found(f"All of that has been {done} already.", "Load the review again.")
-    return _Undo(kind, entries, target_states)
 
 
 def _seal(plan: UndoPlanner) -> str:

@@ -96,7 +96,7 @@ class ScanCache(NamedTuple):
     tracked: int = 0
     """A checksum of git's indexes and the ignored names, when the one was last searched for the other."""
     time: float = 0
-    """When the scan began, or the last one before it that changed the cache."""
+    """When the scan ended, or the last one before it that changed the cache."""
 
     @staticmethod
     def from_json(stored: Any) -> ScanCache:

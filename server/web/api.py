@@ -9,7 +9,7 @@ from functools import partial
 from typing import TypeVar, get_args
 
 from ...journal import spanning
-from ...journal.errors import WriteError, invalid
+from ...journal.errors import BetError, WriteError, invalid
 from ...journal.history import log
 from ...journal.history.revisions import session_id
 from ...journal.operation import Operation
@@ -108,7 +108,11 @@ class Api:
 
     def _propose(self, given: Json) -> Json:
         target = _target(given)
-        found = self._service.run(lambda operation: undo.propose(operation, target))
+        try:
+            found = self._service.run(lambda operation: undo.propose(operation, target))
+        except BetError as error:
+            error.gaps = spanning.resolved(self._service, target.session, error.gaps)
+            raise
         gaps = spanning.resolved(self._service, target.session, found.gaps)
         diffs = list(map(payloads.short_diff, found.diffs))
         return vars(found) | {"diffs": diffs, "private": as_json(found.private), "gaps": as_json(gaps)}

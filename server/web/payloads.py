@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from ...journal.history import revisions
+from ...journal.history.masking import Masker
 from ...journal.history.session_work import targets_to_undo
 from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review.attention import CHECKS
 from ...journal.review.diffs import CONTEXT, Differ
-from ...journal.review.masking import Masker
 from ...journal.review.model import Diff, NetDiff
 from ...journal.review.session import ReviewData
 from ...journal.text.document import Document

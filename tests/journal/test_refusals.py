@@ -108,10 +108,10 @@ def test_a_newer_store_is_refused_and_left_alone(project, ws):
     ws.write("a", content="1\n")
     ws.close()
     marker = Path(ws.store) / "bet.json"
-    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 2}))
+    marker.write_text(json.dumps({**json.loads(marker.read_text()), "format": 3}))
     before = {path: path.read_bytes() for path in Path(ws.store).rglob("*") if path.is_file()}
     for call in (ws.log, lambda: ws.write("b", content="")):
-        with refused("io", "format 2"):
+        with refused("io", "format 3"):
             call()
     assert {path: path.read_bytes() for path in Path(ws.store).rglob("*") if path.is_file()} == before
 

@@ -62,7 +62,7 @@ def test_the_index_is_only_a_cache(ws, damage):
     ws.rollback()
     before = ws.log()
     ws.close()
-    damage(Path(ws.store) / "index-1.sqlite")
+    damage(Path(ws.store) / "index-2.sqlite")
     assert ws.log() == before
 
 

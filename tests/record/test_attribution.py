@@ -56,7 +56,7 @@ def test_a_command_that_ends_first_leaves_an_edit_to_its_tool(project, agent, ot
 
 
 @pytest.mark.parametrize("paths", [(), ["a"]], ids=["shell", "native"])
-def test_repeated_events_record_once(project, agent, story, paths):
+def test_repeated_events_record_once(project, ws, agent, story, paths):
     project["a"] = b"a\n"
     request = agent.again(agent.begin(paths=paths))
     project["a"] = b"agent\n"
@@ -64,7 +64,9 @@ def test_repeated_events_record_once(project, agent, story, paths):
     agent.end(request)
     project["a"] = b"human\n"
     agent.end(request)
-    assert story() == [("native" if paths else "shell", "a"), ("outside", "a")]
+    agent.snapshot()
+    assert story()[:-1] == [("native" if paths else "shell", "a"), ("outside", "a")]
+    assert ws.rollback(session="run-1", force=True).gaps == ()
 
 
 @pytest.mark.parametrize("paths", [(), ["a"]], ids=["shell", "native"])
@@ -82,7 +84,7 @@ def test_a_call_that_was_refused_gets_none_of_the_humans_work(project, ws, agent
     assert project.files() == {"a": b"human\n", "later": b"l\n"}
 
 
-def test_the_end_of_a_turn_stands_for_a_missing_end(project, agent, story):
+def test_at_the_end_of_a_turn_a_call_without_an_end_gets_only_what_it_predicted(project, ws, agent, story):
     project["a"] = b"one\r\ntwo\r\n"
     agent.begin(paths=["a"], old_string="one\ntwo", new_string="1\n2")
     project["a"] = b"1\r\n2\r\n"
@@ -92,15 +94,16 @@ def test_the_end_of_a_turn_stands_for_a_missing_end(project, agent, story):
     agent.stop()
     project["b"] = b"human\n"
     agent.stop()
-    assert story() == [("native", "a"), ("shell", "b")]
+    assert story() == [("native", "a"), ("outside", "b")]
+    assert [(gap.path, gap.reason) for gap in ws.rollback(session="run-1").gaps] == [("b", "uncertain")]
 
 
-def test_after_a_client_died_a_rollback_says_how_to_go_back(project, ws, agent):
+def test_after_a_client_died_a_rollback_brings_back_what_its_command_deleted(project, ws, agent):
     project["a"] = b"a\n"
     agent.begin("rm -rf *")
     project["a"] = None
-    with refused("not_found", "restore . --at e1"):
-        ws.rollback()
+    assert ws.rollback().gaps == ()
+    assert project["a"] == b"a\n"
 
 
 def test_a_command_that_outlives_its_turn_is_still_recorded(project, agent, story):
@@ -110,14 +113,15 @@ def test_a_command_that_outlives_its_turn_is_still_recorded(project, agent, stor
     assert story() == [("shell", "a")]
 
 
-def test_with_no_beginning_only_what_the_arguments_explain_is_the_tools(project, agent, story):
+def test_with_no_beginning_only_what_the_arguments_explain_is_the_tools(project, ws, agent, story):
     project["a"], project["b"] = b"x\n", b"x\n"
     agent.snapshot()
     project["a"], project["b"], project["c"] = b"y\n", b"y\nhuman\n", b"y\n"
     for path in "abc":
         arguments = {"content": "y\n"} if path == "c" else {"edits": [{"old_string": "x", "new_string": "y"}]}
         agent.end(CallEvent(path, "native", "Edit", None, [path], arguments))
-    assert story(all=True)[2:] == [("native", "a"), ("outside", "b"), ("baseline", "c")]
+    assert story(all=True)[2:] == [("native", "a"), ("outside", "b"), ("baseline", "c"), ("native",)]
+    assert [(gap.path, gap.reason) for gap in ws.review().gaps] == [("b", "uncertain"), ("c", "unrecorded")]
 
 
 def test_a_failed_edit_changed_nothing(project, agent, story):
@@ -176,7 +180,7 @@ def test_what_git_did_by_moving_head_is_undone_only_by_id(project, ws, agent, br
     own, by_git = ws.log().entries
     assert (own.flags, by_git.flags) == (("inferred",), ("inferred", "git"))
     assert "upstream" not in project.json("diff", "--session", "last")["diff"]
-    assert by_git.id in ws.rollback(session="last").warnings[-1]
+    assert [(gap.reason, by_git.id in gap.hint) for gap in ws.rollback(session="last").gaps] == [("git", True)]
     assert project.files() == {"a": b"upstream\n" + numbered(9), "b": b"b\n", "c": b"c\n"}
     assert ws.status().can_undo is None
     with refused("not_found", f"bet rollback {by_git.id}"):

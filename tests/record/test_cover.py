@@ -11,8 +11,8 @@ from support import refused
 @pytest.fixture
 def aged(project):
     project[".gitignore"], project["a"] = b"out/\n", b"one\ntwo\n"
-    for name in ("out/r", "out/other", ".env", "../n"):
-        project[name] = b"K=rows\n"
+    for name in ("out/r", "node_modules/r", ".env", "../n"):
+        project[name] = b"K=rows of %b\n" % name.encode()
     if birth(str(project.root / "a")) is None:
         pytest.skip("this file system keeps no time of birth")
     time.sleep(0.05)
@@ -21,16 +21,16 @@ def aged(project):
 @pytest.mark.parametrize(
     ("command", "name"),
     [
-        ("mv out/r .", "r"),
-        ("cd out; ln r ../r; rm r", "r"),
+        ("mv node_modules/r .", "r"),
+        ("cd node_modules; ln r ../r; rm r", "r"),
+        ("mv ../n key.pem", "key.pem"),
         ("m=mv; $m ../n .; echo more >> n", "n"),
         ("mv ../n .; sed -i s/K/J/ n", "n"),
-        ("mv .env config.ini; sed -i s/K/J/ config.ini", "config.ini"),
     ],
 )
 def test_a_rollback_leaves_what_was_moved_in_and_says_so(project, ws, agent, aged, command, name):
     agent.sh(f"({command}); echo > made")
-    assert f"leaves {name}:" in ws.rollback().warnings[-1]
+    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [(name, "kept")]
     assert (b"rows" in project[name], project["made"]) == (True, None)
 
 
@@ -41,16 +41,19 @@ def test_a_rollback_leaves_what_was_moved_in_and_says_so(project, ws, agent, age
         "tar -C out -cf - r | tar -xf -",
         "ln out/r r",
         "echo new > ../t; mv ../t r",
+        "mv out/r .",
+        "mv .env r; sed -i s/K/J/ r",
         "mv a r; echo three >> r",
         "mv a r; echo other > r",
         "mv a r; echo three >> r; echo fresh > a",
     ],
 )
 def test_a_file_that_the_command_made_is_removed_with_the_way_back(project, ws, agent, aged, command):
+    before = project.files()
     agent.sh(command)
     (warning,) = ws.rollback().warnings
     assert "removes r." in warning and "bet redo" in warning
-    assert (project["r"], project["a"]) == (None, b"one\ntwo\n")
+    assert project.files() == before
 
 
 @pytest.mark.parametrize("hide", ["echo d/ > .gitignore", "echo 'ignore = [\"d\"]' > .bet.toml", "echo > d/pyvenv.cfg"])
@@ -76,12 +79,13 @@ def test_a_file_that_outgrows_the_limit_comes_back(project, ws, agent, grown, th
     assert project["a"] == b"a\n"
 
 
-def test_a_rollback_names_a_file_whose_change_was_too_large_to_record(project, ws, agent, other, grown):
+def test_later_changes_to_a_large_file_stay_until_it_is_deleted(project, ws, agent, other, grown):
     other.sh("seq 100 >> a")
-    with refused("not_found", "latest content of a"):
+    with refused("not_found", "1 gap") as caught:
         ws.rollback(session="run-2")
+    assert [(gap.path, gap.reason) for gap in caught.value.gaps] == [("a", "kept")]
     other.sh("rm a")
-    assert "bet restore" in ws.rollback().warnings[-1]
+    assert ws.rollback(session="run-2").gaps == ()
     assert project["a"].count(b"100") == 1
 
 
@@ -99,7 +103,7 @@ def test_a_rollback_names_a_file_whose_change_was_too_large_to_record(project, w
 )
 def test_text_that_a_command_writes_to_a_secret_file_is_masked(project, ws, agent, command):
     project[".bet.toml"] = b'secrets = ["*.vault"]\n'
-    with agent.call(command):
+    with agent.call(f"make; {command}"):
         project["a"] = b"a\n"
     shown = ws.log().entries[0].command
     assert "[masked]" in shown and "hunter2" not in shown
@@ -110,7 +114,8 @@ def test_a_command_that_only_reads_a_secret_file_is_kept(ws, agent):
     assert ws.log().entries[0].command == command
 
 
-def test_backups_of_secret_files_are_left_out(agent, story):
+def test_backups_of_secret_files_are_private(ws, agent):
     secret = ".env~ .env_old .env2 '#.env#' .netrc.bak a.pem.orig secrets.json.2024-01-01 .secrets.yml.swp"
     agent.sh(f"touch {secret} .env_example a.py~ credentials.py")
-    assert story() == [("shell", ".env_example", "a.py~", "credentials.py")]
+    (entry,) = ws.log().entries
+    assert [file.path for file in entry.files if not file.private] == [".env_example", "a.py~", "credentials.py"]

@@ -82,7 +82,7 @@ def test_hooks_that_run_at_once_lose_nothing(project, ws, hook):
     fsck(ws.status().store)
 
 
-def test_a_file_goes_to_the_nearest_journal_or_to_none(project, ws, hook, tmp_path, story):
+def test_a_file_goes_to_the_nearest_journal_or_is_named(project, ws, hook, tmp_path, story):
     project["inner/a"] = b"a\n"
     (project.root / "link").symlink_to(tmp_path / "elsewhere")
     names = ["inner/a", "outer", "link", "../beside", ".git/config"]
@@ -94,7 +94,9 @@ def test_a_file_goes_to_the_nearest_journal_or_to_none(project, ws, hook, tmp_pa
             project[name] = b"c\n"
         hook("PostToolUse", *call)
         assert [entry.kind for entry in inner.log().entries] == ["native", "edit"]
-    assert story() == [("native", "outer")]
+    assert story() == [("native",), ("native", "outer")]
+    elsewhere = [tmp_path / "elsewhere", tmp_path / "beside", project.root / ".git/config", project.root / "inner/a"]
+    assert [(gap.path, gap.reason) for gap in ws.review().gaps] == [(str(path), "elsewhere") for path in elsewhere]
 
 
 def test_a_pinned_hook_records_the_removal_of_the_project(project, hook, tmp_path):
@@ -143,17 +145,17 @@ def test_status_shows_a_workspaces_own_hook_failures(project, hook, tmp_path):
     assert project.json("status", "--root", tmp_path / "home")["hook_failures"] == []
 
 
-def test_after_a_rename_the_old_hook_deletes_nothing_and_status_says_so(project, hook, story, tmp_path):
+def test_after_a_rename_the_old_hook_records_in_the_new_place_and_status_says_so(project, tmp_path):
     project["a"] = b"a\n"
     project.json("install", "claude")
-    project.json("snapshot")
     moved = project.root.rename(tmp_path / "moved")
     for name in ("PreToolUse", "PostToolUse", "Stop"):
         event = json.dumps({"hook_event_name": name, "tool_name": "Bash", "cwd": str(moved)}).encode()
         subprocess.run([*BET, "hook", "--root", project.root], input=event, cwd=moved, check=True)
+        (moved / "a").unlink(missing_ok=True)
     project.root.mkdir()
-    assert story() == [("snapshot",)]
-    assert "has moved" in project.json("status")["hook_failures"][0]["message"]
+    project.json("rollback", "--root", moved)
+    assert ((moved / "a").read_bytes(), project.files()) == (b"a\n", {})
     assert f"another folder, {project.root}" in " ".join(project.json("status", "--root", moved)["warnings"])
 
 
@@ -173,13 +175,14 @@ def test_uninstall_leaves_a_comment_as_it_stood(project, inside):
     assert project[".vscode/mcp.json"] == text
 
 
-def test_what_a_secret_name_leads_to_is_not_recorded(project, hook, story):
+def test_what_a_secret_name_leads_to_is_private(project, ws, hook):
     project["cfg/prod"], project[".gitignore"] = b"PW=1\n", b"cfg\n"
     (project.root / ".env").symlink_to("cfg/prod")
     hook("PreToolUse", "Edit", {"file_path": ".env"})
     project["cfg/prod"] = b"PW=2\n"
     hook("PostToolUse", "Edit", {"file_path": ".env"})
-    assert story(all=True) == []
+    assert [(file.path, file.private) for file in ws.rollback().files] == [("cfg/prod", True)]
+    assert project["cfg/prod"] == b"PW=1\n"
 
 
 @pytest.mark.parametrize("response", ["apply_patch verification failed: no", "Exit code: 1\n", {"error": {"a": 1}}])

@@ -6,6 +6,7 @@ import os
 import random
 import shutil
 import stat
+import time
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def store(ws):
 
 
 def known(ws):
-    return {file.path for entry in ws.log(all=True).entries for file in entry.files}
+    return {file.path for entry in ws.log(all=True).entries for file in entry.files if not file.private}
 
 
 @pytest.fixture
@@ -127,16 +128,20 @@ def test_undoing_a_session_of_random_commands_restores_the_tree(project, ws, age
     assert state(project.root) == before
 
 
-def test_what_is_left_out_never_reaches_the_store(project, ws, agent, monkeypatch):
+def test_what_is_private_or_skipped_is_not_journaled(project, ws, agent):
     project[".bet.toml"] = b'ignore = ["*.tmp", "!kept.log", "!.tox/"]\nsecrets = ["*.vault"]\nmax_scanned = 200\n'
     project[".gitignore"], project["sub/.gitignore"] = b"*.log\n/out/\n", b"!wanted.log\n"
     seen = ["kept.log", "sub/wanted.log", "sub/out/a", "lib/a", ".tox/a", ".env.example"]
     hidden = ["a.log", "out/a", "a.tmp", ".env", "k/id_rsa", "a.vault", "lib/.git/HEAD", "node_modules/a"]
     for name in (*seen, *hidden, "py/pyvenv.cfg", "py/lib/a"):
-        project[name] = b"text\n"
+        project[name] = name.encode()
     project["large"] = b"x" * 201
     agent.snapshot()
     assert known(ws) == {*seen, ".bet.toml", ".gitignore", "sub/.gitignore"}
+    coverage = project.json("status")["coverage"]
+    assert coverage["private"]["paths"] == [".env", "a.log", "a.tmp", "a.vault", "large", "out/", "k/id_rsa"]
+    assert [gap["reason"] for gap in coverage["not_covered"]] == ["dependency"]
+    project[".bet.toml"] += b"private = false\n"
     gaps = {gap["reason"]: gap["paths"] for gap in project.json("status")["coverage"]["not_covered"]}
     assert gaps == {
         "ignored": ["a.log", "a.tmp", "out/"],
@@ -186,21 +191,30 @@ def test_a_file_that_comes_into_view_was_not_created(project, ws, agent, settled
 
 
 @pytest.mark.parametrize("command", ["mv out/data kept; rmdir out", "mv .env kept", "mv data.db kept"])
-def test_a_file_that_is_moved_into_view_is_not_removed_by_undo(project, ws, agent, command):
+@pytest.mark.parametrize("private", [b"true", b"false"])
+def test_a_file_that_is_moved_into_view_goes_back_or_stays(project, ws, agent, command, private):
     project[".gitignore"], project["a"] = b"out/\ndata.db\n", b"a\n"
+    project[".bet.toml"] = b"private = %b\n" % private
     for name in ("out/data", ".env", "data.db"):
-        project[name] = b"rows\n"
-    for name in project.files():
+        project[name] = b"rows of %b\n" % name.encode()
+    before, source = project.files(), command.split()[1]
+    for name in before:
         os.utime(project.root / name, (1, 1))
+    time.sleep(0.06)  # without a copy, a file that changed just before a scan cannot be told to be unchanged
     agent.sh(f"{command}; mv a b; echo > new")
-    ws.rollback()
-    assert [project[name] for name in ("kept", "a", "b", "new")] == [b"rows\n", b"a\n", None, None]
+    named = {gap.path for gap in ws.rollback().gaps}
+    if private == b"false":
+        before["kept"] = before.pop(source)
+    assert (project.files(), named) == (before, {"kept", source} if "kept" in before else set())
 
 
-def test_a_file_that_shrinks_into_view_was_not_created(project, agent, story):
+def test_a_file_that_shrinks_into_view_was_not_created(project, ws, agent):
     project[".bet.toml"], project["large"] = b"max_scanned = 50\n", b"x" * 51
-    agent.sh("echo > large")
-    assert story() == []
+    agent.sh("echo > large; echo > a")
+    (gap,) = ws.rollback().gaps
+    assert (gap.path, gap.reason, project["large"]) == ("large", "kept", b"\n")
+    ws.restore("large", at=gap.hint.split("--at ")[1].split("`")[0])
+    assert project["large"] == b"x" * 51
 
 
 def test_a_file_that_leaves_view_was_not_deleted(project, ws, agent, story, settled):
@@ -285,17 +299,17 @@ def test_an_unreadable_file_or_folder_stops_nothing_and_is_not_deleted(project, 
         patch.setattr(os, "open", refusing(os.open))
         patch.setattr(os, "scandir", refusing(os.scandir))
         agent.end(request)
-    assert story() == [("shell", "open"), ("shell",)]
-    assert "latest content of locked, shut/a" in ws.log().entries[0].message
+    assert story() == [("shell", "open")]
+    assert [(gap.path, gap.reason) for gap in ws.review().gaps] == [("locked", "not_stored"), ("shut/a", "not_stored")]
     agent.snapshot()
-    assert story()[2] == ("outside", "locked")
+    assert story()[1] == ("outside", "locked")
 
 
 def test_a_scan_that_runs_out_of_time_is_finished_by_the_next(project, ws, agent, story, settled):
     project["a"], project["d/b"] = b"a\n", b"b\n"
     agent.snapshot()
     project["a"], project["c"] = b"A\n", b"c\n"
-    assert agent.recorder(lambda recorder: recorder.catch_up() or recorder.out_of_time, deadline=0)
+    assert agent.recorder(lambda recorder: recorder.catch_up(copy_all=True) or recorder.out_of_time, deadline=0)
     agent.sh("true")
     assert story(all=True)[2:] == [("outside", "a"), ("baseline", "c")]
 

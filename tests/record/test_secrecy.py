@@ -42,11 +42,15 @@ def is_stored(ws):
 
 @pytest.mark.parametrize("name", [".env", "deep/.env"])
 @pytest.mark.parametrize("joint", ["; ", "\n"])
-def test_a_copy_stays_masked_once_the_key_is_rotated(project, agent, person, name, joint):
+def test_a_copy_stays_private_once_the_key_is_rotated(project, agent, person, name, joint):
     project[name] = KEY
     for command in f"cp {name} copy.txt; echo a >a{joint}echo K=Rot456ated >{name}".split("\n"):
         agent.sh(command)
-    assert masked(person) == ["copy.txt"]
+    agent.sh("echo more >> copy.txt")
+    assert {file.path for file in review(person).private} == {"copy.txt", name}
+    assert not is_stored(person) and "Abc123" not in exported(person).content
+    assert person.rollback(session="run-1").gaps == ()
+    assert project.files() == {name: KEY}
 
 
 def test_a_moved_secret_stays_masked_once_the_move_is_pruned(ws, person):
@@ -107,21 +111,24 @@ def test_what_is_kept_out_of_the_store_stays_out_when_it_moves(project, ws, agen
     if forgotten:
         forget(person._service, forgotten)
     agent.sh(f"mv {name} d.txt; touch a")
+    assert ("d.txt" in {gap.path for gap in review(person).gaps}) == bool(forgotten)
     (project.root / "d.txt").rename(project.root / "e.txt")
     agent.snapshot()
     assert not is_stored(ws)
-    assert "was moved to d.txt" in " ".join(ws.rollback(session="run-1").warnings)
+    ws.rollback(session="run-1")
+    assert project[name] == (None if forgotten else KEY)
     person._service.run(lambda operation: resume(operation, "e.txt"), "undo")
     agent.snapshot()
     assert is_stored(ws)
 
 
-def test_a_secret_moved_over_a_file_is_masked_and_reported(project, ws, agent, person):
+def test_a_secret_moved_over_a_file_stays_private_and_is_undone(project, ws, agent, person):
     project[".env"], project["notes"] = KEY, b"mine\n"
     agent.sh("mv .env notes; echo a >a")
-    assert masked(person) == ["notes"]
-    assert "the store now holds it" in " ".join(ws.rollback(session="run-1").warnings)
-    assert project["notes"] == b"mine\n"
+    assert ws.rollback(session="run-1").gaps == ()
+    assert project.files() == {".env": KEY, "notes": b"mine\n"}
+    agent.sh("echo more >> notes")
+    assert "+more" in ws.log(limit=1, diff=True).entries[0].diff and not is_stored(ws)
 
 
 def test_forget_names_the_files_that_still_hold_a_key(project, agent, person):

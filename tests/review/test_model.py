@@ -244,7 +244,7 @@ def test_tokens_in_prompts_commands_and_messages_are_masked(agent):
     agent.prompt(f"Deploy with {TOKEN}")
     agent.change({"a": "1\n"}, f"Using {TOKEN}", kind="shell", command=f"deploy {TOKEN}")
     text = json.dumps(as_json(agent.gather().review))
-    assert TOKEN[4:] not in text and text.count("[masked]") == 4
+    assert TOKEN[4:] not in text and text.count("[masked]") == 5
 
 
 def test_a_tick_lasts_until_the_file_changes(project, agent):

@@ -80,7 +80,7 @@ def try_each(project, ws, view, tmp_path, damages):
             shutil.copytree(saved, folder)
         overwrite(path, data)
         if count % 3 == 0:
-            Path(ws.store, "index-1.sqlite").unlink()
+            Path(ws.store, "index-2.sqlite").unlink()
         child = multiprocessing.get_context("fork").Process(target=use, args=(project.root, view))
         child.start()
         child.join(30)
@@ -108,14 +108,14 @@ def test_a_damaged_pack_never_hangs_or_crashes(project, ws, person, history, tmp
     try_each(project, ws, history, tmp_path, damages)
 
 
-def test_no_edit_replaces_bytes_whose_copy_is_damaged_until_that_is_mended(project, ws, person):
+@pytest.mark.parametrize("mend", [True, False], ids=["by doctor", "by the edit"])
+def test_bytes_whose_copy_is_damaged_are_stored_again_before_an_edit_replaces_them(project, ws, person, mend):
     ws.write("a", content="1\n")
     overwrite(blob(ws, b"1\n"), b"")
-    with refused("io", "damaged"):
-        ws.write("a", content="2\n")
     reply = project.json("doctor")
     assert (reply["message"], "--mend" in reply["hint"]) == ("1 version of a cannot be read.", True)
-    assert project.json("doctor", "--mend")["status"] == "ok"
+    if mend:
+        assert project.json("doctor", "--mend")["status"] == "ok"
     ws.write("a", content="2\n")
     ws.rollback()
     assert project["a"] == b"1\n"

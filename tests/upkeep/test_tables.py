@@ -47,6 +47,7 @@ def store(project, ws):
                 operation.journal.rows(table).put(str(number), *rows[table])
         operation.journal.add_paths(tables.FORGOTTEN, ["elsewhere"])
         operation.journal.add_paths(tables.MASKED, ["elsewhere"])
+        operation.journal.add_paths(tables.WITHHELD, ["elsewhere"])
 
     ws._service.run(fill, "write")
     assert [name for name in DURABLE + CACHES if not Path(ws.store, name).exists()] == []

@@ -12,13 +12,13 @@ from ...errors import WriteError, invalid, not_found
 from ...globs import matches
 from ...history import revisions
 from ...history.log import label
+from ...history.masking import Masker
 from ...history.session_work import SessionWork
 from ...model import StepId, StoredEntry, listing
 from ...operation import Operation
 from ...results import OPTIONAL
 from ...text.gitpatch import git_patch
 from ...worktree.repository import ANONYMOUS, Repository
-from ..masking import Masker
 from .commits import committed, mail, message, new_commits
 from .series import ORIGIN, Delta, Origin, Series, without
 

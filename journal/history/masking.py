@@ -10,10 +10,11 @@ from functools import cached_property
 
 from .. import secrets
 from ..errors import DamagedStore
-from ..history.secrecy import Secrecy
 from ..model import Declaration, File, StoredEntry
 from ..operation import Operation
 from ..results import Entry
+from ..settings import Settings
+from .secrecy import Secrecy
 
 _ASSIGNED = re.compile(r"""[=:]\s*["']?([^\s"',]+)""")
 _PASSWORD = re.compile(
@@ -29,8 +30,8 @@ _BYTES_SEARCHED = 1 << 16
 class Masker:
     """Masks secrets in text. Use it within one operation, since it reads the secret files only once."""
 
-    def __init__(self, operation: Operation) -> None:
-        self._journal, self._secrecy = operation.journal, Secrecy(operation)
+    def __init__(self, operation: Operation, settings: Settings | None = None) -> None:
+        self._journal, self._secrecy = operation.journal, Secrecy(operation, settings)
 
     def hides(self, path: str) -> bool:
         return self._secrecy.holds(path)
