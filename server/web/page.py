@@ -14,7 +14,18 @@ from ...journal.service import Service
 from . import payloads
 
 _STYLES = ("theme.css", "layout.css", "diff.css")
-_SCRIPTS = ("dom.js", "data.js", "lines.js", "comments.js", "files.js", "panels.js", "dialogs.js", "keys.js", "main.js")
+_SCRIPTS = (
+    "dom.js",
+    "data.js",
+    "lines.js",
+    "comments.js",
+    "files.js",
+    "gaps.js",
+    "panels.js",
+    "dialogs.js",
+    "keys.js",
+    "main.js",
+)
 _ESCAPES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 
@@ -44,11 +55,11 @@ def document(data: payloads.Json, *, live: bool) -> str:
 
 
 def report_page(service: Service, gathered: ReviewData) -> str:
-    """Build the read-only report. It leaves out the reviewer's marks, and other sessions' files."""
+    """Build the read-only report. It leaves out the reviewer's marks, and the lines that others may have changed."""
     review = payloads.review(gathered)
     for file in review["files"]:
         file["viewed"] = False
-    own = [entry.id for entry in gathered.review.entries if "git" not in entry.flags]
+    own = [entry.id for entry in gathered.review.entries if "git" not in entry.flags and not entry.suspects]
     entries = service.run(lambda operation: payloads.entry_diffs(operation, own))
     data = {
         "review": review,

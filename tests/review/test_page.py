@@ -1,8 +1,10 @@
 """The page, in a real browser. Any script error, breach of its policy, or request to elsewhere fails a test."""
 
 import contextlib
+import functools
 import random
 import re
+import subprocess
 
 import pytest
 from reviewing import CHROMIUM, Agent, agent_fixture, chromium, served  # noqa: F401
@@ -10,13 +12,16 @@ from reviewing import CHROMIUM, Agent, agent_fixture, chromium, served  # noqa: 
 from betools.cli import review_text
 from betools.journal.review import attention
 from betools.server.web.page import report_page
-from support import numbered
+from support import numbered, send_hook
 
 expect = pytest.importorskip("playwright.sync_api", reason="the page's tests need playwright").expect
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the page's tests need chromium on the PATH")
 expect.set_options(timeout=20_000)
 
 HOSTILE = "<img src=x onerror=alert(1)></script><!--"
+SECRET = "plum-4217-quince"
+ENV = f"API_KEY={SECRET}\n".encode()
+ALL_UNDONE = re.compile("No net change|has been undone|undone already")
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +35,7 @@ def visit(browser, project, tmp_path):
     """Opens the live page, or the report."""
     faults = []
 
-    def visit(report=False, width=1400):
+    def visit(report=False, width=1400, ready=".row"):
         if report:
             project.json("review", "--html", tmp_path / "report.html")
         url = (tmp_path / "report.html").as_uri() if report else stack.enter_context(served(project))
@@ -39,10 +44,10 @@ def visit(browser, project, tmp_path):
         page, home = context.new_page(), url.partition("?")[0]
         page.on("pageerror", faults.append)
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: "status of 409" in said.text or faults.append(said.text))
+        page.on("console", lambda said: re.search("status of 40[49]", said.text) or faults.append(said.text))
         page.on("request", lambda request: request.url.startswith((home, "data:")) or faults.append(request.url))
         page.goto(url)
-        expect(page.locator(".row").first).to_be_visible()
+        expect(page.locator(ready).first).to_be_visible()
         return page
 
     with contextlib.ExitStack() as stack:
@@ -239,3 +244,165 @@ def test_one_row_adds_a_check_to_the_json_the_terminal_and_the_page(browser, age
     with browser.new_page() as page:
         page.set_content(report_page(agent.service, found))
         expect(page.locator("#attention .pill.urgent")).to_have_text("Empty file")
+
+
+# Gaps and private files, as the real hook records them.
+
+
+@pytest.fixture
+def review(repository, visit):
+    """Opens a review that may have no lines to wait for."""
+    return functools.partial(visit, ready="h1")
+
+
+@pytest.fixture
+def repository(project):
+    project[".gitignore"], project[".env"], project["dev.db"] = b".env\n*.db\n", ENV, b"rows\n"
+    project["src/a.py"], project["notes.txt"] = b"a = 1\n", b"one\n"
+    project.git("init", "-q", "-b", "main")
+    project.git("add", ".")
+    project.git("commit", "-qm", "Start")
+
+
+def prompt(project, text="Tidy up"):
+    send_hook(project, "UserPromptSubmit", prompt=text)
+
+
+def shell(project, command, *, ends=True):
+    call = ("Bash", {"command": command})
+    send_hook(project, "PreToolUse", *call)
+    subprocess.run(command, shell=True, cwd=project.root, check=True, capture_output=True)
+    if ends:
+        send_hook(project, "PostToolUse", *call)
+
+
+def undo_session(page):
+    page.get_by_role("button", name="Undo session").click()
+    return page.locator("dialog")
+
+
+def test_private_files_are_listed_and_put_back_though_there_is_no_diff(project, review):
+    prompt(project, f"Clean up. The key is {SECRET}")
+    shell(project, "git clean -fdx")
+    for page in (review(report=True), live := review()):
+        expect(page.locator("#summary .private li")).to_have_text(["D.envDeleted", "Ddev.dbDeleted"])
+        expect(page.locator("#summary")).not_to_contain_text(ALL_UNDONE)
+        page.locator(".step", has_text="Private").click()
+        expect(page.locator("dialog .private .place")).to_have_text([".env", "dev.db"])
+        assert page.locator("dialog .file").count() == 0 and SECRET not in page.content()
+        page.keyboard.press("Escape")
+    dialog = undo_session(live)
+    expect(dialog.locator(".private li")).to_have_text(["A.envWill be put back", "Adev.dbWill be put back"])
+    expect(dialog).not_to_contain_text("No file will change")
+    press(live, "Undo")
+    expect(live.locator(".toast")).to_contain_text("Undone, and recorded")
+    expect(live.locator("#summary")).to_contain_text("No net change")
+    assert (project[".env"], project["dev.db"]) == (ENV, b"rows\n")
+
+
+def test_a_file_without_a_copy_is_a_gap_and_the_refusal_names_it(project, review):
+    project[".bet.toml"] = b"private = false\n"
+    prompt(project)
+    shell(project, "rm .env")
+    for page in (review(report=True), live := review()):
+        expect(page.locator("#summary .gaps li")).to_contain_text(["Not stored.env was deleted, and bet has no copy"])
+        expect(page.locator("#summary")).not_to_contain_text(ALL_UNDONE)
+    dialog = undo_session(live)
+    expect(dialog.locator(".notice")).to_contain_text("leaves 1 gap")
+    expect(dialog.locator(".gaps li")).to_contain_text([".env was deleted"])
+    live.keyboard.press("Escape")
+    live.locator(".step", has_text="Gap").click()
+    press(live, "Undo entry")
+    expect(dialog.locator(".notice")).to_contain_text("leaves 1 gap")
+    expect(dialog).not_to_contain_text(ALL_UNDONE)
+
+
+def test_an_undo_that_leaves_a_gap_says_so_before_and_after(project, review):
+    prompt(project)
+    shell(project, "echo two >> notes.txt")
+    project["migrate.sh"] = b"echo more >> dev.db\n"
+    shell(project, "sh migrate.sh")
+    page = review()
+    expect(page.locator("#summary .gaps .dim code")).to_contain_text("bet restore dev.db --at")
+    expect(undo_session(page).locator(".gaps")).to_contain_text(re.compile("Will not be undone.*Keptdev.db"))
+    press(page, "Undo")
+    expect(page.locator(".toast")).to_contain_text("Not everything was undone: 1 gap remains.")
+    expect(page.locator("#summary .empty")).to_contain_text("changes may remain")
+    page.locator(".toast").get_by_role("button", name="Show").click()
+    expect(page.locator("dialog .gaps li")).to_contain_text(["dev.db was changed"])
+    assert (project["notes.txt"], project["dev.db"]) == (b"one\n", b"rows\nmore\n")
+
+
+def test_an_uncertain_deletion_comes_back_with_the_session_but_not_alone(project, review):
+    prompt(project)
+    shell(project, "rm -rf src", ends=False)
+    prompt(project, "Stop")
+    page = review()
+    expect(page.locator("#summary .gaps li")).to_contain_text(["Uncertainsrc/a.py was deleted"])
+    page.locator(".step", has_text="Uncertain").click()
+    expect(page.locator("dialog")).to_contain_text("Perhaps session run-1")
+    assert page.get_by_role("button", name="Undo entry").count() == 0
+    page.keyboard.press("Escape")
+    expect(undo_session(page).locator(".code.add")).to_have_text(["a = 1"])
+    press(page, "Undo")
+    expect(page.locator(".toast")).to_contain_text("Undone, and recorded")
+    assert project["src/a.py"] == b"a = 1\n" and page.locator(".gaps").count() == 0
+
+
+def test_a_report_leaves_out_lines_that_may_be_someone_elses(project, review, tmp_path):
+    prompt(project)
+    shell(project, "echo my own $(echo draft) > notes.txt", ends=False)
+    prompt(project, "Stop")
+    page = review(report=True)
+    page.locator(".step", has_text="Uncertain").click()
+    expect(page.locator("dialog")).to_contain_text("The report leaves its lines out.")
+    assert "own draft" not in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("report", [False, True], ids=["live", "report"])
+def test_an_entry_with_only_a_gap_shows_the_gap_and_no_diff(project, review, report):
+    project.git("checkout", "-qb", "idea")
+    project.git("commit", "-qm", "Try it", "--allow-empty")
+    project.git("checkout", "-q", "main")
+    prompt(project)
+    shell(project, "git branch -D idea")
+    page = review(report)
+    expect(page.locator("#summary .gaps li")).to_contain_text([re.compile("^Git.*idea")])
+    expect(page.locator(".step", has_text="Gap")).not_to_contain_text("0 files")
+    page.locator(".step", has_text="Gap").click()
+    expect(page.locator("dialog .gaps .dim code").first).to_contain_text("git ")
+    assert page.locator("dialog .file").count() == page.get_by_role("button", name="Undo entry").count() == 0
+
+
+def test_many_gaps_are_folded_fit_a_narrow_screen_and_stay_text(project, review):
+    project[".bet.toml"] = b"private = false\n"
+    for number in range(9):
+        project[f"{number}`{HOSTILE.replace('/', '')}`\u202e{'long' * 30}.db"] = b"rows\n"
+    prompt(project)
+    shell(project, "rm ./*.db")
+    page = review(report=True, width=380)
+    expect(page.locator(".gaps li .pill")).to_have_count(3)
+    page.locator(".gaps").get_by_role("button", name="Show 7 more like these").click()
+    expect(page.locator(".gaps li .pill")).to_have_count(10)
+    expect(page.locator(".gaps li").first).to_contain_text(re.compile(r"<img src=x onerror.*\\u202e"))
+    assert page.locator("img, [onerror]").count() == 0
+    assert page.evaluate("document.getElementById('main').scrollWidth") == 380
+
+
+def test_a_warning_alone_keeps_the_page_from_saying_that_all_was_undone(project, review):
+    project["node_modules/left/index.js"], project[".gitignore"] = b"x\n", b".env\n*.db\nnode_modules\n"
+    prompt(project)
+    shell(project, "rm -rf node_modules notes.txt")
+    page = review()
+    expect(undo_session(page)).to_contain_text("node_modules")
+    press(page, "Undo")
+    expect(page.locator(".toast")).to_contain_text("changes may remain")
+    expect(page.locator("#summary .empty")).to_contain_text("See the warnings above.")
+
+
+def test_a_secret_that_a_command_quotes_is_nowhere_in_the_report(project, review, tmp_path):
+    prompt(project)
+    shell(project, f"echo {SECRET} > /dev/null; git clean -fdx; rm -rf src", ends=False)
+    prompt(project, "Stop")
+    expect(review(report=True).locator("#summary .gaps")).to_contain_text("src/a.py")
+    assert SECRET not in (tmp_path / "report.html").read_text()

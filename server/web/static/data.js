@@ -85,6 +85,8 @@ function reasonOf(entry) {
   if (entry.kind === "redo") return `Redo, reversing ${named}`;
   if (entry.kind === "restore") return `Restore to ${named || "the start"}`;
   if (entry.kind === "snapshot") return "Snapshot";
+  if (onlyGaps(entry)) return entry.gaps[0].message;
+  if (isUncertain(entry)) return `Changed, perhaps by ${entry.other ? "another" : "this"} session`;
   if (!entry.session) return "Changed outside bet";
   if (entry.other) return `Changed by ${entry.agent ?? "another session"}`;
   const [file, ...more] = entry.files;
@@ -95,6 +97,9 @@ function reasonOf(entry) {
 
 const turnOf = (entry) => !entry.other && state.review.turns.find((turn) => turn.number === entry.turn);
 const isGit = (entry) => entry.flags?.includes("git");
+const isUncertain = (entry) => Boolean(entry.suspects?.length || entry.flags?.includes("uncertain"));
+const onlyGaps = (entry) => !entry.files.length && Boolean(entry.gaps?.length);
+const privateFiles = (entry) => entry.files.filter((file) => file.private);
 const concernsAbout = (path) => state.review.attention.filter((concern) => concern.paths.includes(path));
 const isUrgent = (kind) => state.review.urgent.includes(kind);
 const topicPill = (kind) => h(isUrgent(kind) ? "span.pill.urgent" : "span.pill.warn", state.review.topics[kind]);

@@ -23,9 +23,13 @@ function openDialog(title, { slim } = {}) {
     },
     fail(error, ...actions) {
       this.note("");
-      this.show(h("p.notice.urgent", h("b", error.message), error.hint), actions);
+      this.show(errorNodes(error), actions);
     },
   };
+}
+
+function errorNodes({ message, hint, gaps }) {
+  return [h("p.notice.urgent", h("b", withCode(message)), withCode(hint)), gapsCard(gaps, "Gaps")];
 }
 
 function plainFiles(diffs, lazily) {
@@ -51,29 +55,41 @@ function declarationFacts(declared) {
   );
 }
 
+function authorOf(entry) {
+  if (entry.suspects?.length) return `Perhaps session ${entry.suspects.join(" or ")}`;
+  if (!entry.session) return "Not through bet";
+  return `${entry.agent ?? "An unknown agent"}${entry.other ? `, session ${entry.session}` : ""}`;
+}
+
+/** Say why an entry cannot be undone from this review, if that is because of who made it. */
+function asideOn(entry) {
+  if (isGit(entry)) return "git made this when it moved HEAD.";
+  if (entry.other) return "This is not the session's work.";
+  if (isUncertain(entry))
+    return "This may be someone else's work. Undoing the session brings back what it deleted, and leaves the rest.";
+}
+
 async function showEntry(id) {
   const entry = state.entries.get(id);
   const reason = reasonOf(entry);
   const dialog = openDialog(`${id}: ${reason}`);
   markInTimeline([id]);
   const turn = turnOf(entry);
-  const who = !entry.session
-    ? "Not through bet"
-    : `${entry.agent ?? "An unknown agent"}${entry.other ? `, session ${entry.session}` : ""}`;
+  const [who, aside] = [authorOf(entry), asideOn(entry)];
   const hunks = [...state.views.values()].map((view) => [
     view,
     view.file.hunks.findIndex((hunk) => hunk.entries.includes(id)),
   ]);
   const [view, hunk] = hunks.find(([, number]) => number >= 0) ?? [];
   const undoable =
-    LIVE && !entry.other && !entry.undone && !isGit(entry) && !["rollback", "snapshot"].includes(entry.kind);
+    LIVE && !aside && !entry.undone && !onlyGaps(entry) && !["rollback", "snapshot"].includes(entry.kind);
   const actions = [
     view && button("", "Show in the net change", () => (dialog.close(), view.fold(false), goTo(view, hunk))),
     undoable && button("", "Undo entry", () => proposeUndo({ scope: "entry", id }), icon("undo"), "Undo entry"),
     state.review.redoable.includes(id) &&
       button("", "Redo", () => proposeUndo({ scope: "redo", id }), icon("redo"), "Redo"),
   ];
-  const aside = isGit(entry) ? "git made this when it moved HEAD." : entry.other && "This is not the session's work.";
+  const lined = entry.files.filter((file) => !file.private);
   try {
     const diffs = await source.entry(id);
     const body = [
@@ -82,10 +98,12 @@ async function showEntry(id) {
       turn?.prompt && h("div.prompt", h("h3", `Turn ${turn.number}`), h("p.prose", turn.prompt)),
       entry.command && h("pre.command.prose", `$ ${entry.command}`),
       entry.declarations?.map(declarationFacts),
-      aside && h("p.dim", aside + (diffs ? "" : " The report leaves its lines out.")),
+      aside && h("p.dim", aside + (diffs || !lined.length ? "" : " The report leaves its lines out.")),
+      gapsCard(gapsOf(entry), "Gaps"),
+      privateCard(privateFiles(entry), PRIVATE_DONE),
       diffs
         ? plainFiles(diffs, dialog.lazily)
-        : entry.files.map((file) => h("p.facts", letter(file.change), pathName(file), counts(file))),
+        : lined.map((file) => h("p.facts", letter(file.change), pathName(file), counts(file))),
     ];
     dialog.show(body, actions);
   } catch (error) {
@@ -98,6 +116,23 @@ const lastUndo = () =>
   state.review.redoable.findLast((id) => state.entries.get(id).other || state.entries.get(id).tool === "review");
 const proposeRedo = () =>
   lastUndo() ? proposeUndo({ scope: "redo", id: lastUndo() }) : toast("There is nothing to redo.");
+
+/** Say how an undo or redo went. An undo of the session answers for all that the refreshed review still has. */
+function announce(result, scope) {
+  const [redo, whole, id] = [scope === "redo", scope === "session", result.event_id];
+  const done = redo ? "redone" : "undone";
+  const gaps = distinctGaps(result.gaps, whole ? lastingGaps() : []);
+  if (whole) $("main").scrollTop = 0;
+  if (gaps.length) {
+    const act = () => openDialog(`What ${id} left`).show(gapsCard(gaps, `Not ${done}`));
+    const left = `${plural(gaps.length, "gap remains", "gaps remain")}`;
+    return toast(`Not everything was ${done}: ${left}. Recorded as ${id}.`, { action: "Show", act, failed: true });
+  }
+  const again = redo ? {} : { action: "Redo", act: () => proposeUndo({ scope: "redo", id }) };
+  if (whole && (state.review.gaps.length || state.review.warnings.length))
+    return toast(`Recorded as ${id}, but changes may remain. See the top of the review.`, { ...again, failed: true });
+  toast(`${redo ? "Redone" : "Undone"}, and recorded as ${id}.`, again);
+}
 
 /** Show what an undo would do. The server then does just that, or refuses. */
 async function proposeUndo(target) {
@@ -113,7 +148,7 @@ async function proposeUndo(target) {
   const dialog = openDialog(titles[target.scope]);
   const failed = (error) =>
     dialog.fail(
-      error,
+      withKnownGaps(error, target),
       button(".primary", "Refresh the review", () => (dialog.close(), refresh())),
     );
   const confirm = async ({ currentTarget }, { seal, conflict }) => {
@@ -123,30 +158,31 @@ async function proposeUndo(target) {
     await refresh();
     dialog.close();
     $("main").focus({ preventScroll: true });
-    const again = { action: "Redo", act: () => proposeUndo({ scope: "redo", id: result.event_id }) };
-    toast(`${redo ? "Redone" : "Undone"}, and recorded as ${result.event_id}.`, redo ? {} : again);
+    announce(result, target.scope);
   };
   try {
     const proposal = await call("propose", target);
-    const { conflict, diffs, warnings } = proposal;
+    const { conflict, diffs } = proposal;
+    const whole = target.scope === "session";
+    const gaps = distinctGaps(proposal.gaps, whole ? lastingGaps() : []);
+    const warnings = new Set([...(conflict ? [] : proposal.warnings), ...(whole ? state.review.warnings : [])]);
     const [first, ...reasons] = conflict?.split("\n") ?? [];
     const why = reasons.length ? reasons.map((reason) => reason.trim()).join("\n") : first;
     const body = [
       conflict &&
         h("p.notice.urgent", h("b", "Other work is in the way"), `${why}\nGoing ahead overwrites it, as shown below.`),
-      !conflict && warnings.map((warning) => h("p.notice", warning)),
-      h(
-        "p.dim",
-        diffs.length
-          ? `This is what will change in ${diffs.length > 1 ? plural(diffs.length, "file") : "the file"}:`
-          : "No file will change.",
-      ),
+      gapsCard(gaps, `Will not be ${redo ? "redone" : "undone"}`),
+      [...warnings].map(warningNode),
+      privateCard(proposal.private, PRIVATE_PLANNED),
+      diffs.length
+        ? h("p.dim", `This is what will change in ${diffs.length > 1 ? plural(diffs.length, "file") : "this file"}:`)
+        : !proposal.private.length && h("p.dim", "No file will change."),
       plainFiles(diffs, dialog.lazily),
     ];
     const go = button(conflict ? ".danger" : ".primary", conflict ? `${verb} anyway` : verb, (event) =>
       confirm(event, proposal),
     );
-    dialog.note(redo ? "" : "Redo brings it all back.");
+    dialog.note(redo ? "" : "Redo reverses this.");
     dialog.show(body, [button("", "Cancel", dialog.close), go]);
   } catch (error) {
     failed(error);
@@ -157,8 +193,8 @@ async function showSessions() {
   const dialog = openDialog("Sessions", { slim: true });
   const row = (session) => {
     const onclick = () => (dialog.close(), (location.hash = new URLSearchParams({ session: session.id })));
-    const size =
-      plural(session.entries, "entry", "entries") + (session.undone ? `, ${amount(session.undone)} undone` : "");
+    // This list knows nothing of gaps, so a count of undone entries could read as a session that is all undone.
+    const size = plural(session.entries, "entry", "entries");
     return h(
       "button.session",
       { onclick, "aria-current": session.id === state.review.session },

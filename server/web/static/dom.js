@@ -53,6 +53,9 @@ function fill(node, ...children) {
   return node;
 }
 
+/** Split a message into text and, for what is in backticks, `code` elements. */
+const withCode = (text = "") => text.split(/`([^`]+)`/).map((piece, n) => (n % 2 ? h("code", piece) : piece));
+
 function icon(name) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 16 16");

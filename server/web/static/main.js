@@ -129,4 +129,4 @@ prefer({});
 placePanels();
 fill($("summary"), h("p.empty", "Loading the review\u2026"));
 $("main").focus();
-refresh((error) => fill($("summary"), h("p.notice.urgent", h("b", error.message), error.hint)));
+refresh((error) => fill($("summary"), errorNodes(error)));

@@ -26,7 +26,8 @@ function drawTop() {
     icon("undo"),
     h("span.roomy", "Undo session"),
   );
-  undo.disabled = !review.files.length;
+  // An uncertain deletion is only a gap in the review, and yet undoing the session brings the file back.
+  undo.disabled = !(review.files.length || review.private.length || review.gaps.length);
   const focused = [...$("top").querySelectorAll("button")].indexOf(document.activeElement);
   fill(
     $("top"),
@@ -77,9 +78,13 @@ function drawSummary() {
     duration(review.seconds),
     review.turns.length && plural(review.turns.length, "turn"),
     plural(review.entries.length, "entry", "entries") + (undone ? `, ${amount(undone)} undone` : ""),
-    [plural(review.files.length, "file") + " ", counts(review)],
+    [plural(review.files.length + review.private.length, "file") + " ", counts(review)],
+    review.gaps.length && h("span.pill.urgent", plural(review.gaps.length, "gap")),
   ];
-  const nothing = "No net change: all that this session did has been undone, or cancels out.";
+  const nothing =
+    review.gaps.length || review.warnings?.length
+      ? `There is no diff to show, but changes may remain. See the ${review.gaps.length ? "gaps" : "warnings"} above.`
+      : "No net change: all that this session did has been undone, or cancels out.";
   fill(
     $("summary"),
     h(
@@ -90,23 +95,24 @@ function drawSummary() {
         facts.map((fact) => fact && h("span", fact)),
       ),
     ),
-    review.warnings?.map((warning) => h("p.notice", warning)),
+    gapsCard(review.gaps, "Gaps", "This review cannot show these changes, or an undo may leave them."),
+    review.warnings?.map(warningNode),
     review.attention.length && attentionCard(review.attention),
-    !review.files.length && h("p.card.empty", nothing),
+    privateCard(review.private, PRIVATE_DONE, "Undoing the session reverses these changes. Content is never shown."),
+    !review.files.length && !review.private.length && h("p.card.empty", nothing),
   );
   document.title = `${oneLine(title).slice(0, 60)} \u00b7 bet review`;
 }
 
+const warningNode = (warning) => h("p.notice", withCode(warning));
+
 function attentionCard(concerns) {
   const rows = Object.keys(state.review.topics).map((kind) => {
     const found = concerns.filter((concern) => concern.kind === kind);
-    const shown = found.length <= PER_TOPIC + 1 ? found.length : isUrgent(kind) ? 4 * PER_TOPIC : PER_TOPIC;
-    const onclick = () => more.replaceWith(...found.slice(shown).map(concernRow));
-    const more = h("li", h("p", h("button.link", { onclick }, `Show ${amount(found.length - shown)} more like these`)));
-    return [found.slice(0, shown).map(concernRow), found.length > shown && more];
+    return folded(found, isUrgent(kind) ? 4 * PER_TOPIC : PER_TOPIC, concernRow, "more like these");
   });
   const heading = h("h2", icon("alert"), "Needs attention", h("span.pill", amount(concerns.length)));
-  return h("section.card", { id: "attention" }, heading, h("ul", rows));
+  return h("section.card.listing", { id: "attention" }, h("header", heading), h("ul", rows));
 }
 
 function concernRow({ kind, paths, line, message, entries }) {
@@ -128,8 +134,7 @@ function concernRow({ kind, paths, line, message, entries }) {
     path && oneLine(path) + (line ? `:${line}` : "") + (more.length ? ` and ${amount(more.length)} more` : "");
   const place =
     name && (state.views.has(path) ? h("button.place.mono", { onclick }, name) : h("span.place.mono", name));
-  const said = message.split(/`([^`]+)`/).map((piece, n) => (n % 2 ? h("code", piece) : piece));
-  return h("li", topicPill(kind), h("p", place, h("span.dim", said)), entryLinks(entries));
+  return h("li", topicPill(kind), h("p", place, h("span.dim", withCode(message))), entryLinks(entries));
 }
 
 /** Folders before files, at every level. */
@@ -180,7 +185,8 @@ function drawTree() {
   treeRows.clear();
   if (!$("tree").firstChild)
     fill($("tree"), h("div.panel-head", h("h2", "Files", progress), meter, filterBox), treeBody);
-  fill(treeBody, branch(root, 0), !treeRows.size && h("p.empty", state.views.size ? "No file matches." : "No files."));
+  const none = state.views.size ? "No file matches." : "No file has a diff.";
+  fill(treeBody, branch(root, 0), !treeRows.size && h("p.empty", none));
   drawTicks();
   markInTree(firstOnScreen());
 }
@@ -267,7 +273,15 @@ function drawTimeline() {
 function entryPills(entry) {
   const topics = Object.keys(state.review.topics).filter((kind) => entry.flags?.includes(kind));
   const force = entry.undone ? "Undone" : entry.partly_undone ? "Partly undone" : "";
-  return [force && h("span.pill", force), isGit(entry) && h("span.pill", "By git"), topics.map(topicPill)];
+  const [gaps, hidden] = [gapsOf(entry).length, privateFiles(entry).length];
+  return [
+    force && h("span.pill", force),
+    isGit(entry) && h("span.pill", "By git"),
+    isUncertain(entry) && h("span.pill.warn", "Uncertain"),
+    gaps && h("span.pill.urgent", gaps > 1 ? plural(gaps, "gap") : "Gap"),
+    hidden && h("span.pill", hidden < entry.files.length ? `${amount(hidden)} private` : "Private"),
+    topics.map(topicPill),
+  ];
 }
 
 function timelineRow(entry) {
@@ -281,12 +295,12 @@ function timelineRow(entry) {
     h(
       "span.about",
       h("span.id", entry.id),
-      h("span.clip", where),
+      !onlyGaps(entry) && h("span.clip", where),
       entryPills(entry),
       counts({ added: sum("added"), removed: sum("removed") }),
     ),
   );
-  row.classList.toggle("other", Boolean(entry.other || isGit(entry)));
+  row.classList.toggle("other", Boolean(entry.other || isGit(entry) || isUncertain(entry)));
   row.classList.toggle("undone", entry.undone);
   return row;
 }
