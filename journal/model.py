@@ -329,6 +329,8 @@ class EntryDraft:
     changes: tuple[Change, ...] = ()
     private: tuple[PrivateChange, ...] = ()
     """Changes to private files. They are kept apart, so that no code that shows or exports content meets them."""
+    moves: tuple[tuple[str, str], ...] = ()
+    """The source and target of each move that `moved_from` cannot express: one over a file, or of a private one."""
     gaps: tuple[StoredGap, ...] = ()
     suspects: tuple[Suspect, ...] = ()
     folders: tuple[str, ...] = ()
@@ -363,6 +365,10 @@ class EntryDraft:
     @property
     def all_changes(self) -> tuple[Change | PrivateChange, ...]:
         return (*self.changes, *self.private)
+
+    @property
+    def all_moves(self) -> list[tuple[str, str]]:
+        return [*((change.moved_from, change.path) for change in self.changes if change.moved_from), *self.moves]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -115,13 +115,8 @@ def _during(entry: StoredEntry, masker: Masker) -> str:
     if not any(suspect.command for suspect in entry.suspects):
         tools = list(dict.fromkeys(suspect.tool or "tool" for suspect in entry.suspects))
         return f"around the time of a call of {listing(tools, 3)}, whose arguments do not explain that"
-    names = listing(
-        [
-            f"`{shorten(' '.join(masker.text(s.command).split()), 60)}`" if s.command else s.tool or "a call"
-            for s in entry.suspects
-        ],
-        3,
-    )
+    commands = (s.command and f"`{shorten(' '.join(masker.text(s.command).split()), 60)}`" for s in entry.suspects)
+    names = listing([command or s.tool or "a call" for command, s in zip(commands, entry.suspects, strict=True)], 3)
     if len({suspect.session for suspect in entry.suspects}) > 1:
         return f"while calls of several sessions were open: {names}"
     if all(suspect.role == "possible" for suspect in entry.suspects):
@@ -194,7 +189,9 @@ class _Finder:
             elif not (
                 (self._ends_as(path, change.before) and not change.stale) or self._was_restored(path, entry.number)
             ):
-                reason, message, hint = self._explain(entry, change._replace(after=last[path].after))
+                reason, message, hint = self._explain(
+                    entry, change._replace(after=last[path].after, undoable=last[path].undoable)
+                )
                 yield Gap(path=path, reason=reason, message=message, hint=hint)
 
     def _ends_as(self, path: str, version: PrivateVersion | None) -> bool:
@@ -226,9 +223,11 @@ class _Finder:
             hint = f"{restore} gives the last version that it has." if journaled else "Get it from a backup."
             return "not_stored", f"{what}, and bet has no copy: {self._why_no_copy(before)}.", hint
         if not change.stale:
-            if change.after is None and not self._tree.exists(path) and entry.suspects:
+            if change.after is None and not self._tree.exists(path):
                 return reason, f"{what}.", f"{restore} brings it back."
-            how = "is left as it is" if not change.undoable else "has changed since, so it is left as it is"
+            how = "is left as it is"
+            if change.undoable and not (entry.suspects and change.after):
+                how = "has changed since, so it is left as it is" if change.after else "something else is there now"
             return reason, f"{what}, and {how}.", f"{restore} gives it back as it was just before."
         when = self._journal.entry(copied[-1], changes=False).time if copied else None
         taken = when.astimezone().strftime("%Y-%m-%d %H:%M:%S") if when else "an earlier time"

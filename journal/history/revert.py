@@ -123,7 +123,9 @@ def _cancelled(history: FileHistory, flipped: Set[Part]) -> set[Part]:
                 break
             with contextlib.suppress(Unrepresentable):
                 group = _closure(history, group | {part})
-                if _same_lines(history.file_with(found | group), history.current):
+                # If the removal that is to be undone is what cancels someone's work, that work has to come back.
+                is_removed = any(n > blocker[0] and not history.changes[n].after for n, _ in group & flipped)
+                if not is_removed and _same_lines(history.file_with(found | group), history.current):
                     found |= group
     return found
 

@@ -26,9 +26,9 @@ def _states_before(entries: Sequence[StoredEntry], paths: Sequence[str] = (), *,
     for entry in reversed(entries):
         changes = entry.all_changes if private else entry.changes
         wanted = {c.path for c in changes if not paths or any(is_under(c.path, path) for path in paths)}
-        for change in entry.changes:  # the two halves of a move go together
-            if change.moved_from and wanted & {change.path, change.moved_from}:
-                wanted |= {change.path, change.moved_from}
+        for move in entry.all_moves if paths else ():  # the two halves of a move go together
+            if not wanted.isdisjoint(move):
+                wanted.update(move)
         for change in (change for change in changes if change.path in wanted):
             states[change.path] |= {(entry.number, part): "off" for part in change.parts}
             states[change.path] |= {(s.entry, s.part): s.was for s in change.switches if s.entry not in chosen}

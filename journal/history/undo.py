@@ -226,13 +226,15 @@ def switch(
         hint = f"Switch back to {{then}} first, or use `bet {kind} --force` to {verb} it here."
         check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
     planner = UndoPlanner(operation, entries, force=options.force, preview=options.preview)
-    planner.add(target_states)
+    planner.plan(target_states)
     if planner.conflicts:
         raise _conflict(kind, options.may_force, planner.conflicts, planner.blockers)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
     made = [(write.path, s) for write in (*plan.writes, *plan.private) for s in write.change.switches]
     switches = [s for path, s in made if (s.entry, s.part) in target_states[path]]
-    found = gaps.tidy([*planner.gaps, *_gaps(operation, plan, made, target_states, spanned, paths)])
+    staying = {gap.path for gap in planner.gaps if gap.reason == "kept"}
+    others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
+    found = gaps.tidy([*planner.gaps, *others])
     if not (switches or options.linked):
         raise nothing_to_undo("all of that is undone already", found)
     off = sorted({s.entry for s in switches if s.now != "on"}, reverse=True)

@@ -35,6 +35,10 @@ class UndoPlanner:
         self._doubtful = {entry.number for entry in entries if entry.suspects}
         self._sessions = {entry.session for entry in entries} - {None}
         self._entry = cache(self._journal.entry_of)
+        self._moves = [(entry.number, *move) for entry in entries for move in entry.all_moves]
+        self._start()
+
+    def _start(self) -> None:
         self.writes: list[Write] = []
         self.private: list[PrivateWrite] = []
         self.gaps: list[Gap] = []
@@ -43,7 +47,37 @@ class UndoPlanner:
         self.by_hand: set[StepId] = set()
         self.overwritten: set[StepId] = set()
 
-    def add(self, target_states: TargetStates) -> None:
+    def plan(self, target_states: TargetStates) -> None:
+        """Plan the writes. A move whose source cannot come back stays whole, or its content would be gone."""
+        staying: list[Gap] = []
+        self._add(target_states)
+        while not self.conflicts and (halves := self._half_moves()):
+            target_states = dict(target_states)
+            for number, source, target in halves:
+                target_states[target] = {part: to for part, to in target_states[target].items() if part[0] > number}
+                message = f"{target} stays, because it was moved there from {source}, which cannot come back."
+                hint = f"If another {source} is there now, move that away and repeat the rollback."
+                staying.append(Gap(path=target, reason="kept", message=message, hint=hint))
+            self._start()
+            self._add(target_states)
+        self.gaps += staying
+
+    def _half_moves(self) -> list[tuple[int, str, str]]:
+        """List the moves whose target the writes take back, though not what the move did to its source."""
+        writes = (*self.writes, *self.private) if self._moves else ()
+        off = {(write.path, s.entry) for write in writes for s in write.change.switches if s.now != "on"}
+
+        def comes_back(source: str, number: int) -> bool:
+            journaled = self._journal.last_step(source, number)
+            steps = [n for n, _ in self._journal.private_steps(source) if n <= number] + [
+                journaled.entry if journaled else 0
+            ]
+            return (source, max(steps)) in off or any(entry == max(steps) for entry, _ in self._journal.undone(source))
+
+        taken = (move for move in self._moves if (move[2], move[0]) in off and (move[1], move[0]) not in off)
+        return [(number, source, target) for number, source, target in taken if not comes_back(source, number)]
+
+    def _add(self, target_states: TargetStates) -> None:
         private: dict[str, PrivateFile] = {}
         states: list[FileState] = []
         for path, parts in sorted(target_states.items()):

@@ -31,7 +31,8 @@ Fields = dict[str, Any]
 _TRAILER = b"\nBet-Entry: "
 _FOREIGN = "the journal holds a commit that bet did not make"
 _SCALARS = ("tool", "session", "agent", "message", "branch", "commit", "trx", "command", "turn", "prompt")
-_OTHERS = "v number time kind targets folders flags declarations files private gaps suspects linked pruned sessions"
+_OTHERS = """v number time kind targets folders flags declarations files private moves gaps suspects linked
+pruned sessions"""
 _ENTRY_KEYS = {*_SCALARS, *_OTHERS.split()}
 _CHANGE_KEYS = {"path", "before", "after", "base", "hunks", "form", "added", "removed", "moved_from", "switches"}
 _SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"}
@@ -111,7 +112,7 @@ def _entry_fields(entry: StoredEntry) -> Fields:
     optional = {name: getattr(entry, name) for name in (*_SCALARS, "folders", "flags")}
     optional |= {"targets": entry.related, "sessions": entry.pruned_sessions}
     optional |= {"declarations": [_present(vars(declaration)) for declaration in entry.declarations]}
-    optional |= {"private": list(map(_private_fields, entry.private)), "linked": entry.linked}
+    optional |= {"private": list(map(_private_fields, entry.private)), "linked": entry.linked, "moves": entry.moves}
     optional |= {name: [_present(item._asdict()) for item in getattr(entry, name)] for name in ("gaps", "suspects")}
     fields = {"number": entry.number, "time": entry.time.isoformat(), "kind": entry.kind, **_present(optional)}
     pruned = {} if entry.pruned is None else {"pruned": list(map(_entry_fields, entry.pruned))}
@@ -195,5 +196,6 @@ _LISTS: dict[str, Callable[[Any], object]] = {
     "gaps": lambda fields: StoredGap(**_known(fields, StoredGap._fields, path=None)),
     "suspects": lambda fields: Suspect(**_known(fields, Suspect._fields, since=0, agent="")),
     "linked": tuple,
+    "moves": tuple,
 }
 """The lists that few entries have, and what decodes an item of each."""

@@ -42,7 +42,7 @@ PRAGMA page_size=2048; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
 PRAGMA wal_autocheckpoint=300; PRAGMA journal_size_limit=700000;
 """
 _IN_COLUMNS = {"v", "number", "time", "kind", "session", "agent", "files", "pruned"}
-_KEPT_WHEN_CLAIMED = ("private", "gaps")
+_KEPT_WHEN_CLAIMED = ("private", "moves", "gaps")
 
 
 def as_blob(text: str) -> bytes:

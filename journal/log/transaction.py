@@ -130,6 +130,7 @@ class WriteTransaction:
         writes, journaled = plan.on_disk(), [write for write in plan.writes if write.changes_file]
         self.record_external((write.before for write in plan.writes), (w.path for w in journaled if w.after))
         token = os.urandom(4).hex()
+        self._journal.copies.publish()
         files = {w.path: w.after if isinstance(w, Write) else self._journal.content(w.after) for w in writes}
         writer = AtomicWrite(self._tree, files, token)
         for write in journaled:
@@ -138,7 +139,6 @@ class WriteTransaction:
                 self.add_file(write.before.file)  # it was damaged, and the entry could never be undone without it
         changes, private = tuple(write.change for write in plan.writes), tuple(write.change for write in plan.private)
         entry = self._add(replace(draft, changes=changes, private=private, folders=tuple(writer.folders)))
-        self._journal.copies.publish()
         self._batch.publish()
         fingerprints = {write.path: write.before.fingerprint for write in writes}
         intent = Intent(self._commits.tip or "", self._store.tip, token, fingerprints, writer.temps, list(plan.prune))

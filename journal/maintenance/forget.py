@@ -221,11 +221,13 @@ class _ForgetFilter:
             return entry
         declarations = tuple(d for d in entry.declarations if not any(map(self._is_traced, [d.target_file, *d.files])))
         message = None if changes or others else "Its files were forgotten"
-        gaps = entry.gaps
+        gaps, moves = entry.gaps, tuple(move for move in entry.moves if not any(map(self._is_traced, move)))
         if entry.session and any(change.undoable for change in entry.private if change not in others):
             lost = "A change to a file that has since been forgotten cannot be undone."
             gaps += (StoredGap("not_stored", None, lost, "Get that file from a backup."),)
-        return replace(entry, changes=changes, private=others, declarations=declarations, message=message, gaps=gaps)
+        return replace(
+            entry, changes=changes, private=others, moves=moves, declarations=declarations, message=message, gaps=gaps
+        )
 
     def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         decoded = _decoded(commits)

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from ..errors import BetError
 from ..log.open_calls import OpenCall
-from ..model import Change, EntryDraft, Flag, PrivateChange, StoredGap, Suspect
+from ..model import Change, EntryDraft, File, Flag, PrivateChange, StoredGap, Suspect
 from ..operation import Operation
 from .attribute import Finding, Verdict, matches_prediction
 from .observations import Observations
+
+_EMPTY = File(b"", 0).version.blob
 
 
 class _Group:
@@ -58,15 +62,15 @@ def append(
         group = group_of(Verdict(ending))
         group.claims, group.is_explained = tuple(claims), group.is_explained and claims_explained
         group.gaps += own_gaps
-    transaction = observations.transaction
+    transaction, sources = observations.transaction, _sources(observations)
     for group in sorted((group for group in groups.values() if not group.owner), key=lambda group: not group.git):
         flags: tuple[Flag, ...] = ("git",) * group.git + ("uncertain",) * bool(group.suspects)
-        transaction.append(_filled(EntryDraft(kind="outside", flags=flags, suspects=group.suspects), group))
+        transaction.append(_filled(EntryDraft(kind="outside", flags=flags, suspects=group.suspects), group, sources))
     if (baseline := tuple(item.change for item in observations.items if item.is_baseline)) or copied:
         transaction.append(EntryDraft(kind="baseline", changes=baseline, private=tuple(copied)))
     for group in sorted(groups.values(), key=lambda group: (group.owner is ending, not group.git)):
         if group.owner:
-            transaction.append(_filled(_own_draft(observations, group.owner, group), group))
+            transaction.append(_filled(_own_draft(observations, group.owner, group), group, sources))
 
 
 def draft_of(operation: Operation, call: OpenCall) -> EntryDraft:
@@ -88,8 +92,33 @@ def _own_draft(observations: Observations, call: OpenCall, group: _Group) -> Ent
     )
 
 
-def _filled(draft: EntryDraft, group: _Group) -> EntryDraft:
-    return replace(draft, changes=_with_moves(group.changes), private=tuple(group.private), gaps=tuple(group.gaps))
+def _filled(draft: EntryDraft, group: _Group, sources: Mapping[str, str]) -> EntryDraft:
+    changes = _with_moves(group.changes)
+    targets = [change.path for change in changes if not change.moved_from] + [change.path for change in group.private]
+    moves = tuple((sources[path], path) for path in targets if path in sources)
+    return replace(draft, changes=changes, private=tuple(group.private), moves=moves, gaps=tuple(group.gaps))
+
+
+def _sources(observations: Observations) -> dict[str, str]:
+    """Map each file that now has the content which another file has lost to that other file."""
+    journal, tree = observations.operation.journal, observations.operation.tree
+    changes = [item.change for item in observations.items if not (item.is_baseline or item.git)]
+    private = [*observations.private.values()]
+    lost = {c.before.blob: c.path for c in changes if c.before and c.before.blob != _EMPTY}
+    lost |= {c.before.digest: c.path for c in private if c.before and c.before.digest and c.before.size}
+    gained = [(c.path, c.after.blob) for c in changes if c.after] + [
+        (c.path, c.after.digest) for c in private if c.after
+    ]
+    # A journaled file is known by its blob and a private one by its digest, so a move between the two needs both.
+    sizes = {c.before.size for c in private if c.before}
+    has_private_target = any(change.after and change.after.digest and change.undoable for change in private)
+    for change in changes if sizes or has_private_target else ():
+        with contextlib.suppress(BetError, OSError):
+            if has_private_target and (file := journal.file(change.before)) and file.data:
+                lost[journal.copies.of_file(file).digest] = change.path
+            if change.after and (found := tree.fs.stat(place := tree.absolute(change.path))) and found.size in sizes:
+                gained += [(change.path, version.digest)] if (version := journal.copies.identify(place)) else []
+    return {path: lost[content] for path, content in gained if lost.get(content, path) != path}
 
 
 def _with_moves(changes: list[Change]) -> tuple[Change, ...]:

@@ -189,16 +189,13 @@ def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:
 def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequence[ReviewedFile]) -> Iterator[Entry]:
     """Yield other people's entries that bear on the session, each with only the files that the session touched too."""
     journal = operation.journal
-    own = {stored.number for stored in entries}
+    own, first = {stored.number for stored in entries}, entries[0].number
     paths = {change.path for stored in entries for change in stored.all_changes}
     hunks = [hunk for file in files for hunk in file.hunks]
     named = {name for hunk in hunks for name in (*hunk.changed_since, *hunk.includes)}
     numbers = {int(name[1:]) for name in named - {NOT_RECORDED, NOT_SCANNED}}
     for path in paths:
-        for number, change in (
-            *journal.steps(path, entries[0].number),
-            *journal.private_steps(path, entries[0].number),
-        ):
+        for number, change in (*journal.steps(path, first), *journal.private_steps(path, first)):
             is_near = number < entries[-1].number or any(switch.entry in own for switch in change.switches)
             if is_near and isinstance(number, int):
                 numbers.add(number)

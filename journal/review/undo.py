@@ -74,7 +74,7 @@ class _Undo:
 
     def plan(self, operation: Operation, *, force: bool) -> UndoPlanner:
         planner = UndoPlanner(operation, self.entries, force=force, preview=True)
-        planner.add(self.target_states)
+        planner.plan(self.target_states)
         return planner
 
 

@@ -79,11 +79,8 @@ def test_their_content_is_shown_nowhere(project, ws, agent, files):
     project["maybe"] = b"m\n"
     agent.prompt("Was it plum-4711?")
     agent.sh("rm .env; echo c > a")
-    shown = (
-        git("--git-dir", ws.store, "cat-file", "--batch-all-objects", "--batch")
-        .replace(b"xplum-4711", b"")
-        .replace(b"it plum-4711", b"")
-    )
+    shown = git("--git-dir", ws.store, "cat-file", "--batch-all-objects", "--batch")
+    shown = shown.replace(b"xplum-4711", b"").replace(b"it plum-4711", b"")  # the command and the prompt, as typed
     for command in (
         "review -p",
         "review --html -",

@@ -98,9 +98,7 @@ def test_an_edit_in_another_repository_is_undone(project, ws, hook, tmp_path):
 def test_what_a_command_does_outside_every_workspace_is_named(project, ws, sh, tmp_path):
     git("init", tmp_path / "other")
     (tmp_path / "home/.profile").write_bytes(b"p\n")
-    sh(
-        "echo x >> ~/.profile; cat ~/.profile > /dev/null; rm -f ../absent; (cd ../other && sh /dev/null; ./x || true) 2>/dev/null; echo > a"
-    )
+    sh("echo x >> ~/.profile; rm -f ../absent; (cd ../other; ./x || true) 2>/dev/null; echo > a")
     assert {gap.path: gap.reason for gap in ws.rollback().gaps} == {
         str(tmp_path / "home/.profile"): "elsewhere",
         str(tmp_path / "other"): "elsewhere",

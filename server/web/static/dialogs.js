@@ -121,7 +121,7 @@ const proposeRedo = () =>
 function announce(result, scope) {
   const [redo, whole, id] = [scope === "redo", scope === "session", result.event_id];
   const done = redo ? "redone" : "undone";
-  const gaps = distinctGaps(result.gaps, whole ? lastingGaps() : []);
+  const gaps = result.gaps;
   if (whole) $("main").scrollTop = 0;
   if (gaps.length) {
     const act = () => openDialog(`What ${id} left`).show(gapsCard(gaps, `Not ${done}`));
@@ -148,7 +148,7 @@ async function proposeUndo(target) {
   const dialog = openDialog(titles[target.scope]);
   const failed = (error) =>
     dialog.fail(
-      withKnownGaps(error, target),
+      error,
       button(".primary", "Refresh the review", () => (dialog.close(), refresh())),
     );
   const confirm = async ({ currentTarget }, { seal, conflict }) => {
@@ -164,7 +164,7 @@ async function proposeUndo(target) {
     const proposal = await call("propose", target);
     const { conflict, diffs } = proposal;
     const whole = target.scope === "session";
-    const gaps = distinctGaps(proposal.gaps, whole ? lastingGaps() : []);
+    const gaps = proposal.gaps;
     const warnings = new Set([...(conflict ? [] : proposal.warnings), ...(whole ? state.review.warnings : [])]);
     const [first, ...reasons] = conflict?.split("\n") ?? [];
     const why = reasons.length ? reasons.map((reason) => reason.trim()).join("\n") : first;

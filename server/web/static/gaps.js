@@ -67,17 +67,3 @@ function gapsOf(entry) {
   const paths = new Set(privateFiles(entry).map((file) => file.path));
   return distinctGaps(entry.gaps ?? [], paths.size ? state.review.gaps.filter((gap) => paths.has(gap.path)) : []);
 }
-
-/** Return the review's gaps that no undo can close: pruned history, and time that was not recorded. */
-const lastingGaps = () =>
-  state.review.gaps.filter(({ reason, path }) => reason === "unrecorded" || (reason === "not_stored" && !path));
-
-/** Give the refusal of an undo the gaps that the page knows of. With any, it never says that all is undone. */
-function withKnownGaps(error, { scope, id }) {
-  if (error.code !== "not_found" || !["session", "entry"].includes(scope)) return error;
-  const whole = scope === "session";
-  const gaps = distinctGaps(error.gaps ?? [], whole ? lastingGaps() : gapsOf(state.entries.get(id)));
-  if (gaps.length === (error.gaps?.length ?? 0) && (gaps.length || !state.review.warnings?.length)) return error;
-  const rest = gaps.length ? `, and it leaves ${plural(gaps.length, "gap")}` : "";
-  return { message: `There is nothing that a rollback can undo${rest}.`, gaps };
-}
