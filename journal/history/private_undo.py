@@ -83,19 +83,16 @@ class PrivateFile:
         """
         version = deletion.before
         for entry, change in reversed([step for step in self._steps if step.entry < number]):
-            if entry in self._chosen and not change.undoable and not change.stale:
-                if change.before is None or self._journal.copies.has(change.before):
-                    version = change.before
-            elif entry not in self._chosen and not change.before and self._is_only_a_copy(entry):
+            made = self._journal.entry(entry, changes=False)
+            if made.kind == "baseline" and not change.before:  # the file was only copied
                 continue
-            elif entry not in self._chosen or change.undoable:
+            if entry not in self._chosen or made.suspects or change.undoable:
                 break
             if change.before is None:
-                break
+                return None
+            if not change.stale and self._journal.copies.has(change.before):
+                version = change.before
         return version
-
-    def _is_only_a_copy(self, entry: int) -> bool:
-        return self._journal.entry(entry, changes=False).kind == "baseline"
 
     def _redo(self, number: int, change: PrivateChange) -> bool:
         if change.before and change.before.is_repository:  # a repository is never removed
