@@ -76,8 +76,11 @@ def attribute(evidence: Evidence, finding: Finding) -> Verdict:
         own = UNLIKELY if finding.beside else _rank_of_ending(evidence, ending, finding)
         rivals = (rank for rank, call in ranked if call.session != ending.session)
         unseen = (MAY for suspect in evidence.missed if suspect.session != ending.session)
-        if own >= MAY and own > max((*rivals, *unseen), default=CANNOT):
+        best = max((*rivals, *unseen), default=CANNOT)
+        if own >= MAY and own > best:
             return Verdict(ending)
+        if own == UNLIKELY and best >= MAY and not finding.beside:  # doubt about this call is no evidence for a rival
+            own = min(ending.rank(evidence.root, path), MAY)
         ranked.append((own, ending))
     return Verdict(None, (*calls.suspects(ranked), *evidence.missed))
 
