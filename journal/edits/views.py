@@ -2,11 +2,13 @@
 
 An id such as `v41-5d1f0c9a77b2` holds the newest entry for the path at that time, and a digest of the
 path and its bytes. If those are the bytes that the entry left, the journal already has all it takes.
-Otherwise the version is put in the table of views, where it stays for three days.
+Otherwise the version is put in the table of views, where it stays for three days. The content of a secret or ignored
+file is not, so its view lasts while the file, the journal or a private copy has those bytes.
 """
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import re
@@ -14,6 +16,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..errors import BetError
+from ..log.copies import name_of
 from ..log.tables import VIEWS, ViewRow
 from ..model import Change, File
 from ..operation import Operation
@@ -55,10 +59,40 @@ def create(operation: Operation, path: str, file: File, trx: str | None = None, 
         if row and row.content is None:
             rows.drop(name)
     elif row is None or row.content is None or time.time() - row.time > _RENEW_AFTER:
-        rows.put(name, ViewRow(path, int(time.time()), trx), file.data)
+        if trx or fork is not None or not _is_private(operation, path):
+            rows.put(name, ViewRow(path, int(time.time()), trx), file.data)
+        elif row is None or not row.copy or time.time() - row.time > _RENEW_AFTER:
+            rows.put(name, ViewRow(path, int(time.time()), copy=_copy(operation, file)))
         if rows.is_sweep_due():
             rows.sweep()
     return name
+
+
+def _is_private(operation: Operation, path: str) -> bool:
+    from ..record.policy import PathPolicy
+
+    return operation.tree.fs.persistent and ((policy := PathPolicy(operation)).is_secret(path) or policy.ignores(path))
+
+
+def _copy(operation: Operation, file: File) -> str:
+    """Take a private copy that no entry names, so that it is the first to go. Return its name."""
+    copies, settings = operation.journal.copies, operation.settings
+    version = copies.of_file(file)
+    with contextlib.suppress(OSError):
+        if settings.private and version.size <= min(settings.max_private, settings.private_size):
+            copies.add_file(file)
+            copies.publish()
+    return name_of(version)
+
+
+def _versions(operation: Operation, row: ViewRow, entry: int) -> Iterator[File | None]:
+    """Yield what a private file may have been when it was viewed."""
+    journal = operation.journal
+    with contextlib.suppress(BetError):
+        yield operation.tree.file_state(row.path).file
+    with contextlib.suppress(OSError):
+        yield File(journal.copies.read(row.copy or ""), 0o100644)
+    yield from (journal.file(step.change.after) for step in journal.steps(row.path, entry))
 
 
 def find(operation: Operation, name: str, likely_path: str = "") -> ViewedFile | None:
@@ -67,6 +101,9 @@ def find(operation: Operation, name: str, likely_path: str = "") -> ViewedFile |
         return None
     entry = int(parts[1])
     if row := journal.rows(VIEWS).get(name):
+        for file in _versions(operation, row, entry) if row.copy else ():
+            if file and _digest(row.path, file.version.blob) == parts[2]:
+                return ViewedFile(row.path, entry, file)
         return ViewedFile(row.path, entry, File(journal.blob(row.content), 0o100644), row.trx) if row.content else None
     for change in _changes(operation, entry, likely_path):
         is_named = change.after and _digest(change.path, change.after.blob) == parts[2]

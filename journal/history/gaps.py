@@ -178,8 +178,10 @@ class _Finder:
         """Yield a gap for each private file that does not end up as it was before the entries."""
         first: dict[str, tuple[StoredEntry, PrivateChange]] = {}
         last: dict[str, PrivateChange] = {}
+        original: dict[str, PrivateChange] = {}
         for entry in entries:
             for change in (change for change in entry.private if not change.switches):
+                original.setdefault(change.path, change)
                 if not change.undoable or change.stale or self._is_in_force(entry, change):
                     first.setdefault(change.path, (entry, change))
                     last[change.path] = change
@@ -187,7 +189,8 @@ class _Finder:
             if change.before and change.before.is_repository:
                 yield from self._of_repository(change.before, path)
             elif not (
-                (self._ends_as(path, change.before) and not change.stale) or self._was_restored(path, entry.number)
+                any(not c.stale and self._ends_as(path, c.before) for c in {change, original[path]})
+                or self._was_restored(path, entry.number)
             ):
                 reason, message, hint = self._explain(
                     entry, change._replace(after=last[path].after, undoable=last[path].undoable)

@@ -73,6 +73,9 @@ class Copies:
     def content(self, version: PrivateVersion) -> Copy:
         return Copy(self._place(version), version.mode, version.owner)
 
+    def read(self, name: str) -> bytes:
+        return self._fs.read(os.path.join(self._folder, os.path.basename(name)))
+
     def of_file(self, file: File) -> PrivateVersion:
         return PrivateVersion(*self._hash(io.BytesIO(file.data)), file.mode, file.owner)
 

@@ -47,7 +47,9 @@ class ViewRow(NamedTuple):
     time: float
     trx: str | None = None
     content: str | None = None
-    """None if the view was dropped."""
+    """None if the view was dropped, or is of a private file."""
+    copy: str | None = None
+    """For a private file, the name that a private copy of the version has, if there is one."""
 
 
 class ChipRow(NamedTuple):

@@ -13,7 +13,7 @@ from ..history.log import history_path
 from ..log import staging
 from ..log.codec import dumps, from_message, to_message
 from ..log.records import table_of
-from ..log.tables import FORGOTTEN, STATE_FILES, TABLES, WITHHELD, PathLists, Table
+from ..log.tables import FORGOTTEN, SCAN_CACHE, STATE_FILES, TABLES, WITHHELD, PathLists, Table
 from ..model import PrivateVersion, StoredEntry, StoredGap, listing
 from ..operation import Operation, Runner
 from ..record import secret_fingerprints, tree_scan
@@ -102,12 +102,13 @@ def _copies_of(operation: Operation, path: str) -> _Copies:
 
 
 def resume(operation: Operation, name: str) -> str:
-    """Let scans record a path again that was forgotten, or kept private for having a secret file's content."""
+    """Let scans record a path again that was forgotten, or kept private for having been a secret or ignored file."""
     path = operation.resolve(name, follow=False)
     known, withheld = operation.journal.load(FORGOTTEN), operation.journal.load(WITHHELD)
+    unread = operation.journal.load(SCAN_CACHE).unread
     if path in withheld.paths:
         operation.journal.save(WITHHELD, withheld._replace(paths=withheld.paths - {path}))
-    elif path not in known.paths:
+    elif path not in known.paths and not any(why == "ignored" and is_under(n, path) for n, why in unread.items()):
         hint = f"These are: {listing(sorted(known.paths))}." if known.paths else "No path is, in this workspace."
         raise not_found(f"{name} is not among the forgotten paths.", hint)
     operation.journal.save(FORGOTTEN, known._replace(paths=known.paths - {path}))

@@ -46,17 +46,17 @@ def append(
         return groups.get(key) or groups.setdefault(key, _Group(verdict, git))
 
     for item in (item for item in observations.items if not item.is_baseline):
-        finding = Finding(item.change.path, None if item.git else item.change, item.beside)
+        finding = Finding(item.change.path, None if item.git else item.change, item.beside, not item.change.after)
         group = group_of(judge(finding) if item.watched else Verdict(), item.git)
         group.changes.append(item.change)
         group.is_explained &= item.explained or bool(group.owner and matches_prediction(group.owner, item.change))
     copied = list(observations.copied.values())
     for change in observations.private.values():
         # What others do to logs and databases would drown the log, and no rollback would take it back.
-        is_shown = any(verdict := judge(Finding(change.path))) or change.undoable
+        is_shown = any(verdict := judge(Finding(change.path, is_gone=not change.after))) or change.undoable
         (group_of(verdict).private if is_shown else copied).append(change)
     for gap in observations.gaps:
-        if any(verdict := judge(Finding(gap.path or ".git"))):
+        if any(verdict := judge(Finding(gap.path or ".git", is_gone=True))):
             group_of(verdict).gaps.append(gap)
     if ending and (claims or own_gaps):
         group = group_of(Verdict(ending))

@@ -13,6 +13,7 @@ write. The change is a call's only if that call has reported its end, and no oth
 
 from __future__ import annotations
 
+import os
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
@@ -46,6 +47,7 @@ class Finding(NamedTuple):
     change: Change | None = None
     """Set if an edit tool may have predicted it."""
     beside: bool = False
+    is_gone: bool = False
     changed: float = float("inf")
     """When the file last changed, at the latest."""
     moved: float = float("inf")
@@ -73,7 +75,10 @@ def attribute(evidence: Evidence, finding: Finding) -> Verdict:
             return Verdict(call)
     ranked = calls.ranked(evidence.root, path)
     if ending:
-        own = UNLIKELY if finding.beside else _rank_of_ending(evidence, ending, finding)
+        ranked.append((UNLIKELY if finding.beside else _rank_of_ending(evidence, ending, finding), ending))
+    ranked = _without_broad_claims(evidence.root, finding, ranked)
+    if ending:
+        own = ranked.pop()[0]
         rivals = (rank for rank, call in ranked if call.session != ending.session)
         unseen = (MAY for suspect in evidence.missed if suspect.session != ending.session)
         best = max((*rivals, *unseen), default=CANNOT)
@@ -85,13 +90,32 @@ def attribute(evidence: Evidence, finding: Finding) -> Verdict:
     return Verdict(None, (*calls.suspects(ranked), *evidence.missed))
 
 
+def _without_broad_claims(
+    root: str, finding: Finding, ranked: list[tuple[int, OpenCall]]
+) -> list[tuple[int, OpenCall]]:
+    """To name a folder or a pattern does not outweigh another session's call that may write anything.
+
+    It does for a deletion, which few programs make in passing.
+    """
+    place, rivals = os.path.join(root, *finding.path.split("/")), {c.session for rank, c in ranked if rank == MAY}
+    return [
+        (MAY if rank == NAMED and rivals - {c.session} and not (finding.is_gone or place in c.writes) else rank, c)
+        for rank, c in ranked
+    ]
+
+
+def has_waited(call: OpenCall, started: float | None) -> bool:
+    """Say whether a command began so long after its hook that someone may have saved a file in between."""
+    return started is not None and started - call.time > _DOUBT_SECONDS
+
+
 def _rank_of_ending(evidence: Evidence, call: OpenCall, finding: Finding) -> int:
     rank = call.rank(evidence.root, finding.path)
     if evidence.started is not None and finding.changed < evidence.started:
         is_near = finding.changed > evidence.started - _DOUBT_SECONDS
         if rank == NAMED and (is_near or finding.moved >= evidence.started):
             return NAMED
-        return min(rank, UNLIKELY) if is_near or finding.moved >= evidence.started else CANNOT
+        return min(rank, UNLIKELY) if is_near or rank == NAMED or finding.moved >= evidence.started else CANNOT
     return UNLIKELY if rank == MAY and finding.path in evidence.restless else rank
 
 

@@ -19,7 +19,7 @@ from ..worktree import scan
 from ..worktree.paths import parents
 from . import moved_in, repositories
 from .append import append
-from .attribute import Evidence, Finding, Verdict, attribute, claims
+from .attribute import Evidence, Finding, Verdict, attribute, claims, has_waited
 from .git_moves import credit_git
 from .observations import Observations, Progress, observing
 from .policy import PRIVATE
@@ -42,6 +42,12 @@ _NO_CACHE = StoredGap(
     None,
     "The list of files from before a command was lost, so any that it made stay.",
     "Look for them with `git status`.",
+)
+_WAITED = StoredGap(
+    "skipped",
+    None,
+    "A command seems to have waited for approval. What anyone saved in that time counts as the command's work in the "
+    "files that it changed too, and was never stored in those that it deleted.",
 )
 
 
@@ -141,6 +147,9 @@ def _attribute_and_append(observations: Observations, evidence: Evidence, own_ga
         for path in dict.fromkeys(doubtful):
             message = f"{path} changed while a command ran that bet had taken to be over, so it stays."
             own_gaps = [*own_gaps, StoredGap("uncertain", path, message, hint)]
+        changes = (*(item.change for item in observations.items), *observations.private.values())
+        if ending.may_write and has_waited(ending, evidence.started) and any(change.before for change in changes):
+            own_gaps = [*own_gaps, _WAITED]
         if observations.items and ending.opaque:
             evidence = evidence._replace(restless=_restless(observations.operation, ending, set(claimed)))
     made = set(observations.folders)

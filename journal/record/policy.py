@@ -149,6 +149,10 @@ class PathPolicy:
             folder = f"{step}/"
         return False
 
+    def lets_in(self, path: str) -> bool:
+        """Say whether the `ignore` setting asks for a file to be journaled, with a pattern that begins with `!`."""
+        return any(self._ignore.ignores(step, step != path) is False for step in (path, *parents(path)))
+
     def is_secret(self, path: str) -> bool:
         return path in self.withheld or secrets.is_secret(path, self._settings.secrets)
 

@@ -156,8 +156,18 @@ class PrivateFiles:
                 or path in self._left_journal
                 or (change.after.size <= self._policy.max_bytes and self._journal.version(path))  # it is back in it
                 or (self._policy.is_secret(path) if change.before else not self._policy.ignores(path))
+                or (self._policy.is_secret(path) and self._was_just_deleted(path))
             )
         ]
+
+    def _was_just_deleted(self, path: str) -> bool:
+        """Say whether this session deleted a file, so that making it again amounts to a change."""
+        return any(
+            change.undoable
+            and not (change.after or change.switches)
+            and self._journal.entry(number, changes=False).session == self._observations.operation.session
+            for number, change in self._journal.private_steps(path, limit=1)
+        )
 
     def finish(self, to_take_back: Collection[str]) -> None:
         """Mark the changes that a rollback can take back."""

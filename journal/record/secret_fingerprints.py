@@ -6,6 +6,7 @@ import contextlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
@@ -19,6 +20,7 @@ from ..worktree.platform import birth
 _MAX_FILES = 200
 """How many files of one forgotten folder get a fingerprint."""
 _MAX_BYTES = 1 << 20
+_MAX_QUOTED = 1 << 16
 
 
 class Fingerprints:
@@ -29,7 +31,8 @@ class Fingerprints:
         self._root, self._journal = operation.tree.root, operation.journal
         self._old = self._journal.load(FINGERPRINTS)
         self._by_name = {known.name: known for known in self._old}
-        self._now = [known for path, reason in left_out for known in self._fingerprint(path, reason == "secret")]
+        self._left_out = list(left_out)
+        self._now = [known for path, reason in self._left_out for known in self._fingerprint(path, reason == "secret")]
         self._blobs = {known.blob for known in (*self._old, *self._now) if known.blob}
         staying = {known.inode for known in self._now}
         self._vanished = {known.inode: known for known in self._old if known.inode not in staying}
@@ -60,6 +63,18 @@ class Fingerprints:
             and not secrets.is_sample(path)
         )
 
+    @cached_property
+    def _secret_lines(self) -> set[bytes]:
+        files = (scan.read(f"{self._root}/{path}", _MAX_QUOTED) for path, why in self._left_out if why == "secret")
+        return {line for file in files if isinstance(file, File) for line in _telling_lines(file)}
+
+    def quotes_secrets(self, path: str, file: File) -> bool:
+        """Say whether most of a file is lines of secret files, as in a copy that was then edited."""
+        if len(file.data) > _MAX_QUOTED or not self._secret_lines or secrets.is_sample(path):
+            return False
+        lines = _telling_lines(file)
+        return 2 * len(lines & self._secret_lines) > len(lines)
+
     def moved_to(self, path: str) -> Literal["secret", "forgotten"] | None:
         """Say which kind of file was moved to a path, if either was.
 
@@ -82,6 +97,11 @@ class Fingerprints:
             self._now += [known for known in self._old if known.name not in names]
         if self._now != self._old:
             self._journal.save(FINGERPRINTS, self._now)
+
+
+def _telling_lines(file: File) -> set[bytes]:
+    lines = () if file.is_link else map(bytes.strip, file.data.splitlines())
+    return {line for line in lines if len(line) >= secrets.SHORTEST and not line.startswith(b"#")}
 
 
 def _path_checksum(place: str) -> int:

@@ -20,13 +20,14 @@ from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE, WITHHELD
 from ..model import File, StoredGap, entry_id
 from ..operation import Operation
 from ..worktree import git_rules, scan
-from ..worktree.paths import parents
+from ..worktree.paths import is_under, parents
 from ..worktree.scan import Folder, Reason, ScanCache
 from . import repositories
 from .git_moves import HeadWatcher
 from .observations import Observations, Progress
 from .policy import PRIVATE, PathPolicy
 from .secret_fingerprints import Fingerprints
+from .still_private import Departures, was_ignored
 
 _MANY = 500
 """With more paths than this to check, listing all of the journal's is quicker than asking about each."""
@@ -67,6 +68,7 @@ class TreeScan:
         self.has_more = False
         """Whether files that the journal has never seen were left for another scan."""
         self._owned = set(self._followed) - old.unread.keys()
+        self._departures = Departures(operation)
         self._masked: list[str] = []
         """Moved or copied secret files, whose content reviews must mask."""
         self._forgotten: list[str] = []
@@ -75,7 +77,9 @@ class TreeScan:
     def _find_tracked(self) -> tuple[int, set[str]]:
         """Find the files that git tracks although a rule ignores them, unless the last scan's answer still holds."""
         tree, tops = self._operation.tree, sorted({"", *repositories.tops(self.listing)})
-        names = sorted(path for path, why in self.left_out if why in ("ignored", "dependency"))
+        names = sorted(
+            {path for path, why in (*self.left_out, *self.old.unread.items()) if why in ("ignored", "dependency")}
+        )
         stamps = [git_rules.index_stamp(tree.absolute(top[:-1])) for top in tops] if names else []
         key = zlib.crc32(ascii((stamps, names, self.policy.key)).encode())
         found: set[str] = set()
@@ -117,7 +121,9 @@ class TreeScan:
                 progress(done, len(paths))
             was_absent = path in absent or scan.lacks(old.listing, path)
             is_first = not (was_absent or path in self._maybe_in_journal or path in old.followed)
-            if is_first and time.monotonic() > pause and scan.in_view(self.listing, path) and not self._is_due(path):
+            if self._stays_private(path):
+                self.unread |= {path: "ignored"} if scan.in_view(self.listing, path) else {}
+            elif is_first and time.monotonic() > pause and scan.in_view(self.listing, path) and not self._is_due(path):
                 self.unread[path], self.has_more = "unreached", True
             else:
                 self._observe(observations, path, was_absent)
@@ -133,6 +139,13 @@ class TreeScan:
             if more:
                 self._journal.add_paths(file, more)
 
+    def _stays_private(self, path: str) -> bool:
+        is_let_in = path in self.tracked or path in self._watched_by_name
+        return was_ignored(self.old, path) and not (is_let_in or self.policy.lets_in(path) or self._has_history(path))
+
+    def _has_history(self, path: str) -> bool:
+        return path in self._maybe_in_journal and self._journal.last_step(path) is not None
+
     def _is_due(self, path: str) -> bool:
         """Say whether this scan must look at a file that the last one listed: it is private, or it has changed."""
         return path in self.old.unread and (path in self._changed or self.old.unread[path] in PRIVATE)
@@ -146,7 +159,7 @@ class TreeScan:
             path, was_watched or path in self.tracked or (not self._cache_valid and self._has_version(path))
         )
         if isinstance(file, File):
-            file = self._withhold(observations, path, file) or file
+            file = self._withhold(observations, path, file, was_absent) or file
         was_unread = old.unread.get(path)
         was_private = was_unread in PRIVATE or (not file and self.policy.is_secret(path))
         if (file in PRIVATE or was_private) and (path in self._recorded_since or (was_watched and not was_unread)):
@@ -188,11 +201,14 @@ class TreeScan:
     def _has_version(self, path: str) -> bool:
         return path in self._maybe_in_journal and self._journal.version(path) is not None
 
-    def _withhold(self, observations: Observations, path: str, file: File) -> Reason | None:
-        """Return the reason, if any, to keep a file out of git's objects: it is a secret or forgotten one's content."""
+    def _withhold(self, observations: Observations, path: str, file: File, is_new: bool) -> Reason | None:
+        """Return the reason, if any, to keep a file out of git's objects: it has a private or forgotten content."""
         moved = self._fingerprints.moved_to(path)
-        if not (moved or self._fingerprints.is_copy(path, file)):
-            return None
+        is_quoting = is_new and self._fingerprints.quotes_secrets(path, file) and not self._has_history(path)
+        if not (moved or is_quoting or self._fingerprints.is_copy(path, file)):
+            if is_new and self._departures.include(path, file) and not self._has_history(path):
+                self.unread[path] = "ignored"
+            return self.unread.get(path)
         self._masked.append(path)
         if self._journal.holders([file.version.blob]):
             return None
@@ -272,4 +288,7 @@ def invalidate(operation: Operation, path: str) -> None:
         folder = cache.listing.get(name) or Folder(0, 0, {}, [], {})
         cache.listing[name] = folder._replace(stat_key=0, key=0)
     cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
-    operation.journal.save(SCAN_CACHE, cache)
+    unread: dict[str, Reason] = {
+        name: "forgotten" if why == "ignored" and is_under(name, path) else why for name, why in cache.unread.items()
+    }
+    operation.journal.save(SCAN_CACHE, cache._replace(unread=unread))

@@ -298,3 +298,27 @@ def test_an_agent_that_undoes_over_mcp_is_told_the_gaps(project, agent):
     server = project.serve("--session", "run-1", output="text")
     assert "gap kept: dev.db was changed" in server("be-trx", action="rollback")
     assert "gap kept: dev.db was changed" in server("be-trx", action="rollback")
+
+
+@pytest.mark.parametrize("broad", ["npx prettier --write src", "sed -i s/x/y/ src/*"])
+@pytest.mark.parametrize("first", ["broad", "script"])
+def test_naming_a_folder_does_not_win_a_file_that_a_script_may_have_made(project, ws, agent, other, broad, first):
+    project["src/a"] = b"a\n"
+    open_calls = {"broad": (agent, agent.begin(broad)), "script": (other, other.begin("./generate"))}
+    project["src/made"] = b"B\n"
+    for name in sorted(open_calls, key=first.__ne__):
+        open_calls[name][0].end(open_calls[name][1])
+    agent.sh("echo A > own")
+    assert gaps(ws.rollback(session="run-1")) == {"src/made": "uncertain"}
+    assert project.files() == {"src/a": b"a\n", "src/made": b"B\n"}
+
+
+def test_a_late_hook_does_not_disown_what_the_command_names(project, ws, agent):
+    project["a"], project["b"] = b"a\n", b"b\n"
+    request = agent.begin("rm a; echo more >> b")
+    (project.root / "a").unlink()
+    project["b"] += b"more\n"
+    agent.end(request, started=time.time() + 5)
+    result = ws.rollback(session="run-1")
+    assert (gaps(result), project["a"]) == ({"b": "uncertain"}, b"a\n")
+    assert any("waited for approval" in warning for warning in result.warnings)

@@ -364,3 +364,57 @@ def test_install_takes_the_first_snapshot_and_says_what_is_kept(project, ws, fil
     done = project.run("status")
     assert b".env" in done.stdout and b"private = false" in done.stdout and b"Did you mean private?" in done.stderr
     assert b"Did you mean private?" in project.run("doctor").stdout
+
+
+def in_objects(ws):
+    stored = git("--git-dir", ws.store, "cat-file", "--batch-all-objects", "--batch")
+    return [word for word in (b"plum-4711", b"pear-0815", b"fig-2342") if word in stored]
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["mv dev.db dev.bak; mv data old", "echo more >> a"],
+        ["mv dev.db one", "mv one two"],
+        ["echo other > .gitignore", "echo more >> a", "rm dev.db"],
+        ["mv .gitignore off", "mv off .gitignore", "rm -r data"],
+        ["cp .env notes; echo B=1 >> notes"],
+        ["mv .env .env.off", "true", "mv .env.off .env"],
+        ["mv data off", "mv off data"],
+        ["cp .env .env.backup", "rm .env", "echo A=1 > .env"],
+    ],
+    ids="; ".join,
+)
+def test_a_private_file_stays_private_wherever_it_goes_and_comes_back(project, ws, agent, files, commands):
+    for command in commands:
+        agent.sh(command)
+    assert in_objects(ws) == []
+    assert ws.rollback(session="run-1").gaps == ()
+    assert project.files() == files
+    agent.snapshot()
+    assert in_objects(ws) == []
+
+
+@pytest.mark.parametrize("how", ["git", "resume", "setting"])
+def test_a_file_that_is_no_longer_ignored_is_journaled_once_it_is_let_in(project, ws, agent, files, how):
+    project.git("init")
+    agent.sh("echo .env > .gitignore")
+    agent.sh("true")
+    if how == "git":
+        project.git("add", "data")
+    elif how == "resume":
+        assert project.run("forget", "--resume", "data").returncode == 0
+    else:
+        project[".bet.toml"] += b'ignore = ["!data/"]\n'
+    agent.sh("echo more >> data/deep/rows")
+    assert in_objects(ws) == [b"fig-2342"]
+    assert (ws.rollback().gaps, project["data/deep/rows"]) == ((), files["data/deep/rows"])
+
+
+@pytest.mark.parametrize("name", [".env", "data/deep/rows"])
+def test_reading_a_private_file_stores_nothing_in_git_and_its_view_is_followed(project, ws, files, name):
+    view = ws.read(name).viewed_code_id
+    assert in_objects(ws) == []
+    project[name] = b"mine\n" + files[name]
+    ws.replace(f"{name}:1", content="edited", viewed_code_id=view)
+    assert project[name] == b"mine\nedited\n"
