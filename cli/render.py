@@ -122,7 +122,8 @@ def undo(result: UndoResult) -> Iterator[str]:
             yield ""
             yield from coloured_diff(diff_lines(part.diff))
     if result.kind == "rollback" and not result.preview:
-        yield style("`bet redo` reverses this.", dim=True)
+        has_repository = any(file.path.rpartition("/")[2] == ".git" for file in result.files)
+        yield style(f"`bet redo` reverses this{', but leaves the repository' * has_repository}.", dim=True)
     yield from gaps(result.gaps, gaps_title(result))
 
 

@@ -172,6 +172,8 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
     total = "" if result.total is None else f", {plural(result.total, 'line')}"
     total = " deleted" if only and only.change == "deleted" else total
     outcome = "Preview, nothing written" if result.preview else result.event_id or f"Staged in {result.trx}"
+    if only and only.bytes and not (only.lines or only.added or only.removed):  # its lines are not counted
+        return f"{outcome}: {files} {only.change}, {plural(only.bytes, 'byte')}{view}"
     return f"{outcome}: {files} +{result.added} -{result.removed}{total}{view}"
 
 

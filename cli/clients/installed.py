@@ -68,7 +68,8 @@ def hook_warnings(root: str) -> list[str]:
     hooks = installed_hooks(root)
     warnings = [
         f"The hooks in {path} record another folder, {flag_value(commands[0], '--root')}, "
-        f"so nothing is recorded here. Run `bet install {client.name}` again."
+        f"so they reach this one only while that is gone, if the project was moved from there. "
+        f"Run `bet install {client.name}` again."
         for client in CLIENTS.values()
         if "project" in client.scopes and all(hook.client != client.name for hook in hooks)
         for path, commands in _hook_commands(client, "project", root)

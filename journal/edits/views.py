@@ -21,6 +21,7 @@ from ..log.copies import name_of
 from ..log.tables import VIEWS, ViewRow
 from ..model import Change, File
 from ..operation import Operation
+from ..policy import PathPolicy
 
 _RENEW_AFTER = 86_400
 _ID = re.compile(r"v([0-9]{1,15})-([0-9a-f]{12})")
@@ -69,8 +70,6 @@ def create(operation: Operation, path: str, file: File, trx: str | None = None, 
 
 
 def _is_private(operation: Operation, path: str) -> bool:
-    from ..record.policy import PathPolicy
-
     return operation.tree.fs.persistent and ((policy := PathPolicy(operation)).is_secret(path) or policy.ignores(path))
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from ..log.copies import name_of
 from ..log.tables import PRIVATE_CACHE
 from ..operation import Operation
+from ..policy import PathPolicy
 from ..record.budget import Budget
-from ..record.policy import PathPolicy
 
 
 def _budget(operation: Operation) -> Budget:

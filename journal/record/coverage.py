@@ -11,10 +11,10 @@ from datetime import UTC, datetime
 from typing import get_args
 
 from ..operation import Operation
+from ..policy import PRIVATE
 from ..worktree import scan
 from ..worktree.scan import Reason
 from .budget import Budget
-from .policy import PRIVATE
 from .private_scan import PrivateScan
 from .tree_scan import TreeScan
 

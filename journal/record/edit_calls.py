@@ -11,13 +11,13 @@ from ..log.open_calls import OpenCall
 from ..log.reader import Query
 from ..model import MAX_FILE_BYTES, StoredGap
 from ..operation import Operation
+from ..policy import PathPolicy
 from ..worktree.paths import parents
 from ..worktree.tree import FileState
 from .append import append
 from .attribute import Evidence, Finding, Verdict, attribute
 from .calls import CallEvent
 from .observations import Observations, observing
-from .policy import PathPolicy
 from .tool_edits import EditCall, predict
 
 

@@ -15,6 +15,7 @@ from ..log.reader import Query
 from ..log.tables import WITHHELD
 from ..model import StoredGap, version_of
 from ..operation import Operation
+from ..policy import PRIVATE
 from ..worktree import scan
 from ..worktree.paths import parents
 from . import moved_in, repositories
@@ -22,7 +23,6 @@ from .append import append
 from .attribute import Evidence, Finding, Verdict, attribute, claims, has_waited
 from .git_moves import credit_git
 from .observations import Observations, Progress, observing
-from .policy import PRIVATE
 from .private_scan import Copying, PrivateScan
 from .tree_scan import TreeScan
 from .vanished import gap_for, vanished

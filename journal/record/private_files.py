@@ -13,10 +13,10 @@ from typing import Literal
 from ..errors import DamagedStore
 from ..log.copies import SIDECARS, name_of
 from ..model import LINK_MODE, PrivateChange, PrivateVersion
+from ..policy import PathPolicy
 from ..worktree.scan import CLOCK_LAG
 from .budget import Budget
 from .observations import Observations, Progress
-from .policy import PathPolicy
 
 SMALL = 1 << 20
 """A file up to this size is read to tell whether it really changed. A larger one is judged by its stat data."""

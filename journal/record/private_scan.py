@@ -15,10 +15,10 @@ from typing import NamedTuple
 from ..log.tables import PRIVATE_CACHE
 from ..model import StoredGap
 from ..operation import Operation
+from ..policy import PRIVATE
 from ..worktree import scan
 from .budget import Budget
 from .observations import Observations, Progress
-from .policy import PRIVATE
 from .private_files import SMALL, PrivateFiles, Uncopied
 from .tree_scan import TreeScan
 
@@ -70,7 +70,7 @@ class PrivateScan:
         candidates.update(
             path for path in self._tree.was_journaled if path in self or self._tree.policy.is_secret(path)
         )
-        for path in sorted(candidates | recorded):
+        for path in sorted(path for path in candidates | recorded if path.rpartition("/")[2] != ".git"):
             is_private = not self._tree.owns(path) and (path in self or not self._tree.policy.skips(path))
             if is_private and self._compare(files, path, path in recorded) and path in self:
                 new.uncopied[path] = "later"

@@ -19,13 +19,13 @@ from functools import cached_property
 from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE, WITHHELD
 from ..model import File, StoredGap, entry_id
 from ..operation import Operation
+from ..policy import PRIVATE, PathPolicy
 from ..worktree import git_rules, scan
 from ..worktree.paths import is_under, parents
 from ..worktree.scan import Folder, Reason, ScanCache
 from . import repositories
 from .git_moves import HeadWatcher
 from .observations import Observations, Progress
-from .policy import PRIVATE, PathPolicy
 from .secret_fingerprints import Fingerprints
 from .still_private import Departures, was_ignored
 

@@ -366,6 +366,11 @@ def test_install_takes_the_first_snapshot_and_says_what_is_kept(project, ws, fil
     assert b"Did you mean private?" in project.run("doctor").stdout
 
 
+def test_an_export_names_the_private_files_that_it_leaves_out(project, agent, files):
+    agent.sh("echo b > a; rm dev.db; echo B=1 >> .env")
+    assert project.json("export")["left_out"] == [".env", "dev.db"]
+
+
 def in_objects(ws):
     stored = git("--git-dir", ws.store, "cat-file", "--batch-all-objects", "--batch")
     return [word for word in (b"plum-4711", b"pear-0815", b"fig-2342") if word in stored]

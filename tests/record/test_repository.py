@@ -39,6 +39,13 @@ def test_a_deleted_repository_comes_back(project, ws, agent, command):
         assert (ws.rollback(session="run-1").gaps, project.git("show-ref")) == ((), refs)
 
 
+def test_a_repository_that_came_back_is_not_taken_for_deleted(project, ws, agent):
+    agent.sh("rm -rf .git")
+    ws.rollback()
+    agent.sh("true")
+    assert ws.log(all=True, file=".git").entries[0].kind == "rollback"
+
+
 def test_a_nested_repository_comes_back(project, ws, agent):
     project["lib/l"] = b"l\n"
     for command in (["init"], ["add", "l"], ["commit", "-m", "One"]):

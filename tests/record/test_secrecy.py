@@ -162,7 +162,8 @@ def test_nobody_is_blamed_for_a_change_to_a_file_that_is_not_scanned(project, ws
     assert review(person, "agent").files[0].hunks[0].changed_since == ("unscanned",)
     assert b"this file is not scanned" in project.run("review", "agent").stdout
     ws.write(".env", content="A=3\n")
-    assert "author is unknown" in review(person, "agent").others[0].message
+    command, unknown = review(person, "agent").others
+    assert (command.session, "author is unknown" in unknown.message) == ("run-1", True)
 
 
 def test_a_partly_pruned_session_says_so(project, ws, agent, person):

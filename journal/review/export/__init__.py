@@ -30,7 +30,7 @@ class ExportResult:
     session: str
     files: tuple[str, ...]
     left_out: tuple[str, ...]
-    """Secret files, and for a branch, those that git would not track."""
+    """Secret and other private files, and for a branch, those that git would not track."""
     content: str | None = field(default=None, metadata=OPTIONAL)
     """The patch, mbox or trace. Bytes that are not UTF-8 are surrogate escapes."""
     branch: str | None = field(default=None, metadata=OPTIONAL)
@@ -53,6 +53,10 @@ class _Exporter:
         self.warnings: list[str] = revisions.pruning_of(operation, self.session)
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(masker.hides, "as secret")
+        private = {change.path for entry in self.work.entries for change in entry.private} - set(self.left_out)
+        if names := sorted(path for path in private if not any(matches(one, path) for one in exclude)):
+            self.left_out += names
+            self.warnings.append(f"Left out as private: {listing(names)}.")
 
     def _paths(self) -> list[str]:
         return sorted({change.path for entry in self.entries for change in entry.changes})

@@ -5,7 +5,7 @@
     skipped     not at all              what can be made again, and what bet was told to forget
 
 A scan's listing gives a `Reason` for each path that is not journaled. Those in `PRIVATE` make it private. A private
-file for which there is no room is only watched, which `budget.py` decides.
+file for which there is no room is only watched, which `record/budget.py` decides.
 """
 
 from __future__ import annotations
@@ -16,14 +16,14 @@ import zlib
 from collections.abc import Container
 from functools import cached_property
 
-from .. import location, secrets
-from ..globs import IgnoreRules
-from ..location import is_root
-from ..log.tables import FORGOTTEN, WITHHELD
-from ..model import MAX_FILE_BYTES
-from ..operation import Operation
-from ..worktree.paths import inside, parents
-from ..worktree.scan import Reason, read_gitignore
+from . import location, secrets
+from .globs import IgnoreRules
+from .location import is_root
+from .log.tables import FORGOTTEN, WITHHELD
+from .model import MAX_FILE_BYTES
+from .operation import Operation
+from .worktree.paths import inside, parents
+from .worktree.scan import Reason, read_gitignore
 
 PRIVATE: tuple[Reason, ...] = ("secret", "ignored", "too_large")
 
@@ -61,7 +61,7 @@ class PathPolicy:
 
     @cached_property
     def _outer(self) -> list[tuple[str, bytes]]:
-        from ..worktree.git_rules import outer_ignores
+        from .worktree.git_rules import outer_ignores
 
         return outer_ignores(self._tree.root)
 
