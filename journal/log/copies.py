@@ -56,6 +56,8 @@ class Copies:
         self._folder, self._incoming = store.place(f"{PRIVATE}/copies"), store.place(f"{PRIVATE}/incoming")
         self._staged: dict[str, str] = {}
         """The temp file of each copy that is not published yet."""
+        self._has_found = False
+        """Whether a copy was found in place. Whoever put it there may have been killed before syncing its name."""
 
     def _place(self, version: PrivateVersion) -> str:
         return self._staged.get(name := name_of(version)) or os.path.join(self._folder, name)
@@ -64,10 +66,12 @@ class Copies:
         return bool(version.digest) and os.path.isfile(self._place(version))
 
     def is_sound(self, version: PrivateVersion) -> bool:
-        """Say whether a copy is there, and has the content that its name promises."""
+        """Say whether a copy is there, and has the content that its name promises. `publish` then makes it durable."""
         with contextlib.suppress(OSError):
             found = self.identify(self._place(version)) if version.digest else None
-            return found is not None and found.digest == version.digest
+            if found and found.digest == version.digest:
+                self._has_found = True
+                return True
         return False
 
     def content(self, version: PrivateVersion) -> Copy:
@@ -127,22 +131,24 @@ class Copies:
         return version.digest, version.size
 
     def publish(self) -> None:
-        """Make the copies that were added durable."""
+        """Make the copies that were added, or found sound, durable."""
         staged, self._staged = self._staged, {}
-        if not staged:
+        if not (staged or self._has_found):
             return
         make_folders(self._fs, self._folder)
         for temp in staged.values():
             self._fs.sync(temp)
         for name, temp in staged.items():
             self._fs.rename(temp, os.path.join(self._folder, name))
-        # Whoever made these folders, or a copy that was found in place, may have been killed before syncing them.
+        # Whoever made these folders may have been killed before syncing them.
         for folder in (self._folder, self._incoming, os.path.dirname(self._folder), self._store.path):
-            self._fs.sync(folder)
+            if self._fs.stat(folder):
+                self._fs.sync(folder)
+        self._has_found = False
 
     def forget_staged(self) -> None:
         """Start afresh, since another process may have held the lock."""
-        self._staged = {}
+        self._staged, self._has_found = {}, False
 
     def clear_incoming(self) -> None:
         """Drop what a failed or killed writer left."""
