@@ -1,57 +1,56 @@
-"""A store of format 1 opens whole, in every release.
+"""A store of format 1 opens whole, in every release."""
 
-`format-1.json` holds a store's objects and refs, its working tree, and what it must read as. Never regenerate it:
-a later format gets a fixture of its own. Texts in it are bytes as Latin-1, and git's trees are in hex.
-"""
-
-import hashlib
-import json
 import os
-import stat
-import zlib
-from pathlib import Path
 
 import pytest
+from faults.format_1 import FIXTURE, check_log, lay_out, marker
+from faults.rig import tree
 
 from betools.journal import Workspace
-from betools.journal.results import as_json
 from support import fsck
-
-FIXTURE = json.loads((Path(__file__).parent / "format-1.json").read_text())
 
 
 @pytest.fixture
-def old(project, tmp_path):
-    store = tmp_path / "old.git"
-    files = {name: text.encode() for name, text in FIXTURE["store"].items()}
-    for kind, text in FIXTURE["objects"]:
-        data = bytes.fromhex(text) if kind == "tree" else text.encode("latin-1")
-        whole = b"%b %d\0%b" % (kind.encode(), len(data), data)
-        name = hashlib.sha1(whole).hexdigest()
-        files[f"objects/{name[:2]}/{name[2:]}"] = zlib.compress(whole)
-    (store / "objects/pack").mkdir(parents=True)
-    for name, data in files.items():
-        (store / name).parent.mkdir(parents=True, exist_ok=True)
-        (store / name).write_bytes(data)
-    for name, (mode, text) in FIXTURE["tree"].items():
-        if stat.S_ISLNK(int(mode, 8)):
-            os.symlink(text, project.root / name)
-        else:
-            project[name] = text.encode("latin-1")
-            (project.root / name).chmod(stat.S_IMODE(int(mode, 8)))
-    settings = tmp_path / "home/.config/bet/config.toml"
-    settings.parent.mkdir(parents=True)
-    settings.write_text('keep = "500y"')
+def store(project, tmp_path):
+    lay_out(project.root, place := tmp_path / "old.git")
+    yield place
+    fsck(place)
+
+
+@pytest.fixture
+def old(project, store):
     with Workspace(project.root, store=store, session="run-1") as workspace:
         yield workspace
-    fsck(store)
+
+
+def test_a_writable_open_migrates_it_once_and_changes_only_the_marker(project, store):
+    before, was = tree(store), marker(store)
+    (store / "index-1.sqlite").write_bytes(b"a cache")
+    markers = []
+    for _ in range(2):
+        with Workspace(project.root, store=store) as workspace:
+            check_log(workspace)
+        markers.append(marker(store))
+    assert markers == [was | {"format": 2, "salt": markers[0]["salt"]}] * 2
+    assert len(markers[0]["salt"]) == 32
+    assert [path for path, _ in before.items() - tree(store).items()] == ["bet.json"]
+    assert not (store / "index-1.sqlite").exists()
+
+
+def test_a_read_only_open_leaves_it_untouched(project, store):
+    (store / "index-1.sqlite").write_bytes(b"a cache")
+    for name in ("lock", "queue"):  # as in any store that has been used
+        (store / name).touch()
+    before = tree(store)
+    with Workspace(project.root, store=store, read_only=True) as workspace:
+        check_log(workspace)
+        workspace.status()
+        workspace.review("run-1")
+    assert tree(store) == before
 
 
 def test_every_entry_reads_as_it_did(old):
-    entries = as_json(old.log(all=True).entries)
-    assert [{key: entry[key] for key in was} for entry, was in zip(entries, FIXTURE["log"], strict=True)] == FIXTURE[
-        "log"
-    ]
+    check_log(old)
     assert "-two\n+2\n" in "".join(entry.diff for entry in old.log(diff=True).entries)
     assert old.trx("status").pending == 0
 

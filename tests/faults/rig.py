@@ -9,7 +9,7 @@ from functools import partial
 from itertools import zip_longest
 from unittest import mock
 
-from faults.disks import READS, Fault, Recorder, power_cuts
+from faults.disks import READS, TEARS, Fault, Recorder, power_cuts
 from faults.scenarios import FILES, undo
 
 from betools.journal import RealFileSystem, Workspace
@@ -79,34 +79,15 @@ def spread(cases, most):
     return [*final, *[case for turn in zip_longest(*shuffled) for case in turn if case][: most * ROUNDS]]
 
 
-class Rig:
-    """Runs a scenario once without a fault, to learn its moments and the two states that it may end in."""
+class Site:
+    """A project and its store on a recorded disk."""
 
-    def __init__(self, folder, scenario):
-        self.scenario, self.top = scenario, folder / "disk"
+    def __init__(self, folder):
+        self.top = folder / "disk"
         self.root, self.store = self.top / "project", self.top / "state/store"
+        self.root.mkdir(parents=True)
         (folder / "vault").mkdir()
-        self.save(FILES)
-        (self.root / "src/run.sh").chmod(0o750)
-        (self.root / "link").symlink_to("a.txt")
         self.disk = Recorder(self.top, folder / "vault")
-        self.disk.settle()
-        with self.open(self.disk) as ws:
-            scenario.history(ws)
-            if scenario.outside:
-                self.save(scenario.outside)
-                self.disk.settle("project/")
-            self.before, self.history_before = tree(self.root), history(ws)
-        self.start = self.disk.now()
-        self.moments = self.record(scenario.act)
-        self.steps = self.disk.steps
-        with self.open() as ws:
-            self.after, self.history_after = tree(self.root), history(ws)
-            scenario.then(ws)
-            self.at_last = files(tree(self.root))
-        assert self.history_after != self.history_before
-        assert (self.at_last == files(self.before)) == (scenario.then is undo)
-        self.targets = sorted({path for path, _ in files(self.before).items() ^ files(self.after).items()})
 
     def save(self, contents):
         for name, data in contents.items():
@@ -123,18 +104,12 @@ class Rig:
             act(ws)
             return [*self.disk.moments, self.disk.now()]
 
-    def taking_back(self):
-        """The moments from the failure of the last rename in the project on."""
-
-        def act(ws):
-            with refused("io"):
-                self.scenario.act(ws)
-
-        last = [step for step in self.steps if step.call == "rename" and step.path.startswith("/project")][-1]
-        self.disk.resume(self.start)
-        self.disk.fault = Fault(last, errno.EIO)
-        moments = self.record(act)
-        return moments[[moment.step for moment in moments].index(last) + 1 :]
+    def after_a_retry(self, moments, act):
+        """For a kill before each sync: what a power cut leaves once `act` has then been done to its end."""
+        for moment in moments:
+            if moment.step and moment.step.call == "sync":
+                self.disk.resume(moment)
+                yield moment.step, self.record(act)[-1].image(lambda event: False, TEARS["dropped"])
 
     def kills(self, moments):
         """Each image that a kill could leave, with its step."""
@@ -148,6 +123,52 @@ class Rig:
                 for how, image in power_cuts(moment, rng, ROUNDS):
                     found.setdefault((moment.step is None, image), (moment.step, how, image))
         return list(found.values())
+
+    def check_store(self):
+        fsck(self.store)
+        assert self.store.stat().st_mode & 0o777 == 0o700
+        assert [path for path in tree(self.store) if "tmp" in path or path.endswith(".lock")] == []
+
+
+class Rig(Site):
+    """Runs a scenario once without a fault, to learn its moments and the two states that it may end in."""
+
+    def __init__(self, folder, scenario):
+        super().__init__(folder)
+        self.scenario = scenario
+        self.save(FILES | scenario.files)
+        (self.root / "src/run.sh").chmod(0o750)
+        (self.root / "link").symlink_to("a.txt")
+        self.disk.settle()
+        with self.open(self.disk) as ws:
+            scenario.history(ws)
+            if scenario.outside or scenario.files:
+                self.save(scenario.outside)
+                self.disk.settle("project/")
+            self.before, self.history_before = tree(self.root), history(ws)
+        self.start = self.disk.now()
+        self.moments = self.record(scenario.act)
+        self.steps = self.disk.steps
+        with self.open() as ws:
+            self.after, self.history_after = tree(self.root), history(ws)
+            scenario.then(ws)
+            self.at_last = files(tree(self.root))
+        assert self.history_after != self.history_before
+        assert (self.at_last == files(self.before)) == (scenario.then is undo)
+        self.targets = sorted({path for path, _ in files(self.before).items() ^ files(self.after).items()})
+
+    def taking_back(self):
+        """The moments from the failure of the last rename in the project on."""
+
+        def act(ws):
+            with refused("io"):
+                self.scenario.act(ws)
+
+        last = [step for step in self.steps if step.call == "rename" and step.path.startswith("/project")][-1]
+        self.disk.resume(self.start)
+        self.disk.fault = Fault(last, errno.EIO)
+        moments = self.record(act)
+        return moments[[moment.step for moment in moments].index(last) + 1 :]
 
     def half_done(self):
         """The last moment of each state that the project passes through, once it has been touched."""
@@ -176,8 +197,3 @@ class Rig:
                 assert (tree(self.root), history(ws)) == (self.after, self.history_after)
         self.check_store()
         return made
-
-    def check_store(self):
-        fsck(self.store)
-        assert self.store.stat().st_mode & 0o777 == 0o700
-        assert [path for path in tree(self.store) if "tmp" in path or path.endswith(".lock")] == []

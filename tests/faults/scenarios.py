@@ -1,11 +1,17 @@
 """The operations that faults are injected into. Add one here, and every sweep covers it."""
 
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from betools.journal.record.calls import CallEvent
+from betools.journal.record.recorder import Recorder
 from support import numbered
 
 FILES = {"a.txt": numbered(6, "a"), "src/m.txt": numbered(6, "m"), "src/run.sh": b"#!/bin/sh\r\necho 1\r\n"}
+PRIVATE_FILES = {".gitignore": b"data/\n", ".env": b"TOKEN=plum-4711\n", "data/rows": b"\0first rows\n"}
+COMMAND = CallEvent("call-1", "shell", "Bash", "make", (), {})
 
 
 def undo(ws):
@@ -21,6 +27,8 @@ class Scenario:
     """What a person saves between the history and the act."""
     then: Callable = undo
     """The next step once the act is done, which needs all that it stored."""
+    files: dict = field(default_factory=dict)
+    """What the project has from the start, beside `FILES`."""
 
 
 def edit(ws):
@@ -60,6 +68,34 @@ def commit(ws):
     ws.trx("commit", id="t1")
 
 
+def before_command(ws):
+    ws._service.run(lambda operation: Recorder(operation).begin(COMMAND), "write")
+
+
+def after_command(ws):
+    ws._service.run(lambda operation: Recorder(operation).end(COMMAND), "write")
+
+
+def damage(ws):
+    """A command that changes a secret file and a journaled one, and removes an ignored folder."""
+    before_command(ws)
+    Path(ws.root, ".env").write_bytes(b"TOKEN=\n")
+    Path(ws.root, "a.txt").write_bytes(b"damaged\n")
+    shutil.rmtree(Path(ws.root, "data"))
+    after_command(ws)
+
+
+def snapshot_and_save(ws):
+    """Leave a private file with content that has no copy, so that a restore has to take one first."""
+    ws.snapshot()
+    Path(ws.root, ".env").write_bytes(b"TOKEN=a-persons\n")
+
+
+def restore(ws):
+    (point,) = (entry.id for entry in ws.log().entries if entry.kind == "snapshot")
+    return ws.restore(".env", at=point)
+
+
 SCENARIOS = {
     "first ever": Scenario(edit, history=lambda ws: None),
     "edit": Scenario(edit),
@@ -72,4 +108,6 @@ SCENARIOS = {
     "folder to file": Scenario(lambda ws: ws.rollback(), history=file_to_folder),
     "staging": Scenario(stage, history=begin, then=commit),
     "transaction": Scenario(commit, history=begin, outside={"src/m.txt": b"a person's\n" + FILES["src/m.txt"]}),
+    "private rollback": Scenario(lambda ws: ws.rollback(), history=damage, files=PRIVATE_FILES),
+    "private restore": Scenario(restore, history=snapshot_and_save, files=PRIVATE_FILES),
 }

@@ -4,7 +4,6 @@ import os
 import sys
 
 import pytest
-from faults.disks import TEARS
 from faults.rig import history, noting, spread
 
 from betools.journal import RealFileSystem
@@ -57,18 +56,16 @@ def test_recovery_makes_durable_what_the_killed_process_had_not(rig):
                 rig.check(landed=None if step else verdict)
 
 
-@pytest.mark.parametrize("rig", ["first ever", "edit"], indirect=True)
+@pytest.mark.parametrize("rig", ["first ever", "edit", "private restore"], indirect=True)
 def test_what_a_killed_process_left_unsynced_does_not_undermine_the_next_edit(rig):
     def retry(ws):
         if history(ws) == rig.history_before:
             rig.scenario.act(ws)
 
     syncs = [(m.step, m) for m in rig.moments if m.step and m.step.call == "sync"]
-    for step, moment in spread(syncs, 25):
+    for step, image in rig.after_a_retry([moment for _, moment in spread(syncs, 25)], retry):
         with noting("killed before", step):
-            rig.disk.resume(moment)
-            last = rig.record(retry)[-1]
-            rig.disk.lay_out(last.image(lambda event: False, TEARS["dropped"]))
+            rig.disk.lay_out(image)
             rig.check(landed=True)
 
 
