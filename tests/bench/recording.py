@@ -41,6 +41,7 @@ def make_tree(root, count):
 class Bench:
     def __init__(self, top):
         self.root, self.stores = top / "project", top / "stores"
+        self.file = self.root / "package0/module0/file0.py"
         self.times = defaultdict(list)
         # Both sides run from compiled bytecode, as installed packages do.
         self.env = {
@@ -57,8 +58,10 @@ class Bench:
         return done.stdout
 
     def hook(self, name, event, tool, call, **arguments):
-        payload = {"session_id": "s", "cwd": str(self.root), "hook_event_name": event, "tool_name": tool}
-        data = json.dumps(payload | {"tool_use_id": call, "tool_input": arguments}).encode()
+        self.event(name, event, tool_name=tool, tool_use_id=call, tool_input=arguments)
+
+    def event(self, name, event, **fields):
+        data = json.dumps({"session_id": "s", "cwd": str(self.root), "hook_event_name": event} | fields).encode()
         self.run(name, BET, "hook", "--root", str(self.root), "--home", str(self.stores), stdin=data)
 
     def first_snapshot(self):
@@ -69,16 +72,19 @@ class Bench:
             self.run(None, "sync")
             self.run(name, *command)
 
-    def hooks(self, n):
-        file = self.root / "package0/module0/file0.py"
-        self.run("import", *IMPORT)
-        self.run("git status", "git", "status")
+    def edit(self, n):
+        file = self.file
         edit = {"file_path": str(file), "old_string": "# 0\n", "new_string": f"# 0\n# edit {n}\n"}
         self.hook("edit, before", "PreToolUse", "Edit", f"e{n}", **edit)
         file.write_bytes(file.read_bytes().replace(b"# 0\n", edit["new_string"].encode(), 1))
         self.hook("edit, after", "PostToolUse", "Edit", f"e{n}", **edit)
+
+    def hooks(self, n):
+        self.run("import", *IMPORT)
+        self.run("git status", "git", "status")
+        self.edit(n)
         self.hook("shell, before", "PreToolUse", "Bash", f"s{n}", command="make")
-        file.write_bytes(file.read_bytes() + b"# shell %d\n" % n)
+        self.file.write_bytes(self.file.read_bytes() + b"# shell %d\n" % n)
         self.hook("shell, after one change", "PostToolUse", "Bash", f"s{n}", command="make")
 
 
