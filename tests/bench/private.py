@@ -44,11 +44,13 @@ def make_ignored(root, megabytes):
 
 
 def disk_used(folder):
+    """Count the blocks of a folder's files. A hard link to an object of the project's repository takes none."""
     total = 0
     for place, _, names in os.walk(folder):
         for name in names:
             with contextlib.suppress(FileNotFoundError):  # maintenance runs in the background
-                total += os.lstat(os.path.join(place, name)).st_blocks * 512
+                found = os.lstat(os.path.join(place, name))
+                total += found.st_blocks * 512 if found.st_nlink == 1 else 0
     return total
 
 
