@@ -30,6 +30,7 @@ from ..model import (
     version_of,
 )
 from ..operation import Operation
+from ..record.repository_gaps import RepositoryGaps, is_only_evidence
 from ..results import Gap
 from ..units import show_size
 from ..worktree.paths import is_under
@@ -51,14 +52,15 @@ def of_entries(
     operation: Operation, entries: Sequence[StoredEntry], undone: Undone, paths: Sequence[str] = ()
 ) -> list[Gap]:
     """List the gaps of some entries, oldest first. With `paths`, leave out those of other files."""
-    finder = _Finder(operation, undone)
+    finder = _Finder(operation, undone, entries)
     gaps = [gap for entry in entries for gap in finder.of_entry(entry)] + list(finder.of_private(entries))
     return [gap for gap in gaps if not paths or gap.path is None or any(is_under(gap.path, path) for path in paths)]
 
 
 def remarks(entries: Iterable[StoredEntry]) -> list[str]:
     """Warn of what the entries did to things that bet leaves out on purpose."""
-    return list(dict.fromkeys(gap.message for entry in entries for gap in entry.gaps if gap.reason == "skipped"))[-5:]
+    skipped = (gap for entry in entries for gap in entry.gaps if gap.reason == "skipped")
+    return list(dict.fromkeys(gap.message for gap in skipped if not is_only_evidence(gap)))[-5:]
 
 
 def of_session(operation: Operation, session: str | None) -> list[Gap]:
@@ -127,9 +129,10 @@ def _during(entry: StoredEntry, masker: Masker) -> str:
 
 
 class _Finder:
-    def __init__(self, operation: Operation, undone: Undone) -> None:
+    def __init__(self, operation: Operation, undone: Undone, entries: Sequence[StoredEntry]) -> None:
         self._operation, self._journal, self._tree, self._undone = operation, operation.journal, operation.tree, undone
         self._masker = Masker(operation, operation.usable_settings)
+        self._repositories = RepositoryGaps(operation, entries)
 
     def _is_in_force(self, entry: StoredEntry, change: Change | PrivateChange) -> bool:
         off = self._journal.undone(change.path)
@@ -137,7 +140,8 @@ class _Finder:
         return any(part not in off and (change.path, *part) not in self._undone.parts for part in parts)
 
     def of_entry(self, entry: StoredEntry) -> Iterator[Gap]:
-        yield from filter(None, (shown(gap) for gap in self._stored(entry) if not self._is_closed(gap)))
+        stored = (self._repositories.current(gap, entry.number) for gap in self._stored(entry))
+        yield from filter(None, (shown(gap) for gap in stored if gap and not self._is_closed(gap)))
         name = entry_id(entry.number)
         left = (
             [c for c in entry.changes if self._is_in_force(entry, c)] if entry.suspects or "git" in entry.flags else []
@@ -168,10 +172,6 @@ class _Finder:
         return False
 
     def _is_closed(self, gap: StoredGap) -> bool:
-        if gap.ref and gap.commit and gap.path:
-            from ..worktree.mirror import has_ref
-
-            return has_ref(os.path.normpath(self._tree.absolute(gap.path[:-5])), gap.ref, gap.commit)
         return gap.reason == "kept" and gap.path is not None and not self._tree.exists(gap.path)
 
     def of_private(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:

@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from pathlib import PurePath
 
-from ..model import PrivateChange, PrivateVersion, StoredGap
-from ..worktree.mirror import RefLoss
+from ..errors import BetError
+from ..log.reader import Query
+from ..model import File, PrivateChange, PrivateVersion
+from ..operation import Operation
+from ..worktree.git_staged import Unstaged
+from ..worktree.mirror import Update
+from ..worktree.paths import inside
 from ..worktree.scan import Listing
 from .observations import Observations
+
+_RECENT = 20
+"""How many of a file's versions are searched for content that was staged."""
 
 
 def tops(*listings: Listing) -> set[str]:
@@ -24,7 +33,7 @@ def observe(
 ) -> None:
     """Update the mirror of each repository that was there `before` this scan, or is there `now`.
 
-    `began` is when the session that is at work began.
+    `began` is when the session that is at work began. An older commit is not its work, whatever brought it here.
     """
     operation = observations.operation
     settings, root = operation.settings, operation.tree.root
@@ -32,22 +41,47 @@ def observe(
         place, path = operation.tree.absolute(top[:-1]), f"{top}.git"
         mirror = operation.journal.mirror(top)
         update = mirror.update(place, copy=settings.private, budget=settings.private_size // 2, deadline=deadline)
-        observations.gaps += _gaps(update.lost, path, began)
+        _note(observations, update, path, began)
         if update.replaced:
             version = PrivateVersion(update.replaced, 0, stat.S_IFDIR)
             observations.private[path] = PrivateChange(path, version, None, undoable=update.complete)
     if "" not in now and (outer := _repository_above(root)):  # its `.git` is out of reach, but its refs are not
         update = operation.journal.mirror("../").update(outer, copy=False, budget=0, deadline=deadline)
-        observations.gaps += _gaps(update.lost, f"{os.path.relpath(outer, root)}/.git", began)
+        _note(observations, update, f"{os.path.relpath(outer, root)}/.git", began)
 
 
 def _repository_above(root: str) -> str | None:
     return next((str(folder) for folder in PurePath(root).parents if os.path.lexists(folder / ".git")), None)
 
 
-def _gaps(lost: Collection[RefLoss], path: str, began: float) -> Iterator[StoredGap]:
-    for loss in lost:
-        # What a session stashed was recorded as it left the files, so a rollback does not need that stash.
-        if not (loss.ref == "refs/stash" and loss.made >= int(began)):
-            hint = f"`{loss.command}` restores it." if loss.command else "That commit is gone. Look in another clone."
-            yield StoredGap("git", path, loss.message, hint, loss.ref, loss.commit)
+def _note(observations: Observations, update: Update, path: str, began: float) -> None:
+    """Add the gaps of the repository whose `.git` is at `path`."""
+    if not (update.lost or update.added or update.changed or update.unstaged):
+        return
+    from . import repository_gaps as gaps  # most scans find nothing
+
+    operation = observations.operation
+    root = operation.tree.root
+    top = os.path.normpath(os.path.join(root, path[:-4]))
+    observations.gaps += [gaps.of_loss(loss, path) for loss in update.lost]
+    observations.gaps += [gaps.of_addition(each, path, root) for each in update.added if each.made >= int(began)]
+    told = {gap.message for gap in observations.gaps}  # linked worktrees share their hooks and settings
+    parts = (gaps.of_part(change, path, root) for change in update.changed)
+    observations.gaps += [gap for gap in parts if gap.message not in told]
+    lost = (file for file in update.unstaged if not _was_in_file(operation, top, file))
+    observations.gaps += [gaps.of_unstaged(file, path, top) for file in lost]
+
+
+def _was_in_file(operation: Operation, top: str, file: Unstaged) -> bool:
+    """Say whether staged content is what the journal last saw in the file, or has seen there lately."""
+    journal, path = operation.journal, inside(operation.tree.root, os.path.join(top, file.path))
+    if not path:
+        return False
+    numbers = journal.find(Query(paths=[path]), _RECENT)
+    versions = [journal.version(path), *(journal.version(path, number) for number in numbers)]
+    if any(version and version.blob == file.blob for version in versions):
+        return True
+    with contextlib.suppress(BetError):  # git may have converted the line endings
+        last = journal.file(versions[0])
+        return last is not None and File(last.data.replace(b"\r\n", b"\n"), last.mode).version.blob == file.blob
+    return False

@@ -3,6 +3,7 @@
 The mirror's folder holds generations, which `mirror_generation.py` describes. The newest follows the repository. When
 the repository is removed, damaged or replaced, that generation is frozen, and the next repository gets a new one.
 The file `watch` lists paths and a hash of their stat data. While that hash holds, an update has nothing to do.
+Each folder in `saved` holds the parts of `.git` that one update found changed or deleted, as they were before.
 """
 
 from __future__ import annotations
@@ -18,12 +19,15 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from . import git_listing
+from . import git_listing, git_parts
 from .filesystem import FileSystem, discard
+from .git_additions import Addition, additions_since
 from .git_folders import GitFolders, git_folders_at
 from .git_listing import GitListing, birthmarks, essentials, list_git_folder, list_objects, shares_a_birthmark
-from .mirror_generation import RESTORE_TEMP, Generation, Snapshot, remove_tree, seal, unseal
-from .ref_changes import History, RefLoss, has_ref
+from .git_parts import PartChange
+from .git_staged import Unstaged, read_staged, thrown_out
+from .mirror_generation import RESTORE_TEMP, Generation, Snapshot, make_private_folders, remove_tree, seal, unseal
+from .ref_changes import History, RefLoss, has_object, has_ref, open_repository
 from .scan import stat_key
 
 __all__ = ["RESTORE_TEMP", "Mirror", "RefLoss", "Update", "has_ref"]
@@ -39,6 +43,9 @@ class Update(NamedTuple):
     """The generation that was frozen just now, because its `.git` is gone, damaged or another repository's."""
     complete: bool
     """With `replaced`, whether that generation can be restored. Otherwise, whether the live one is up to date."""
+    added: tuple[Addition, ...] = ()
+    changed: tuple[PartChange, ...] = ()
+    unstaged: tuple[Unstaged, ...] = ()
 
 
 class Mirror:
@@ -95,11 +102,13 @@ class Mirror:
     ) -> Update:
         git, folders = os.path.join(top, ".git"), git_folders_at(top)
         new = replace(old or Snapshot(), essentials=essentials(git), marks=birthmarks(git))
-        lost: tuple[RefLoss, ...] = ()
+        update = Update((), None, False)
         if folders:
             history = History(folders)
-            lost = tuple(history.losses_since(new.refs, live.git))
-            new = replace(new, refs=history.refs)
+            parts, staged = git_parts.read_parts(folders), read_staged(history, new.staged)
+            new = replace(new, refs=history.refs, parts=parts, staged=staged)
+            if old:
+                update = self._compare(history, live, old, new, self.saved(f"{started:016x}") if copy else None)
         watched, whole = list[str](), False
         if copy:
             with contextlib.suppress(OSError):
@@ -108,17 +117,45 @@ class Mirror:
                 if listing.folders:
                     watched = _changing_paths(git, listing)
         else:
-            new = Snapshot(new.refs, new.essentials, new.marks)
+            new = Snapshot(new.refs, new.essentials, new.marks, parts=new.parts, staged=new.staged)
         if old is None or not new.says_the_same_as(old) or live.has_unsynced:
             live.save(new)
         if not copy:
             remove_tree(live.git)
+            remove_tree(self.saved(""))
         if whole or not copy:
             own = {"snapshot", *(f"files/{file.digest}" for file in new.files.values() if file.digest)}
             own |= {f"git/{path.rpartition('/')[0]}" for path in new.needed} | ({"git"} if new.folders else set())
             watched = watched or _ref_paths(git, folders)
             self._start_watching(top, copy, watched, [f"{live.folder}/{path}" for path in own], started)
-        return Update(lost, None, whole)
+        return update._replace(complete=whole)
+
+    def _compare(self, history: History, live: Generation, old: Snapshot, new: Snapshot, saved: str | None) -> Update:
+        """Report how two states differ. The parts that changed are laid out at `saved`, as they were."""
+        lost, added = tuple(history.losses_since(old.refs, live.git)), tuple(additions_since(history, old.refs))
+        changed = [] if old.parts is None else list(git_parts.changes(history.folders, old.parts, new.parts or {}))
+        files = {change: git_parts.file_of(change.name) for change in changed}
+        kept = {
+            path
+            for change, path in files.items()
+            if (change.before or git_parts.is_setting(change.name)) and {path, f"{path}/HEAD"} & old.files.keys()
+        }
+        if saved and kept:
+            with contextlib.suppress(OSError):
+                make_private_folders(self.saved(""))
+                live.build(old.only(kept), saved)
+                changed = [c._replace(saved=f"{saved}/{path}") if path in kept else c for c, path in files.items()]
+        unstaged = tuple(thrown_out(history, old.staged, new.staged, added))
+        return Update(lost, None, False, added, tuple(changed), unstaged)
+
+    def saved(self, stamp: str) -> str:
+        """Return the folder for the parts that one update saved, or with "" the folder that holds all of those."""
+        return os.path.normpath(os.path.join(self._place, "saved", stamp))
+
+    def source_of(self, target: str) -> str | None:
+        """Return a folder from which `git fetch` can get an object, if the mirror has that object."""
+        folders = (folder for generation in self._generations() for folder in generation.repositories())
+        return next((folder for folder in folders if has_object(open_repository(folder), target)), None)
 
     def _is_unchanged(self, top: str, copy: bool) -> bool:
         data = unseal(self._fs, self._watch)
@@ -188,9 +225,13 @@ class Mirror:
         return sum(size for (_, links, size), count in names.items() if count >= links)
 
     def expire(self, older_than: float) -> None:
-        """Drop the generations frozen before a time, and the objects that the repository has lacked since before it."""
+        """Drop what was frozen or saved before a time, and the objects that the repository has lacked since then."""
         trash = os.path.join(self._place, "trash")
         remove_tree(trash)
+        for stamp in self._fs.names(self.saved("")) if self._fs.stat(self.saved("")) else ():
+            if _GENERATION.fullmatch(stamp) and int(stamp, 16) < older_than * 1e9:
+                self._fs.rename(self.saved(stamp), trash)
+                remove_tree(trash)
         for generation in self._generations():
             frozen = generation.frozen_at()
             if frozen is None or frozen >= older_than:
@@ -272,11 +313,11 @@ def _changing_paths(git: str, listing: GitListing) -> list[str]:
 
 
 def _ref_paths(git: str, folders: GitFolders | None) -> list[str]:
-    """List the paths of which at least one changes whenever a repository's refs do, or it is removed."""
+    """List the paths of which at least one changes whenever a repository's refs or parts do, or it is removed."""
     if folders is None:
         return [git, os.path.join(git, "HEAD")]  # the second is missing, so nothing is watched until it is back
     paths = [git, folders.own, folders.common, f"{folders.own}/HEAD"]
     for folder, _, names in os.walk(f"{folders.common}/refs"):
         paths += [folder, *(f"{folder}/{name}" for name in names)]
     optional = (f"{folders.common}/{name}" for name in ("packed-refs", "logs/refs/stash", "objects", "objects/pack"))
-    return [*paths, *filter(os.path.lexists, optional)]
+    return [*paths, *filter(os.path.lexists, optional), *git_parts.changing_paths(folders)]

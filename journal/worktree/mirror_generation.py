@@ -20,13 +20,14 @@ import shutil
 import stat
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from . import platform
 from .filesystem import FileSystem, discard, write_durably
 from .git_listing import GitListing, list_objects
+from .git_staged import Staged
 from .ref_changes import Refs
 from .scan import stat_key
 
@@ -69,15 +70,31 @@ class Snapshot:
     objects: dict[str, KeptObject] = field(default_factory=dict[str, KeptObject])
     spare: dict[str, float] = field(default_factory=dict[str, float])
     """The objects that are kept although `files` does not need them, and since when."""
+    parts: dict[str, str] | None = None
+    """The states that `git_parts.py` describes, once they have been read."""
+    staged: Staged = field(default_factory=Staged)
 
     @property
     def needed(self) -> set[str]:
         return self.objects.keys() - self.spare.keys()
 
     def says_the_same_as(self, other: Snapshot) -> bool:
-        """Compare all but the stat keys, which are a cache and not worth a durable write."""
+        """Compare all but the stat data, which is a cache and not worth a durable write."""
         contents = [{path: file[:-1] for path, file in each.files.items()} for each in (self, other)]
-        return contents[0] == contents[1] and replace(self, files=other.files) == other
+        staged = self.staged._replace(stamp=other.staged.stamp)
+        return contents[0] == contents[1] and replace(self, files=other.files, staged=staged) == other
+
+    def only(self, paths: Collection[str]) -> Snapshot:
+        """Return a snapshot of some files and folders alone, with the folders on the way to them."""
+        below = tuple(f"{path}/" for path in paths)
+        files = {path: file for path, file in self.files.items() if f"{path}/".startswith(below)}
+        objects = {path: self.objects[path] for path in self.needed if path.startswith(below)}
+        folders = {
+            folder: mode
+            for folder, mode in self.folders.items()
+            if folder.startswith(below) or any(path.startswith(folder) for path in below)
+        }
+        return Snapshot(folders=folders, files=files, objects=objects)
 
 
 def seal(data: bytes) -> bytes:
@@ -150,7 +167,8 @@ class Generation:
             files[path] = KeptFile(mode, mtime_ns, contents[start : start + size], digest, key)
             start += size
         objects = dict(zip(stored["objects"], map(KeptObject._make, stored["objects"].values()), strict=True))
-        return replace(Snapshot(**stored), refs=Refs._make(stored["refs"]), files=files, objects=objects)
+        refs, staged = Refs(*stored["refs"]), Staged(*stored.get("staged", ()))
+        return replace(Snapshot(**stored), refs=refs, files=files, objects=objects, staged=staged)
 
     def save(self, snapshot: Snapshot) -> None:
         """Make what was added durable, then replace the snapshot, then drop the large files that it no longer names."""
@@ -244,16 +262,31 @@ class Generation:
         return objects, whole
 
     def write_stubs(self, files: dict[str, KeptFile]) -> None:
-        """Make `git/` a bare repository without refs. A restore does not need these files, so they are not synced."""
-        make_private_folders(f"{self.git}/refs")
-        stubs = _STUBS | ({"shallow": files["shallow"].data} if "shallow" in files else {})
-        if "shallow" not in stubs:
-            discard(self._fs, f"{self.git}/shallow")
+        """Make `git/`, and each submodule's folder in it, a bare repository without refs.
+
+        A restore does not need these files, so they are not synced.
+        """
+        heads = (path[:-4] for path in files if path.startswith("modules/") and path.endswith("/HEAD"))
+        for folder in ("", *(folder for folder in heads if f"{folder}config" in files)):
+            self._write_stubs_in(f"{self.git}/{folder}", files.get(f"{folder}shallow"))
+
+    def _write_stubs_in(self, folder: str, shallow: KeptFile | None) -> None:
+        make_private_folders(f"{folder}refs")
+        stubs = _STUBS | ({"shallow": shallow.data} if shallow else {})
+        if not shallow:
+            discard(self._fs, f"{folder}shallow")
         for name, data in stubs.items():
-            path = f"{self.git}/{name}"
+            path = folder + name
             if self._fs.stat(path) is None or self._fs.read(path) != data:
                 discard(self._fs, path)
                 self._fs.create(path, data, 0o100600)
+
+    def repositories(self) -> Iterator[str]:
+        """Yield the folders that `git fetch` can read."""
+        for folder, inner, names in os.walk(self.git):
+            if "HEAD" in names:
+                inner[:] = [name for name in inner if name == "modules"]
+                yield folder
 
     def damaged(self, snapshot: Snapshot) -> Iterator[str]:
         """Yield the place of each file that a restore needs and that is missing or has changed."""
@@ -304,7 +337,7 @@ class Generation:
             self.save(replace(snapshot, objects=objects, spare=spare))
         for folder, _, names in os.walk(self.git):
             prefix = os.path.relpath(folder, self.git).replace(os.sep, "/")
-            for name in names if prefix != "." else ():
+            for name in () if prefix == "." or "HEAD" in names else names:
                 path, place = f"{prefix}/{name}", os.path.join(folder, name)
                 if path in expired or (path not in objects and os.lstat(place).st_ctime < older_than):
                     self._fs.remove(place)

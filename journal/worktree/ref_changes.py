@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,13 +18,13 @@ from .git_folders import GitFolders, git_folders_at, read_or_empty
 if TYPE_CHECKING:
     import pygit2
 
-BRANCHES, TAGS, STASH = "refs/heads/", "refs/tags/", "refs/stash"
+BRANCHES, TAGS, REMOTES, STASH = "refs/heads/", "refs/tags/", "refs/remotes/", "refs/stash"
 _ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
 class RefLoss(NamedTuple):
     ref: str
-    """A branch's or tag's full name, "refs/stash", or "HEAD" for commits that a detached HEAD left behind."""
+    """A ref's full name, or "HEAD" for commits that a detached HEAD left behind."""
     commit: str
     """The old target. For an annotated tag, this is the tag object."""
     rewound: bool
@@ -43,6 +43,8 @@ class Refs(NamedTuple):
     """The target of each local branch and tag, and of "HEAD" if it is detached."""
     stashes: dict[str, str]
     """The message of each stash entry by its commit, oldest first."""
+    remotes: Mapping[str, str] = {}
+    """The target of each remote-tracking branch. Only what a push from here takes from one is a loss."""
 
     @property
     def targets(self) -> set[str]:
@@ -73,7 +75,7 @@ def read_refs(folders: GitFolders) -> Refs:
     stashes = dict(re.findall(rf"^{_ID} ({_ID}) [^\t\n]*\t?(.*)", _text(folders.common, "logs", STASH), re.MULTILINE))
     if re.fullmatch(_ID, newest := _text(folders.common, STASH).strip()):
         stashes.setdefault(newest, "")
-    return Refs(tips, stashes)
+    return Refs(tips, stashes, _read_tips(folders, (REMOTES,)))
 
 
 def open_repository(git_folder: str) -> pygit2.Repository | None:
@@ -86,7 +88,7 @@ def open_repository(git_folder: str) -> pygit2.Repository | None:
     return None
 
 
-def _commit(repository: pygit2.Repository | None, target: str) -> pygit2.Commit | None:
+def commit_at(repository: pygit2.Repository | None, target: str) -> pygit2.Commit | None:
     import pygit2
 
     with unreadable():
@@ -94,10 +96,15 @@ def _commit(repository: pygit2.Repository | None, target: str) -> pygit2.Commit 
     return None
 
 
-def _has_object(repository: pygit2.Repository | None, target: str) -> bool:
+def has_object(repository: pygit2.Repository | None, target: str) -> bool:
     with unreadable():
         return repository is not None and target in repository
     return False
+
+
+def fetch_command(top: str, source: str, target: str) -> str:
+    """Return the shell command that copies an object, and all that it leads to, from the git folder `source`."""
+    return shlex.join(["git", "-C", top, "fetch", "--no-tags", "--no-recurse-submodules", source, target])
 
 
 class History:
@@ -115,13 +122,13 @@ class History:
         """Say whether one of `tips` is `target` or descends from it."""
         if target in tips:
             return True
-        commit = _commit(self.repository, target) if tips else None
+        commit = commit_at(self.repository, target) if tips else None
         if commit is None or self.repository is None:
             return False
         with unreadable():
             walker = self.repository.walk(commit.id)
             for tip in tips:
-                if found := _commit(self.repository, tip):
+                if found := commit_at(self.repository, tip):
                     walker.hide(found.id)
             return next(walker, None) is None
         return False
@@ -135,6 +142,9 @@ class History:
         """Say whether any ref at all leads to `target`."""
         return self._reaches(self._every_tip, target)
 
+    def target_of(self, ref: str) -> str | None:
+        return self.refs.tips.get(ref) or self.refs.remotes.get(ref)
+
     def has(self, ref: str, target: str) -> bool:
         """Say whether a ref that was at `target` has lost nothing. See `has_ref`."""
         tips = self.refs.tips
@@ -142,28 +152,36 @@ class History:
             return target in self.refs.stashes
         if ref == "HEAD":
             return self.keeps(target)
-        if ref in tips:
-            return self._reaches([tips[ref]], target)
+        if now := self.target_of(ref):
+            return self._reaches([now], target)
         branches = {tip for name, tip in tips.items() if name.startswith(BRANCHES)}
         return ref.startswith(BRANCHES) and self._reaches(branches, target)
 
     def losses_since(self, earlier: Refs, mirror: str) -> Iterator[RefLoss]:
         """Yield what has been lost of `earlier`. `mirror` is a git folder that may still have pruned objects."""
-        for ref, target in (*earlier.tips.items(), *((STASH, commit) for commit in earlier.stashes)):
-            rewound = ref != "HEAD" and ref in self.refs.tips
+        pushed = (item for item in earlier.remotes.items() if self._was_pushed_over(*item))
+        for ref, target in (*earlier.tips.items(), *((STASH, commit) for commit in earlier.stashes), *pushed):
+            rewound = ref != "HEAD" and self.target_of(ref) is not None
             # Without libgit2, a ref that moved cannot be told from one that was rewound.
             if self.has(ref, target) or ((rewound or ref == "HEAD") and self.repository is None):
                 continue
             message, commands = self._explain(ref, target, earlier)
             source = self.repository
-            if source is not None and not _has_object(source, target):
+            if source is not None and not has_object(source, target):
                 source = open_repository(mirror)
-                if _has_object(source, target):
-                    commands.insert(0, self._git("fetch", "--no-tags", "--no-recurse-submodules", mirror, target))
+                if has_object(source, target):
+                    commands.insert(0, fetch_command(self.folders.top, mirror, target))
                 else:
                     message, commands = f"{message} The repository no longer has that commit.", []
-            commit = _commit(source, target)
+            commit = commit_at(source, target)
             yield RefLoss(ref, target, rewound, commit.commit_time if commit else 0.0, message, " && ".join(commands))
+
+    def _was_pushed_over(self, ref: str, target: str) -> bool:
+        """Say whether a push, and not only a fetch, has moved a remote-tracking branch since it was at `target`."""
+        if self.refs.remotes.get(ref, target) == target:
+            return False
+        log = f"\n{_text(self.folders.common, 'logs', ref)}"
+        return "\tupdate by push" in log[max(log.rfind(f"\n{target} "), 0) :]
 
     def _git(self, *words: str, top: str | None = None) -> str:
         return shlex.join(["git", "-C", top or self.folders.top, *words])
@@ -179,6 +197,11 @@ class History:
         if ref == "HEAD":
             rescue = self._git("branch", f"detached-{short}", target)
             return f"A detached HEAD left commits behind that no branch holds. It was at {short}.", [rescue]
+        if ref.startswith(REMOTES):
+            remote, _, name = ref.removeprefix(REMOTES).partition("/")
+            lease = f"--force-with-lease={BRANCHES}{name}:{self.refs.remotes[ref]}"
+            push = self._git("push", lease, "--", remote, f"{target}:{BRANCHES}{name}")
+            return f"A forced push rewound or rewrote the branch {name} on {remote}. It was at {short}.", [push]
         kind, name = "branch" if ref.startswith(BRANCHES) else "tag", ref.split("/", 2)[2]
         now = self.refs.tips.get(ref)
         if now is None:

@@ -116,3 +116,199 @@ def test_a_tracked_file_is_journaled_though_it_is_ignored(project, ws, agent):
 def test_a_repository_that_a_command_made_is_named(project, ws, agent):
     agent.sh("git init lib; echo l > lib/l")
     assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [("lib/.git", "kept")]
+
+
+def sh(project, command):
+    """Run a command as the person."""
+    return subprocess.run(["sh", "-ec", command], cwd=project.root, check=True, stdout=subprocess.PIPE).stdout
+
+
+def gaps_left(ws, agent):
+    """Roll the session back, and return its gaps."""
+    agent.sh("echo c > c")
+    return ws.rollback(session="run-1").gaps
+
+
+def follow(project, gaps):
+    for gap in gaps:
+        sh(project, gap.hint.split("`")[1])
+
+
+@pytest.mark.parametrize("command", ["pop", "drop", "clear"])
+def test_a_stash_that_the_person_made_during_the_session_is_not_the_sessions(project, ws, agent, command):
+    agent.sh("echo own >> b")
+    project["a"] += b"mine\n"
+    project.git("stash")
+    stashes = project.git("stash", "list")
+    agent.sh(f"git stash {command}")
+    (gap,) = gaps_left(ws, agent)
+    follow(project, [gap])
+    assert (project.git("stash", "list"), ws.review().gaps) == (stashes, ())
+
+
+def test_a_commit_stays_with_a_warning_and_amending_it_is_no_gap(ws, agent):
+    agent.sh(f"echo x >> a; {GIT} commit -am x")
+    agent.sh(f"echo y >> a; {GIT} commit -a --amend -m y")
+    review, result = ws.review(), ws.rollback(session="run-1")
+    assert review.gaps == result.gaps == ()
+    for warnings in (review.warnings, result.warnings):
+        assert sum("on the branch main. It stays" in warning for warning in warnings) == 1
+
+
+def test_rewinding_past_the_sessions_commit_to_the_persons_is_a_gap(project, ws, agent):
+    agent.sh("echo x >> a")
+    commit(project)
+    agent.sh(f"{GIT} commit --allow-empty -m own")
+    agent.sh("git reset --soft HEAD~2")
+    assert ["main was rewound" in gap.message for gap in gaps_left(ws, agent)] == [True]
+
+
+def test_checking_out_a_branch_makes_no_commit(ws, agent):
+    agent.sh("git merge draft; echo c > c")
+    assert not any("commit was made" in warning for warning in ws.review().warnings)
+
+
+PRUNE = "git reflog expire --expire=now --all; git gc --prune=now"
+
+
+def test_a_hint_still_works_after_git_has_pruned_the_commit(project, ws, agent):
+    sh(project, f"{GIT} tag -a v1 -m v1 draft")
+    refs = project.git("show-ref")
+    agent.sh("git branch -D draft; git tag -d v1")
+    agent.sh(PRUNE)
+    follow(project, gaps_left(ws, agent))
+    assert (project.git("show-ref"), ws.review().gaps) == (refs, ())
+    project.git("fsck", "--strict")
+
+
+def test_a_pruned_commit_without_a_copy_is_said_to_be_gone(project, ws, agent):
+    project[".bet.toml"] = b"private = false\n"
+    agent.sh("git branch -D draft")
+    agent.sh(PRUNE)
+    assert [gap.hint for gap in gaps_left(ws, agent)] == ["That commit is gone. Look in another clone."]
+
+
+@pytest.fixture
+def submodule(project):
+    sh(project, f"git clone . ../s; git -c protocol.file.allow=always submodule add ../s sub; {GIT} commit -m sub")
+    sh(project, f"cd sub; echo 2 > f; git add f; {GIT} commit -m unpushed")
+    return project.git("-C", "sub", "log")
+
+
+@pytest.mark.parametrize(
+    "command", ["rm -rf .git/modules", "git submodule deinit -f sub; git rm -f sub; rm -rf .git/modules/sub"]
+)
+def test_a_submodules_deleted_repository_is_named(project, ws, agent, submodule, command):
+    agent.sh(command)
+    gaps = gaps_left(ws, agent)
+    assert ".git/modules/sub" in [gap.path for gap in gaps]
+    follow(project, gaps)
+    assert (project.git("-C", "sub", "log"), ws.review().gaps) == (submodule, ())
+    project.git("-C", "sub", "fsck", "--strict")
+
+
+def test_a_commit_that_a_submodule_has_pruned_can_be_fetched(project, ws, agent, submodule):
+    agent.sh("cd sub; git reset --soft HEAD~")
+    agent.sh(f"cd sub; {PRUNE}")
+    follow(project, gaps_left(ws, agent))
+    assert project.git("-C", "sub", "log") == submodule
+
+
+def test_a_worktrees_deleted_git_folder_is_named_unless_the_session_added_it(project, ws, agent):
+    project.git("worktree", "add", "../x")
+    for command in ("git worktree add --detach ../own", "git worktree remove ../own", "rm -rf .git/worktrees/x"):
+        agent.sh(command)
+    (gap,) = (gap for gap in gaps_left(ws, agent) if gap.reason == "git")
+    follow(project, [gap])
+    assert project.git("-C", "../x", "status", "--short") == b""
+
+
+SETUP = "echo true > .git/hooks/pre-commit; git remote add origin https://me:hunter2@example.com/r"
+INSIDE = {
+    "rm .git/hooks/pre-commit": ".git/hooks/pre-commit",
+    "rm -rf .git/hooks": ".git/hooks/pre-commit",
+    "echo false >> .git/hooks/pre-commit": ".git/hooks/pre-commit",
+    "chmod +x .git/hooks/pre-commit": ".git/hooks/pre-commit",
+    "ln -sf ../../a .git/hooks/pre-commit": ".git/hooks/pre-commit",
+    "echo false > .git/hooks/pre-push": ".git/hooks/pre-push",
+    "echo > .git/info/exclude": ".git/info/exclude",
+    "git remote remove origin": ".git/config",
+    "git config core.hooksPath /dev/null": ".git/config",
+    "git config url.https://me:hunter2@example.com/.insteadOf hunter2": ".git/config",
+    "rm .git/index": ".git/index",
+}
+
+
+@pytest.mark.parametrize("command", INSIDE)
+def test_a_change_inside_the_git_folder_is_named_until_its_hint_is_followed(project, ws, agent, command):
+    sh(project, SETUP)
+    state = "cat .git/config .git/info/exclude .git/hooks/pre-commit a; ls -F .git/hooks | grep -v sample; git ls-files"
+    before = sh(project, state)
+    agent.sh(command)
+    (gap,) = gaps_left(ws, agent)
+    assert (gap.path, gap.reason) == (INSIDE[command], "git") and "hunter2" not in repr(gap)
+    follow(project, [gap])
+    assert (sh(project, state), ws.review().gaps) == (before, ())
+
+
+def test_a_change_inside_the_git_folder_is_named_without_private_copies(project, ws, agent):
+    sh(project, f"{SETUP}; echo 'private = false' > .bet.toml")
+    agent.sh("sleep 0.1")
+    agent.sh("echo false >> .git/hooks/pre-commit")
+    assert ["no copy" in gap.hint for gap in gaps_left(ws, agent)] == [True]
+
+
+def test_routine_commands_and_a_setting_that_was_put_back_are_no_gaps(project, ws, agent):
+    sh(project, "git clone --bare . ../r.git; git remote add origin ../r.git; git fetch")
+    for command in (
+        "git checkout -b topic; echo 1 >> a; git add a",
+        "echo 2 >> a; git add a",
+        "echo 3 >> a; git reset",
+        f"{GIT} commit -am own; git push -u origin topic",
+        f"{GIT} commit --amend -m again; git push -f",
+        "git config user.name x",
+        "git config --unset user.name; git branch -m other; git gc",
+    ):
+        agent.sh(command)
+    assert gaps_left(ws, agent) == ()
+
+
+@pytest.mark.parametrize("then", ["true", PRUNE])
+def test_content_that_was_only_staged_is_named(project, ws, agent, then):
+    sh(project, "cp a ../a; echo staged >> a; git add a; cp ../a a")
+    staged = project.git("diff", "--cached")
+    agent.sh("git reset --hard")
+    agent.sh(then)
+    (gap,) = gaps_left(ws, agent)
+    follow(project, [gap])
+    assert (project.git("diff", "--cached"), ws.review().gaps) == (staged, ())
+
+
+def test_staged_content_is_named_though_the_call_commits_another_file(project, ws, agent):
+    sh(project, "cp a ../a; echo staged >> a; git add a; cp ../a a")
+    agent.sh(f"git reset --hard; echo n > n; git add n; {GIT} commit -m n")
+    assert ["staged version of a" in gap.message for gap in gaps_left(ws, agent)] == [True]
+
+
+def test_an_aborted_merge_throws_away_nothing_that_was_staged(project, ws, agent):
+    project["b"] = b"other\n"
+    commit(project)
+    for command in (f"{GIT} merge draft || true", "git merge --abort", "echo n > n; git add -N n", "git reset"):
+        agent.sh(command)
+    assert gaps_left(ws, agent) == ()
+
+
+def test_a_forced_push_is_named(project, ws, agent):
+    sh(project, "git clone --bare . ../r.git; git remote add origin ../r.git; git fetch")
+    refs = project.git("ls-remote", "origin")
+    agent.sh("git push -f origin main:draft")
+    (gap,) = gaps_left(ws, agent)
+    follow(project, [gap])
+    assert (project.git("ls-remote", "origin"), ws.review().gaps) == (refs, ())
+
+
+def test_a_fetch_that_rewinds_a_remote_branch_is_no_gap(project, ws, agent):
+    sh(project, "git clone --bare . ../r.git; git remote add origin ../r.git; git fetch")
+    project.git("-C", "../r.git", "branch", "-f", "draft", "main")
+    agent.sh("git fetch")
+    assert gaps_left(ws, agent) == ()

@@ -33,7 +33,8 @@ class Repo:
         return done.stdout
 
     def update(self, copy=True, budget=1 << 30, seconds=60):
-        return self.mirror.update(str(self.top), copy=copy, budget=budget, deadline=time.monotonic() + seconds)
+        update = self.mirror.update(str(self.top), copy=copy, budget=budget, deadline=time.monotonic() + seconds)
+        return update._replace(added=())
 
     def settle(self, **options):
         """Update once the repository's times are old enough to be trusted."""
@@ -170,7 +171,7 @@ def test_the_command_mends_a_loss_and_changes_no_file(repo, case, pruned):
     if pruned:
         repo.sh("git reflog expire --expire=now HEAD $(git for-each-ref --format='%(refname)' refs/heads)")
         repo.sh("git gc --prune=now")
-    (loss,), replaced, _ = repo.update()
+    (loss,), replaced, *_ = repo.update()
     assert (loss.ref, loss.rewound, replaced, repo.update()) == (ref, rewound, None, QUIET)
     assert loss.commit[:10] in loss.message and abs(loss.made - time.time()) < 60
     assert not has_ref(str(repo.top), ref, loss.commit)
@@ -192,6 +193,19 @@ def test_an_idle_update_only_looks_and_still_sees_a_write_in_place(repo):
     assert [loss.ref for loss in repo.update().lost] == ["refs/heads/main"]
 
 
+def test_saved_parts_expire_and_a_submodules_objects_stay_fetchable(repo):
+    repo.sh("git clone . ../other; git submodule add ../other sub; git -C sub commit --allow-empty -m x")
+    commit = repo.sh("echo true > .git/hooks/pre-commit; git -C sub rev-parse HEAD").strip()
+    repo.update()
+    repo.sh("rm .git/hooks/pre-commit")
+    (change,) = repo.update().changed
+    repo.mirror.expire(time.time() - 60)
+    assert repo.sh(f"cat {change.saved}") == "true\n"
+    repo.mirror.expire(time.time())
+    assert not os.path.exists(change.saved)
+    repo.sh(f"git fetch {repo.mirror.source_of(commit)} {commit}")
+
+
 def test_without_a_repository_nothing_is_made(repo):
     repo.sh("rm -rf .git")
     repo.fs.start()
@@ -205,7 +219,7 @@ def test_without_copies_losses_are_still_reported(repo):
     repo.sh(DRAFT)
     repo.update()
     assert repo.settle(copy=False) == repo.update(copy=False) == Update((), None, False)
-    assert repo.mirror.size() < 2000
+    assert repo.mirror.size() < 4000
     repo.sh("git branch -D draft; git reflog expire --expire=now --all; git gc --prune=now")
     assert [(loss.ref, loss.command) for loss in repo.settle(copy=False).lost] == [("refs/heads/draft", "")]
     repo.sh("rm -rf .git; git init")
