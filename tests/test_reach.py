@@ -285,6 +285,33 @@ def test_whatever_really_changes_was_foreseen(root, tmp_path, corpus):
     assert changing == 0 if corpus == "nothing" else changing > len(commands) * 0.7
 
 
+@pytest.mark.parametrize(
+    ("command", "mentioned"),
+    [
+        ("sqlite3 a.py 'delete from t'; cat b.py", "a.py"),
+        ("make -C src clean; tool --out=b.py missing", "src b.py"),
+        ("gzip link src/*.py", "a.py src/*.py"),
+        ("python3 -c 'import os; os.remove(\"src/c.py\")'", "src/c.py"),
+        ("python3 <<'E'⏎open('src/c.py', 'w')⏎E", "src/c.py"),
+        ("find src -name '*.py' | xargs rm", "src/**/*.py"),
+        ("rm $(find src -name c.py)", "src/**/c.py"),
+        ("grep -rl one src | while read f; do sed -i s/one/1/ $f; done", "src/**/*"),
+        ("for f in $(ls src/*.py); do mv $f $f.old; done", "src/*.py"),
+        ("find src | xargs wc -l; rm $other", ""),
+        ("find src | xargs -I{} cp {} new", ""),
+        ("git config --global a.b c", "../home/.gitconfig ../home/.config/git/config"),
+    ],
+)
+def test_paths_given_to_what_may_write_anything_are_mentioned(root, command, mentioned):
+    assert {os.path.relpath(path, root) for path in read(command, root).mentions} == set(mentioned.split())
+
+
+@pytest.mark.parametrize("words", ["remove --force ../trees/x", "remove x", "move trees/x ../y"])
+def test_a_worktree_is_found_by_its_path_or_the_end_of_it(root, words):
+    subprocess.run(["git", "worktree", "add", "-q", "../trees/x"], cwd=root, check=True)
+    assert read(f"git worktree {words}", root).removes == (str(root.parent / "trees/x"),)
+
+
 def test_a_checkout_hook_may_write_anything(root):
     (root / ".git/hooks").mkdir(exist_ok=True)
     (root / ".git/hooks/post-checkout").write_text("")
@@ -362,7 +389,9 @@ def test_no_command_makes_it_fail_or_name_anything_but_a_path(root):
     @given(st.sampled_from(commands), st.integers(0, 40), st.lists(st.sampled_from(words), max_size=4))
     def check(command, at, extra):
         found = read(command[:at] + " ".join(extra) + command[at + 1 :], root)
-        assert all(os.path.isabs(path) and "\0" not in path for path in (*found.writes, *found.folders))
+        assert all(
+            os.path.isabs(path) and "\0" not in path for path in (*found.writes, *found.folders, *found.mentions)
+        )
 
     check()
 

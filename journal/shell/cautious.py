@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Self
 
-from . import programs
+from . import mentions, programs
 from .calls import RUNNERS, UNKNOWN, WRAPPERS, Call, Stream, unwrapped
 from .effects import Effects, Site, TooMuchError, is_pattern
 from .evaluator import MAX_WORD, SHELLS, Evaluator
@@ -19,6 +19,7 @@ from .parser import DECLARATIONS, Node, parse
 _MAX_SCRIPT = 1 << 18
 _MAX_VARIABLES = 64
 _MAX_PUSHED = 16
+_MAX_MENTIONS = 64
 _SYSTEM_FOLDERS = ("", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 # Variables that change which program runs, what it runs in turn, or where it writes.
 _STEERING = """PATH CDPATH IFS ENV HOME PWD OLDPWD PS4 SHELL SHELLOPTS BASHOPTS GLOBIGNORE TMPDIR ZDOTDIR PAGER EDITOR
@@ -73,7 +74,8 @@ class CautiousShell(Evaluator):
         if self._may_have_failed:
             self.folder, self.pushed, self._may_have_failed = UNKNOWN, (), False
             self.variables.pop("OLDPWD", None)
-        kind = node.kind
+        kind, effects = node.kind, self._effects
+        first, blind_writes = len(effects.ran), effects.blind_writes
         if kind == "&&":
             self._chain(node, given)
         elif kind in ("if", "case"):
@@ -86,6 +88,11 @@ class CautiousShell(Evaluator):
         else:
             self._notice(node)
             super().evaluate(node, given)
+        if kind in ("|", "simple", "for", "redirected") and effects.blind_writes > blind_writes:
+            # As in `find ../old | xargs rm`, the names probably come from another part of the same command.
+            for call, folder in effects.ran[first:][:_MAX_MENTIONS]:
+                self.site.mention(*mentions.listed(call, folder))
+            del effects.ran[first:]
         return Stream()
 
     def _notice(self, node: Node) -> None:
@@ -224,7 +231,16 @@ class CautiousShell(Evaluator):
             self.folder = UNKNOWN
 
     def call(self, call: Call) -> Stream:
-        self._effects.spend(1 + len(call.words) // 8)
+        effects, folder, unknowns = self._effects, self.folder, self._effects.unknowns
+        effects.spend(1 + len(call.words) // 8)
+        effects.ran.append((call, folder))
+        effects.blind_writes += mentions.destroys_unknown(call)
+        self._dispatch(call)
+        if unknowns < effects.unknowns and max(unknowns, len(effects.mentions)) < _MAX_MENTIONS:
+            self.site.mention(*mentions.named(call, folder))
+        return Stream()
+
+    def _dispatch(self, call: Call) -> None:
         name = call.name
         if os.path.dirname(call.words[0]) not in _SYSTEM_FOLDERS:
             programs.other(call, self.site)
@@ -237,7 +253,6 @@ class CautiousShell(Evaluator):
             self._wrapper(call)
         elif not self._builtin(call):
             super().call(call)
-        return Stream()
 
     def program(self, call: Call) -> Stream:
         programs.note(call, self.site)

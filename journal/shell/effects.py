@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
-from .calls import UNKNOWN
+from .calls import UNKNOWN, Call
 
 _MAX_STEPS = 20_000
 _MAX_PATH = 4096
@@ -43,6 +43,13 @@ class Effects:
         self.writes: dict[str, None] = {}
         self.removes: dict[str, None] = {}
         self.folders: dict[str, None] = {}
+        self.mentions: dict[str, None] = {}
+        self.unknowns = 0
+        """How often something has run whose writes cannot be told."""
+        self.ran: list[tuple[Call, str]] = []
+        """Each program that has run, with its folder. One may have printed the names that another destroys."""
+        self.blind_writes = 0
+        """How often files were destroyed whose names cannot be told."""
         self.links: set[str] = set()
         """The places where the command may put a link, or a folder that holds one."""
         self.detaches = False
@@ -64,7 +71,12 @@ class Site:
 
     def unknown(self) -> None:
         """Note that something runs here whose writes cannot be told."""
+        self._effects.unknowns += 1
         self._effects.folders[self._effects.start if UNKNOWN in self.folder else os.path.normpath(self.folder)] = None
+
+    def mention(self, *places: str) -> None:
+        """Note absolute paths that such a program may well write."""
+        self._effects.mentions.update(dict.fromkeys(places))
 
     def absolute(self, path: str) -> str:
         """Return a path from the top, which holds UNKNOWN if it cannot be told. Any `..` is left in it."""

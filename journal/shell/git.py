@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from .calls import UNKNOWN, Call
@@ -32,6 +33,7 @@ _WITH_PATHS = {
     "restore": ("-S -W -q --ours --quiet --staged --theirs --worktree", "-s --source"),
     "rm": ("-f -n -q -r --cached --dry-run --force --ignore-unmatch --quiet", ""),
 }
+_MOST_WORKTREES = 200
 _WIDE = "am cherry-pick commit gc merge pull push rebase revert stash switch".split()
 
 
@@ -65,6 +67,10 @@ def note(call: Call, site: Site) -> tuple[Call, Site] | None:
             site.unknown()
     elif verb not in _BOOKKEEPERS or (verb == "config" and not inner.only("--add --local --replace-all --unset")):
         site.unknown()
+    if verb == "worktree" and inner.words[1:2] in (("remove",), ("move",)):
+        site.remove(*(path for name in inner.operands()[1:2] for path in _worktrees(name, site, top)))
+    if verb == "config" and inner.has("--global"):
+        site.mention(*(os.path.realpath(os.path.expanduser(name)) for name in ("~/.gitconfig", "~/.config/git/config")))
     if verb == "stash" and inner.has("-a -u --all --include-untracked", "-m --message"):
         site.remove(*(_pathspec(path) for path in _after_dashes(inner)) if "--" in inner.words else [top])
     return None
@@ -91,6 +97,18 @@ def _top(site: Site) -> str:
         return UNKNOWN
     folder = os.path.normpath(site.folder)
     return next((above for above in upwards(folder) if os.path.lexists(os.path.join(above, ".git"))), folder)
+
+
+def _worktrees(name: str, site: Site, top: str) -> list[str]:
+    """Return the folder of a worktree, which git also knows by the last names of its path."""
+    found: list[str] = []
+    with contextlib.suppress(OSError, ValueError):
+        records = os.path.join(top, ".git", "worktrees")
+        for record in os.listdir(records)[:_MOST_WORKTREES]:
+            with open(os.path.join(records, record, "gitdir"), "rb") as file:
+                link = os.path.join(records, record, os.fsdecode(file.read(4096)).strip())
+            found += [os.path.dirname(link)] * os.path.dirname(link).endswith(f"/{name}")
+    return found if len(found) == 1 else [name] if UNKNOWN in name else site.existing([name])
 
 
 def _with_paths(call: Call, site: Site, top: str) -> None:

@@ -221,6 +221,15 @@ def find(call: Call, site: Site) -> Iterator[Call]:
                 yield Call(tuple(path if part == "{}" else part.replace("{}", UNKNOWN) for part in inner))
 
 
+def selected(call: Call) -> list[str]:
+    """Return patterns for the files whose names `find` prints."""
+    words = call.words[1:]
+    starts = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words))
+    is_narrowed = "-name" in words[:-1] and {"!", ",", "-not", "-o", "-or"}.isdisjoint(words)
+    name = words[words.index("-name") + 1] if is_narrowed else None
+    return [path for start in starts or ["."] for path in _found(start, name)]
+
+
 def _found(start: str, name: str | None) -> list[str]:
     """Return patterns for all that `find` may select below a starting point, and for that point itself."""
     if name is None or "\\" in name or "/" in name or UNKNOWN in name:

@@ -29,6 +29,8 @@ class Reach(NamedTuple):
     """The folders in which it runs something whose writes cannot be told. If there is one, it may write anything."""
     detaches: bool = False
     """It leaves something running."""
+    mentions: tuple[str, ...] = ()
+    """The paths and patterns that it gives to something whose writes cannot be told. They may only be read."""
 
 
 def reach(command: str, folder: str) -> Reach:
@@ -39,7 +41,8 @@ def reach(command: str, folder: str) -> Reach:
     except (TooMuchError, RecursionError, OSError, ValueError):
         effects.folders[effects.start] = None
     detaches = effects.detaches or effects.jobs > 0
-    return Reach(tuple(effects.writes), tuple(effects.removes), tuple(effects.folders), detaches)
+    mentions = tuple(place for place in effects.mentions if place not in effects.writes)
+    return Reach(tuple(effects.writes), tuple(effects.removes), tuple(effects.folders), detaches, mentions)
 
 
 def covers(pattern: str, place: str) -> bool:
