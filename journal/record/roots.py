@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
@@ -16,13 +15,13 @@ from ..model import StoredGap
 from ..secrets import is_secret
 from ..worktree.filesystem import RealFileSystem
 from ..worktree.paths import inside, real_path
+from . import stamps
+from .vanished import gap_within
 
 if TYPE_CHECKING:
     from ..shell.reach import Reach
 
 _MOST_PLACES = 200
-_ALWAYS = 0
-"""The stamp of a repository in which a command runs. What it changes there cannot be told."""
 
 
 def project_root(pinned: str | None, started: str | None, folder: str | None) -> str:
@@ -61,6 +60,7 @@ class Spread:
         """The named files that a secret name links to."""
         self.beyond: dict[str, int] = {}
         """The places in no workspace, each with its stamp."""
+        self._survey = stamps.Survey(root)
 
     def add_files(self, names: Iterable[str], secrets: Sequence[str]) -> None:
         """Add the files that an edit tool names. It may act on a link or on its target, so both count.
@@ -78,7 +78,7 @@ class Spread:
                     owner = nearest(self._root, folder) or _repository(folder)
                     path = owner and inside(owner, real)
                     if not (owner and path) or ".git" in path.casefold().split("/"):
-                        self._add_beyond(real)
+                        self._add_file(real)
                     elif path not in self.paths.setdefault(owner, []):
                         self.paths[owner].append(path)
                         self.secret.update([path] * is_named)
@@ -95,48 +95,103 @@ class Spread:
         for folder in map(os.path.realpath, declared) if reach.writes or reach.folders else ():
             if owner := nearest(self._root, folder) or _repository(folder):
                 self.paths.setdefault(owner, [])
-        for place in dict.fromkeys(map(_before_wildcards, (*reach.folders, *reach.writes)[:_MOST_PLACES])):
-            real = os.path.realpath(place)
-            if not (self.add_folder(real) or any(inside(root, real) is not None for root in self.paths)):
-                self._add_beyond(real, always=place in reach.folders and _repository(real) is not None)
+        for folder in map(os.path.realpath, reach.folders[:_MOST_PLACES]):
+            if not (self.add_folder(folder) or self._is_recorded(folder)):
+                if _repository(folder):
+                    self._note(folder, self._survey.stamp(folder, stamps.RAN_IN))
+                elif not self._is_scratch(folder):
+                    self._note(
+                        folder, self._survey.stamp(folder, stamps.SHALLOW if self._is_wide(folder) else stamps.DEEP)
+                    )
+        for pattern in sorted(reach.writes, key=self._is_recorded)[:_MOST_PLACES]:
+            self.add_folder(stamps.before_wildcards(pattern))
+            self._add_pattern(pattern, is_written=True)
+        for pattern in reach.mentions[:_MOST_PLACES]:
+            if self._is_recorded(pattern):  # it may be in a nested workspace
+                self.add_folder(stamps.before_wildcards(pattern))
+            elif not self._is_wide(pattern):
+                self._add_pattern(pattern, is_written="**" in pattern)
 
-    def _add_beyond(self, place: str, *, always: bool = False) -> None:
-        if always or not self._is_scratch(place):
-            self.beyond[place] = _ALWAYS if always else _stamp(place)
+    def _add_pattern(self, pattern: str, *, is_written: bool) -> None:
+        """Add what a path or pattern names outside the workspaces. Of very many matches, add the folder instead."""
+        plain = stamps.before_wildcards(pattern)
+        if plain == pattern:  # a link itself may be replaced or removed, and `reach` names any target as well
+            place = os.path.join(os.path.realpath(os.path.dirname(plain)), os.path.basename(plain))
+            return self._add_beyond(place, is_written=is_written)
+        top = os.path.realpath(plain)
+        if self._is_recorded(top) or self._is_scratch(top):
+            return None
+        pattern = os.path.join(top, pattern[len(plain) :].lstrip(os.sep))
+        places, is_complete = self._survey.search(pattern, top)
+        if is_complete and len(places) <= stamps.MOST_MATCHES:
+            self._note(pattern, stamps.pack(stamps.MATCHES, len(places)))
+            for place in places:
+                self._add_beyond(place, is_written=is_written)
+        elif is_written and not is_complete:
+            self._note(top, stamps.pack(stamps.TOO_BIG))
+        else:
+            self._add_beyond(top, is_written=is_written)
+        return None
+
+    def _add_beyond(self, place: str, *, is_written: bool = True) -> None:
+        if not (place in self.beyond or self._is_recorded(place) or self._is_scratch(place)):
+            self._note(place, self._survey.stamp(place, is_written=is_written))
+
+    def _add_file(self, place: str) -> None:
+        if place != self._root and not self._is_scratch(place):
+            self._note(place, self._survey.stamp(place))
+
+    def _note(self, place: str, stamp: int) -> None:
+        self.beyond[self._root] = stamps.pack(stamps.ROOT)
+        self.beyond.setdefault(place, stamp)
+
+    def _is_recorded(self, place: str) -> bool:
+        return any(inside(root, place) is not None for root in self.paths)
+
+    def _is_wide(self, place: str) -> bool:
+        """Say whether a folder holds the project or the user's home, so that something in it is always changing."""
+        return any(inside(place, held) is not None for held in (self._root, os.path.realpath(os.path.expanduser("~"))))
 
     def _is_scratch(self, place: str) -> bool:
         """Say whether a place is a device, or is in the temp folder and not near a project that is there too."""
         temp = os.path.realpath(location.temp_folder())
         within, root = inside(temp, place), inside(temp, self._root) or ""
         is_near = within is not None and "/" in root and within.partition("/")[0] == root.partition("/")[0]
-        return place.startswith(("/dev/", "/proc/")) or (within is not None and not is_near)
-
-
-def _before_wildcards(pattern: str) -> str:
-    found = None if os.path.lexists(pattern) else re.search(r"[*?\[]", pattern)
-    return os.path.dirname(pattern[: found.start()]) if found else pattern
-
-
-def _stamp(place: str) -> int:
-    try:
-        found = os.lstat(place)
-    except OSError:
-        return -1
-    return hash((found.st_ctime_ns, found.st_mtime_ns, found.st_size, found.st_ino))
+        return place.startswith(("/dev/", "/proc/", "/sys/")) or (within is not None and not is_near)
 
 
 def gaps_beyond(call: OpenCall, *, has_run: bool) -> list[StoredGap]:
-    """Name the places in no workspace that have changed since a call began."""
-    gaps: list[StoredGap] = []
+    """Name the places that no scan covers and that have changed since a call began."""
+    if not call.beyond:
+        return []
+    root = next((place for place, stamp in call.beyond.items() if stamp == stamps.pack(stamps.ROOT)), "")
+    survey, gaps = stamps.Survey(root), list[StoredGap]()
     for place, stamp in call.beyond.items():
-        if stamp == _ALWAYS and has_run:
+        kind, before = stamps.unpack(stamp)
+        if kind == stamps.RAN_IN and (has_run or survey.checksum(place, kind) != before):
             message = f"A command ran in {place}, which bet does not record."
             gaps.append(StoredGap("elsewhere", place, message, f"See `git -C {shlex.quote(place)} status`."))
-        elif stamp not in (_ALWAYS, now := _stamp(place)):
-            what = "made" if stamp == -1 else "removed" if now == -1 else "changed"
-            message = f"{place} was {what}, and bet does not record that place."
-            gaps.append(StoredGap("elsewhere", place, message, "Put it right by hand, or from a backup."))
+        elif kind == stamps.TOO_BIG:
+            what = "may have been changed" if os.path.lexists(place) else "was removed"
+            gaps.append(_elsewhere(place, what, ", which held too many files to check"))
+        elif kind == stamps.MATCHES:
+            if len(survey.search(place, stamps.before_wildcards(place)).places) > before:
+                gaps.append(_elsewhere(place, "was made"))
+        elif kind not in (stamps.ROOT, stamps.RAN_IN):
+            now = survey.checksum(os.path.normpath(os.path.join(root, place)), kind)
+            what = "made" if before == stamps.ABSENT else "removed" if now == stamps.ABSENT else "changed"
+            is_whole = kind in (stamps.WHOLE, stamps.WHOLE_SHALLOW)
+            if now != before and not (is_whole and now == stamps.ABSENT):
+                is_outside = os.path.isabs(place)
+                gaps.append(
+                    _elsewhere(place, f"was {what}") if is_outside else gap_within(place, what, is_whole=is_whole)
+                )
     return gaps
+
+
+def _elsewhere(place: str, what: str, more: str = "") -> StoredGap:
+    message = f"{place} {what}, and bet does not record that place{more}."
+    return StoredGap("elsewhere", place, message, "Put it right by hand, or from a backup.")
 
 
 def link_to(root: str) -> StoredGap:

@@ -28,7 +28,7 @@ def gap_for(operation: Operation, path: str, reason: Reason) -> StoredGap | None
     """Word the gap for something that has vanished. Private files and repositories have changes of their own."""
     name = path.removesuffix("/").rpartition("/")[2]
     if reason == "dependency" and path.endswith("/") and "cache" not in name:
-        return StoredGap("skipped", path, f"{path} was removed. It can be made again, so bet keeps no copy.")
+        return StoredGap("skipped", path, f"{path} was removed. {_NO_COPY}")
     if reason == "forgotten":
         return StoredGap("not_stored", path, f"{path} was removed or moved, and bet was told to forget it.", _BACKUP)
     if reason == "workspace":
@@ -40,6 +40,15 @@ def gap_for(operation: Operation, path: str, reason: Reason) -> StoredGap | None
     return None
 
 
+def gap_within(path: str, what: str, *, is_whole: bool) -> StoredGap:
+    """Word the gap for something that a command named, and that scans skip. `is_whole` is for the top of that."""
+    if is_whole and path.endswith("/"):
+        return StoredGap("skipped", path, f"{path} was emptied, replaced or changed. {_NO_COPY}")
+    message = f"{path} was {what}, and bet has no copy: scans skip that place."
+    return StoredGap("not_stored", path, message, "Build or install it again, or get it from a backup.")
+
+
+_NO_COPY = "bet keeps no copy of such a folder, so anything in it that a build or install does not make may be lost."
 _BACKUP = "Get it from a backup."
 _WHY: dict[Reason, str] = {
     "own": "it belongs to another version control system",

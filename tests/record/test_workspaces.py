@@ -3,6 +3,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -103,6 +104,116 @@ def test_what_a_command_does_outside_every_workspace_is_named(project, ws, sh, t
         str(tmp_path / "home/.profile"): "elsewhere",
         str(tmp_path / "other"): "elsewhere",
     }
+
+
+@pytest.fixture
+def other(tmp_path):
+    """A repository beside the project, with a changed file and an untracked one deep in it."""
+    git("init", other := tmp_path / "o")
+    (other / "s/t").mkdir(parents=True)
+    (other / "s/t/f").write_bytes(b"1\n")
+    git("-C", other, "add", ".")
+    (other / "s/t/u").write_bytes(b"u\n")
+    (other / "link").symlink_to("s")
+    return other
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("cd ../o && git clean -fdx s", "s"),
+        ("find ../o -name u -delete", "s/t/u"),
+        ("find .. -name u -delete", "s/t/u"),
+        ("sed -i.old s/1/9/ ../o/s/*/f", "s/t/f s/*/f.old"),
+        ("rm ../o/link", "link"),
+        ("find ../o -name u | xargs rm", "s/t/u"),
+        ("gzip ../o/s/t/u", "s/t/u"),
+        (f'{sys.executable} -c \'open("../o/s/t/f", "w")\'', "s/t/f"),
+        ("tar cf x.tar a; tar xf x.tar -C ../o/s", "s"),
+        ("cat ../o/s/*/f; cd ../o; git status; git clean -nd; find . -name u | xargs wc; grep -r 1 s", ""),
+        ("tar cf x.tar ../o; cp ../o/s/t/f .; find ../o -name absent -delete; rm -f ../*.absent", ""),
+    ],
+)
+def test_what_changes_deep_in_another_folder_is_named(ws, sh, other, command, named):
+    sh(f"echo > a; {command}")
+    assert {gap.path: gap.reason for gap in ws.rollback().gaps} == {str(other / n): "elsewhere" for n in named.split()}
+
+
+def test_a_folder_too_big_to_check_is_named_only_if_it_is_written(ws, sh, other):
+    for number in range(2600):
+        (other / str(number)).touch()
+    sh("echo > a; tar cf /dev/null ../o; find ../o | xargs ls -d")
+    assert ws.rollback().gaps == ()
+    sh("echo > a; find ../o -name u -delete")
+    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [(str(other), "elsewhere")]
+
+
+def test_a_removed_worktree_outside_the_project_is_named(project, ws, tree, sh, tmp_path):
+    project.git("worktree", "add", "../y")
+    (tmp_path / "y/a").write_bytes(b"mine\n")
+    sh("echo > a; git worktree remove --force ../y")
+    gaps = ws.rollback(session="last").gaps
+    assert [gap for gap in gaps if gap.reason == "elsewhere" and gap.path.startswith(str(tmp_path / "y"))]
+
+
+@pytest.fixture
+def built(project):
+    project[".gitignore"] = b"build/\nvenv/\nout/\n"
+    for name in "build/.env build/prod.db build/a.o build/sub/b build/kept venv/.env node_modules/x/i.js".split():
+        project[name] = b"1\n"
+    project["out/node_modules/j.js"] = b"1\n"
+    project.git("init")
+    project.git("add", "-f", "build/kept")
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("rm build/.env build/prod.db; cd venv; rm .env", "build/.env build/prod.db venv/.env"),
+        ("perl -pi -e s/1/2/ node_modules/x/i.js out/*/j.js", "node_modules/x/i.js out/node_modules/j.js"),
+        ("rm -r build/*", "build/prod.db build/sub/"),
+        ("find . -name '*.db' -delete", "build/prod.db"),
+        ("find . -name i.js | xargs rm", "node_modules/x/i.js"),
+        ("gzip build/prod.db", "build/prod.db"),
+        ("perl -pi -e s/absent/2/ build/.env; rm -f build/absent build/a.o; echo > build/new; cat venv/.env", ""),
+    ],
+)
+def test_a_named_file_in_a_skipped_folder_is_a_gap_if_it_changed(project, ws, sh, built, command, named):
+    sh(f"echo > a; {command}")
+    assert {gap.path: gap.reason for gap in ws.rollback().gaps} == dict.fromkeys(named.split(), "not_stored")
+    assert project["build/kept"] == b"1\n"
+
+
+@pytest.mark.parametrize("command", ["rm -r venv", "rm -r venv; mkdir venv", "git clean -fdXq v*; mkdir venv"])
+def test_a_whole_skipped_folder_is_a_warning_that_promises_nothing(ws, sh, built, command):
+    sh(f"echo > a; {command}")
+    result = ws.rollback()
+    assert result.gaps == ()
+    assert ["may be lost" in warning for warning in result.warnings if "venv/" in warning] == [True]
+
+
+def test_an_interrupted_command_is_named_once(project, ws, hook, built):
+    hook("PreToolUse", "Bash", {"command": "rm build/.env; sleep 9"})
+    (project.root / "build/.env").unlink()
+    hook("Stop")
+    assert [gap.path for entry in ws.log().entries for gap in entry.gaps] == ["build/.env"]
+
+
+def test_an_interrupted_program_in_another_repository_is_named_if_it_changed_something(ws, hook, other):
+    for content in (None, b"lost\n"):
+        hook("PreToolUse", "Bash", {"command": "cd ../o && make"}, tool_use_id=str(content))
+        if content:
+            (other / "s/t/f").write_bytes(content)
+        hook("Stop")
+        assert [gap.path for entry in ws.log().entries for gap in entry.gaps] == [str(other)] * bool(content)
+
+
+@pytest.mark.parametrize("command", ["find . -name u -delete", "gzip .claude/worktrees/x/u"])
+def test_what_a_command_destroys_in_a_nested_worktree_is_back_or_named(ws, tree, sh, command):
+    (tree / "u").write_bytes(b"mine\n")
+    sh(f"echo > a; {command}")
+    gaps = ws.rollback(session="last").gaps
+    assert (tree / "u").exists() != (".claude/worktrees/x/u" in [gap.path for gap in gaps])
 
 
 def test_typed_mode_guards_the_worktree_too(project, tree):
