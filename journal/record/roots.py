@@ -165,32 +165,32 @@ def gaps_beyond(call: OpenCall, *, has_run: bool) -> list[StoredGap]:
     if not call.beyond:
         return []
     root = next((place for place, stamp in call.beyond.items() if stamp == stamps.pack(stamps.ROOT)), "")
-    survey, gaps = stamps.Survey(root), list[StoredGap]()
+    outer, inner, gaps = stamps.Survey(root), stamps.Survey(root), list[StoredGap]()  # each had a budget before, too
     for place, stamp in call.beyond.items():
         kind, before = stamps.unpack(stamp)
+        survey, absolute = outer if os.path.isabs(place) else inner, os.path.normpath(os.path.join(root, place))
         if kind == stamps.RAN_IN and (has_run or survey.checksum(place, kind) != before):
             message = f"A command ran in {place}, which bet does not record."
             gaps.append(StoredGap("elsewhere", place, message, f"See `git -C {shlex.quote(place)} status`."))
         elif kind == stamps.TOO_BIG:
-            what = "may have been changed" if os.path.lexists(place) else "was removed"
-            gaps.append(_elsewhere(place, what, ", which held too many files to check"))
+            what = "holds too many files to check and may have changed" if os.path.lexists(absolute) else "was removed"
+            gaps.append(_gap(place, what))
         elif kind == stamps.MATCHES:
             if len(survey.search(place, stamps.before_wildcards(place)).places) > before:
-                gaps.append(_elsewhere(place, "was made"))
+                gaps.append(_gap(place, "was made"))
         elif kind not in (stamps.ROOT, stamps.RAN_IN):
-            now = survey.checksum(os.path.normpath(os.path.join(root, place)), kind)
+            now = survey.checksum(absolute, kind)
             what = "made" if before == stamps.ABSENT else "removed" if now == stamps.ABSENT else "changed"
             is_whole = kind in (stamps.WHOLE, stamps.WHOLE_SHALLOW)
             if now != before and not (is_whole and now == stamps.ABSENT):
-                is_outside = os.path.isabs(place)
-                gaps.append(
-                    _elsewhere(place, f"was {what}") if is_outside else gap_within(place, what, is_whole=is_whole)
-                )
+                gaps.append(_gap(place, f"was {what}", is_whole=is_whole))
     return gaps
 
 
-def _elsewhere(place: str, what: str, more: str = "") -> StoredGap:
-    message = f"{place} {what}, and bet does not record that place{more}."
+def _gap(place: str, what: str, *, is_whole: bool = False) -> StoredGap:
+    if not os.path.isabs(place):
+        return gap_within(place, what, is_whole=is_whole)
+    message = f"{place} {what}, and bet does not record that place."
     return StoredGap("elsewhere", place, message, "Put it right by hand, or from a backup.")
 
 

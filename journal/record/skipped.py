@@ -62,7 +62,9 @@ class _Finder:
     def _search(self, pattern: str, top: str) -> None:
         # A program that is given a folder, like `cmake --build build`, is doing what the folder is for.
         is_written = pattern in self._reach.writes or "**" in pattern
-        places = self._survey.search(pattern, top).places
+        places, is_complete = self._survey.search(pattern, top)
+        if is_written and not is_complete and inside(top, plain := stamps.before_wildcards(pattern)) is not None:
+            self._found[f"{inside(self._root, plain)}/"] = stamps.pack(stamps.TOO_BIG)
         if places == [top]:
             is_named = top == pattern or "**" in pattern
             if "cache" in os.path.basename(top) or not (is_written or os.path.isfile(top)):

@@ -106,6 +106,8 @@ class Survey:
         for name in top.rstrip(os.sep).split(os.sep):
             if len(parts) in (states := _advance(parts, states, name)):
                 return Matches([top], True)
+        if pattern.startswith(top + os.sep) and before_wildcards(pattern) == pattern:  # this needs no budget
+            return Matches([pattern] * os.path.lexists(pattern), True)
         places, waiting = list[str](), deque([(top, states)] if states else [])
         floor = max(self._left - _NAMES_EACH, 0)
         while waiting and self._left > floor:

@@ -44,7 +44,7 @@ def gap_within(path: str, what: str, *, is_whole: bool) -> StoredGap:
     """Word the gap for something that a command named, and that scans skip. `is_whole` is for the top of that."""
     if is_whole and path.endswith("/"):
         return StoredGap("skipped", path, f"{path} was emptied, replaced or changed. {_NO_COPY}")
-    message = f"{path} was {what}, and bet has no copy: scans skip that place."
+    message = f"{path} {what}, and bet has no copy: scans skip that place."
     return StoredGap("not_stored", path, message, "Build or install it again, or get it from a backup.")
 
 

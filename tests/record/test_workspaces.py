@@ -192,6 +192,15 @@ def test_a_whole_skipped_folder_is_a_warning_that_promises_nothing(ws, sh, built
     assert ["may be lost" in warning for warning in result.warnings if "venv/" in warning] == [True]
 
 
+def test_a_skipped_folder_too_big_to_search_is_named_only_if_the_search_starts_in_it(project, ws, sh, built):
+    for number in range(2600):
+        (project.root / f"node_modules/{number}").touch()
+    sh("echo > a; " + "".join(f"find . -name absent{n} -delete; " for n in range(7)) + "rm venv/.env")
+    assert [gap.path for gap in ws.rollback().gaps] == ["venv/.env"]
+    sh("echo > a; find node_modules -name i.js -delete")
+    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [("node_modules/", "not_stored")]
+
+
 def test_an_interrupted_command_is_named_once(project, ws, hook, built):
     hook("PreToolUse", "Bash", {"command": "rm build/.env; sleep 9"})
     (project.root / "build/.env").unlink()
