@@ -202,11 +202,7 @@ class _Hook:
         if event.phase == "before":
             if home:
                 recorder.join(*home)
-            begun = recorder.begin(call)
-            if call.reach and begun.kind == "shell":
-                from ..journal.record import skipped
-
-                skipped.watch(operation, begun, call.reach)
+            recorder.begin(call)
         elif event.phase == "after":
             begun = recorder.end(call)
             if begun and begun.kind == "shell" and begun.may_write:  # the agent may be in another folder by now

@@ -24,6 +24,7 @@ from ..progress import scanning
 from ..terminal import note, report, show_error, wants_json
 
 if TYPE_CHECKING:
+    from ...journal.record.calls import CallEvent
     from ...journal.record.recorder import Recorder
 
 T = TypeVar("T")
@@ -44,13 +45,10 @@ def run(words: tuple[str, ...]) -> None:
     The command gets the terminal and signals, and its exit status is bet's. It is not started unless the
     files are safely in the store. With -o json, bet's report is the last line of the output.
     """
-    from ...journal.record.calls import CallEvent
-
     opened = open_service(agent=os.path.basename(words[0]), default_session=new_session("run-"))
     session = opened.caller.session or opened.run(lambda operation: operation.session)
     service = Service(opened.project, opened.caller._replace(session=session))
-    text = shlex.join(words).encode("utf-8", "replace").decode()
-    request = CallEvent(new_session(), "shell", "run", text, process=service.caller.processes[0])
+    request = _describe(service, words)
     begun = _recording(service, lambda recorder: recorder.begin(request))
     with contextlib.ExitStack() as stack:
         try:
@@ -75,6 +73,18 @@ def run(words: tuple[str, ...]) -> None:
 
 
 run.allow_interspersed_args = False
+
+
+def _describe(service: Service, words: Sequence[str]) -> CallEvent:
+    from ...journal.record.calls import CallEvent
+    from ...journal.record.roots import Spread
+    from ...journal.shell.reach import reach
+
+    text, root = shlex.join(words).encode("utf-8", "replace").decode(), service.project.tree.root
+    spread, places = Spread(root, alone=True), reach(text, service.caller.folder or root)
+    spread.add_reach(places, ())
+    process = service.caller.processes[0]
+    return CallEvent(new_session(), "shell", "run", text, process=process, reach=places, beyond=spread.beyond)
 
 
 def _summarise(service: Service, session: str, since: int, status: int) -> None:

@@ -52,10 +52,8 @@ class Recorder:
         event = self._with_reach(event)
         earlier, call = self._calls.pop(event.id), self._new_call(event)
         is_repeat = earlier is not None and not earlier.superseded and call.time - earlier.time < _DUPLICATE_SECONDS
-        if (
-            earlier and not is_repeat and earlier.state == "running"
-        ):  # a client without ids has sent the same call again
-            self._notes.calls.append(earlier)
+        if earlier and not is_repeat and earlier.state == "running":
+            self._notes.calls.append(earlier)  # a client without ids has sent the same call again
         if not event.process:
             self._calls.supersede(self._journal.head())
         if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
@@ -73,6 +71,10 @@ class Recorder:
         if not event.process:
             self._calls.supersede(self._journal.head())
         call = earlier if earlier and is_repeat else call._replace(since=self._journal.head())
+        if event.reach and call.kind == "shell":
+            from . import skipped
+
+            call = skipped.watch(self._operation, call, event.reach)
         self._save(event, call)
         return call
 

@@ -50,10 +50,10 @@ def _repository(folder: str) -> str | None:
 
 
 class Spread:
-    """Where one call may write."""
+    """Where one call may write. If it is recorded `alone` in its own workspace, the others are like any other place."""
 
-    def __init__(self, root: str) -> None:
-        self._root = root
+    def __init__(self, root: str, *, alone: bool = False) -> None:
+        self._root, self._alone = root, alone
         self.paths: dict[str, list[str]] = {root: []}
         """Each workspace, the session's own first, with the files in it that an edit tool names."""
         self.secret: set[str] = set()
@@ -85,9 +85,10 @@ class Spread:
 
     def add_folder(self, folder: str) -> str | None:
         """Add a folder that the client says the agent works in, and return its workspace."""
-        real = os.path.realpath(folder)
-        if owner := nearest(self._root, real):
-            self.paths.setdefault(owner, [])
+        owner = nearest(self._root, os.path.realpath(folder))
+        if not owner or (self._alone and owner != self._root):
+            return None
+        self.paths.setdefault(owner, [])
         return owner
 
     def add_reach(self, reach: Reach, declared: Iterable[str]) -> None:

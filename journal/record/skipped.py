@@ -8,12 +8,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..log.open_calls import OpenCall
-from ..log.tables import OPEN_CALLS, PRIVATE_CACHE, SCAN_CACHE
+from ..log.tables import PRIVATE_CACHE, SCAN_CACHE
 from ..operation import Operation
+from ..policy import PathPolicy
 from ..worktree.paths import inside
 from ..worktree.scan import Listing
 from . import stamps
-from .policy import PathPolicy
 
 if TYPE_CHECKING:
     from ..shell.reach import Reach
@@ -23,13 +23,11 @@ _MOST_PATTERNS = 1000
 _SAMPLE = 10
 
 
-def watch(operation: Operation, call: OpenCall, reach: Reach) -> None:
-    """Add to an open call the skipped places that its command names. Call this just after the scan before it."""
+def watch(operation: Operation, call: OpenCall, reach: Reach) -> OpenCall:
+    """Return a call with the skipped places that its command names. Call this just after the scan before it."""
     if (reach.writes or reach.mentions) and (found := _Finder(operation, call, reach).find()):
-        notes, root = operation.open_calls, {operation.tree.root: stamps.pack(stamps.ROOT)}
-        watched = call._replace(beyond={**root, **found, **call.beyond})
-        notes.calls = [watched if other is call else other for other in notes.calls]
-        operation.journal.save(OPEN_CALLS, notes)
+        return call._replace(beyond={operation.tree.root: stamps.pack(stamps.ROOT), **found, **call.beyond})
+    return call
 
 
 class _Finder:
@@ -42,12 +40,12 @@ class _Finder:
     def find(self) -> dict[str, int]:
         listings = self._cache.listing, self._operation.journal.load(PRIVATE_CACHE).listing
         paths = sorted((path for listing in listings for path in _tops(listing)), key=lambda p: "node_modules" in p)
-        tops = [self._folder(path) for path in paths]
-        # A nested workspace hears of a command that names it, but not of one that searches it from above.
+        # A nested workspace hears of a hooked command that names it, but not of one that searches it from above.
         nested = [top for top in self._nested(listings) if top[:-1] not in self._call.roots]
-        for pattern in (*self._reach.writes, *self._reach.mentions)[:_MOST_PATTERNS] if tops or nested else ():
+        tops = [*nested, *map(self._folder, paths)]
+        for pattern in (*self._reach.writes, *self._reach.mentions)[:_MOST_PATTERNS] if tops else ():
             plain = os.path.join(stamps.before_wildcards(pattern), "")
-            for top in (*(top for top in nested if "**" in pattern and not plain.startswith(top)), *tops):
+            for top in tops:
                 if (plain.startswith(top) or top.startswith(plain)) and len(self._found) < _MOST_PLACES:
                     self._search(pattern, top[:-1])
         return self._found

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from betools.journal import Workspace
-from support import git, refused
+from support import BET, git, refused
 
 
 @pytest.fixture
@@ -199,6 +199,19 @@ def test_a_skipped_folder_too_big_to_search_is_named_only_if_the_search_starts_i
     assert [gap.path for gap in ws.rollback().gaps] == ["venv/.env"]
     sh("echo > a; find node_modules -name i.js -delete")
     assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [("node_modules/", "not_stored")]
+
+
+def test_bet_run_names_what_it_changes_beyond_its_workspace(project, ws, tree, other):
+    project["node_modules/i.js"], project["sub/kept"] = b"1\n", b"1\n"
+    Workspace(other).snapshot()
+    script = "rm ../node_modules/i.js ../../o/s/t/u ../.claude/worktrees/x/a ../a; cat ../../o/s/t/f"
+    subprocess.run([*BET, "run", "sh", "-ec", script], cwd=project.root / "sub", check=True)
+    assert {gap.path: gap.reason for gap in ws.rollback().gaps} == {
+        str(other / "s/t/u"): "elsewhere",
+        "node_modules/i.js": "not_stored",
+        ".claude/worktrees/x/a": "not_stored",
+    }
+    assert project["a"] == b"a\n"
 
 
 def test_an_interrupted_command_is_named_once(project, ws, hook, built):
