@@ -30,11 +30,11 @@ from ..model import (
     version_of,
 )
 from ..operation import Operation
-from ..record.repository_gaps import RepositoryGaps, is_only_evidence
 from ..results import Gap
 from ..units import show_size
 from ..worktree.paths import is_under
 from .masking import Masker
+from .repository_gaps import RepositoryGaps, is_only_evidence
 
 _MOST_IN_A_FOLDER = 50
 

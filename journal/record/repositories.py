@@ -58,7 +58,7 @@ def _note(observations: Observations, update: Update, path: str, began: float) -
     """Add the gaps of the repository whose `.git` is at `path`."""
     if not (update.lost or update.added or update.changed or update.unstaged):
         return
-    from . import repository_gaps as gaps  # most scans find nothing
+    from ..history import repository_gaps as gaps  # most scans find nothing
 
     operation = observations.operation
     root = operation.tree.root

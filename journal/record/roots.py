@@ -181,7 +181,7 @@ def gaps_beyond(call: OpenCall, *, has_run: bool) -> list[StoredGap]:
                 gaps.append(_gap(place, "was made"))
         elif kind not in (stamps.ROOT, stamps.RAN_IN):
             now = survey.checksum(absolute, kind)
-            what = "made" if before == stamps.ABSENT else "removed" if now == stamps.ABSENT else "changed"
+            what = "made" if before == stamps.ABSENT else "removed or moved" if now == stamps.ABSENT else "changed"
             is_whole = kind in (stamps.WHOLE, stamps.WHOLE_SHALLOW)
             if now != before and not (is_whole and now == stamps.ABSENT):
                 gaps.append(_gap(place, f"was {what}", is_whole=is_whole))

@@ -30,7 +30,8 @@ def aged(project):
 )
 def test_a_rollback_leaves_what_was_moved_in_and_says_so(project, ws, agent, aged, command, name):
     agent.sh(f"({command}); echo > made")
-    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [(name, "kept")]
+    source = [("node_modules/r", "not_stored")] * ("node_modules" in command)
+    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [(name, "kept"), *source]
     assert (b"rows" in project[name], project["made"]) == (True, None)
 
 

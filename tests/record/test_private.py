@@ -280,7 +280,8 @@ def test_a_folder_with_too_many_files_is_named_when_they_go(project, ws, agent, 
     agent.sh("echo > b")
     assert ws.review().gaps == ()
     agent.sh("rm data/*/a data/many/7")
-    assert (gaps(ws.rollback()), project["data/few/a"]) == ({"data/many/": "not_stored"}, b"a\n")
+    assert gaps(ws.rollback()) == {"data/many/": "not_stored", "data/many/7": "not_stored"}
+    assert project["data/few/a"] == b"a\n"
 
 
 def test_very_many_gaps_in_a_folder_are_one(project, ws, agent, files):

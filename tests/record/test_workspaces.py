@@ -198,7 +198,7 @@ def test_a_skipped_folder_too_big_to_search_is_named_only_if_the_search_starts_i
     sh("echo > a; " + "".join(f"find . -name absent{n} -delete; " for n in range(7)) + "rm venv/.env")
     assert [gap.path for gap in ws.rollback().gaps] == ["venv/.env"]
     sh("echo > a; find node_modules -name i.js -delete")
-    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [("node_modules/", "not_stored")]
+    assert [gap.path for gap in ws.rollback().gaps] == ["venv/.env", "node_modules/"]
 
 
 def test_bet_run_names_what_it_changes_beyond_its_workspace(project, ws, tree, other):

@@ -1,15 +1,8 @@
 """The gaps of git repositories: how they are stored, and whether they still hold.
 
-Each has a `ref` and a `commit`, by which it is held against the repository later:
-
-    reason    ref                   commit            what happened
-    git       refs/heads/main       the old target    a ref was deleted or rewound
-    git       :hooks/pre-commit     old>new state     a part of the git folder changed (see `git_parts.py`)
-    git       ::src/a.py            the blob          staged content was thrown away
-    skipped   refs/stash            the new commit    a commit or a stash entry was made
-    skipped   :worktrees/x          >new state        a worktree was added
-
-The last two are evidence. Losing something is no gap of a rollback that also covers the call which made that thing.
+Each has a `ref` and a `commit`, by which it is held against the repository later. `docs/store-format.md` lists their
+forms. Those with the reason `skipped` are evidence of who made a commit, a stash entry or a worktree. Losing such a
+thing is no gap of a rollback that also covers the call which made it.
 """
 
 from __future__ import annotations
