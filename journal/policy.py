@@ -1,7 +1,7 @@
 """The one policy that says how each path is kept.
 
     journaled   in the git store        source, and whatever git tracks or an edit tool names
-    private     as a private copy       secret files, files that git ignores, and files over `max_scanned`
+    private     as a private copy       secret and ignored files, those over `max_scanned`, and bare repositories
     skipped     not at all              what can be made again, and what bet was told to forget
 
 A scan's listing gives a `Reason` for each path that is not journaled. Those in `PRIVATE` make it private. A private
@@ -137,7 +137,16 @@ class PathPolicy:
         for prefix, rules in self._outer_rules:
             if verdict is None:
                 verdict = rules.ignores(prefix + path, is_folder)
-        return bool(verdict)
+        return bool(verdict) or (is_folder and self._is_git_folder(path) and not self.lets_in(f"{path}/HEAD"))
+
+    def is_in_git_folder(self, folder: str) -> bool:
+        return any(map(self._is_git_folder, (folder, *parents(folder))))
+
+    def _is_git_folder(self, path: str) -> bool:
+        """Recognise a bare repository or a renamed `.git`. Its files are of use only together, and may hold tokens."""
+        place = f"{self._tree.root}/{path}"
+        has_parts = all(os.path.lexists(f"{place}/{name}") for name in ("HEAD", "objects", "refs"))
+        return has_parts and not os.path.lexists(f"{place}/{location.MARKER}")
 
     def ignores(self, path: str) -> bool:
         """Say whether a rule ignores a file or a folder above it. This reads the `.gitignore` files on the way."""

@@ -18,7 +18,7 @@ from .history import gaps, revisions, undo
 from .history.select import Selection
 from .history.undo import UndoOptions
 from .log.reader import Query
-from .model import entry_id
+from .model import entry_id, listing
 from .operation import Access, Operation, T, undoing
 from .project import Project
 from .results import Gap, UndoResult
@@ -65,8 +65,11 @@ def _left_in(service: Service, root: str, session: str) -> list[Gap]:
         return [] if error.code == "not_found" else [_unusable(root, error)]
     review = f"`bet review {shlex.quote(session)} --root {shlex.quote(root)}`"
     hint = f"{review} shows it, and `bet rollback --session {shlex.quote(session)}` undoes it too."
-    if not os.path.isdir(root):
-        hint = f"That folder is gone. {review} shows what was done there."
+    if paths and not os.path.isdir(root):
+        rollback = shlex.join(["bet", "rollback", "--session", session, "--root", root])
+        message = f"{root} is gone, and the session had deleted or changed {listing(paths)} there."
+        hint = f"{review} shows that, and `{rollback}` brings the files back."
+        return [Gap(path=root, reason="elsewhere", message=message, hint=hint), *_moved(found, root)]
     named = (
         Gap(path=os.path.join(root, path), reason="elsewhere", message=f"{path} was changed in {root}.", hint=hint)
         for path in paths

@@ -54,6 +54,11 @@ rm -rf src/deep -- b.py                        → !src/deep !b.py
 rm *.py                                        → !*.py
 rm '[id]/page.js'                              → ![id]/page.js
 cd '[id]' && rm *.js                           → ![id]/*.js
+cd src; rm "$(pwd)/c.py" `pwd`/x               → !src/c.py !src/x
+rm "$(cd src && pwd)/c.py"                     → !src/c.py
+rm "$(dirname src/c.py)/$(basename x/c.py)"    → !src/c.py
+d=$(realpath far); rm $d/d.py                  → !src/deep/d.py
+cd src; cd "$(git rev-parse --show-toplevel)"; rm a.py → !a.py
 rmdir empty; unlink a.py                       → !empty !a.py
 mv a.py c.py                                   → !a.py !c.py
 mv a.py b.py src                               → !a.py !b.py !src/a.py !src/b.py
@@ -310,6 +315,31 @@ def test_paths_given_to_what_may_write_anything_are_mentioned(root, command, men
 def test_a_worktree_is_found_by_its_path_or_the_end_of_it(root, words):
     subprocess.run(["git", "worktree", "add", "-q", "../trees/x"], cwd=root, check=True)
     assert read(f"git worktree {words}", root).removes == (str(root.parent / "trees/x"),)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_blind"),
+    [
+        ('rm -rf "$OUT"', True),
+        ("rm -rf ${XDG_CONFIG_HOME:-$HOME/.config}/x", True),
+        ('cd "$OUT" && git clean -fdx', True),
+        ('echo > "$OUT/log"', True),
+        ("cat list | xargs rm", True),
+        ('rm -rf far; ln -s .. far; rm -r "$(realpath far)"', True),
+        ('rm "src/$name"', False),
+        ('t=$(mktemp -d); make; rm -rf "$t"', False),
+        ("find . -name '*.pyc' | xargs rm", False),
+        ("git ls-files | xargs sed -i s/a/b/", False),
+        ('for f in *.py; do rm "$f"; done', False),
+        ('make "$TARGET"', False),
+    ],
+)
+def test_a_write_whose_place_cannot_be_told_is_blind(root, command, is_blind):
+    assert read(command, root).is_blind == is_blind
+
+
+def test_the_known_start_of_a_path_is_mentioned(root):
+    assert read('rm "../old/log-$day"', root).mentions == (str(root.parent / "old/log-*"),)
 
 
 def test_a_checkout_hook_may_write_anything(root):

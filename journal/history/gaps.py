@@ -26,6 +26,7 @@ from ..model import (
     StoredGap,
     entry_id,
     listing,
+    plural,
     shorten,
     version_of,
 )
@@ -37,6 +38,8 @@ from .masking import Masker
 from .repository_gaps import RepositoryGaps, is_only_evidence
 
 _MOST_IN_A_FOLDER = 50
+_MOST_LEFT_IN_A_FOLDER = 10
+_MOST_REMARKS = 10
 
 
 class Undone(NamedTuple):
@@ -60,7 +63,13 @@ def of_entries(
 def remarks(entries: Iterable[StoredEntry]) -> list[str]:
     """Warn of what the entries did to things that bet leaves out on purpose."""
     skipped = (gap for entry in entries for gap in entry.gaps if gap.reason == "skipped")
-    return list(dict.fromkeys(gap.message for gap in skipped if not is_only_evidence(gap)))[-5:]
+    found = list(dict.fromkeys(gap.message for gap in skipped if not is_only_evidence(gap)))
+    if len(found) <= _MOST_REMARKS:
+        return found
+    return [
+        *found[-_MOST_REMARKS:],
+        f"And {plural(len(found) - _MOST_REMARKS, 'more warning')} like these.",
+    ]
 
 
 def of_session(operation: Operation, session: str | None) -> list[Gap]:
@@ -81,14 +90,19 @@ def shown(gap: StoredGap) -> Gap | None:
 
 
 def tidy(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
-    """Drop repeats, and give a folder one gap in place of very many."""
+    """Drop repeats, and give a folder one gap in place of very many. What is only left in place comes last."""
     groups: dict[object, list[Gap]] = defaultdict(list)
     for gap in {(gap.path, gap.reason, gap.message): gap for gap in gaps}.values():
         folder, slash, _ = (gap.path or "").partition("/")
         groups[(gap.reason, folder) if slash else gap].append(gap)
-    return tuple(
-        gap for group in groups.values() for gap in (group if len(group) <= _MOST_IN_A_FOLDER else [_as_one(group)])
-    )
+    parts = ([_as_one(group)] if _is_long(group) else group for group in groups.values())
+    return tuple(sorted((gap for part in parts for gap in part), key=lambda gap: gap.reason == "kept"))
+
+
+def _is_long(gaps: Sequence[Gap]) -> bool:
+    """Say whether a folder's gaps are too many to list. Fewer will do if they are only files that stay."""
+    is_plain = gaps[0].reason == "kept" and len({gap.hint for gap in gaps}) == 1
+    return len(gaps) > (_MOST_LEFT_IN_A_FOLDER if is_plain else _MOST_IN_A_FOLDER)
 
 
 def _as_one(gaps: Sequence[Gap]) -> Gap:

@@ -65,6 +65,11 @@ class Masker:
                     with open(journal.copies.content(version).place, "rb") as file:
                         yield File(file.read(_BYTES_SEARCHED), version.mode)
 
+    def reveals(self, before: File | None, after: File | None) -> bool:
+        """Say whether a change adds text from a secret file."""
+        old, new = (file.data if file else b"" for file in (before, after))
+        return any(word in new and word not in old for word in map(str.encode, self._secret_strings))
+
     def text(self, text: str) -> str:
         for word in self._secret_strings:
             text = text.replace(word, secrets.MASK)

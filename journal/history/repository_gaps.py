@@ -1,8 +1,8 @@
 """The gaps of git repositories: how they are stored, and whether they still hold.
 
 Each has a `ref` and a `commit`, by which it is held against the repository later. `docs/store-format.md` lists their
-forms. Those with the reason `skipped` are evidence of who made a commit, a stash entry or a worktree. Losing such a
-thing is no gap of a rollback that also covers the call which made it.
+forms. Those with the reason `skipped` are evidence of who made a commit, a branch, a stash entry or a worktree. Losing
+such a thing is no gap of a rollback that also covers the call which made it.
 """
 
 from __future__ import annotations
@@ -10,15 +10,15 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from ..model import StoredEntry, StoredGap
+from ..model import StoredEntry, StoredGap, listing
 from ..operation import Operation
 from ..worktree import git_parts
 from ..worktree.checkout import unreadable
 from ..worktree.git_additions import Addition
 from ..worktree.git_folders import git_folders_at, read_or_empty
-from ..worktree.git_parts import INDEX, MODULES, WORKTREES, PartChange
+from ..worktree.git_parts import IN_PROGRESS, INDEX, LARGE_FILES, MODULES, WORKTREES, PartChange
 from ..worktree.git_staged import Unstaged, is_staged
 from ..worktree.ref_changes import BRANCHES, STASH, History, RefLoss, commit_at, fetch_command, has_object
 
@@ -28,7 +28,7 @@ _NO_COPY = "bet has no copy. Put it right by hand, or from a backup."
 
 
 def is_only_evidence(gap: StoredGap) -> bool:
-    """Say whether a gap only tells who made a stash entry or a worktree, which deserves no warning."""
+    """Say whether a gap only tells who made something such as a stash entry, which deserves no warning."""
     return gap.reason == "skipped" and (gap.ref or "").startswith((STASH, _PART))
 
 
@@ -45,6 +45,20 @@ def of_addition(addition: Addition, path: str, root: str) -> StoredGap:
     where += "" if path == ".git" else f" of {path}"
     message = f"A commit was made on {where}. It stays, since a rollback changes files and moves no branch."
     return StoredGap("skipped", path, message, "", addition.ref, addition.commit)
+
+
+def of_new_branch(ref: str, path: str) -> StoredGap:
+    return StoredGap("skipped", path, f"The branch {ref.removeprefix(BRANCHES)} was made.", "", _PART + ref, ">made")
+
+
+def of_push(branches: Sequence[str], path: str) -> StoredGap:
+    return StoredGap("skipped", path, f"Commits were pushed to {listing(list(branches))}. They stay there.")
+
+
+def of_untracked(files: Sequence[str], path: str) -> StoredGap:
+    names = listing([path[:-4] + name for name in files])
+    message = f"git was told to stop tracking {names}, and a rollback leaves its index. `git add` tracks a file again."
+    return StoredGap("skipped", path, message)
 
 
 def of_unstaged(file: Unstaged, path: str, top: str) -> StoredGap:
@@ -65,6 +79,10 @@ def of_part(change: PartChange, path: str, root: str) -> StoredGap:
         message = f"{shown} was deleted, so git no longer knows that worktree."
     elif name.startswith(WORKTREES):
         reason = "skipped"
+    elif name in IN_PROGRESS and change.after:
+        reason, message = "skipped", f"A {IN_PROGRESS[name]} was begun."
+    elif name in IN_PROGRESS:
+        message = f"A {IN_PROGRESS[name]} that was in progress was given up, or {shown} was deleted."
     elif name == INDEX:
         message = f"{shown} was deleted, so git has forgotten what is tracked and staged."
     path, states = _within(root, path, git_parts.file_of(name)), f"{change.before}>{change.after}"
@@ -78,10 +96,12 @@ def _within(root: str, git: str, name: str) -> str:
 
 def _hint(change: PartChange) -> str:
     place, is_setting = change.place, git_parts.is_setting(change.name)
+    if change.name in IN_PROGRESS:
+        return "Start it again with git. `git reflog` has any commits that it had made."
     if change.saved:
         has_file = change.after or is_setting
         first = ["rm", "-f", place] if has_file else ["mkdir", "-p", os.path.dirname(place)]
-        if change.name.startswith((MODULES, WORKTREES)):  # this also works if some of the folder is left
+        if change.name.startswith((MODULES, WORKTREES, *LARGE_FILES)):  # this also works if some of the folder is left
             first, copy = ["mkdir", "-p", place], ["cp", "-fpPR", f"{change.saved}/.", place]
             return f"`{shlex.join(first)} && {shlex.join(copy)}` restores it."
         copy = shlex.join(["cp", "-pP", change.saved, place])
@@ -126,7 +146,8 @@ class RepositoryGaps:
             return self._of_part(gap, gap.path, gap.ref.removeprefix(_PART), gap.commit.partition(">")[0], number)
         else:
             history = self._history(gap.path)
-            is_closed = history and self._keeps_what_others_made(history, gap.ref, gap.commit, number)
+            is_own = self._made.get((gap.path, _PART + gap.ref, "made"), number) < number
+            is_closed = history and self._keeps_what_others_made(history, gap.ref, gap.commit, number, is_own)
         if is_closed:
             return None
         return gap._replace(hint=self._hint_for_object(history, gap, gap.commit)) if history else gap
@@ -137,11 +158,11 @@ class RepositoryGaps:
             self._histories[git] = folders and History(folders)
         return self._histories[git]
 
-    def _keeps_what_others_made(self, history: History, ref: str, target: str, number: int) -> bool:
-        """Say whether a ref that was at `target` has lost only what the earlier entries made."""
+    def _keeps_what_others_made(self, history: History, ref: str, target: str, number: int, is_own: bool) -> bool:
+        """Say whether a ref that was at `target` has lost only what the earlier entries made, as perhaps the ref."""
         waiting = [target]
         for each in waiting:
-            if history.has(ref, each):
+            if history.has(ref, each) or (is_own and history.keeps(each)):
                 continue
             if self._made.get(each, number) >= number:
                 return False

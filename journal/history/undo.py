@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -10,7 +11,18 @@ from typing import Literal
 from ..errors import BetError, WriteError, io_error, not_found
 from ..log.journal import Journal
 from ..log.reader import Query
-from ..model import PRIVATE_PART, PrivateVersion, StepId, StoredEntry, StoredGap, Switch, entry_id, listing, plural
+from ..model import (
+    PRIVATE_PART,
+    PrivateVersion,
+    StepId,
+    StoredEntry,
+    StoredGap,
+    Switch,
+    Version,
+    entry_id,
+    listing,
+    plural,
+)
 from ..operation import Operation
 from ..plan import Plan
 from ..results import Gap, UndoResult
@@ -27,7 +39,9 @@ from .undo_plan import UndoPlanner, plan_of
 Direction = Literal["rollback", "redo"]
 
 _SEE_LOG = "See the log for what was done and undone."
+_SEE_GAPS = "Each gap says what to do about it."
 _MOST_CONFLICTS = 10
+_MOST_STAGED = 20
 _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
 
 
@@ -69,7 +83,7 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
             raise
         found += error.gaps
     if result is None:
-        hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query)
+        hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query, has_gaps=bool(found))
         raise nothing_to_undo(_why_nothing(operation, selection, entries), gaps.tidy(found), hint, warnings)
     if selection.step and len(entries) < selection.step:
         warnings.append(f"Only {len(entries)} of the {selection.step} steps asked for were there to undo.")
@@ -80,6 +94,7 @@ def nothing_to_undo(why: str, found: tuple[Gap, ...], hint: str = _SEE_LOG, warn
     """Make the refusal of a rollback that would change nothing. With gaps, it never says that all is undone."""
     message = f"There is nothing to undo: {why}."
     if found:
+        hint = _SEE_GAPS if hint == _SEE_LOG else hint
         message = f"There is nothing that a rollback can undo, and it leaves {plural(len(found), 'gap')}."
     error = not_found(" ".join([message, *warnings]), hint)
     error.gaps = found
@@ -142,16 +157,18 @@ def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[S
     return f"no edit{scope}{after} is in force{where}"
 
 
-def _other_ways(operation: Operation, query: Query) -> str:
+def _other_ways(operation: Operation, query: Query, *, has_gaps: bool) -> str:
     """Return a hint on how to undo the changes that a rollback leaves alone unless it is given their id."""
     journal = operation.journal
     if by_git := journal.find(_BY_GIT._replace(after=query.after, paths=query.paths)):
         return f"What git changed by moving HEAD is undone only by id: `bet rollback {entry_id(by_git[0])}`."
+    if has_gaps:  # a restore of every file would not close them, and would take back the user's later work
+        return _SEE_GAPS
     unfinished = [call.since for call in operation.open_calls.calls if call.kind == "shell"]
     if point := query.after or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
         return (
             "Changes made outside bet are undone only by id. To get files back whoever changed them, "
-            f"use `bet restore . --at {entry_id(point)}`."
+            f"use `bet restore . --at {entry_id(point)}`. That takes back your own later work too."
         )
     return _SEE_LOG
 
@@ -191,6 +208,27 @@ def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan:
     if removed:
         text += f" This removes {listing(removed)}. If a file was moved in, not made, `bet redo` has the only copy."
     return [_one_line(text)]
+
+
+def _still_staged(operation: Operation, entries: Sequence[StoredEntry], plan: Plan) -> list[str]:
+    """Warn of the files whose undone work is in git's index, from where the next commit would take it."""
+    undone = {write.path: {_blob(write.change.before)} for write in plan.writes}
+    for change in (change for entry in entries for change in entry.changes if change.path in undone):
+        undone[change.path].add(_blob(change.after))
+    restored = {write.path: _blob(write.change.after) for write in plan.writes}
+    staged = operation.checkout.staged(undone)
+    paths = sorted(path for path, blob in staged.items() if blob in undone[path] - {restored[path]})
+    if not paths:
+        return []
+    names = [f":(literal){path}" if set(path) & set("*?[:\\") else path for path in paths]
+    command = shlex.join(["git", "-C", operation.tree.root, "reset", "-q", "--", *names[:_MOST_STAGED]])
+    text = f"The undone work is still staged in {listing(paths)}, so the next `git commit` would include it."
+    which = "it" if len(paths) <= _MOST_STAGED else f"the first {_MOST_STAGED}, and `git reset` unstages everything"
+    return [_one_line(f"{text} `{command}` unstages {which}.")]
+
+
+def _blob(version: Version | None) -> str | None:
+    return version.blob if version else None
 
 
 def _made_folders(journal: Journal, touched: Sequence[StoredEntry], target_states: TargetStates) -> set[str]:
@@ -243,7 +281,7 @@ def switch(
     if kind == "rollback" and on:
         warnings.append(f"Undoing a rollback brings back {_ids(on)}.")
     if kind == "rollback":
-        warnings += _inferred(touched, target_states, plan)
+        warnings += _inferred(touched, target_states, plan) + _still_staged(operation, entries, plan)
     targets = [r.number for r in entries if r.number in numbers or r.linked or any(c.switches for c in r.all_changes)]
     rest = f"`bet {kind} --preview` has all of it." if options.preview else "The log has all of it."
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)

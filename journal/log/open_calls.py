@@ -57,6 +57,8 @@ class OpenCall(NamedTuple):
     """The other workspaces in which it was noted."""
     beyond: Mapping[str, int] = {}
     """The places that it may write and no scan covers, each with a hash of its stat data."""
+    is_blind: bool = False
+    """Its command writes or removes files whose place cannot be told."""
 
     @property
     def may_write(self) -> bool:

@@ -81,7 +81,8 @@ def full_scan(
             is_last = not (tree.has_more or private.has_more) or time.monotonic() > deadline
             out_of_time = is_last and (tree.unreached or private.unreached)
             if evidence.ending and evidence.ending.may_write:
-                own_gaps = [*own_gaps, *[UNFINISHED] * out_of_time, *[_NO_CACHE] * (not tree.old.listing)]
+                remote = repositories.deleted_on_remotes(evidence.ending.command or "", observations.gaps)
+                own_gaps = [*own_gaps, *remote, *[UNFINISHED] * out_of_time, *[_NO_CACHE] * (not tree.old.listing)]
             _attribute_and_append(observations, evidence, own_gaps)
         tree.save()
         private.save()
@@ -113,7 +114,8 @@ def _observe_the_rest(
         repositories.tops(tree.listing, private.new.listing),
     )
     with contextlib.suppress(OSError):  # a full disk must not cost the files their entry
-        repositories.observe(observations, before, now, turn.began if turn else evidence.now, deadline)
+        began, command = turn.began if turn else evidence.now, call.command if call else None
+        repositories.observe(observations, before, now, began, command or "", deadline)
     for path in (f"{top}.git" for top in now - before):
         if scan.lacks(tree.old.listing, f"{path}/") and path not in operation.journal.private_paths(
             private.old.entry + 1

@@ -83,9 +83,9 @@ class PrivateScan:
         self._note_copies(due, left)
         files.finish(set(to_take_back))
         observations.gaps += self._crowded_gaps()
-        observations.folders += [
-            path[:-1] for path in new.listing.keys() - old.listing.keys() if self._was_absent(path)
-        ]
+        made = (path[:-1] for path in new.listing.keys() - old.listing.keys() if self._was_absent(path))
+        # An undo removes the empty folders that were made, and git needs its own.
+        observations.folders += [path for path in made if not self._tree.policy.is_in_git_folder(path)]
 
     def _compare(self, files: PrivateFiles, path: str, is_recorded: bool) -> bool:
         key, was_journaled = self.old.key_of(path), path in self._tree.was_journaled

@@ -111,7 +111,7 @@ class Recorder:
         if not event.process:
             self._calls.supersede(self._journal.head())
         is_running = call and call.kind == "shell" and (event.background or call.detaches) and not event.refused
-        self._save(event, call._replace(state="background", beyond={}) if call and is_running else None)
+        self._save(event, call._replace(state="background", beyond={}, is_blind=False) if call and is_running else None)
         return call
 
     def _end_command(self, call: OpenCall | None, event: CallEvent, is_repeat: bool) -> None:
@@ -201,6 +201,7 @@ class Recorder:
             workspace=event.workspace,
             roots=event.roots,
             beyond=event.beyond,
+            is_blind=bool(reach and reach.is_blind),
         )
 
     def _save(self, event: CallEvent, still_open: OpenCall | None) -> None:
@@ -236,10 +237,10 @@ class Recorder:
 
             record_paths(self._operation, self._evidence(), named)
         for at, call in enumerate(self._notes.calls):
-            if call.beyond and any(call.id == other.id for other in open_calls):
+            if (call.beyond or call.is_blind) and any(call.id == other.id for other in open_calls):
                 self._append_gaps(call, gaps := roots.gaps_beyond(call, has_run=False))
                 rest = {place: stamp for place, stamp in call.beyond.items() if all(g.path != place for g in gaps)}
-                self._notes.calls[at] = call._replace(beyond=rest)
+                self._notes.calls[at] = call._replace(beyond=rest, is_blind=False)
 
     def _evidence(self, ending: OpenCall | None = None, started: float | None = None) -> Evidence:
         return Evidence(self._operation.tree.root, time.time(), self._notes, ending, started)

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
     from ..shell.reach import Reach
 
 _MOST_PLACES = 200
+_BLIND = StoredGap(
+    "skipped",
+    None,
+    "bet could not tell where a command's paths led. Anything that it changed or removed outside the workspace, or in "
+    "a folder that scans skip, is not undone.",
+)
 
 
 def project_root(pinned: str | None, started: str | None, folder: str | None) -> str:
@@ -163,10 +169,11 @@ class Spread:
 
 def gaps_beyond(call: OpenCall, *, has_run: bool) -> list[StoredGap]:
     """Name the places that no scan covers and that have changed since a call began."""
+    gaps = [_BLIND] * call.is_blind
     if not call.beyond:
-        return []
+        return gaps
     root = next((place for place, stamp in call.beyond.items() if stamp == stamps.pack(stamps.ROOT)), "")
-    outer, inner, gaps = stamps.Survey(root), stamps.Survey(root), list[StoredGap]()  # each had a budget before, too
+    outer, inner = stamps.Survey(root), stamps.Survey(root)  # each had a budget before, too
     for place, stamp in call.beyond.items():
         kind, before = stamps.unpack(stamp)
         survey, absolute = outer if os.path.isabs(place) else inner, os.path.normpath(os.path.join(root, place))

@@ -10,7 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Self
 
-from . import mentions, programs
+from . import mentions, paths, programs
 from .calls import RUNNERS, UNKNOWN, WRAPPERS, Call, Stream, unwrapped
 from .effects import Effects, Site, TooMuchError, is_pattern
 from .evaluator import MAX_WORD, SHELLS, Evaluator
@@ -42,6 +42,7 @@ _State = tuple[str, tuple[str, ...], dict[str, str]]
 class CautiousShell(Evaluator):
     def __init__(self, effects: Effects) -> None:
         super().__init__(effects.start)
+        self.variables |= {"TMPDIR": os.environ["TMPDIR"]} if "TMPDIR" in os.environ else {}
         self._effects = effects
         self._may_have_failed = False
         """The last command was a `cd` to a folder that need not exist."""
@@ -75,7 +76,7 @@ class CautiousShell(Evaluator):
             self.folder, self.pushed, self._may_have_failed = UNKNOWN, (), False
             self.variables.pop("OLDPWD", None)
         kind, effects = node.kind, self._effects
-        first, blind_writes = len(effects.ran), effects.blind_writes
+        first, blind_writes, untold = len(effects.ran), effects.blind_writes, effects.untold
         if kind == "&&":
             self._chain(node, given)
         elif kind in ("if", "case"):
@@ -91,7 +92,9 @@ class CautiousShell(Evaluator):
         if kind in ("|", "simple", "for", "redirected") and effects.blind_writes > blind_writes:
             # As in `find ../old | xargs rm`, the names probably come from another part of the same command.
             for call, folder in effects.ran[first:][:_MAX_MENTIONS]:
-                self.site.mention(*mentions.listed(call, folder))
+                self.site.mention(*(listed := list(mentions.listed(call, folder))))
+                if listed or mentions.lists_source(call):
+                    effects.untold = untold
             del effects.ran[first:]
         return Stream()
 
@@ -196,10 +199,27 @@ class CautiousShell(Evaluator):
         if node.kind == "process":
             return "/dev/fd/63"
         if node.kind == "substitution":
-            return self.folder if node.source in ("$(pwd)", "`pwd`") else UNKNOWN
+            return self._printed_path(node)
         if node.kind == "assignment" and ("$'" in node.source or "~" in value):
             return f"{value.partition('=')[0]}={UNKNOWN}"
         return value + UNKNOWN * (len(value) >= MAX_WORD)
+
+    def _printed_path(self, substitution: Node) -> str:
+        """Return what a substitution prints, if it only works out a path, as `$(cd .. && pwd)` does."""
+        commands = substitution.parts
+        while len(commands) == 1 and (commands[0].kind, commands[0].source) in (("(", ""), ("&&", "&&")):
+            commands = commands[0].parts
+        if not commands or len(commands) > 2 or any(p.kind != "word" for c in commands for p in c.parts):
+            return UNKNOWN
+        if not all(c.kind == "simple" and c.parts and c.parts[0].source in paths.PROGRAMS for c in commands):
+            return UNKNOWN
+        *moves, last = (Call(tuple(self.arguments(command.parts))) for command in commands)
+        site = self.site
+        for move in moves:
+            if move.name != "cd" or len(move.words) != 2 or move.options() or not site.stays_a_folder(move.words[1]):
+                return UNKNOWN
+            site = site.inside(move.words[1])
+        return paths.printed(last, site)
 
     def target(self, redirect: Node) -> str:
         word = redirect.parts[0]

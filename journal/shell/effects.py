@@ -50,6 +50,8 @@ class Effects:
         """Each program that has run, with its folder. One may have printed the names that another destroys."""
         self.blind_writes = 0
         """How often files were destroyed whose names cannot be told."""
+        self.untold = 0
+        """How often a file was written of which not even a folder that holds it can be told."""
         self.links: set[str] = set()
         """The places where the command may put a link, or a folder that holds one."""
         self.detaches = False
@@ -98,6 +100,11 @@ class Site:
         place, removes = os.path.normpath(self.absolute(path)), self._effects.removes
         return os.path.isdir(place) and os.access(place, os.X_OK) and not self._may_be_in(place, removes)
 
+    def is_settled(self, path: str) -> bool:
+        """Return whether a path exists, and the command has neither removed it nor put a link on the way to it."""
+        place, effects = os.path.normpath(self.absolute(path)), self._effects
+        return os.path.exists(place) and not self._may_be_in(place, (*effects.removes, *effects.links))
+
     def existing(self, words: Iterable[str]) -> list[str]:
         """Keep the words that name something on the disk, so that no other text is taken for a path."""
         places = ((word, self.absolute(word)) for word in words if word)
@@ -116,6 +123,7 @@ class Site:
                 continue
             if UNKNOWN in place or "[:" in place or place.startswith(("/dev/tcp/", "/dev/udp/")):
                 self.unknown()
+                self._note_untold(path)
                 continue
             found = [os.path.normpath(place), *self._real_paths(place, follows)]
             through = found if follows or place.endswith(os.sep) else map(os.path.dirname, found)
@@ -126,6 +134,15 @@ class Site:
             effects.writes.update(dict.fromkeys(found))
             effects.removes.update(dict.fromkeys(found if destroys else ()))
             effects.links.update(found if links else ())
+
+    def _note_untold(self, path: str) -> None:
+        """Note a path of which a part is unknown. If it starts with a known folder, that folder can be watched."""
+        start, is_unknown, _ = path.partition(UNKNOWN)
+        folder = self.absolute(os.path.dirname(start))
+        if UNKNOWN in folder or (is_unknown and start in ("", os.sep)):
+            self._effects.untold += 1
+        elif is_unknown:
+            self.mention(os.path.join(os.path.realpath(folder), f"{os.path.basename(start)}*"))
 
     def remove(self, *paths: str) -> None:
         self.write(*paths, destroys=True, follows=False)

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterator
 
 from .calls import UNKNOWN, Call
 from .effects import Site, is_pattern, upwards
+from .parser import invocations
 
 _OWN_VALUED = "-C -c --git-dir --work-tree"
 _OWN_FLAGS = "-P -v --no-optional-locks --no-pager --version"
@@ -55,7 +57,7 @@ def note(call: Call, site: Site) -> tuple[Call, Site] | None:
             site.unknown()
     if _only_reads(inner):
         return None
-    top = _top(site)
+    top = checkout_top(site)
     if verb in (*_BOOKKEEPERS, *_WITH_PATHS, *_WIDE, "mv", "reset"):
         site.write(os.path.join(top, ".git"), follows=False)
     if verb == "mv":
@@ -76,6 +78,17 @@ def note(call: Call, site: Site) -> tuple[Call, Site] | None:
     return None
 
 
+def deleted_by_push(command: str) -> Iterator[tuple[str, str]]:
+    """Yield each remote and ref that a `git push` in a command line deletes."""
+    valued = "-o --push-option --receive-pack --repo"
+    for words in invocations(command, "git"):
+        inner = Call(tuple(word.value for word in words)).split(_OWN_VALUED)[1]
+        if inner and inner.words[0] == "push" and not inner.has("-n --dry-run", valued):
+            remote, *refs = inner.operands(valued) or [""]
+            deletes = inner.has("-d --delete", valued)
+            yield from ((remote, ref.lstrip("+:")) for ref in refs if ref.strip("+:") and (deletes or ref[0] == ":"))
+
+
 def _only_reads(call: Call) -> bool:
     verb, operands = call.words[0], call.operands(_LISTING_VALUED)
     if verb in ("branch", "tag"):
@@ -91,7 +104,7 @@ def _only_reads(call: Call) -> bool:
     return verb in _READERS or first in _READING_VERBS.get(verb, ())
 
 
-def _top(site: Site) -> str:
+def checkout_top(site: Site) -> str:
     """Return the top of the checkout, or the folder itself if it is in none."""
     if UNKNOWN in site.folder:
         return UNKNOWN

@@ -40,6 +40,12 @@ def listed(call: Call, folder: str) -> Iterator[str]:
     yield from filter(None, (_place(folder, word) for word in words))
 
 
+def lists_source(call: Call) -> bool:
+    """Return whether a program prints the names of files that git knows, which scans cover."""
+    is_lister = call.name == "git" and call.words[1:2] in (("diff",), ("grep",), ("ls-files",))
+    return is_lister and not call.has("-o --others")
+
+
 def destroys_unknown(call: Call) -> bool:
     """Return whether a program removes or rewrites files whose names only running the command would tell."""
     if not any(UNKNOWN in word for word in call.words[1:]):

@@ -31,6 +31,8 @@ class Reach(NamedTuple):
     """It leaves something running."""
     mentions: tuple[str, ...] = ()
     """The paths and patterns that it gives to something whose writes cannot be told. They may only be read."""
+    is_blind: bool = False
+    """It writes or removes files whose place cannot be told."""
 
 
 def reach(command: str, folder: str) -> Reach:
@@ -42,7 +44,8 @@ def reach(command: str, folder: str) -> Reach:
         effects.folders[effects.start] = None
     detaches = effects.detaches or effects.jobs > 0
     mentions = tuple(place for place in effects.mentions if place not in effects.writes)
-    return Reach(tuple(effects.writes), tuple(effects.removes), tuple(effects.folders), detaches, mentions)
+    writes, removes, folders = tuple(effects.writes), tuple(effects.removes), tuple(effects.folders)
+    return Reach(writes, removes, folders, detaches, mentions, effects.untold > 0)
 
 
 def covers(pattern: str, place: str) -> bool:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import os
+from collections.abc import Collection
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -37,6 +39,26 @@ class Checkout:
                 return Head(None if self._repository.head_is_detached else head.shorthand, str(head.target))
         self._repository = None
         return Head()
+
+    def staged(self, paths: Collection[str]) -> dict[str, str | None]:
+        """Return the blob in the index of each of these files that differs from HEAD, or None for a deletion."""
+        import pygit2
+
+        head, found = self.head(), dict[str, str | None]()
+        with unreadable():
+            if not (self._root and paths):
+                return found
+            repository = pygit2.Repository(self._root) if self._repository is None else self._repository
+            index, top = repository.index, os.path.realpath(repository.workdir or self._root)
+            index.read(False)
+            tree = repository[head.commit].peel(pygit2.Tree) if head.commit else None
+            for path in paths:
+                name = os.path.relpath(os.path.join(self._root, path), top).replace(os.sep, "/")
+                with unreadable():
+                    blob = str(index[name].id) if name in index else None
+                    if blob != (str(tree[name].id) if tree is not None and name in tree else None):
+                        found[path] = blob
+        return found
 
     def has_left(self, then: Head) -> bool:
         """Say whether the user has switched to a branch that lacks the commit of `then`.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from .checkout import unreadable
 from .git_folders import read_or_empty
-from .ref_changes import STASH, TAGS, History, Refs, commit_at
+from .ref_changes import BRANCHES, STASH, History, Refs, commit_at
 
 _MOST = 100
 _MAKES_A_COMMIT = re.compile(
@@ -34,7 +34,7 @@ def additions_since(history: History, earlier: Refs) -> Iterator[Addition]:
         if commit := commit_at(history.repository, target):
             yield Addition(STASH, target, commit.commit_time)
     known = {*earlier.tips.values(), *earlier.remotes.values()}
-    moved = {ref: tip for ref, tip in history.refs.tips.items() if tip not in known and not ref.startswith(TAGS)}
+    moved = {r: tip for r, tip in history.refs.tips.items() if tip not in known and r.startswith((BRANCHES, "HEAD"))}
     if not moved or (repository := history.repository) is None:
         return
     log = read_or_empty(os.path.join(history.folders.own, "logs", "HEAD"))

@@ -20,11 +20,21 @@ from typing import NamedTuple
 from .git_folders import GitFolders, read_or_empty
 
 INDEX, MODULES, WORKTREES = "index", "modules/", "worktrees/"
+LARGE_FILES = ("lfs/objects", "annex/objects")
+IN_PROGRESS = {
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+    "rebase-merge": "rebase",
+    "rebase-apply": "rebase or `git am`",
+    "BISECT_START": "bisection",
+}
+"""The parts that are there while git is in the middle of something, and what that is."""
 _PRESENT = "present"
-"""The state of the index and of an inner git folder, whose content changes all the time."""
+"""The state of a part whose content changes all the time, such as the index or an inner git folder."""
 _CONFIGS = ("config", "config.worktree")
 _RULES = ("info/exclude", "info/attributes", "info/sparse-checkout", "objects/info/alternates")
-_PER_WORKTREE = (INDEX, "config.worktree", "info/sparse-checkout")
+_PER_WORKTREE = (INDEX, "config.worktree", "info/sparse-checkout", *IN_PROGRESS)
 _BOOKKEEPING = ("branch", "lfs")
 """Sections that routine commands write, such as `git push -u` and `git branch -d`."""
 _SECTION = re.compile(r'\[([\w.-]+)(?:\s+"((?:[^"\\]|\\.)*)")?\]\s*(.*)')
@@ -61,13 +71,14 @@ def read_parts(folders: GitFolders) -> dict[str, str]:
         settings = _settings(read_or_empty(place_of(folders, config)))
         parts |= {f"{config}:{name}": _hash(os.fsencode("\n".join(lines))) for name, lines in settings.items()}
     parts[INDEX] = _PRESENT if _size(place_of(folders, INDEX)) else ""
+    parts |= {name: _PRESENT for name in (*LARGE_FILES, *IN_PROGRESS) if os.path.lexists(place_of(folders, name))}
     parts |= {name: _PRESENT for name, is_git in _inner_folders(folders) if is_git}
     return {name: state for name, state in parts.items() if state}
 
 
 def changing_paths(folders: GitFolders) -> list[str]:
     """List the paths of which at least one changes whenever a part does."""
-    names = [*_RULES, *_CONFIGS, INDEX, *_hooks(folders), "hooks", "info", "objects/info"]
+    names = [*_RULES, *_CONFIGS, INDEX, *_hooks(folders), "hooks", "info", "objects/info", "lfs", "annex"]
     names += [name for name, _ in _inner_folders(folders)]
     return [place for name in names if os.path.lexists(place := place_of(folders, name))]
 
@@ -75,7 +86,7 @@ def changing_paths(folders: GitFolders) -> list[str]:
 def changes(folders: GitFolders, old: Mapping[str, str], new: Mapping[str, str]) -> Iterator[PartChange]:
     for name in sorted(old.keys() | new.keys()):
         before, after = old.get(name, ""), new.get(name, "")
-        is_routine = not before and (name == INDEX or name.startswith((MODULES, "config:submodule.")))
+        is_routine = not before and (name in (INDEX, *LARGE_FILES) or name.startswith((MODULES, "config:submodule.")))
         if before != after and not is_routine:
             yield PartChange(name, before, after, place_of(folders, name))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from .checkout import unreadable
@@ -21,6 +21,8 @@ class Staged(NamedTuple):
     """The index's stat data when `files` was read."""
     files: Mapping[str, str] = {}
     """The "mode,blob" of each file in the index that differs from HEAD."""
+    removed: Sequence[str] = ()
+    """The files of HEAD that the index lacks."""
 
 
 class Unstaged(NamedTuple):
@@ -39,15 +41,22 @@ def read_staged(history: History, old: Staged) -> Staged:
     if stamp == old.stamp or (repository := history.repository) is None:
         return old
     with unreadable():
+        removed: list[str] = []
         if head := commit_at(repository, "" if repository.head_is_unborn else str(repository.head.target)):
-            deltas = repository.index.diff_to_tree(head.tree).deltas
+            deltas = list(repository.index.diff_to_tree(head.tree).deltas)
+            removed = [str(delta.old_file.path) for delta in deltas if delta.status_char() == "D"]
             sides = (delta.new_file for delta in deltas if delta.status_char() in "AMT")  # not conflicts
             entries = [(side.path, side.mode, side.id) for side in sides]
         else:
             entries = [(entry.path, entry.mode, entry.id) for entry in repository.index]
         files = ((path, mode, blob) for path, mode, blob in entries if stat.S_ISREG(mode) and str(blob) != _EMPTY)
-        return Staged(stamp, {str(path): f"{mode:o},{blob}" for path, mode, blob in files})
+        return Staged(stamp, {str(path): f"{mode:o},{blob}" for path, mode, blob in files}, removed)
     return Staged(stamp)
+
+
+def no_longer_tracked(history: History, old: Staged, new: Staged) -> tuple[str, ...]:
+    paths = sorted(set(new.removed).difference(old.removed))
+    return tuple(path for path in paths if os.path.lexists(os.path.join(history.folders.top, path)))
 
 
 def is_staged(history: History, path: str, blob: str) -> bool:

@@ -25,9 +25,9 @@ from .git_additions import Addition, additions_since
 from .git_folders import GitFolders, git_folders_at
 from .git_listing import GitListing, birthmarks, essentials, list_git_folder, list_objects, shares_a_birthmark
 from .git_parts import PartChange
-from .git_staged import Unstaged, read_staged, thrown_out
+from .git_staged import Unstaged, no_longer_tracked, read_staged, thrown_out
 from .mirror_generation import RESTORE_TEMP, Generation, Snapshot, make_private_folders, remove_tree, seal, unseal
-from .ref_changes import History, RefLoss, has_object, has_ref, open_repository
+from .ref_changes import BRANCHES, History, RefLoss, has_object, has_ref, open_repository
 from .scan import stat_key
 
 __all__ = ["RESTORE_TEMP", "Mirror", "RefLoss", "Update", "has_ref"]
@@ -46,6 +46,15 @@ class Update(NamedTuple):
     added: tuple[Addition, ...] = ()
     changed: tuple[PartChange, ...] = ()
     unstaged: tuple[Unstaged, ...] = ()
+    branched: tuple[str, ...] = ()
+    """The full names of the new branches."""
+    pushed: tuple[str, ...] = ()
+    untracked: tuple[str, ...] = ()
+    """The files that have left the index although they are still there."""
+
+    @property
+    def has_news(self) -> bool:
+        return any((self.lost, self.added, self.changed, self.unstaged, self.branched, self.pushed, self.untracked))
 
 
 class Mirror:
@@ -134,11 +143,13 @@ class Mirror:
         """Report how two states differ. The parts that changed are laid out at `saved`, as they were."""
         lost, added = tuple(history.losses_since(old.refs, live.git)), tuple(additions_since(history, old.refs))
         changed = [] if old.parts is None else list(git_parts.changes(history.folders, old.parts, new.parts or {}))
+        if added:  # a merge or rebase that ends in a commit was finished, not given up
+            changed = [change for change in changed if change.after or change.name not in git_parts.IN_PROGRESS]
         files = {change: git_parts.file_of(change.name) for change in changed}
         kept = {
             path
             for change, path in files.items()
-            if (change.before or git_parts.is_setting(change.name)) and {path, f"{path}/HEAD"} & old.files.keys()
+            if (change.before or git_parts.is_setting(change.name)) and (path in old.files or f"{path}/" in old.folders)
         }
         if saved and kept:
             with contextlib.suppress(OSError):
@@ -146,7 +157,9 @@ class Mirror:
                 live.build(old.only(kept), saved)
                 changed = [c._replace(saved=f"{saved}/{path}") if path in kept else c for c, path in files.items()]
         unstaged = tuple(thrown_out(history, old.staged, new.staged, added))
-        return Update(lost, None, False, added, tuple(changed), unstaged)
+        branched = tuple(sorted(ref for ref in new.refs.tips.keys() - old.refs.tips.keys() if ref.startswith(BRANCHES)))
+        pushed, untracked = tuple(history.pushed_since(old.refs)), no_longer_tracked(history, old.staged, new.staged)
+        return Update(lost, None, False, added, tuple(changed), unstaged, branched, pushed, untracked)
 
     def saved(self, stamp: str) -> str:
         """Return the folder for the parts that one update saved, or with "" the folder that holds all of those."""

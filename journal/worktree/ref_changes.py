@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import pygit2
 
 BRANCHES, TAGS, REMOTES, STASH = "refs/heads/", "refs/tags/", "refs/remotes/", "refs/stash"
+_KINDS = {BRANCHES: "branch", TAGS: "tag", "refs/notes/": "notes ref", "refs/replace/": "replace ref"}
 _ID = "[0-9a-f]{40}(?:[0-9a-f]{24})?"
 
 
@@ -40,7 +41,7 @@ class Refs(NamedTuple):
     """The refs whose loss is reported."""
 
     tips: dict[str, str]
-    """The target of each local branch and tag, and of "HEAD" if it is detached."""
+    """The target of each local branch, tag, notes ref and replace ref, and of "HEAD" if it is detached."""
     stashes: dict[str, str]
     """The message of each stash entry by its commit, oldest first."""
     remotes: Mapping[str, str] = {}
@@ -68,7 +69,7 @@ def _read_tips(folders: GitFolders, prefixes: tuple[str, ...]) -> dict[str, str]
 
 
 def read_refs(folders: GitFolders) -> Refs:
-    tips = _read_tips(folders, (BRANCHES, TAGS))
+    tips = _read_tips(folders, tuple(_KINDS))
     rebasing = any(os.path.isdir(os.path.join(folders.own, name)) for name in ("rebase-merge", "rebase-apply"))
     if re.fullmatch(_ID, head := _text(folders.own, "HEAD").strip()) and not rebasing:
         tips["HEAD"] = head
@@ -146,16 +147,16 @@ class History:
         return self.refs.tips.get(ref) or self.refs.remotes.get(ref)
 
     def has(self, ref: str, target: str) -> bool:
-        """Say whether a ref that was at `target` has lost nothing. See `has_ref`."""
-        tips = self.refs.tips
+        """Say whether a ref that was at `target` is there or descends from it, or some stash entry is at it.
+
+        A detached HEAD has lost nothing if any ref holds its commit.
+        """
         if ref == STASH:
             return target in self.refs.stashes
         if ref == "HEAD":
             return self.keeps(target)
-        if now := self.target_of(ref):
-            return self._reaches([now], target)
-        branches = {tip for name, tip in tips.items() if name.startswith(BRANCHES)}
-        return ref.startswith(BRANCHES) and self._reaches(branches, target)
+        now = self.target_of(ref)
+        return now is not None and self._reaches([now], target)
 
     def losses_since(self, earlier: Refs, mirror: str) -> Iterator[RefLoss]:
         """Yield what has been lost of `earlier`. `mirror` is a git folder that may still have pruned objects."""
@@ -177,11 +178,25 @@ class History:
             yield RefLoss(ref, target, rewound, commit.commit_time if commit else 0.0, message, " && ".join(commands))
 
     def _was_pushed_over(self, ref: str, target: str) -> bool:
-        """Say whether a push, and not only a fetch, has moved a remote-tracking branch since it was at `target`."""
-        if self.refs.remotes.get(ref, target) == target:
+        """Say whether a push may have moved or deleted a remote-tracking branch that was at `target`.
+
+        A deleted one has no reflog to tell by, but it does not count if its remote has gone too.
+        """
+        if ref not in self.refs.remotes:
+            return f'[remote "{ref.removeprefix(REMOTES).partition("/")[0]}"]' in _text(self.folders.common, "config")
+        return self._was_pushed(ref, target)
+
+    def _was_pushed(self, ref: str, target: str | None) -> bool:
+        if self.refs.remotes[ref] == target:
             return False
         log = f"\n{_text(self.folders.common, 'logs', ref)}"
         return "\tupdate by push" in log[max(log.rfind(f"\n{target} "), 0) :]
+
+    def pushed_since(self, earlier: Refs) -> list[str]:
+        """List the remote branches that a push from here has made or moved forward, such as `origin/main`."""
+        moved = ((ref, earlier.remotes.get(ref)) for ref in self.refs.remotes)
+        pushed = (ref for ref, old in moved if self._was_pushed(ref, old) and (not old or self.has(ref, old)))
+        return sorted(ref.removeprefix(REMOTES) for ref in pushed)
 
     def _git(self, *words: str, top: str | None = None) -> str:
         return shlex.join(["git", "-C", top or self.folders.top, *words])
@@ -199,10 +214,12 @@ class History:
             return f"A detached HEAD left commits behind that no branch holds. It was at {short}.", [rescue]
         if ref.startswith(REMOTES):
             remote, _, name = ref.removeprefix(REMOTES).partition("/")
-            lease = f"--force-with-lease={BRANCHES}{name}:{self.refs.remotes[ref]}"
+            lease = f"--force-with-lease={BRANCHES}{name}:{self.refs.remotes.get(ref, '')}"
             push = self._git("push", lease, "--", remote, f"{target}:{BRANCHES}{name}")
+            if ref not in self.refs.remotes:
+                return f"The branch {name} on {remote} was deleted. It was at {short}.", [push]
             return f"A forced push rewound or rewrote the branch {name} on {remote}. It was at {short}.", [push]
-        kind, name = "branch" if ref.startswith(BRANCHES) else "tag", ref.split("/", 2)[2]
+        kind, name = next(word for start, word in _KINDS.items() if ref.startswith(start)), ref.split("/", 2)[2]
         now = self.refs.tips.get(ref)
         if now is None:
             return f"The {kind} {name} was deleted. It was at {short}.", [self._git("update-ref", ref, target, "")]
@@ -225,9 +242,6 @@ class History:
 
 
 def has_ref(top: str, ref: str, commit: str) -> bool:
-    """Say whether a loss is mended: the ref is at `commit` or descends from it, or some stash entry is at it.
-
-    A deleted branch is also mended if another local branch holds the commit, and a detached HEAD if any ref does.
-    """
+    """Say whether a loss in the repository at `top` is mended, as `History.has` does."""
     folders = git_folders_at(top)
     return folders is not None and History(folders).has(ref, commit)

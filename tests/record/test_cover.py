@@ -31,7 +31,7 @@ def aged(project):
 def test_a_rollback_leaves_what_was_moved_in_and_says_so(project, ws, agent, aged, command, name):
     agent.sh(f"({command}); echo > made")
     source = [("node_modules/r", "not_stored")] * ("node_modules" in command)
-    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [(name, "kept"), *source]
+    assert [(gap.path, gap.reason) for gap in ws.rollback().gaps] == [*source, (name, "kept")]
     assert (b"rows" in project[name], project["made"]) == (True, None)
 
 
@@ -120,3 +120,10 @@ def test_backups_of_secret_files_are_private(ws, agent):
     agent.sh(f"touch {secret} .env_example a.py~ credentials.py")
     (entry,) = ws.log().entries
     assert [file.path for file in entry.files if not file.private] == [".env_example", "a.py~", "credentials.py"]
+
+
+def test_a_command_whose_paths_cannot_be_told_gets_a_warning(project, ws, agent):
+    project["list"] = b"../outside\n"
+    (project.root.parent / "outside").write_text("x")
+    agent.sh("echo > made; xargs rm < list")
+    assert any("could not tell where" in warning for warning in ws.rollback().warnings)

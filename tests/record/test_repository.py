@@ -67,11 +67,21 @@ def test_a_replaced_repository_comes_back_once_the_new_one_is_moved_away(project
 
 
 @pytest.mark.parametrize(
-    "command", ["git branch -D draft", "git branch -f draft main", "git tag -d v1", "git stash drop"]
+    "command",
+    [
+        "git branch -D draft",
+        "git branch -d merged",
+        "git branch -f draft main",
+        "git tag -d v1",
+        "git stash drop",
+        "git update-ref -d refs/notes/commits",
+    ],
 )
 def test_a_lost_ref_is_named_until_its_hint_is_followed(project, ws, agent, command, monkeypatch):
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z")
     project.git("tag", "v1")
+    project.git("branch", "merged")
+    project.git("notes", "add", "-m", "A note")
     project["a"] += b"stashed\n"
     project.git("stash")
     refs = project.git("show-ref")
@@ -243,13 +253,15 @@ INSIDE = {
     "git config core.hooksPath /dev/null": ".git/config",
     "git config url.https://me:hunter2@example.com/.insteadOf hunter2": ".git/config",
     "rm .git/index": ".git/index",
+    "rm -r .git/lfs": ".git/lfs/objects",
 }
 
 
 @pytest.mark.parametrize("command", INSIDE)
 def test_a_change_inside_the_git_folder_is_named_until_its_hint_is_followed(project, ws, agent, command):
-    sh(project, SETUP)
-    state = "cat .git/config .git/info/exclude .git/hooks/pre-commit a; ls -F .git/hooks | grep -v sample; git ls-files"
+    sh(project, f"{SETUP}; mkdir -p .git/lfs/objects/ab; echo big > .git/lfs/objects/ab/cd")
+    state = "cd .git; cat config info/exclude hooks/pre-commit lfs/*/*/* ../a; cd .."
+    state += "; ls -F .git/hooks | grep -v sample; git ls-files"
     before = sh(project, state)
     agent.sh(command)
     (gap,) = gaps_left(ws, agent)
@@ -275,6 +287,8 @@ def test_routine_commands_and_a_setting_that_was_put_back_are_no_gaps(project, w
         f"{GIT} commit --amend -m again; git push -f",
         "git config user.name x",
         "git config --unset user.name; git branch -m other; git gc",
+        "git checkout main; git merge other",
+        "git branch -d other",
     ):
         agent.sh(command)
     assert gaps_left(ws, agent) == ()
@@ -305,17 +319,96 @@ def test_an_aborted_merge_throws_away_nothing_that_was_staged(project, ws, agent
     assert gaps_left(ws, agent) == ()
 
 
-def test_a_forced_push_is_named(project, ws, agent):
+@pytest.mark.parametrize("how", ["-f origin main:draft", "origin --delete draft", "origin :draft"])
+def test_a_push_that_takes_commits_from_a_remote_is_named(project, ws, agent, how):
     sh(project, "git clone --bare . ../r.git; git remote add origin ../r.git; git fetch")
     refs = project.git("ls-remote", "origin")
-    agent.sh("git push -f origin main:draft")
+    agent.sh(f"git push {how}")
     (gap,) = gaps_left(ws, agent)
     follow(project, [gap])
     assert (project.git("ls-remote", "origin"), ws.review().gaps) == (refs, ())
 
 
-def test_a_fetch_that_rewinds_a_remote_branch_is_no_gap(project, ws, agent):
+@pytest.mark.parametrize("change", ["-f draft main", "-D draft"])
+def test_a_fetch_that_rewinds_or_prunes_a_remote_branch_is_no_gap(project, ws, agent, change):
     sh(project, "git clone --bare . ../r.git; git remote add origin ../r.git; git fetch")
-    project.git("-C", "../r.git", "branch", "-f", "draft", "main")
-    agent.sh("git fetch")
+    project.git("-C", "../r.git", "branch", *change.split())
+    agent.sh("git fetch --prune")
     assert gaps_left(ws, agent) == ()
+
+
+def test_a_tag_that_is_deleted_on_a_remote_is_named(project, ws, agent):
+    sh(project, "git tag v1; git clone --bare . ../r.git; git remote add origin ../r.git")
+    agent.sh("git push origin --delete v1")
+    assert [gap.message for gap in gaps_left(ws, agent)] == ["A command told the remote origin to delete v1."]
+
+
+def test_a_push_stays_with_a_warning(project, ws, agent):
+    sh(project, "git init --bare ../r.git; git remote add origin ../r.git")
+    agent.sh("echo c > c; git push origin main")
+    result = ws.rollback()
+    assert result.gaps == () and "Commits were pushed to origin/main. They stay there." in result.warnings
+
+
+@pytest.mark.parametrize("command", ["mv .git old", "mv .git old; git init", "git gc; mv .git old; git init"])
+def test_a_renamed_git_folder_stays_whole_and_private(project, ws, agent, command):
+    sh(project, SETUP)
+    refs = project.git("show-ref")
+    agent.sh(command)
+    assert gaps_left(ws, agent)[-1].path == "old/"
+    project.git("--git-dir", "old", "fsck", "--strict")
+    assert project.git("--git-dir", "old", "show-ref") == refs
+    assert b"hunter2" not in project.git("--git-dir", ws.store, "cat-file", "--batch-all-objects", "--batch")
+
+
+def test_a_deleted_bare_repository_gets_its_files_back(project, ws, agent):
+    project.git("clone", "--bare", ".", "r.git")
+    before = project.files()
+    agent.sh("rm -rf r.git/objects r.git/packed-refs")
+    assert (ws.rollback().gaps, project.files()) == ((), before)
+
+
+@pytest.mark.parametrize("stager", ["agent", "person"])
+def test_undone_work_that_is_staged_gets_a_warning(project, ws, agent, stager):
+    project["mine"] = b"mine\n"
+    agent.sh("echo bad >> a; echo junk > '[j]'; rm .gitignore")
+    agent.sh("git add -A") if stager == "agent" else project.git("add", "-A")
+    agent.sh("echo worse >> a")
+    (warning,) = (text for text in ws.rollback(session="run-1").warnings if "still staged" in text)
+    sh(project, warning.split("`")[3])
+    assert project.git("status", "--short") == b"A  mine\n"
+
+
+def test_what_the_person_staged_before_gets_no_warning(project, ws, agent):
+    sh(project, "echo mine >> a; git add a")
+    agent.sh("echo bad >> a")
+    assert not any("staged" in text for text in ws.rollback().warnings)
+
+
+def test_a_file_that_is_no_longer_tracked_gets_a_warning(ws, agent):
+    agent.sh("git rm --cached a; echo c > c")
+    assert any("stop tracking a," in text for text in ws.rollback().warnings)
+
+
+@pytest.mark.parametrize(
+    ("begin", "then", "count"),
+    [
+        ("merge", "git merge --abort", 1),
+        ("rebase", "rm -r .git/rebase-merge", 1),
+        ("merge", f"git add b; {GIT} commit -m merged", 0),
+    ],
+)
+def test_giving_up_the_persons_merge_or_rebase_is_a_gap(project, ws, agent, begin, then, count):
+    project["b"] = b"other\n"
+    commit(project)
+    sh(project, f"{GIT} {begin} draft || true")
+    agent.sh(then)
+    assert sum("in progress was given up" in gap.message for gap in gaps_left(ws, agent)) == count
+
+
+def test_with_only_gaps_the_hint_is_not_to_restore_every_file(ws, agent):
+    agent.snapshot()
+    agent.sh("git branch -D draft")
+    with refused("not_found") as caught:
+        ws.rollback(session="run-1")
+    assert caught.value.hint == "Each gap says what to do about it."

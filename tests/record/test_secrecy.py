@@ -230,3 +230,21 @@ def test_after_any_moves_and_undos_forget_leaves_a_sound_store_and_names_what_st
             attempt()
         except BetError as error:
             assert error.code in ("not_found", "conflict")
+
+
+@pytest.mark.parametrize("sample", [None, b"K=\n"])
+def test_a_secret_that_is_copied_to_a_sample_stays_private(project, ws, agent, sample):
+    project[".env"] = KEY
+    if sample:
+        project[".env.example"] = sample
+    agent.sh("cp .env .env.example")
+    assert not is_stored(ws)
+    assert (ws.rollback().gaps, project[".env.example"]) == ((), sample)
+
+
+@pytest.mark.parametrize("form", ["patch", "mbox"])
+def test_an_export_warns_of_a_secret_value_in_another_file(project, agent, person, form):
+    project[".env"], project["old"] = KEY, b"Abc123secret\n"
+    agent.sh("sed 's/^/export /' .env > run.sh; echo more >> old")
+    (warning,) = person.export("run-1", format=form).warnings
+    assert "from a secret file into run.sh. " in warning

@@ -82,8 +82,9 @@ def test_a_worktree_that_is_gone_is_named_and_not_made_again(project, ws, tree, 
     sh("echo main > a")
     sh("echo tree > a", tree)
     shutil.rmtree(tree)
-    assert [(gap.path, gap.reason) for gap in ws.rollback(session="last").gaps] == [(str(tree / "a"), "elsewhere")]
-    assert not tree.exists()
+    (gap,) = ws.rollback(session="last").gaps
+    assert (gap.path, gap.reason, tree.exists()) == (str(tree), "elsewhere", False)
+    assert "changed a there" in gap.message and "`bet rollback --session " in gap.hint
 
 
 def test_an_edit_in_another_repository_is_undone(project, ws, hook, tmp_path):

@@ -48,6 +48,7 @@ class _Exporter:
         self.session = revisions.session_id(operation, session)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
         masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
+        self._masker = masker
         self.entries: list[StoredEntry] = list(map(masker.stored_entry, self.work.entries))
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, self.session)
@@ -82,7 +83,7 @@ class _Exporter:
             return "changes that were in the file when the session came to it"
         return label(self.operation, entry)
 
-    def result(self, files: Iterable[str], series: Series | None = None) -> ExportResult:
+    def result(self, files: Iterable[str], series: Series | None = None, deltas: Iterable[Delta] = ()) -> ExportResult:
         names = tuple(sorted(set(files)))
         if not names:
             raise not_found(
@@ -91,6 +92,11 @@ class _Exporter:
             )
         if series and (lines := self.other_work(series)):
             self.warnings.append(f"The session built on other work, so those lines are included:{lines}")
+        if leaking := sorted({delta.path for delta in deltas if self._masker.reveals(delta.before, delta.after)}):
+            self.warnings.append(
+                f"The session put text from a secret file into {listing(leaking)}. Look before you share this, or "
+                "leave a file out with --exclude."
+            )
         return ExportResult(
             session=self.session, files=names, left_out=tuple(self.left_out), warnings=tuple(self.warnings)
         )
@@ -132,16 +138,18 @@ def _as_text(exporter: _Exporter, form: Format) -> ExportResult:
         return replace(exporter.result(files), content=json.dumps(record, indent=2) + "\n")
     series = exporter.series(lambda _, found: found)
     if form == "patch":
-        patches = {delta.path: patch for delta in series.net() if (patch := exporter.patch([delta]))}
-        return replace(exporter.result(patches, series), content=_text(patches.values()))
+        net = series.net()
+        patches = {delta.path: patch for delta in net if (patch := exporter.patch([delta]))}
+        return replace(exporter.result(patches, series, net), content=_text(patches.values()))
     commits = [(commit, patch) for commit in series.commits() if (patch := exporter.patch(commit.deltas))]
     author = exporter.repository.identity() if exporter.repository else ANONYMOUS
     mails: list[bytes] = []
     for at, (commit, patch) in enumerate(commits):
         text = message(commit, commits[at - 1][0].entry if at else None)
         mails.append(mail(text, patch, author, commit.entry.time, f"{at + 1}/{len(commits)}"))
-    files = (delta.path for commit, _ in commits for delta in commit.deltas)
-    return replace(exporter.result(files, series), content=_text(mails), commits=len(commits))
+    deltas = [delta for commit, _ in commits for delta in commit.deltas]
+    result = exporter.result((delta.path for delta in deltas), series, deltas)
+    return replace(result, content=_text(mails), commits=len(commits))
 
 
 def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
@@ -156,7 +164,8 @@ def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
     base = repository.commit_or_head(next((entry.commit for entry in exporter.entries if entry.changes), None))
     exporter.leave_out(partial(repository.would_not_track, base), "as ignored by git, or inside a submodule")
     series = exporter.series(partial(committed, repository, base))
-    commits = new_commits(repository, base, series.commits())
+    steps = series.commits()
+    commits = new_commits(repository, base, steps)
     if not force and (lines := exporter.other_work(series)):
         lacking = f"commit {base[:10]} lacks" if base else "was never committed"
         raise WriteError(
@@ -166,7 +175,8 @@ def _as_branch(exporter: _Exporter, name: str, *, force: bool) -> ExportResult:
         )
     tip = repository.make_branch(name, base, commits) if commits else None
     files = (path for commit in commits for path in commit.files)
-    return replace(exporter.result(files, series), branch=name, base=base, commit=tip, commits=len(commits))
+    result = exporter.result(files, series, (delta for step in steps for delta in step.deltas))
+    return replace(result, branch=name, base=base, commit=tip, commits=len(commits))
 
 
 def _text(parts: Iterable[bytes]) -> str:
