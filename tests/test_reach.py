@@ -236,7 +236,7 @@ def root(tmp_path):
 
 
 def read(command, root):
-    return reach(command.replace("⏎", "\n"), str(root))
+    return reach(command.replace("⏎", "\n"), str(root), "/scratch")
 
 
 def test_readers_write_nothing(root):
@@ -327,6 +327,7 @@ def test_a_worktree_is_found_by_its_path_or_the_end_of_it(root, words):
         ("cat list | xargs rm", True),
         ('rm -rf far; ln -s .. far; rm -r "$(realpath far)"', True),
         ('rm "src/$name"', False),
+        ("rm $TMPDIR/a", False),
         ('t=$(mktemp -d); make; rm -rf "$t"', False),
         ("find . -name '*.pyc' | xargs rm", False),
         ("git ls-files | xargs sed -i s/a/b/", False),

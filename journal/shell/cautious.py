@@ -42,7 +42,7 @@ _State = tuple[str, tuple[str, ...], dict[str, str]]
 class CautiousShell(Evaluator):
     def __init__(self, effects: Effects) -> None:
         super().__init__(effects.start)
-        self.variables |= {"TMPDIR": os.environ["TMPDIR"]} if "TMPDIR" in os.environ else {}
+        self.variables |= {"TMPDIR": effects.temp} if effects.temp else {}
         self._effects = effects
         self._may_have_failed = False
         """The last command was a `cd` to a folder that need not exist."""
@@ -219,7 +219,7 @@ class CautiousShell(Evaluator):
             if move.name != "cd" or len(move.words) != 2 or move.options() or not site.stays_a_folder(move.words[1]):
                 return UNKNOWN
             site = site.inside(move.words[1])
-        return paths.printed(last, site)
+        return paths.printed(last, site, self.variables.get("TMPDIR", UNKNOWN))
 
     def target(self, redirect: Node) -> str:
         word = redirect.parts[0]

@@ -38,8 +38,8 @@ def upwards(path: str) -> Iterator[str]:
 class Effects:
     """What one command line may do. The dictionaries are ordered sets."""
 
-    def __init__(self, start: str) -> None:
-        self.start = start
+    def __init__(self, start: str, temp: str | None) -> None:
+        self.start, self.temp = start, temp
         self.writes: dict[str, None] = {}
         self.removes: dict[str, None] = {}
         self.folders: dict[str, None] = {}

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import os
 
-from .. import location
 from .calls import UNKNOWN, Call
 from .effects import Site, is_pattern
 
 PROGRAMS = ("basename", "cd", "dirname", "git", "mktemp", "pwd", "readlink", "realpath")
 
 
-def printed(call: Call, site: Site) -> str:
-    """Return the path that a program prints, or UNKNOWN."""
+def printed(call: Call, site: Site, temp: str) -> str:
+    """Return the path that a program prints, or UNKNOWN. `temp` is the folder for temp files."""
     words, operands = call.words, call.operands()
     if words == ("pwd",):
         return UNKNOWN if UNKNOWN in site.folder else os.path.normpath(site.folder)
     if call.name == "mktemp" and not operands and call.only("-d -q --directory"):
-        return os.path.join(location.temp_folder(), "tmp.XXXXXXXXXX")  # only the folder matters
+        return os.path.join(temp, "tmp.XXXXXXXXXX")  # only the folder matters
     if words == ("git", "rev-parse", "--show-toplevel"):
         from .git import checkout_top
 

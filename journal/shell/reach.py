@@ -35,9 +35,12 @@ class Reach(NamedTuple):
     """It writes or removes files whose place cannot be told."""
 
 
-def reach(command: str, folder: str) -> Reach:
-    """Read a command that is about to run in `folder`. Links and folders are looked up on the disk as it is now."""
-    effects = Effects(os.path.abspath(folder))
+def reach(command: str, folder: str, temp: str | None = None) -> Reach:
+    """Read a command that is about to run in `folder`. Links and folders are looked up on the disk as it is now.
+
+    `temp` is the folder that `$TMPDIR` and `mktemp` are taken to mean.
+    """
+    effects = Effects(os.path.abspath(folder), temp)
     try:
         CautiousShell(effects).run(command)
     except (TooMuchError, RecursionError, OSError, ValueError):
