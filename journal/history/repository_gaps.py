@@ -1,6 +1,6 @@
 """The gaps of git repositories: how they are stored, and whether they still hold.
 
-Each has a `ref` and a `commit`, by which it is held against the repository later. `docs/store-format.md` lists their
+Most have a `ref` and a `commit`, by which they are checked against the repository later. `docs/store-format.md` has the
 forms. Those with the reason `skipped` are evidence of who made a commit, a branch, a stash entry or a worktree. Losing
 such a thing is no gap of a rollback that also covers the call which made it.
 """
@@ -159,7 +159,10 @@ class RepositoryGaps:
         return self._histories[git]
 
     def _keeps_what_others_made(self, history: History, ref: str, target: str, number: int, is_own: bool) -> bool:
-        """Say whether a ref that was at `target` has lost only what the earlier entries made, as perhaps the ref."""
+        """Say whether a ref that was at `target` has lost only what the earlier entries made.
+
+        With `is_own` they also made the ref, so any other ref may hold its commits.
+        """
         waiting = [target]
         for each in waiting:
             if history.has(ref, each) or (is_own and history.keeps(each)):

@@ -38,8 +38,6 @@ from .undo_plan import UndoPlanner, plan_of
 
 Direction = Literal["rollback", "redo"]
 
-_SEE_LOG = "See the log for what was done and undone."
-_SEE_GAPS = "Each gap says what to do about it."
 _MOST_CONFLICTS = 10
 _MOST_STAGED = 20
 _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
@@ -83,20 +81,22 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
             raise
         found += error.gaps
     if result is None:
-        hint = _SEE_LOG if selection.ids or selection.floor else _other_ways(operation, query, has_gaps=bool(found))
+        hint = None if selection.ids or selection.floor else _other_ways(operation, query, has_gaps=bool(found))
         raise nothing_to_undo(_why_nothing(operation, selection, entries), gaps.tidy(found), hint, warnings)
     if selection.step and len(entries) < selection.step:
         warnings.append(f"Only {len(entries)} of the {selection.step} steps asked for were there to undo.")
     return replace(result, warnings=(*result.warnings, *warnings), gaps=gaps.tidy([*result.gaps, *found]))
 
 
-def nothing_to_undo(why: str, found: tuple[Gap, ...], hint: str = _SEE_LOG, warnings: Sequence[str] = ()) -> BetError:
+def nothing_to_undo(
+    why: str, found: tuple[Gap, ...], hint: str | None = None, warnings: Sequence[str] = ()
+) -> BetError:
     """Make the refusal of a rollback that would change nothing. With gaps, it never says that all is undone."""
-    message = f"There is nothing to undo: {why}."
+    message, usual_hint = f"There is nothing to undo: {why}.", "See the log for what was done and undone."
     if found:
-        hint = _SEE_GAPS if hint == _SEE_LOG else hint
+        usual_hint = "Each gap says what to do about it."
         message = f"There is nothing that a rollback can undo, and it leaves {plural(len(found), 'gap')}."
-    error = not_found(" ".join([message, *warnings]), hint)
+    error = not_found(" ".join([message, *warnings]), hint or usual_hint)
     error.gaps = found
     return error
 
@@ -157,20 +157,20 @@ def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[S
     return f"no edit{scope}{after} is in force{where}"
 
 
-def _other_ways(operation: Operation, query: Query, *, has_gaps: bool) -> str:
-    """Return a hint on how to undo the changes that a rollback leaves alone unless it is given their id."""
+def _other_ways(operation: Operation, query: Query, *, has_gaps: bool) -> str | None:
+    """Return any hint on how to undo the changes that a rollback leaves alone unless it is given their id."""
     journal = operation.journal
     if by_git := journal.find(_BY_GIT._replace(after=query.after, paths=query.paths)):
         return f"What git changed by moving HEAD is undone only by id: `bet rollback {entry_id(by_git[0])}`."
     if has_gaps:  # a restore of every file would not close them, and would take back the user's later work
-        return _SEE_GAPS
+        return None
     unfinished = [call.since for call in operation.open_calls.calls if call.kind == "shell"]
     if point := query.after or max([0, *unfinished, *journal.find(Query(kinds=("snapshot",)), 1)]):
         return (
             "Changes made outside bet are undone only by id. To get files back whoever changed them, "
             f"use `bet restore . --at {entry_id(point)}`. That takes back your own later work too."
         )
-    return _SEE_LOG
+    return None
 
 
 def _pruning(operation: Operation, selection: Selection, query: Query) -> list[str]:

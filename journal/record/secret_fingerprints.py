@@ -65,9 +65,8 @@ class Fingerprints:
 
     def fills_a_sample(self, path: str, file: File) -> bool:
         """Say whether a secret file was copied to a name such as `.env.example`, and not the other way round."""
-        blob = file.version.blob
-        is_earlier_secret = secrets.is_sample(path) and any(known.blob == blob for known in self._old)
-        return is_earlier_secret and not self._was_left_out(path) and not self._journal.holders([blob])
+        is_earlier_secret = secrets.is_sample(path) and any(known.blob == file.version.blob for known in self._old)
+        return is_earlier_secret and not self._was_left_out(path) and not self._journal.holders([file.version.blob])
 
     @cached_property
     def _secret_lines(self) -> set[bytes]:

@@ -205,7 +205,7 @@ class TreeScan:
         """Return the reason, if any, to keep a file out of git's objects: it has a private or forgotten content."""
         moved = self._fingerprints.moved_to(path)
         is_quoting = is_new and self._fingerprints.quotes_secrets(path, file) and not self._has_history(path)
-        is_sample = (is_new or self._has_version(path)) and self._fingerprints.fills_a_sample(path, file)
+        is_sample = self._fingerprints.fills_a_sample(path, file) and (is_new or self._has_version(path))
         if not (moved or is_quoting or is_sample or self._fingerprints.is_copy(path, file)):
             if is_new and self._departures.include(path, file) and not self._has_history(path):
                 self.unread[path] = "ignored"

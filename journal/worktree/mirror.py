@@ -27,10 +27,10 @@ from .git_listing import GitListing, birthmarks, essentials, list_git_folder, li
 from .git_parts import PartChange
 from .git_staged import Unstaged, no_longer_tracked, read_staged, thrown_out
 from .mirror_generation import RESTORE_TEMP, Generation, Snapshot, make_private_folders, remove_tree, seal, unseal
-from .ref_changes import BRANCHES, History, RefLoss, has_object, has_ref, open_repository
+from .ref_changes import BRANCHES, History, RefLoss, has_object, open_repository
 from .scan import stat_key
 
-__all__ = ["RESTORE_TEMP", "Mirror", "RefLoss", "Update", "has_ref"]
+__all__ = ["RESTORE_TEMP", "Mirror", "RefLoss", "Update"]
 
 _GENERATION = re.compile("[0-9a-f]{16}")
 _fields = attrgetter("st_ctime_ns", "st_mtime_ns", "st_size", "st_ino")

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .checkout import unreadable
-from .git_folders import GitFolders, git_folders_at, read_or_empty
+from .git_folders import GitFolders, read_or_empty
 
 if TYPE_CHECKING:
     import pygit2
@@ -239,9 +239,3 @@ class History:
                 tops[linked.path] = os.path.dirname(os.path.join(linked.path, _text(linked.path, "gitdir").strip()))
         tops[self.folders.own] = self.folders.top
         return [top for own, top in tops.items() if _text(own, "HEAD").strip() == f"ref: {ref}" and os.path.isdir(top)]
-
-
-def has_ref(top: str, ref: str, commit: str) -> bool:
-    """Say whether a loss in the repository at `top` is mended, as `History.has` does."""
-    folders = git_folders_at(top)
-    return folders is not None and History(folders).has(ref, commit)

@@ -11,7 +11,9 @@ import time
 import pytest
 from faults.disks import READS, Disk, Recorder, power_cuts
 
-from betools.journal.worktree.mirror import Mirror, Update, has_ref
+from betools.journal.worktree.git_folders import git_folders_at
+from betools.journal.worktree.mirror import Mirror, Update
+from betools.journal.worktree.ref_changes import History
 from support import git
 
 QUIET = Update((), None, True)
@@ -174,9 +176,9 @@ def test_the_command_mends_a_loss_and_changes_no_file(repo, case, pruned):
     (loss,), replaced, *_ = repo.update()
     assert (loss.ref, loss.rewound, replaced, repo.update()) == (ref, rewound, None, QUIET)
     assert loss.commit[:10] in loss.message and abs(loss.made - time.time()) < 60
-    assert not has_ref(str(repo.top), ref, loss.commit)
+    assert not History(git_folders_at(str(repo.top))).has(ref, loss.commit)
     repo.sh(f"echo mine > a; {loss.command}; git fsck --strict; git diff --cached --quiet")
-    assert has_ref(str(repo.top), ref, loss.commit) and (repo.top / "a").read_text() == "mine\n"
+    assert History(git_folders_at(str(repo.top))).has(ref, loss.commit) and (repo.top / "a").read_text() == "mine\n"
     assert case != "elsewhere" or not repo.sh("git -C ../w status --short")
 
 

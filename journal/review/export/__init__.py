@@ -47,13 +47,12 @@ class _Exporter:
         self.operation = operation
         self.session = revisions.session_id(operation, session)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
-        masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
-        self._masker = masker
-        self.entries: list[StoredEntry] = list(map(masker.stored_entry, self.work.entries))
+        self._masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
+        self.entries: list[StoredEntry] = list(map(self._masker.stored_entry, self.work.entries))
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, self.session)
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
-        self.leave_out(masker.hides, "as secret")
+        self.leave_out(self._masker.hides, "as secret")
         private = {change.path for entry in self.work.entries for change in entry.private} - set(self.left_out)
         if names := sorted(path for path in private if not any(matches(one, path) for one in exclude)):
             self.left_out += names
