@@ -155,11 +155,11 @@ class _Hook:
 
         reach = None
         if event.command and (event.tool or "").lower() != "powershell":
-            from ..journal.location import temp_folder
+            from ..journal.location import tmpdir
             from ..journal.shell.reach import reach as read
 
             folder = os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
-            reach = read(event.command, folder, temp_folder())
+            reach = read(event.command, folder, tmpdir())
         return CallEvent(
             *(event.call, event.kind or "shell", event.tool, event.command, (), event.arguments),
             reach=reach,

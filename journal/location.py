@@ -48,6 +48,11 @@ def disk_usage(store: str, *, private: bool = True) -> int:
     return total
 
 
+def tmpdir() -> str | None:
+    """Return what `$TMPDIR` means in a command, if it is set."""
+    return os.environ.get("TMPDIR")
+
+
 def temp_folder() -> str:
     """Return the system's folder for temp files. `tempfile` is too slow to load in a hook."""
     return next(filter(None, map(os.environ.get, ("TMPDIR", "TEMP", "TMP"))), "/tmp")

@@ -15,7 +15,7 @@ import click
 
 from ...journal.caller import new_session
 from ...journal.errors import BetError
-from ...journal.location import temp_folder
+from ...journal.location import tmpdir
 from ...journal.log.reader import Query
 from ...journal.model import listing, plural
 from ...journal.service import Service
@@ -82,7 +82,7 @@ def _describe(service: Service, words: Sequence[str]) -> CallEvent:
     from ...journal.shell.reach import reach
 
     text, root = shlex.join(words).encode("utf-8", "replace").decode(), service.project.tree.root
-    spread, places = Spread(root, alone=True), reach(text, service.caller.folder or root, temp_folder())
+    spread, places = Spread(root, alone=True), reach(text, service.caller.folder or root, tmpdir())
     spread.add_reach(places, ())
     process = service.caller.processes[0]
     return CallEvent(new_session(), "shell", "run", text, process=process, reach=places, beyond=spread.beyond)

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..location import temp_folder
+from ..location import tmpdir
 from ..log.open_calls import OpenCall, OpenTurn, checksums
 from ..log.reader import Query
 from ..log.tables import OPEN_CALLS
@@ -178,7 +178,7 @@ class Recorder:
             return event
         from ..shell.reach import reach
 
-        return event._replace(reach=reach(event.command, self._operation.tree.root, temp_folder()))
+        return event._replace(reach=reach(event.command, self._operation.tree.root, tmpdir()))
 
     def _new_call(self, event: CallEvent) -> OpenCall:
         command, reach = event.command and mask_written(event.command, self._operation.settings.secrets), event.reach

@@ -219,7 +219,7 @@ class CautiousShell(Evaluator):
             if move.name != "cd" or len(move.words) != 2 or move.options() or not site.stays_a_folder(move.words[1]):
                 return UNKNOWN
             site = site.inside(move.words[1])
-        return paths.printed(last, site, self.variables.get("TMPDIR", UNKNOWN))
+        return paths.printed(last, site, self.variables.get("TMPDIR", "/tmp"))
 
     def target(self, redirect: Node) -> str:
         word = redirect.parts[0]

@@ -38,7 +38,7 @@ class Reach(NamedTuple):
 def reach(command: str, folder: str, temp: str | None = None) -> Reach:
     """Read a command that is about to run in `folder`. Links and folders are looked up on the disk as it is now.
 
-    `temp` is the folder that `$TMPDIR` and `mktemp` are taken to mean.
+    `temp` is the value of `$TMPDIR`, if that is set.
     """
     effects = Effects(os.path.abspath(folder), temp)
     try:

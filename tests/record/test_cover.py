@@ -127,3 +127,11 @@ def test_a_command_whose_paths_cannot_be_told_gets_a_warning(project, ws, agent)
     (project.root.parent / "outside").write_text("x")
     agent.sh("echo > made; xargs rm < list")
     assert any("could not tell where" in warning for warning in ws.rollback().warnings)
+
+
+def test_an_unset_tmpdir_is_not_taken_for_the_temp_folder(project, ws, agent, monkeypatch):
+    monkeypatch.delenv("TMPDIR", raising=False)
+    project["a"] = b"a\n"
+    agent.sh(f'rm "$TMPDIR{project.root}/a"')
+    assert any("could not tell where" in warning for warning in ws.rollback().warnings)
+    assert project["a"] == b"a\n"
