@@ -72,7 +72,8 @@ class Store:
         yield
 
     def _create(self) -> FileStat | None:
-        ours = {"lock", "queue", "objects", "refs", "incoming", "HEAD", "config", "ref.tmp"}
+        # A hook makes `missed` before it has the lock, so that folder can appear while another one makes the store.
+        ours = {"lock", "queue", "missed", "objects", "refs", "incoming", "HEAD", "config", "ref.tmp"}
         if not ours.issuperset(self.fs.names(self.path)) or self.refs.names("heads"):
             raise WriteError(
                 "io",

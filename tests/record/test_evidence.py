@@ -46,6 +46,14 @@ def test_what_two_sessions_may_have_done_is_left_to_both_but_for_deletions(proje
     assert (project["a"], ws.review("run-2").gaps) == (b"a\n", ())
 
 
+def test_a_hook_that_comes_while_another_is_making_the_store_is_recorded(project, ws, hook):
+    os.makedirs(ws.store)
+    hook("PreToolUse", "Bash", {"command": "touch a"})
+    project["a"] = b""
+    hook("PostToolUse", "Bash", {"command": "touch a"})
+    assert (ws.rollback(session="run-1").gaps, project.files()) == ((), {})
+
+
 def test_four_agents_at_once_undo_only_their_own(project, ws, hook):
     def work(name):
         for n in range(3):
@@ -61,7 +69,7 @@ def test_four_agents_at_once_undo_only_their_own(project, ws, hook):
         before = project.files()
         reply = project.json("rollback", "--session", name)
         assert {path for path in before.keys() - project.files().keys() if path[0] != name} == set()
-        assert project[name] is None
+        assert project[name] is None, reply
         assert project[f"{name}1"] is None or f"{name}1" in {gap["path"] for gap in reply["gaps"]}
 
 
