@@ -13,6 +13,7 @@ from .terminal import coloured_diff, style
 
 _LINE = 100
 _MOST_GAPS = 20
+_MOST_OVERWRITTEN = 40
 _LETTERS = {"created": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red"), "moved": ("R", "cyan")}
 
 
@@ -121,10 +122,21 @@ def undo(result: UndoResult) -> Iterator[str]:
         if part.preview and part.diff:
             yield ""
             yield from coloured_diff(diff_lines(part.diff))
+        yield from _overwritten(part)
     if result.kind == "rollback" and not result.preview:
         has_repository = any(file.path.rpartition("/")[2] == ".git" for file in result.files)
         yield style(f"`bet redo` reverses this{', but leaves the repository' * has_repository}.", dim=True)
     yield from gaps(result.gaps, gaps_title(result))
+
+
+def _overwritten(result: UndoResult) -> Iterator[str]:
+    if lines := result.overwritten:
+        verb = "would be" if result.preview else "were"
+        yield "\n" + style(f"These lines are later work, and {verb} overwritten", fg="red", bold=True)
+        shown = lines[: None if result.preview else _MOST_OVERWRITTEN]
+        yield from (f"    {style(f'{one_line(item.path)}:{item.line}', dim=True)}  {safe(item.text)}" for item in shown)
+        if len(shown) < len(lines):
+            yield f"    and {len(lines) - len(shown):,} more, which -o json lists"
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Iterator[str]:

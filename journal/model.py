@@ -25,10 +25,10 @@ Kind = Literal[
 WORK_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted", "rollback", "redo")
 """The kinds of entry by which a session changes files."""
 
-Flag = Literal["forced", "rescued", "loose", "inferred", "git", "uncertain"]
+Flag = Literal["forced", "rescued", "loose", "inferred", "git", "uncertain", "adapted"]
 """forced: past the syntax gate or a conflict. rescued: from broken JSON. loose: `old` matched only loosely.
 inferred: changed while a command or edit tool ran, perhaps not by it. git: changed by git moving HEAD.
-uncertain: an `outside` entry that a session may have made."""
+uncertain: an `outside` entry that a session may have made. adapted: an undo that was fitted to later work."""
 
 
 @dataclass(frozen=True)

@@ -201,6 +201,16 @@ class LogResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class OverwrittenLine:
+    """A line of someone else's that a forced undo takes out."""
+
+    path: str
+    line: int
+    """Counted from 1, in the file as it was before the undo."""
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class UndoResult:
     """A rollback or redo."""
 
@@ -215,6 +225,9 @@ class UndoResult:
     warnings: tuple[str, ...] = ()
     preview: bool = field(default=False, metadata=OPTIONAL)
     gaps: tuple[Gap, ...] = ()
+    adapted: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """The files in which the undo was fitted to later work, such as a formatter's, a rename or a move."""
+    overwritten: tuple[OverwrittenLine, ...] = field(default=(), metadata=OPTIONAL)
     elsewhere: tuple[UndoResult, ...] = field(default=(), metadata=OPTIONAL)
     """What was done with it in the session's other workspaces."""
     root: str | None = field(default=None, metadata=OPTIONAL)

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from .errors import BetError
 from .history import gaps, revisions, undo
 from .history.select import Selection
-from .history.undo import UndoOptions
+from .history.switching import Direction, UndoOptions, nothing_to_undo
 from .log.reader import Query
 from .model import entry_id, listing
 from .operation import Access, Operation, T, undoing
@@ -178,12 +178,12 @@ def _everywhere(service: Service, selection: Selection, options: UndoOptions, ot
         attempt(here, replace(options, linked=tuple(made)))
     found += (gap for root in others if root not in present for gap in _left_in(service, root, session))
     if not results:
-        raise undo.nothing_to_undo("no edit of that session is in force", gaps.tidy(found))
+        raise nothing_to_undo("no edit of that session is in force", gaps.tidy(found))
     return _joined(results, here, options, "rollback", found)
 
 
 def _joined(
-    results: dict[str, UndoResult], here: str, options: UndoOptions, kind: undo.Direction, found: list[Gap]
+    results: dict[str, UndoResult], here: str, options: UndoOptions, kind: Direction, found: list[Gap]
 ) -> UndoResult:
     own = results.get(here) or UndoResult(
         kind=kind, rolled_back=0, redone=0, entries=(), files=(), diff="", preview=options.preview

@@ -16,7 +16,7 @@ from .edits.restore import restore
 from .errors import invalid, not_found
 from .history import log, net_change
 from .history.select import Selection
-from .history.undo import UndoOptions
+from .history.switching import UndoOptions
 from .library import Chips, Editor, StrPath, Transaction, Views
 from .operation import undoing
 from .project import Project
@@ -129,6 +129,8 @@ class Workspace(Editor):
         since: str | datetime | None = None,
         file: StrPath | None = None,
         force: bool = False,
+        skip_conflicts: bool = False,
+        merge: bool = False,
         preview: bool = False,
         message: str | None = None,
     ) -> UndoResult:
@@ -138,7 +140,7 @@ class Workspace(Editor):
             raise not_found("None is not an entry: that call made none.", "Check `event_id` first.")
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
-        options = UndoOptions("rollback", force, preview, message)
+        options = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
         return spanning.rollback(self._service, selection, options)
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:

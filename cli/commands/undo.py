@@ -9,13 +9,17 @@ import click
 
 from ...journal import spanning
 from ...journal.history.select import Selection
-from ...journal.history.undo import UndoOptions
+from ...journal.history.switching import UndoOptions
 from ...journal.operation import undoing
 from .. import options, render
 from ..options import PATH, command, complete_entry, open_service, session_filter
 from ..terminal import report
 
 _force = click.option("--force", is_flag=True, help="Overwrite the lines that conflict. That can be undone too.")
+_skip_conflicts = click.option(
+    "--skip-conflicts", is_flag=True, help="Undo every hunk that can be undone, and list the others."
+)
+_merge = click.option("--merge", is_flag=True, help="The same, but write conflict markers at the others.")
 
 
 @command("""
@@ -30,17 +34,19 @@ _force = click.option("--force", is_flag=True, help="Overwrite the lines that co
 @click.option("--to", metavar="ID", help="Everything after this entry. e0 is the start.", shell_complete=complete_entry)
 @click.option("--since", metavar="T", help="Everything from this time on: 10m, 2h, 14:30, 2026-05-01.")
 @click.option("-f", "--file", "paths", type=PATH, multiple=True, help="Only in this file or folder. May be repeated.")
+@_skip_conflicts
+@_merge
 @_force
 @options.preview
 @options.message
-def rollback(force: bool, preview: bool, message: str | None, **what: Any) -> None:
+def rollback(skip_conflicts: bool, merge: bool, force: bool, preview: bool, message: str | None, **what: Any) -> None:
     """Undo entries, and keep everyone else's work.
 
     If later work changed the same lines, nothing is undone and the entry in the way is named. Changes
     made outside bet are undone only by id. Whatever cannot be undone is listed as a gap.
     """
-    chosen, how = Selection(**what), UndoOptions("rollback", force, preview, message)
-    result = spanning.rollback(open_service(), chosen, how)
+    how = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
+    result = spanning.rollback(open_service(), Selection(**what), how)
     report(result, render.undo(result))
 
 

@@ -13,7 +13,8 @@ from ..history import revisions
 from ..history.masking import Masker
 from ..history.select import Selection, safe_part
 from ..history.session_work import SessionWork, TargetStates, targets_to_undo
-from ..history.undo import UndoOptions, rollback, switch
+from ..history.switching import UndoOptions, switch
+from ..history.undo import rollback
 from ..history.undo_plan import UndoPlanner
 from ..log.reader import Query
 from ..model import StoredEntry, entry_id

@@ -15,7 +15,7 @@ from typing import Any
 from ...errors import BetError, ReadError, WriteError, invalid, not_found
 from ...history import undo
 from ...history.select import STEP_KINDS, Selection
-from ...history.undo import check_branch
+from ...history.switching import UndoOptions, check_branch
 from ...log.reader import Query
 from ...log.records import safe_key
 from ...log.staging import Chain, full_name, is_name
@@ -311,7 +311,7 @@ def _status(operation: Operation, name: str | None) -> TrxResult:
 
 def _undo(operation: Operation, arguments: Mapping[str, Any]) -> UndoResult:
     preview, message = arguments.get("preview", False), arguments.get("message")
-    options = undo.UndoOptions("be-trx", preview=preview, message=message, may_force=False)
+    options = UndoOptions("be-trx", preview=preview, message=message, may_force=False)
     step, paths = arguments.get("step", 1), [arguments["file"]] if "file" in arguments else []
     if arguments["action"] == "redo":
         result = undo.redo(operation, operation.session, options)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...history.undo import in_the_way
+from ...history.switching import in_the_way
 from ...log.staging import Chain
 from ...model import UNRECORDED, File, Hunk, Step
 from ...plan import Plan, Write

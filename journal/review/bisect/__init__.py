@@ -15,7 +15,8 @@ from ...errors import BetError, ReadError, invalid, io_error, not_found
 from ...globs import matches
 from ...history import log, revisions
 from ...history.select import Selection
-from ...history.undo import UndoOptions, rollback
+from ...history.switching import UndoOptions
+from ...history.undo import rollback
 from ...log.reader import Query
 from ...model import File, StoredEntry, Version, entry_id, listing
 from ...operation import Operation, Runner
