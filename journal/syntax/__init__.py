@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .limits import MAX_BYTES
     from .model import Balance, MatchedPair, Problem, ScopeRange, Scopes, Unpaired, Verdict
     from .scopes import enclosing_names, function_at, functions_named, outline, tag_at, tags_named
+    from .tree_merge import merge_code
     from .validity import is_only_comment, parses
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "has_language",
     "is_only_comment",
     "is_prose",
+    "merge_code",
     "outline",
     "parses",
     "same_code",
@@ -42,7 +44,7 @@ __all__ = [
 ]
 
 # Cheapest first, and each after the modules that it imports.
-_MODULES = ("limits", "model", "languages", "validity", "balancing", "gate", "scopes", "equivalence")
+_MODULES = ("limits", "model", "languages", "validity", "balancing", "gate", "scopes", "equivalence", "tree_merge")
 
 
 def __getattr__(name: str) -> object:

@@ -25,8 +25,8 @@ def check_size(text: str) -> None:
 class Deadline:
     """The time allowed for one pass over a text."""
 
-    def __init__(self) -> None:
-        self._end = time.monotonic() + MAX_SECONDS
+    def __init__(self, seconds: float = MAX_SECONDS) -> None:
+        self._end = time.monotonic() + seconds
 
     def passed(self) -> bool:
         return time.monotonic() > self._end

@@ -1,0 +1,213 @@
+"""Say which parts of a syntax tree are only layout: what a formatter may add, drop or spell in another way."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import re
+import textwrap
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from . import trees
+from .languages import PYTHON, Language
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+WRAPPERS = ("parenthesized_expression", "parenthesized_type", "formal_parameters", "required_parameter")
+"""These nodes only group others, which the tree's nesting shows anyway."""
+
+_TUPLES = ("tuple", "tuple_pattern", "expression_list", "pattern_list")
+_BRACKETED_AT_WILL = (*_TUPLES, "import_from_statement", "future_import_statement", "with_clause")
+_PYTHON_LITERALS = ("string", "concatenated_string", "integer", "float", "type")
+"""The grammar reads an annotation in another way once it is in brackets, so the interpreter reads those too."""
+_CLOSERS = (")", "]", "}", ">")
+_MEMBERS = ("object_type", "interface_body")
+_WORD = re.compile(rb"""(["']?)([A-Za-z_$][\w$-]*)\1""")
+_NUMBER = re.compile(rb"(\d*\.?\d*)([a-z%]*)")
+
+
+class Token(NamedTuple):
+    """Text that has no parts, in a spelling that is the same for all that mean the same."""
+
+    type: str
+    spelling: bytes
+    start_byte: int
+    end_byte: int
+
+
+def is_comment(kind: str) -> bool:
+    return "comment" in kind
+
+
+def is_literal(kind: str) -> bool:
+    """Say whether white space counts inside a node."""
+    return ("string" in kind or "scalar" in kind or "heredoc" in kind) and "concatenated" not in kind
+
+
+def is_docstring(node: Node) -> bool:
+    statement = node.parent
+    if node.type != "string" or not statement or statement.type != "expression_statement" or statement.child_count > 1:
+        return False
+    body, earlier = statement.parent, statement.prev_named_sibling
+    while earlier and is_comment(earlier.type):
+        earlier = earlier.prev_named_sibling
+    owner = body and (body.parent or body)
+    return not earlier and owner is not None and owner.type in ("module", "function_definition", "class_definition")
+
+
+class Layout:
+    """The rules for one parsed text."""
+
+    def __init__(self, language: Language, data: bytes) -> None:
+        self._language, self._data, self._is_python = language, data, language is PYTHON
+
+    def kind(self, node: Node | Token) -> str:
+        return "tuple" if self._is_python and node.type in _TUPLES else node.type
+
+    def is_wrapper(self, node: Node) -> bool:
+        """Say whether a node means no more than the one node inside it, if it has only one."""
+        kind = node.type
+        if kind == "parenthesized_expression":  # which ends an optional chain
+            goes_on = self._data[node.end_byte : node.end_byte + 80].lstrip()[:1] in (b".", b"(", b"[")
+            return not (goes_on and b"?." in self._text(node))
+        if kind == "block" and self._language.name == "Rust":
+            inner = [child.type for child in trees.children(node)]
+            is_value = len(inner) == 3 and not inner[1].endswith(("statement", "declaration", "item", "comment"))
+            return is_value and node.parent is not None and node.parent.type in ("match_arm", "closure_expression")
+        if kind == "tuple_pattern" and self._is_python:
+            return node.named_child_count == 1 and all(child.type != "," for child in trees.children(node))
+        return kind in WRAPPERS or (kind == "union_type" and trees.children(node)[0].type == "|")
+
+    def parts(self, node: Node) -> list[Node | Token]:
+        """List a node's children without those that are layout, and the text between them that is not."""
+        children = trees.children(node)
+        if node.type == "jsx_element":
+            return list(self._jsx_parts(node, children))
+        literal, wrapper = is_literal(node.type), self.is_wrapper(node)
+        code = [child for child in children if not is_comment(child.type) and not _is_blank(child.type)]
+        parts: list[Node | Token] = []
+        at, n = node.start_byte, 0
+        for child in [*children, None]:
+            end = child.start_byte if child else node.end_byte
+            if at < end and (gap := self._data[at:end] if literal else self._data[at:end].strip()):
+                parts.append(Token("text", gap, at, end))
+            if child is None:
+                break
+            at = child.end_byte
+            if n < len(code) and child is code[n]:
+                if not self._is_optional(node, code, n, wrapper):
+                    parts.append(self._token(node, child, is_first=not n) or child)
+                n += 1
+            elif is_comment(child.type):
+                words = re.sub(rb"\A[#/*]+", rb"\g<0> ", self._text(child)).split()
+                parts.append(Token(child.type, b" ".join(words), child.start_byte, child.end_byte))
+        return parts
+
+    def _text(self, node: Node) -> bytes:
+        return self._data[node.start_byte : node.end_byte]
+
+    def _token(self, parent: Node, node: Node, *, is_first: bool) -> Token | None:
+        """Make a token of a leaf, or of a key, colour, number or string that has several spellings."""
+        kind, spelling = node.type, self._spelling(parent, node, is_first)
+        if spelling is None and not node.child_count:
+            # In a shell string, the token that opens an expansion takes in the space before it.
+            counts = node.is_named or parent.type == "string" or kind[0] in "$`"
+            spelling = kind.encode() + b" " + self._text(node) * counts
+        return None if spelling is None else Token(kind, spelling, node.start_byte, node.end_byte)
+
+    def _spelling(self, parent: Node, node: Node, is_first: bool) -> bytes | None:
+        kind = node.type
+        if self._is_python:
+            if kind not in _PYTHON_LITERALS:
+                return None
+            text = self._text(node)
+            comments = re.findall(rb"#.*", text) if kind != "string" and b"\n" in text else []
+            return b"\n".join([_python_literal(text, is_docstring(node)), *comments])
+        if not node.is_named:
+            return None
+        is_plain = kind == "string" and any(child.type == "string_fragment" for child in trees.children(node))
+        is_key = is_first and parent.type in ("pair", "property_signature")
+        is_quoted_at_will = parent.type == "attribute_selector" or (is_key and (is_plain or "property_id" in kind))
+        if is_quoted_at_will and (word := _WORD.fullmatch(self._text(node))):
+            return word[2]
+        if is_plain or kind == "string_value":
+            return b'"' + re.sub(rb"""\\(["'])|(\\.)""", rb"\1\2", self._text(node)[1:-1])
+        if kind in ("number", "float_value", "integer_value", "color_value") and not self._language.data:
+            return _number(self._text(node).lower())
+        if kind == "preproc_arg":
+            return re.sub(rb'("(?:\\.|[^"\\])*")|//.*', rb"\1", self._text(node)).strip()
+        if kind.endswith("quote_scalar") and not re.search(rb"""["'\\\n]""", inside := self._text(node)[1:-1]):
+            return b'"' + inside
+        if kind == "block_scalar" and re.match(rb"[|>]-?\n", text := self._text(node)):
+            header, _, body = text.decode().partition("\n")
+            return f"{header}\n{textwrap.dedent(body).rstrip(chr(10))}".encode()
+        return None
+
+    def _is_optional(self, parent: Node, siblings: Sequence[Node], n: int, wrapper: bool) -> bool:
+        node = siblings[n]
+        kind = node.type
+        if kind == ",":
+            ends_a_list = n + 1 == len(siblings) or siblings[n + 1].type in _CLOSERS
+            if ends_a_list and siblings[n - 1].is_named and not self._makes_a_tuple(parent, siblings):
+                return True
+            return parent.type in _MEMBERS
+        if kind in (";", "empty_statement"):
+            return not parent.type.startswith(("for", "c_style_for", "token_"))
+        if kind in ("(", ")"):
+            return wrapper or (self._is_python and parent.type in _BRACKETED_AT_WILL)
+        if (kind, parent.type) in (("arguments", "new_expression"), ("argument_list", "class_definition")):
+            return not self._text(node)[1:-1].strip()
+        return kind in ('"', "'") or (wrapper and kind in ("|", "{", "}"))
+
+    def _makes_a_tuple(self, parent: Node, siblings: Sequence[Node]) -> bool:
+        """Say whether a list's last comma is its only one, in a place where that turns one value into a tuple."""
+        if self._is_python:
+            may = parent.type in ("subscript", "type_parameter", "expression_statement", "with_clause")
+        else:
+            may = ("tuple" in parent.type or parent.type == "token_tree") and siblings[0].type == "("
+        return may and sum(sibling.type == "," for sibling in siblings) == 1
+
+    def _jsx_parts(self, node: Node, children: Sequence[Node]) -> Iterator[Node | Token]:
+        """Yield a JSX element's children and text. White space counts, except around a line break."""
+        start = at = node.start_byte
+        text = b""
+        for child in (child for child in children if child.type not in ("jsx_text", "html_character_reference")):
+            raw = re.sub(rb"\A[ \t]*+\n\s*+|(?<![ \t\n])[ \t]*+\n\s*+\Z", b"", self._data[at : child.start_byte])
+            at, text = child.end_byte, text + raw
+            if self._text(child) in (b'{" "}', b"{' '}"):
+                text += b" "
+                continue
+            if text:
+                yield Token("jsx_text", re.sub(rb"\s+", b" ", text), start, child.start_byte)
+            yield child
+            start, text = at, b""
+
+
+def _is_blank(kind: str) -> bool:
+    return kind == "line_continuation" or not kind.strip()
+
+
+def _number(text: bytes) -> bytes:
+    found = _NUMBER.fullmatch(text)
+    if found and b"." in found[1]:
+        return (b"0" * found[1].startswith(b".") + found[1]).rstrip(b"0").rstrip(b".") + found[2]
+    return text
+
+
+def _python_literal(text: bytes, is_docstring: bool) -> bytes:
+    """Spell an expression by its value or its syntax. The indentation of a docstring is not part of that."""
+    if text.isdigit():
+        return text
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            value = ast.parse(b"(%b)" % text, mode="eval").body
+    except (SyntaxError, ValueError):  # a form that is newer than this interpreter
+        return text
+    if not isinstance(value, ast.Constant):
+        return ast.dump(value).encode()
+    if is_docstring and isinstance(value.value, str):
+        return ascii([line.rstrip() for line in inspect.cleandoc(value.value).strip().splitlines()]).encode()
+    return ascii(value.value).encode() if not isinstance(value.value, int) else hex(value.value).encode()

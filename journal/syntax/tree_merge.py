@@ -1,0 +1,189 @@
+"""Undoing a change in code that has since been formatted, renamed or reordered.
+
+Three versions are compared as trees without layout: `made`, which the change left, `old`, which is the same without
+the change, and `now`. The result is `now`, with the old text in place of each unit that the change touched. Alongside
+the text, the merge works out the key that the result must have. Text that does not parse to that key is never returned.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from functools import cached_property
+from typing import NamedTuple
+
+from ..text.line_merge import Merged
+from ..text.merge import Range
+from ..text.sequences import ListMerge, Slot
+from .languages import language_of
+from .layout import Token, is_literal
+from .limits import Deadline, GaveUp, check_size
+from .reindent import Reindenter, step_of
+from .renames import apply_renames
+from .units import Key, Reader, Unit
+from .validity import parses
+
+_SECONDS = 10.0
+_LONG = 12
+"""A unit of more lines is always merged by its parts. A shorter one reads better if it comes back whole."""
+
+
+class _Piece(NamedTuple):
+    text: bytes
+    key: Key
+
+
+def merge_code(path: str, made: str, old: str, now: str, *, take: bool = False) -> Merged | None:
+    """Take the change from `old` to `made` out of `now`. Return None if that cannot be done with a parser.
+
+    Without `take`, a result that has conflicts has only those, and no text.
+    """
+    language = language_of(path, now or made)
+    if not language.grammar:
+        return None
+    try:
+        for text in (made, old, now):
+            check_size(text)
+        reader = Reader(language, path, Deadline(_SECONDS))
+        roots = [reader.read(text) for text in (made, old, now)]
+        if not all(root.source.parsed.clean for root in roots):
+            return None
+        renames, texts = apply_renames(*roots)
+        roots[:2] = map(reader.read, texts) if renames else roots[:2]
+        found = _checked(reader, roots, take=take)
+        if found is None or not (take and found[1]):
+            return found and Merged(found[0], found[0], found[1], renames)
+        kept = _checked(reader, roots, take=False, must_render=True)
+        return kept and Merged(kept[0], found[0], found[1], renames)
+    except (GaveUp, RecursionError, MemoryError):
+        return None
+
+
+def _checked(
+    reader: Reader, roots: list[Unit], *, take: bool, must_render: bool = False
+) -> tuple[str, list[Range]] | None:
+    """Merge in ever plainer ways, until the text means what it should."""
+    made, old, now = roots
+    indents = dict.fromkeys([Reindenter(step_of(made.data + old.data), step_of(now.data)), Reindenter()])
+    for is_coarse in (False, True):
+        for indent in indents:
+            merger = _Merger(reader, now, indent, take=take, is_coarse=is_coarse)
+            piece = merger.by_children(made, old, now)
+            breaks = [found.end() for found in re.finditer(rb"\n", made.data)] if merger.conflicts else []
+            lines = [(bisect_right(breaks, a), bisect_right(breaks, b) + (a < b)) for a, b in merger.conflicts]
+            if lines and not (take or must_render):
+                return "", lines
+            text = piece.text.decode()
+            result = reader.read(text)
+            if result.source.parsed.clean and result.key == piece.key and _is_as_valid(reader.path, text, now):
+                return text, lines
+    return None
+
+
+def _is_as_valid(path: str, text: str, now: Unit) -> bool:
+    """Ask the language's own parser, since a grammar accepts more than that does."""
+    return parses(path, text) is not False or parses(path, now.data.decode()) is False
+
+
+class _Merger:
+    def __init__(self, reader: Reader, root: Unit, indent: Reindenter, *, take: bool, is_coarse: bool) -> None:
+        """With `is_coarse`, only blocks and what holds them are merged by their children."""
+        self._reader, self._root, self._indent, self._take, self._is_coarse = reader, root, indent, take, is_coarse
+        self.conflicts: list[tuple[int, int]] = []
+        """The bytes of `made` at each."""
+
+    def _merge(self, made: Unit, old: Unit, now: Unit) -> _Piece:
+        if made.text == old.text:
+            return _Piece(now.text, now.key)
+        if made.text == now.text and made.key == now.key:
+            return self._restored(old, old, now)
+        if made.key == old.key and _tokens(made.text) == _tokens(old.text):  # the later layout wins
+            return _Piece(now.text, now.key)
+        known, can_descend = len(self.conflicts), self._can_descend(made, old, now)
+        if now.key != made.key:
+            if now.key == old.key or (made.key == old.key and not (can_descend and made.key.comments)):
+                return _Piece(now.text, now.key)
+            if can_descend and (made.is_multiline or _is_block(made)):  # two changes to one line always conflict
+                return self.by_children(made, old, now)
+            self.conflicts.append((made.start, made.end))
+            return self._restored(old, old, now) if self._take else _Piece(now.text, now.key)
+        is_long = now.text.count(b"\n") > _LONG
+        if can_descend and (
+            is_long or (made.is_multiline and old.is_multiline and old.is_bracketed == now.is_bracketed)
+        ):
+            piece = self.by_children(made, old, now)  # which keeps the new layout of all that the change left alone
+            if len(self.conflicts) == known and piece.key == old.key:
+                return piece
+            del self.conflicts[known:]
+        return self._restored(old, old, now)
+
+    def _can_descend(self, made: Unit, old: Unit, now: Unit) -> bool:
+        if not (made.kind == old.kind == now.kind and made.children and old.children and now.children):
+            return False
+        if self._is_coarse and not any(child.is_multiline for child in made.children):
+            return _is_block(made) and all(child.kind != "," for child in made.children)
+        return not is_literal(made.kind)
+
+    def _restored(self, unit: Unit, old: Unit, now: Unit) -> _Piece:
+        return _Piece(self._indent.text(old, now, unit.start, unit.end), unit.key)
+
+    @cached_property
+    def _words(self) -> bytes:
+        return _squashed(self._root.data)
+
+    def by_children(self, made: Unit, old: Unit, now: Unit) -> _Piece:
+        first, second, third = made.children, old.children, now.children
+        merge = ListMerge(first, second, third, lambda unit: _squashed(unit.text) not in self._words, take=self._take)
+        for found in merge.conflicts:
+            at = first[found.start].start if found.start < len(first) else made.end
+            self.conflicts.append((at, first[found[-1]].end if found else at))
+        frame, ends = (now, third) if third else (old, second)
+        if not merge.slots:
+            return _Piece(b"", self._reader.key_of(now.kind, []))
+        texts, keys = [frame.data[frame.start : ends[0].start]], list[Key]()
+        for n, slot in enumerate(merge.slots):
+            i, j, k = slot
+            if k is None:
+                piece = self._restored(second[j or 0], old, now)
+            elif i is None or j is None:
+                piece = _Piece(third[k].text, third[k].key)
+            else:
+                piece = self._merge(first[i], second[j], third[k])
+            texts += self._gap(made, old, now, merge.slots[n - 1], slot) if n else b"", piece.text
+            keys.append(piece.key)
+        return _Piece(b"".join([*texts, frame.data[ends[-1].end : frame.end]]), self._reader.key_of(now.kind, keys))
+
+    def _gap(self, made: Unit, old: Unit, now: Unit, one: Slot, other: Slot) -> bytes:
+        """Choose the white space and optional punctuation that goes between two children."""
+
+        def between(unit: Unit, a: int | None, b: int | None) -> bytes | None:
+            if a is None or b is None or b != a + 1 or a < 0 or b >= len(unit.children):
+                return None
+            start, end = unit.children[a].end, unit.children[b].start
+            return self._indent.text(old, now, start, end) if unit is old else unit.data[start:end]
+
+        present, former = between(now, one.now, other.now), between(old, one.old, other.old)
+        if present is not None:
+            return former if former is not None and between(made, one.made, other.made) == present else present
+        if former is not None:
+            return former
+        sides = [(unit, n - 1) for unit, n in ((now, other.now), (old, other.old)) if n is not None]
+        sides += [(unit, n) for unit, n in ((now, one.now), (old, one.old)) if n is not None]
+        gaps = [gap for unit, n in sides if (gap := between(unit, n, n + 1)) is not None]
+        following = old.children[other.old or 0] if other.now is None else now.children[other.now]
+        if isinstance(following.node, Token) and not following.starts_a_line and gaps:
+            return gaps[0]
+        return next((gap for gap in gaps if b"\n" in gap), gaps[0] if gaps else b"\n" + now.indent)
+
+
+def _is_block(unit: Unit) -> bool:
+    return all(child.starts_a_line for child in unit.children if child.key.code and child.role != "filler")
+
+
+def _tokens(text: bytes) -> bytes:
+    """Drop what every formatter settles for itself. Brackets, and where a string is split, are left to the author."""
+    return re.sub(rb"\s+|,(?=\s*[])}])|;", b"", text).replace(b"'", b'"')
+
+
+def _squashed(text: bytes) -> bytes:
+    return re.sub(rb"[\s\"'(),;]+", b"", text)

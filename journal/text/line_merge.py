@@ -1,0 +1,74 @@
+"""Undoing a change in a text that has moved on, by comparing lines. It serves the files that no parser reads."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..model import with_new_starts
+from .diff import shortest
+from .merge import Range
+from .sequences import ListMerge, Role
+
+
+class Merged(NamedTuple):
+    """A text with a change taken out. Its two versions differ only at the conflicts."""
+
+    kept: str
+    """At each conflict, the later work stays."""
+    taken: str
+    """At each conflict, the later work is overwritten."""
+    conflicts: Sequence[Range] = ()
+    """The lines of each conflict, in the text that the change left."""
+    renames: Sequence[tuple[str, str]] = ()
+
+
+class _Line(NamedTuple):
+    key: str
+    name: None = None
+    kind: str = "line"
+
+    @property
+    def role(self) -> Role:
+        return "statement" if any(map(str.isalnum, self.key)) else "filler"
+
+    @property
+    def text(self) -> bytes:
+        return self.key.encode()
+
+
+def lines_of(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def merge_lines(made: str, old: str, now: str) -> Merged:
+    """Take the change from `old` to `made` out of `now`."""
+    versions = [list(map(_Line, lines_of(text))) for text in (made, old, now)]
+    kept, conflicts = _merge(*versions, take=False)
+    return Merged(kept, _merge(*versions, take=True)[0] if conflicts else kept, conflicts)
+
+
+def _merge(made: list[_Line], old: list[_Line], now: list[_Line], *, take: bool) -> tuple[str, list[Range]]:
+    present = set(now)
+    merge = ListMerge(made, old, now, lambda line: line not in present, take=take)
+    lines, conflicts = list[_Line](), [(found.start, found.stop) for found in merge.conflicts]
+    for i, j, k in merge.slots:
+        if i is None or j is None or k is None or made[i] == old[j]:
+            lines.append(old[j or 0] if k is None else now[k])
+        elif now[k] in (made[i], old[j]):
+            lines.append(old[j])
+        else:
+            conflicts.append((i, i + 1))
+            lines.append(old[j] if take else now[k])
+    return "".join(f"{line.key}\n" for line in lines), conflicts
+
+
+def with_markers(merged: Merged, ours: str, theirs: str) -> str:
+    """Write both sides of each conflict between git's markers, which get these labels."""
+    kept, taken = lines_of(merged.kept), lines_of(merged.taken)
+    lines, done = list[str](), 0
+    for hunk, at in with_new_starts(shortest(*([line.encode() for line in side] for side in (kept, taken)))):
+        lines += (*kept[done : hunk.start], f"<<<<<<< {ours}", *kept[hunk.start : hunk.end], "=======")
+        lines += (*taken[at : at + hunk.added], f">>>>>>> {theirs}")
+        done = hunk.end
+    return "".join(f"{line}\n" for line in (*lines, *kept[done:]))

@@ -1,0 +1,256 @@
+"""A three-way merge of lists, such as the lines of a file or the statements of a block.
+
+The weave needs a file's whole history, and compares nothing. This needs only three versions, and compares their items:
+
+    made    a  B  c  D        as the work that is to be undone left the list
+    old     a  b  c           the same without that work
+    now     D  a  B  c  e     someone has since moved D and added e
+
+    result     a  b  c  e
+
+An item is followed from `made` to `now` only where that is certain. Anything else is a conflict.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
+
+from ..model import with_new_starts
+from .align import infer
+
+Role = Literal["filler", "statement", "definition", "import", "prefix"]
+"""filler: punctuation or a blank line. prefix: it belongs to the next item, as a comment or an attribute does."""
+
+_ALIKE = 50
+"""The percentage by which two texts must agree for one to be an edit of the other."""
+_MOST_COMPARISONS = 10_000
+_COMPARED_BYTES = 2000
+
+
+class Item(Protocol):
+    @property
+    def key(self) -> Hashable:
+        """What is equal for two items that mean the same."""
+
+    @property
+    def name(self) -> Hashable:
+        """What an item is still known by after an edit, or None."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def role(self) -> Role: ...
+
+    @property
+    def text(self) -> bytes: ...
+
+
+T = TypeVar("T", bound=Item)
+
+
+class Slot(NamedTuple):
+    """One item of the result, by its index in each version that has it."""
+
+    made: int | None
+    old: int | None
+    now: int | None
+
+
+class Matching:
+    """Which items of one list became which of another."""
+
+    def __init__(self, one: Sequence[Item], other: Sequence[Item]) -> None:
+        self._one, self._other = one, other
+        self.pairs: dict[int, int] = {}
+        self.moved: set[int] = set()
+        """The items that are not certainly in their old order."""
+        names = _unique_in_both(*([item.name for item in items] for items in (one, other)))
+        numbers: dict[Hashable, bytes] = defaultdict(lambda: b"%d" % len(numbers))
+        a, b = ([numbers[(x.name,) if x.name in names else x.key] for x in items] for items in (one, other))
+        hunks = [(range(h.start, h.end), range(at, at + h.added)) for h, at in with_new_starts(infer(a, b))]
+        i = j = 0
+        for xs, ys in [*hunks, (range(len(a), len(a)), range(len(b), len(b)))]:
+            self.pairs.update(zip(range(i, xs.start), range(j, ys.start), strict=True))
+            i, j = xs.stop, ys.stop
+        self._taken = set(self.pairs.values())
+        self._find_moves(a, b)
+        for xs, ys in hunks:
+            self._pair_edits([x for x in xs if x not in self.pairs], [y for y in ys if y not in self._taken])
+
+    def _find_moves(self, a: Sequence[bytes], b: Sequence[bytes]) -> None:
+        """Pair the items that each list has once, and then the equal items next to them."""
+        unique = _unique_in_both(a, b).values()
+        waiting = [(x, y) for x, y in unique if self._one[x].role != "filler"]
+        for x, y in waiting:
+            if 0 <= x < len(a) and 0 <= y < len(b) and a[x] == b[y] and x not in self.pairs and y not in self._taken:
+                self.pairs[x] = y
+                self._taken.add(y)
+                self.moved.add(x)
+                waiting += (x - 1, y - 1), (x + 1, y + 1)
+
+    def _pair_edits(self, xs: list[int], ys: list[int]) -> None:
+        """Pair the items of one changed stretch, in their order: the surest first, and then those between them."""
+        waiting = [(xs, ys)]
+        while waiting:
+            xs, ys = waiting.pop()
+            found = _in_order(_likely_pairs([self._one[x] for x in xs], [self._other[y] for y in ys]))
+            self.pairs.update((xs[x], ys[y]) for x, y in found)
+            edges = pairwise([(-1, -1), *found, (len(xs), len(ys))] if found else ())
+            waiting += ((xs[x + 1 : x2], ys[y + 1 : y2]) for (x, y), (x2, y2) in edges)
+
+    def stretches(self, without: Iterable[int] = ()) -> Iterator[tuple[range, range]]:
+        """Yield what lies between each two neighbours that kept their order, in both lists."""
+        steady = sorted((x, self.pairs[x]) for x in self.pairs.keys() - self.moved - set(without))
+        for (x, y), (x2, y2) in pairwise([(-1, -1), *steady, (len(self._one), len(self._other))]):
+            yield range(x + 1, x2), range(y + 1, y2)
+
+
+def _unique_in_both(a: Sequence[Hashable], b: Sequence[Hashable]) -> dict[Hashable, tuple[int, int]]:
+    in_a, in_b, places = Counter(a), Counter(b), {value: y for y, value in enumerate(b)}
+    return {v: (x, places[v]) for x, v in enumerate(a) if v is not None and in_a[v] == 1 == in_b[v]}
+
+
+def _likely_pairs(a: Sequence[Item], b: Sequence[Item]) -> Iterable[tuple[int, int]]:
+    if not (a and b):
+        return ()
+    if [item.key for item in a] == [item.key for item in b]:
+        return enumerate(range(len(a)))
+    if len(a) == 1 == len(b):
+        return [(0, 0)] if (a[0].role == "filler") == (b[0].role == "filler") else ()
+    return _most_alike(a, b) or _unique_in_both([item.kind for item in a], [item.kind for item in b]).values()
+
+
+def _most_alike(a: Sequence[Item], b: Sequence[Item]) -> list[tuple[int, int]]:
+    """Pair the items that are more like each other than either is like any other."""
+    if len(a) * len(b) > _MOST_COMPARISONS:
+        return []
+    from rapidfuzz.fuzz import ratio
+
+    one, other = (
+        [(n, item.kind, b"".join(item.text[:_COMPARED_BYTES].split())) for n, item in enumerate(items)]
+        for items in (a, b)
+    )
+    scores = [
+        (score, x, y)
+        for x, kind, text in one
+        for y, other_kind, other_text in other
+        if kind == other_kind and a[x].role != "filler" and (score := ratio(text, other_text)) >= _ALIKE
+    ]
+    rivals: dict[tuple[int, int], list[float]] = defaultdict(list)
+    for score, x, y in sorted(scores, reverse=True):
+        rivals[0, x].append(score)
+        rivals[1, y].append(score)
+    return [(x, y) for s, x, y in scores if all(r[0] == s and r[1:2] != [s] for r in (rivals[0, x], rivals[1, y]))]
+
+
+def _in_order(pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Drop each pair that crosses another."""
+    ordered = sorted(pairs)
+    ranks, highest, kept = sorted(y for _, y in ordered), -1, list[tuple[int, int]]()
+    for (x, y), rank in zip(ordered, ranks, strict=True):
+        kept += [(x, y)] * (y == rank > highest)
+        highest = max(highest, y)
+    return kept
+
+
+class ListMerge(Generic[T]):
+    """Takes the changes from `old` to `made` out of `now`.
+
+    An item that was edited comes out as one slot with all three versions, for the caller to merge. Where items came
+    or went and someone else's work is in the way, `take` says whether that work is overwritten or left.
+    `is_gone` says whether an item that is missing from `now` has been deleted, and not only moved to another list.
+    """
+
+    def __init__(
+        self, made: Sequence[T], old: Sequence[T], now: Sequence[T], is_gone: Callable[[T], bool], *, take: bool
+    ) -> None:
+        self._made, self._old, self._now, self._is_gone = made, old, now, is_gone
+        ours, theirs = Matching(made, old), Matching(made, now)
+        self._places, self._moved = theirs.pairs, theirs.moved
+        self._sources = {k: i for i, k in theirs.pairs.items()}
+        self._stretches = list(theirs.stretches())
+        self._starts = [xs.start for xs, _ in self._stretches]
+        self.conflicts: list[range] = []
+        """The items of `made` at each conflict. An empty range is the gap before an item."""
+        lost = [i for i, j in ours.pairs.items() if i not in theirs.pairs and made[i].key != old[j].key]
+        edited = {i: ours.pairs[i] for i in ours.pairs.keys() - ours.moved - set(lost)}
+        removed, restored = set[int](), defaultdict[int, list[int]](list)
+        for leaving, arriving in ours.stretches(without=lost):
+            if (leaving or arriving) and not self._is_undone(leaving, arriving):
+                place = self._place(leaving, arriving)
+                self.conflicts += [leaving] * (place is None)
+                if place is not None or take:
+                    going = self._going(leaving)
+                    removed.update(going)
+                    restored[min(going, default=self._nearest(leaving)) if place is None else place] += arriving
+        self.slots: list[Slot] = []
+        for k in range(len(now) + 1):
+            self.slots += (Slot(None, j, None) for j in restored.get(k, ()))
+            if k < len(now) and k not in removed:
+                i = self._sources.get(k)
+                self.slots.append(Slot(i, None if i is None else edited.get(i), k))
+
+    def _stretch(self, i: int) -> tuple[range, range]:
+        """Return the changed stretch of `made` that holds an item or the gap before it, and what `now` has there."""
+        return self._stretches[bisect_right(self._starts, i) - 1]
+
+    def _is_undone(self, leaving: range, arriving: range) -> bool:
+        """Say whether someone has already done by hand what is to be done here."""
+        if not self._moved.isdisjoint(leaving):
+            return False
+        (above, first), (below, last) = self._stretch(leaving.start), self._stretch(leaving.stop)
+        there = self._now[first.start : last.stop]
+        return (
+            (above.start, below.stop) == (leaving.start, leaving.stop)
+            and [item.key for item in there] == [self._old[j].key for j in arriving]
+            and (bool(arriving) or all(self._made[i].role == "filler" or self._is_gone(self._made[i]) for i in leaving))
+        )
+
+    def _place(self, leaving: range, arriving: range) -> int | None:
+        """Find the item of `now` before which the old items go. Return None for a conflict."""
+        if not leaving:
+            return self._place_in_gap(leaving.start, [self._old[j] for j in arriving])
+        if any(i not in self._places or self._now[self._places[i]].key != self._made[i].key for i in leaving):
+            return None
+        steady = [self._places[i] for i in leaving if i not in self._moved]
+        between = range(steady[0], steady[-1]) if steady else ()
+        if any(k not in self._sources and self._now[k].role != "filler" for k in between):
+            return None  # someone has written among the items
+        return steady[0] if steady else min(self._places[i] for i in leaving)
+
+    def _place_in_gap(self, at: int, items: Sequence[T]) -> int | None:
+        previous, following = self._places.get(at - 1), self._places.get(at)
+        if following is not None and (previous == following - 1 or (at in self._moved and items[-1].role == "prefix")):
+            return following
+        around, there = self._stretch(at)
+        above, below = range(around.start, at), range(at, around.stop)
+        lost_above, lost_below = (any(i not in self._places for i in side) for side in (above, below))
+        if not there:
+            return None if lost_above and lost_below else there.start
+        roles = {item.role for item in (*items, *self._now[there.start : there.stop])} - {"filler", "prefix"}
+        if roles == {"import"}:  # whose order is for a tool to settle
+            return previous + 1 if previous is not None and previous in there else there.start
+        if all(k in self._sources and self._sources[k] not in around for k in there):
+            is_harmless = all(self._now[k].role != "statement" for k in there) and not (lost_above and lost_below)
+            return there.start if is_harmless else None
+        if lost_below and not above:
+            return there.start
+        return there.stop if lost_above and not below else None
+
+    def _going(self, leaving: range) -> list[int]:
+        """List what `now` has for some items: themselves, or whatever has been written in their place."""
+        going = [self._places[i] for i in leaving if i in self._places]
+        for at in {self._stretch(i)[0].start for i in leaving if i not in self._places}:
+            around, there = self._stretch(at)
+            lost, new = [i for i in around if i not in self._places], [k for k in there if k not in self._sources]
+            going += (k for i, k in zip(lost, new, strict=False) if i in leaving)
+        return going
+
+    def _nearest(self, leaving: range) -> int:
+        around, there = self._stretch(leaving.start)
+        return min(there.start + leaving.start - around.start, there.stop)
