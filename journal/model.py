@@ -163,7 +163,7 @@ Part = tuple[StepId, int]
 """An entry's number, and one part of its change to the path in question."""
 
 PartState = Literal["on", "off", "moot"]
-"""`moot` counts as undone, but takes nothing out of the file: someone had already done that by hand."""
+"""`moot` counts as undone, but takes nothing out of the file: someone had done that by hand, or a rewrite did."""
 
 
 class Switch(NamedTuple):
@@ -195,13 +195,15 @@ class Change:
     switches: tuple[Switch, ...] = ()
     base: Version | None = None
     """For a file that came back: what it was when it went. The hunks start from that, and a switch ends its removal."""
+    rewrite: bool = False
+    """A rollback or redo made this change with hunks of its own, which stand in for the parts that it marks `moot`."""
     unknown: Unknown = field(default=(), compare=False)
 
     @property
     def parts(self) -> tuple[int, ...]:
-        """What can be switched. A rollback or redo has no parts of its own."""
+        """What can be switched. A rollback or redo has no parts of its own, unless it is a rewrite."""
         before = self.base or self.before
-        if (self.switches and not self.base) or before == self.after:
+        if (self.switches and not (self.base or self.rewrite)) or before == self.after:
             return ()
         if self.hunks is None or before is None or self.after is None:
             return (0,)

@@ -36,6 +36,14 @@ class FileHistory:
             self.states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
         self._wholes = {(entry, 0) for entry, change in self.steps if change.parts and change.hunks is None}
 
+    def until(self, at: int) -> FileHistory:
+        """Return the history as it stood just after one of its steps."""
+        if at == len(self.steps) - 1:
+            return self
+        return FileHistory(
+            self._journal, self.steps[: at + 1], self._file(self.steps[at].change.after), self._preferred
+        )
+
     @cached_property
     def weave(self) -> Weave:
         return weave_in(Weave(), self.steps)
@@ -45,6 +53,38 @@ class FileHistory:
         if not self._nearest(flipped)[1]:
             return set()  # the file has had exactly those parts in force before
         return self.weave.conflicts({part for part in flipped if part in self.weave})
+
+    def closure(self, flipped: Set[Part], *, share_gaps: bool = False) -> set[Part]:
+        """Return the given parts, and every part that has to be flipped with them."""
+        flipped = set(flipped)
+        while True:
+            more: set[Part] = set()
+            for earlier, later in self.conflicts(flipped):
+                if share_gaps and self.weave.only_order_is_unknown(earlier, later, flipped):
+                    continue
+                if earlier in flipped and later in flipped:
+                    raise Unrepresentable
+                more.add(earlier if later in flipped else later)
+            if not more:
+                return flipped
+            flipped |= more
+
+    def separable(self, parts: Set[Part], flipped: Set[Part] = frozenset()) -> set[Part]:
+        """Return those of the parts that can be flipped, besides `flipped`, without flipping any other."""
+        left = set(parts)
+        while left and (stuck := left & {part for pair in self.conflicts(left | flipped) for part in pair}):
+            left -= stuck
+        return left
+
+    @cached_property
+    def rewritten(self) -> dict[Part, StepId]:
+        """Map each part that a rewrite has undone to the entry of that rewrite."""
+        found: dict[Part, StepId] = {}
+        for entry, change in self.steps:
+            for switch in change.switches:
+                found.pop(switch[:2], None)
+                found |= {switch[:2]: entry} if change.rewrite and switch.now == "moot" else {}
+        return found
 
     def file_with(self, flipped: Set[Part]) -> File | None:
         """Return the file as it would be with these parts flipped. The parts must not clash."""

@@ -116,7 +116,7 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
     try:
         outcome = revert(history, target_states, force=True)
         flipped = {(s.entry, s.part) for s in outcome.switches if (s.was == "off") != (s.now == "off")}
-        hidden = _separable(history, flipped - target_states.keys())
+        hidden = history.separable(flipped - target_states.keys())
         before, after = outcome.file, history.file_with(hidden)
     except (Conflict, Unrepresentable):
         first, last = history.changes[min(authors.values())], history.changes[max(authors.values())]
@@ -134,14 +134,6 @@ def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | 
     chain = weave.longest_chain({part for part in lines if part[0] in own})
     line = weave.spans({chain[-1]}, weave.active ^ woven)[chain[-1]][0] + 1 if chain and after else None
     return NetChange(path, before, after, target_states, authors, groups, state, current, chain, line)
-
-
-def _separable(history: FileHistory, parts: Set[Part]) -> set[Part]:
-    """Return the parts that can be flipped without flipping any part outside the set."""
-    left = set(parts)
-    while stuck := left & {part for pair in history.conflicts(left) for part in pair}:
-        left -= stuck
-    return left
 
 
 def version_at(operation: Operation, path: str, number: int) -> Version | None:

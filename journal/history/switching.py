@@ -12,6 +12,7 @@ from ..errors import BetError, WriteError, invalid, io_error, not_found
 from ..log.journal import Journal
 from ..model import (
     PRIVATE_PART,
+    Flag,
     StepId,
     StoredEntry,
     StoredGap,
@@ -28,6 +29,7 @@ from ..text.compare import join_within
 from ..worktree.checkout import Head
 from ..worktree.filesystem import make_folders
 from . import gaps
+from .file_undo import Way
 from .log import file_changes, label
 from .session_work import TargetStates
 from .undo_plan import UndoPlanner, plan_of
@@ -56,6 +58,10 @@ class UndoOptions:
             hint = "Give only one of --skip-conflicts, --merge and --force."
             raise invalid("That names several ways through a conflict.", hint)
 
+    @property
+    def way(self) -> Way:
+        return "force" if self.force else "merge" if self.merge else "skip" if self.skip_conflicts else "refuse"
+
 
 def nothing_to_undo(
     why: str, found: tuple[Gap, ...], hint: str | None = None, warnings: Sequence[str] = ()
@@ -83,7 +89,7 @@ def _inferred(touched: Sequence[StoredEntry], target_states: TargetStates, plan:
     """Warn of the files whose changes were only seen during a call, and so may have been someone else's."""
     inferred = {entry.number for entry in touched if "inferred" in entry.flags}
     written = (write.path for write in (*plan.writes, *plan.private))
-    paths = {path for path in written if any(entry in inferred for entry, _ in target_states[path])}
+    paths = {path for path in written if any(entry in inferred for entry, _ in target_states.get(path, ()))}
     if not paths:
         return []
     staying = {write.after.version.blob for write in plan.writes if write.after}
@@ -150,20 +156,23 @@ def switch(
         verb = "undo" if kind == "rollback" else "redo"
         hint = f"Switch back to {{then}} first, or use `bet {kind} --force` to {verb} it here."
         check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
-    planner = UndoPlanner(operation, entries, force=options.force, preview=options.preview)
+    planner = UndoPlanner(operation, entries, options.way, preview=options.preview)
     planner.plan(target_states)
+    if kind == "rollback":
+        _check_work_is_here(operation, [entry for entry in touched if entry.number in planner.by_hand])
     if planner.conflicts:
         raise _conflict(kind, options.may_force, planner.conflicts, planner.blockers)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
     made = [(write.path, s) for write in (*plan.writes, *plan.private) for s in write.change.switches]
-    switches = [s for path, s in made if (s.entry, s.part) in target_states[path]]
+    switches = [s for path, s in made if (s.entry, s.part) in target_states.get(path, ())]
     staying = {gap.path for gap in planner.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
     found = gaps.tidy([*planner.gaps, *others])
     if not (switches or options.linked):
         raise nothing_to_undo("all of that is undone already", found)
-    off = sorted({s.entry for s in switches if s.now != "on"}, reverse=True)
-    on = sorted({s.entry for s in switches if s.now == "on"})
+    undos = {entry.number for entry in touched if entry.kind in ("rollback", "redo")}
+    off = sorted({s.entry for s in switches if s.now != "on"} - undos, reverse=True)
+    on = sorted({s.entry for s in switches if s.now == "on"} - undos)
     warnings = _warnings(operation, kind, planner)
     if kind == "rollback" and on:
         warnings.append(f"Undoing a rollback brings back {listed_ids(on)}.")
@@ -174,7 +183,9 @@ def switch(
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
     number = None
     if not options.preview:
-        draft = replace(operation.draft(kind, options.tool, options.message), flags=("forced",) * options.force)
+        flags: tuple[Flag, ...] = ("forced",) * options.force + ("adapted",) * bool(planner.adapted)
+        draft = operation.draft(kind, options.tool, options.message)
+        draft = replace(draft, flags=flags, moves=tuple(planner.moved), gaps=tuple(planner.marked))
         _restore_repositories(operation, plan)
         if kind == "rollback":
             number = operation.apply(plan, replace(draft, undoes=tuple(targets), linked=options.linked))
@@ -191,7 +202,18 @@ def switch(
         warnings=tuple(warnings),
         preview=options.preview,
         gaps=found,
+        adapted=tuple(sorted(planner.adapted)),
+        overwritten=tuple(planner.lines),
     )
+
+
+def _check_work_is_here(operation: Operation, missing: Sequence[StoredEntry]) -> None:
+    """Refuse to count work as undone if it is only missing because another branch is checked out."""
+    here = operation.checkout.head().branch if missing else None
+    for entry in missing:
+        if (branch := entry.branch) and branch != here and operation.checkout.has_branch(branch):
+            message = f"{entry_id(entry.number)} was made on {branch}, and what is checked out now lacks that work."
+            raise WriteError("conflict", f"{message} Nothing was changed.", f"Switch back to {branch} first.")
 
 
 def _gaps(
@@ -240,6 +262,13 @@ def _warnings(operation: Operation, kind: Direction, planner: UndoPlanner) -> li
     if planner.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
         warnings.append(f"Changes of {listed_ids(sorted(planner.by_hand))} had already been {done} by hand.")
+    for source, target in planner.moved[:_MOST_CONFLICTS]:
+        warnings.append(_one_line(f"This follows a file that has moved: what {source} held is now in {target}."))
+    if planner.adapted:
+        names = listing(sorted(planner.adapted))
+        renames = [f"{old} to {new}" for found in planner.adapted.values() for old, new in found]
+        carried = f" It carries the renaming of {listing(list(dict.fromkeys(renames)))}." if renames else ""
+        warnings.append(f"The {kind} is adapted to later changes in {names}, so look at the result.{carried}")
     if planner.overwritten:
         names = listing([label(operation, number) for number in sorted(planner.overwritten)])
         back = " `bet redo` brings them back." if kind == "rollback" else ""
@@ -253,6 +282,11 @@ def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[St
     else:
         look = f"See `bet show {entry_id(max(blockers))}`. " if isinstance(max(blockers), int) else ""
         hint = f"{look}To overwrite just those lines, repeat the {kind} with --force; that can be undone too."
+        if kind == "rollback":
+            hint = (
+                f"{look}Repeat the command with --skip-conflicts to undo all the rest, with --merge to get conflict "
+                "markers there too, or with --force to overwrite just those lines. Each can be undone too."
+            )
         if not may_force:
             hint = f"Read the file and edit it instead. Only the user may overwrite that, with `bet {kind} --force`."
     return in_the_way(list(map(_one_line, conflicts)), hint)

@@ -34,7 +34,8 @@ _SCALARS = ("tool", "session", "agent", "message", "branch", "commit", "trx", "c
 _OTHERS = """v number time kind targets folders flags declarations files private moves gaps suspects linked
 pruned sessions"""
 _ENTRY_KEYS = {*_SCALARS, *_OTHERS.split()}
-_CHANGE_KEYS = {"path", "before", "after", "base", "hunks", "form", "added", "removed", "moved_from", "switches"}
+_CHANGE_SCALARS = ("form", "added", "removed", "moved_from", "switches", "rewrite")
+_CHANGE_KEYS = {"path", "before", "after", "base", "hunks", *_CHANGE_SCALARS}
 _SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"}
 """The format has the one key `targets` for five fields. An entry's kind tells which it is."""
 
@@ -132,7 +133,7 @@ def _change_fields(change: Change) -> Fields:
             "before": _version_fields(change.before, owner=change.after is None),
             "after": _version_fields(change.after, owner=change.before is None),
             "base": _version_fields(change.base, owner=False),
-            **{name: getattr(change, name) for name in ("form", "added", "removed", "moved_from", "switches")},
+            **{name: getattr(change, name) for name in _CHANGE_SCALARS},
         }
     )
     if change.hunks is not None:
@@ -152,6 +153,7 @@ def to_change(fields: Fields) -> Change:
         fields.get("moved_from"),
         tuple(Switch(*switch[:4]) for switch in fields.get("switches", ())),
         _to_version(fields.get("base")),
+        fields.get("rewrite", False),
         _unknown(fields, _CHANGE_KEYS),
     )
 

@@ -11,6 +11,7 @@ from ..errors import BetError
 from ..log.open_calls import OpenCall
 from ..model import Change, EntryDraft, File, Flag, PrivateChange, StoredGap, Suspect
 from ..operation import Operation
+from ..text.compare import compare
 from .attribute import Finding, Verdict, matches_prediction
 from .observations import Observations
 
@@ -65,12 +66,18 @@ def append(
     transaction, sources = observations.transaction, _sources(observations)
     for group in sorted((group for group in groups.values() if not group.owner), key=lambda group: not group.git):
         flags: tuple[Flag, ...] = ("git",) * group.git + ("uncertain",) * bool(group.suspects)
-        transaction.append(_filled(EntryDraft(kind="outside", flags=flags, suspects=group.suspects), group, sources))
+        transaction.append(
+            _filled(
+                observations.operation, EntryDraft(kind="outside", flags=flags, suspects=group.suspects), group, sources
+            )
+        )
     if (baseline := tuple(item.change for item in observations.items if item.is_baseline)) or copied:
         transaction.append(EntryDraft(kind="baseline", changes=baseline, private=tuple(copied)))
     for group in sorted(groups.values(), key=lambda group: (group.owner is ending, not group.git)):
         if group.owner:
-            transaction.append(_filled(_own_draft(observations, group.owner, group), group, sources))
+            transaction.append(
+                _filled(observations.operation, _own_draft(observations, group.owner, group), group, sources)
+            )
 
 
 def draft_of(operation: Operation, call: OpenCall) -> EntryDraft:
@@ -92,8 +99,8 @@ def _own_draft(observations: Observations, call: OpenCall, group: _Group) -> Ent
     )
 
 
-def _filled(draft: EntryDraft, group: _Group, sources: Mapping[str, str]) -> EntryDraft:
-    changes = _with_moves(group.changes)
+def _filled(operation: Operation, draft: EntryDraft, group: _Group, sources: Mapping[str, str]) -> EntryDraft:
+    changes = _with_moves(operation, group.changes)
     targets = [change.path for change in changes if not change.moved_from] + [change.path for change in group.private]
     moves = tuple((sources[path], path) for path in targets if path in sources)
     return replace(draft, changes=changes, private=tuple(group.private), moves=moves, gaps=tuple(group.gaps))
@@ -121,8 +128,8 @@ def _sources(observations: Observations) -> dict[str, str]:
     return {path: lost[content] for path, content in gained if lost.get(content, path) != path}
 
 
-def _with_moves(changes: list[Change]) -> tuple[Change, ...]:
-    """Pair each new file with a removed one of the same bytes, where only one pairing makes sense."""
+def _with_moves(operation: Operation, changes: list[Change]) -> tuple[Change, ...]:
+    """Pair each new file with a removed one of the same bytes, or else of like lines, if the pairing is clear."""
     removed: dict[object, list[str]] = defaultdict(list)
     created: dict[object, list[str]] = defaultdict(list)
     for change in changes:
@@ -130,10 +137,29 @@ def _with_moves(changes: list[Change]) -> tuple[Change, ...]:
             for key in (version.blob, (version.blob, change.path.rpartition("/")[2])):
                 (created if change.after else removed)[key].append(change.path)
     sources = {new[0]: removed[key][0] for key, new in created.items() if len(new) == 1 == len(removed.get(key, ()))}
+    edits = _edited_moves(operation, changes, {*sources, *sources.values()}) if removed and created else {}
+    sources |= {path: edit.path for path, edit in edits.items()}
     moved = set(sources.values())
-    return tuple(
-        replace(change, moved_from=sources.get(change.path), added=0, removed=0)
-        if change.path in sources or change.path in moved
-        else change
-        for change in changes
-    )
+
+    def as_half(change: Change) -> Change:
+        edit = edits.get(change.path) or Change(change.path, None, None)
+        return replace(change, moved_from=sources.get(change.path), added=edit.added, removed=edit.removed)
+
+    return tuple(as_half(change) if change.path in sources or change.path in moved else change for change in changes)
+
+
+def _edited_moves(operation: Operation, changes: list[Change], paired: set[str]) -> dict[str, Change]:
+    """Map each file that was moved and edited to the change on its way, which has its old path."""
+    from ..text.similarity import find_moves
+
+    by_path = {change.path: change for change in changes if change.path not in paired}
+
+    def read(path: str) -> File | None:
+        with contextlib.suppress(BetError):
+            change = by_path[path]
+            return operation.tree.file_state(path).file if change.after else operation.journal.file(change.before)
+        return None
+
+    gone = [path for path, change in by_path.items() if not change.after]
+    new = [path for path, change in by_path.items() if not (change.before or change.base)]
+    return {to: compare(path, read(path), read(to)) for to, path in find_moves(gone, read, new, read).items()}

@@ -71,10 +71,10 @@ class _Undo:
             result = rollback(operation, Selection(session=self.session), options)
         else:
             result = switch(operation, self.kind, self.entries, self.target_states, options, self.spanned)
-        return replace(result, diff="")  # the diff is not masked
+        return replace(result, diff="", overwritten=())  # neither is masked
 
     def plan(self, operation: Operation, *, force: bool) -> UndoPlanner:
-        planner = UndoPlanner(operation, self.entries, force=force, preview=True)
+        planner = UndoPlanner(operation, self.entries, "force" if force else "refuse", preview=True)
         planner.plan(self.target_states)
         return planner
 

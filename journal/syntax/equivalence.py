@@ -7,7 +7,7 @@ import warnings
 
 from .formats import yaml_events
 from .languages import PYTHON, Language, check_hazard, language_of
-from .limits import MAX_SECONDS, Deadline, GaveUp, check_size
+from .limits import Deadline, GaveUp, check_size
 from .units import Reader
 
 _PROSE = (".md", ".markdown", ".mdx", ".txt", ".text", ".rst", ".adoc", ".asciidoc", ".org", ".log")
@@ -41,7 +41,7 @@ def same_code(path: str, before: str, after: str, *, ignore_docstrings: bool) ->
             return None if old is None else old == _xml(language, after)
         if not language.grammar:
             return None
-        reader = Reader(language, path, Deadline(2 * MAX_SECONDS))
+        reader = Reader(language, path, Deadline(2))
         return reader.read(before).key.code == reader.read(after).key.code
     except (GaveUp, RecursionError, MemoryError):
         return None

@@ -23,10 +23,10 @@ def check_size(text: str) -> None:
 
 
 class Deadline:
-    """The time allowed for one pass over a text."""
+    """The time allowed for some passes over a text."""
 
-    def __init__(self, seconds: float = MAX_SECONDS) -> None:
-        self._end = time.monotonic() + seconds
+    def __init__(self, passes: int = 1) -> None:
+        self._end = time.monotonic() + passes * MAX_SECONDS
 
     def passed(self) -> bool:
         return time.monotonic() > self._end

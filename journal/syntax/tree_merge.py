@@ -23,7 +23,7 @@ from .renames import apply_renames
 from .units import Key, Reader, Unit
 from .validity import parses
 
-_SECONDS = 10.0
+_PASSES = 5
 _LONG = 12
 """A unit of more lines is always merged by its parts. A shorter one reads better if it comes back whole."""
 
@@ -44,7 +44,7 @@ def merge_code(path: str, made: str, old: str, now: str, *, take: bool = False) 
     try:
         for text in (made, old, now):
             check_size(text)
-        reader = Reader(language, path, Deadline(_SECONDS))
+        reader = Reader(language, path, Deadline(_PASSES))
         roots = [reader.read(text) for text in (made, old, now)]
         if not all(root.source.parsed.clean for root in roots):
             return None
@@ -137,10 +137,11 @@ class _Merger:
         for found in merge.conflicts:
             at = first[found.start].start if found.start < len(first) else made.end
             self.conflicts.append((at, first[found[-1]].end if found else at))
-        frame, ends = (now, third) if third else (old, second)
         if not merge.slots:
             return _Piece(b"", self._reader.key_of(now.kind, []))
-        texts, keys = [frame.data[frame.start : ends[0].start]], list[Key]()
+        edges = zip(_edges(made), _edges(old), _edges(now), strict=True)
+        opening, closing = (b if a == c and now is self._root else c for a, b, c in edges)
+        texts, keys = [opening], list[Key]()
         for n, slot in enumerate(merge.slots):
             i, j, k = slot
             if k is None:
@@ -151,7 +152,7 @@ class _Merger:
                 piece = self._merge(first[i], second[j], third[k])
             texts += self._gap(made, old, now, merge.slots[n - 1], slot) if n else b"", piece.text
             keys.append(piece.key)
-        return _Piece(b"".join([*texts, frame.data[ends[-1].end : frame.end]]), self._reader.key_of(now.kind, keys))
+        return _Piece(b"".join([*texts, closing]), self._reader.key_of(now.kind, keys))
 
     def _gap(self, made: Unit, old: Unit, now: Unit, one: Slot, other: Slot) -> bytes:
         """Choose the white space and optional punctuation that goes between two children."""
@@ -174,6 +175,13 @@ class _Merger:
         if isinstance(following.node, Token) and not following.starts_a_line and gaps:
             return gaps[0]
         return next((gap for gap in gaps if b"\n" in gap), gaps[0] if gaps else b"\n" + now.indent)
+
+
+def _edges(unit: Unit) -> tuple[bytes, bytes]:
+    """Return what a unit has before its first child and after its last."""
+    if not unit.children:
+        return b"", b"\n"
+    return unit.data[unit.start : unit.children[0].start], unit.data[unit.children[-1].end : unit.end]
 
 
 def _is_block(unit: Unit) -> bool:

@@ -60,6 +60,11 @@ class Checkout:
                         found[path] = blob
         return found
 
+    def has_branch(self, name: str) -> bool:
+        with unreadable():
+            return self._repository is not None and name in self._repository.branches.local
+        return False
+
     def has_left(self, then: Head) -> bool:
         """Say whether the user has switched to a branch that lacks the commit of `then`.
 

@@ -1,0 +1,148 @@
+"""Finding the parts that someone has already undone by hand, so that the later change is no conflict.
+
+Each trial renders the whole file. So cheap tests come first, and a longer file gets fewer trials.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections import Counter, defaultdict
+from collections.abc import Set
+from functools import cache, cached_property
+
+from ..model import File, Hunk, Part, StepId, Version, with_new_starts
+from ..text.align import infer
+from ..text.document import Document
+from ..text.similarity import squashed
+from .file_history import FileHistory, Unrepresentable
+
+_MOST_TRIALS = 400
+_FEWEST_TRIALS = 2
+_LINES_TRIED = 40_000
+_SHORTEST_EVIDENCE = 4
+"""A shorter line, such as a brace, says nothing about where a hunk went."""
+
+
+class HandReverts:
+    def __init__(self, history: FileHistory) -> None:
+        self._history = history
+        self.is_doubtful = False
+        """Whether comparing the texts may settle a conflict: trials ran out, or a hunk's lines are elsewhere."""
+        self._document = cache(history.document)
+        self._counts = cache(self._count_lines)
+        self._hunks = cache(self._list_hunks)
+
+    @cached_property
+    def _current(self) -> Document | None:
+        return Document.of(self._history.current)
+
+    @cached_property
+    def _current_lines(self) -> Counter[bytes]:
+        return Counter(map(squashed, self._current.keys() if self._current else ()))
+
+    @property
+    def _trials(self) -> int:
+        return min(max(_LINES_TRIED // (self._current.total + 1 if self._current else 1), _FEWEST_TRIALS), _MOST_TRIALS)
+
+    def _count_lines(self, version: Version | None) -> Counter[bytes]:
+        return Counter(map(squashed, self._document(version).keys()))
+
+    def _list_hunks(self, entry: StepId) -> list[tuple[Hunk, int]]:
+        return list(with_new_starts(self._history.changes[entry].hunks or ()))
+
+    def _lines(self, part: Part) -> tuple[list[bytes], list[bytes]]:
+        """Return the lines that a hunk removed and those that it added. Any other part has none."""
+        change = self._history.changes[part[0]]
+        if not change.hunks or part[1] < 0:
+            return [], []
+        hunk, at = self._hunks(part[0])[part[1]]
+        before, after = self._document(change.base or change.before), self._document(change.after)
+        return before.keys(hunk.start, hunk.end), after.keys(at, at + hunk.added)
+
+    def _is_still_there(self, part: Part) -> bool:
+        """Say whether most of the lines that a hunk wrote are in the file. Then they were moved, and not undone."""
+        removed, added = ({*map(squashed, lines)} for lines in self._lines(part))
+        own = [line for line in added - removed if len(line) >= _SHORTEST_EVIDENCE]
+        if not own or self._history.states[part] != "on":
+            return False
+        then = self._counts(self._history.changes[part[0]].after)
+        found = 2 * sum(self._current_lines[line] >= then[line] for line in own) > len(own)
+        self.is_doubtful |= found
+        return found
+
+    def _blockers(self, flipped: Set[Part]) -> dict[Part, list[Part]]:
+        """Map each part that is in the way to the flipped parts that it blocks and may have undone, newest first."""
+        found: dict[Part, list[Part]] = defaultdict(list)
+        is_still_there = cache(self._is_still_there)
+        for earlier, later in sorted(self._history.conflicts(flipped), reverse=True):
+            if later not in flipped:
+                found[later] += [earlier] * (not is_still_there(earlier))
+        return found
+
+    def cancelled(self, flipped: Set[Part]) -> set[Part]:
+        """Find the parts that cancel out, as a change and its revert by hand do. Flipping them all loses nothing."""
+        blockers, found, trials = self._blockers(flipped), set[Part](), self._trials
+        if sum(1 + len(blocked) for blocked in blockers.values()) > trials:  # a checkout may have changed them all
+            for group in ({*blockers}, {*blockers, *(part for blocked in blockers.values() for part in blocked)}):
+                with contextlib.suppress(Unrepresentable):
+                    if self._cancels(group := self._history.closure(group), found, min(blockers), flipped):
+                        return group
+        for blocker, blocked in sorted(blockers.items(), reverse=True):
+            group = {blocker}
+            for part in [blocker, *blocked]:
+                if blocker in found:
+                    break
+                if (trials := trials - 1) < 0:
+                    self.is_doubtful = True
+                    return found
+                with contextlib.suppress(Unrepresentable):
+                    group = self._history.closure(group | {part})
+                    found |= group if self._cancels(group, found, blocker, flipped) else set[Part]()
+        return found
+
+    def _cancels(self, group: Set[Part], found: Set[Part], blocker: Part, flipped: Set[Part]) -> bool:
+        history = self._history
+        # If the removal that is to be undone is what cancels someone's work, that work has to come back.
+        is_removed = any(n > blocker[0] and not history.changes[n].after for n, _ in group & flipped)
+        return not is_removed and _same_lines(history.file_with(found | group), history.current)
+
+    def reverted(self, flipped: Set[Part]) -> set[Part]:
+        """Find the hunks that someone reverted by hand while also changing the lines next to them."""
+        history = self._history
+        blocked = sorted({part for parts in self._blockers(flipped).values() for part in parts}, reverse=True)
+        reverted = {part for part in blocked if history.states[part] == "moot"}
+        likely = [
+            part
+            for part in blocked
+            if history.states[part] == "on" and history.changes[part[0]].hunks
+            if all(squashed(line) in self._current_lines for line in self._lines(part)[0])
+        ]
+        self.is_doubtful |= len(likely) > self._trials
+        for part in likely[: self._trials]:
+            with contextlib.suppress(Unrepresentable):
+                if self._current and self._is_reverted(part, self._current):
+                    reverted.add(part)
+        return reverted
+
+    def _is_reverted(self, part: Part, current: Document) -> bool:
+        """Say whether the lines that undoing a hunk would restore are certainly there, and the hunk's own are gone."""
+        history = self._history
+        group = history.closure({part})
+        undone = Document.of(history.file_with(group))
+        if part[1] < 0 or undone is None or any(history.changes[entry].hunks is None for entry, _ in group):
+            return False
+        start, end = history.weave.spans({part}, history.weave.active ^ group)[part]
+        own = set(self._lines(part)[1])
+        for hunk, new_start in with_new_starts(infer(undone.keys(), current.keys())):
+            if hunk.start <= end and start <= hunk.end:
+                arrived = current.keys(new_start, new_start + hunk.added)
+                if start == end or (hunk.start < end and start < hunk.end) or not own.isdisjoint(arrived):
+                    return False
+        return True
+
+
+def _same_lines(one: File | None, other: File | None) -> bool:
+    first, second = Document.of(one), Document.of(other)
+    if first and second:
+        return first.total == second.total and first.flat().removesuffix(b"\n") == second.flat().removesuffix(b"\n")
+    return one == other

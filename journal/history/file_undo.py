@@ -1,0 +1,190 @@
+"""Undoing parts of one file's history: exactly if possible, else adapted, else by a way through the conflict.
+
+An exact undo switches parts off. Any other result is a rewrite: a change with hunks of its own, which marks the parts
+`moot`, just as a revert by hand would. So a redo only has to switch those hunks off, and gives back the same bytes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from ..model import File, Part, PartState, StepId, Switch, entry_id, listing
+from ..results import OverwrittenLine
+from ..text.diff import shortest
+from ..text.document import Document
+from ..text.similarity import squashed
+from .adapt import Adapted, Adapter, marked, stages
+from .file_history import FileHistory
+from .revert import Conflict, Outcome, revert
+
+Way = Literal["refuse", "skip", "merge", "force"]
+"""What to do where later work is in the way."""
+
+_WORD = re.compile(rb"[A-Za-z_]\w*")
+
+
+class Site(NamedTuple):
+    """A path, and what it holds."""
+
+    path: str
+    file: File | None
+
+
+@dataclass
+class FileOutcome:
+    file: File | None
+    """What the site is to hold."""
+    switches: tuple[Switch, ...] = ()
+    is_rewrite: bool = False
+    is_adapted: bool = False
+    has_markers: bool = False
+    renames: list[tuple[str, str]] = field(default_factory=list[tuple[str, str]])
+    by_hand: frozenset[StepId] = frozenset()
+    overwritten: frozenset[StepId] = frozenset()
+    lines: tuple[OverwrittenLine, ...] = ()
+
+    def as_rewrite(self) -> FileOutcome | None:
+        """Return the same result as a rewrite, or None if it brings a part back into the file."""
+        if any(switch.was == "off" for switch in self.switches):
+            return None
+        switches = (switch._replace(now="moot") if switch.now == "off" else switch for switch in self.switches)
+        return replace(self, switches=tuple(s for s in switches if s.was != s.now), is_rewrite=True)
+
+
+class FileUndo:
+    """`site` is where the file is now. `gives_way` says whether a blocked part is left, whatever the way is."""
+
+    def __init__(
+        self, history: FileHistory, site: Site, way: Way, encoding: str | None, gives_way: Callable[[Part, Part], bool]
+    ) -> None:
+        self._history, self._site, self._way, self._encoding = history, site, way, encoding
+        self._gives_way = gives_way
+        self._has_moved = site.path != history.steps[0].change.path
+        self.origin: File | None = None
+        """If the undo takes back the move that brought the file here: what its old path gets."""
+        self.leads_back = False
+        """Whether the outcome is for that path."""
+        self.left: set[Part] = set()
+        self.skipped: set[Part] = set()
+
+    def run(self, parts: Mapping[Part, PartState]) -> FileOutcome:
+        """Raises `Conflict` if the way is to refuse, or if not even force can join the lines."""
+        while parts:
+            try:
+                exact = revert(self._history, parts, force=False)
+            except Conflict as error:
+                conflict = error
+            else:
+                if not (self._has_moved and self._in_force(parts)):
+                    return self._with_renames(parts, exact) or self._exact(exact)
+                conflict = Conflict(
+                    {entry for entry, _ in parts}, {e for e in self._history.changes if e > max(parts)[0]}
+                )
+            adapted = self._adapt(parts, by_lines=self._has_moved or conflict.is_doubtful or self.origin is not None)
+            if adapted and not adapted.conflicts:
+                return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
+            if self._way == "force":
+                return self._forced(parts, adapted, conflict)
+            blocked = {own for own, other in conflict.pairs if other in self.left or self._gives_way(own, other)}
+            if blocked := blocked & parts.keys():
+                self.left |= blocked
+            elif self._way == "refuse":
+                raise conflict
+            elif self._way == "merge" and adapted and (outcome := self._merged(parts, adapted)):
+                return outcome
+            else:
+                blocked = adapted.conflicts if adapted else {own for own, _ in conflict.pairs}
+                self.skipped |= (blocked := blocked & parts.keys() or set(parts))
+            parts = {part: to for part, to in parts.items() if part not in blocked}
+        return FileOutcome(self._site.file)
+
+    def _in_force(self, parts: Mapping[Part, PartState]) -> set[Part]:
+        return {part for part, to in parts.items() if self._history.states[part] == "on" != to}
+
+    def _exact(self, outcome: Outcome) -> FileOutcome:
+        file = self._site.file if self._has_moved else outcome.file
+        return FileOutcome(file, outcome.switches, by_hand=outcome.by_hand, overwritten=outcome.overwritten)
+
+    def _adapt(self, parts: Mapping[Part, PartState], *, by_lines: bool) -> Adapted | None:
+        if any(self._history.states[part] == "off" != to for part, to in parts.items()):
+            return None  # a rewrite can only take parts out
+        if not (found := stages(self._history, self._in_force(parts))):
+            return None
+        self.leads_back = bool(self.origin and not found[-1].old)
+        if self.leads_back:
+            found[-1] = found[-1]._replace(old=self.origin)
+        take = self._way in ("merge", "force")
+        return Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
+
+    def _with_renames(self, parts: Mapping[Part, PartState], exact: Outcome) -> FileOutcome | None:
+        """Look again at an exact result that brings back a word which later work had removed from the file."""
+        history, own = self._history, self._in_force(parts)
+        if not (own and exact.file and history.current):
+            return None
+        made = history.changes[max(own)[0]].after
+        if not made or made.blob == history.current.version.blob:
+            return None
+        back = _words(exact.file.data) - _words(history.current.data)
+        if back and not back.isdisjoint(_words(history.document(made).body)):
+            adapted = self._adapt(parts, by_lines=False)
+            if adapted and adapted.renames and not adapted.conflicts:
+                return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
+        return None
+
+    def _rewrite(
+        self, parts: Mapping[Part, PartState], file: File | None, *, is_adapted: bool, renames: list[tuple[str, str]]
+    ) -> FileOutcome:
+        states = self._history.states
+        due = (Switch(*part, states[part], "on" if to == "on" else "moot") for part, to in sorted(parts.items()))
+        switches = tuple(switch for switch in due if "off" != switch.was != switch.now)
+        is_unchanged = file == self._site.file and not self.leads_back
+        by_hand = frozenset(entry for entry, _ in self._in_force(parts) if is_unchanged)
+        return FileOutcome(file, switches, True, is_adapted and not is_unchanged, renames=renames, by_hand=by_hand)
+
+    def _merged(self, parts: Mapping[Part, PartState], adapted: Adapted) -> FileOutcome | None:
+        if adapted.kept == adapted.taken:
+            return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
+        names = listing([entry_id(entry) for entry in sorted({entry for entry, _ in adapted.conflicts})], 4)
+        if not (file := marked(adapted, self._encoding, "now", f"without {names}")):
+            return None
+        return replace(self._rewrite(parts, file, is_adapted=False, renames=adapted.renames), has_markers=True)
+
+    def _forced(self, parts: Mapping[Part, PartState], adapted: Adapted | None, conflict: Conflict) -> FileOutcome:
+        """Overwrite only the lines that conflict. The weave takes whole hunks, so it serves only if it agrees."""
+        try:
+            outcome = None if self._has_moved else self._exact(revert(self._history, parts, force=True))
+        except Conflict:
+            outcome = None
+        if adapted and not (outcome and outcome.file == adapted.taken):
+            outcome = self._rewrite(parts, adapted.taken, is_adapted=False, renames=adapted.renames)
+            outcome.overwritten = frozenset(conflict.blockers if adapted.kept != adapted.taken else ())
+        if not outcome:
+            raise Conflict(set(conflict.wanted), set())
+        kept = adapted.kept if adapted else self._site.file
+        return replace(outcome, lines=tuple(self._overwritten_lines(parts, kept, outcome.file)))
+
+    def _overwritten_lines(
+        self, parts: Mapping[Part, PartState], kept: File | None, result: File | None
+    ) -> Iterator[OverwrittenLine]:
+        """Yield the lines that go because of a conflict, and that the file did not have when the parts were made."""
+        history, now = self._history, Document.of(self._site.file, self._encoding)
+        versions = {history.changes[entry].after for entry, _ in parts}
+        known = {squashed(line) for version in versions for line in [b"", *history.document(version).keys()]}
+        contested = Counter(line for _, line in _removed(kept, result))
+        for number, line in _removed(self._site.file, result):
+            if now and contested[line] > 0 and squashed(line) not in known:
+                contested[line] -= 1
+                yield OverwrittenLine(path=self._site.path, line=number + 1, text=now.decode(line))
+
+
+def _removed(before: File | None, after: File | None) -> Iterator[tuple[int, bytes]]:
+    old, new = (document.keys() if (document := Document.of(file)) else [] for file in (before, after))
+    return ((number, old[number]) for hunk in shortest(old, new) for number in range(hunk.start, hunk.end))
+
+
+def _words(data: bytes) -> set[bytes]:
+    return set(_WORD.findall(data))

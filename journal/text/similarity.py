@@ -1,0 +1,71 @@
+"""Telling a file that was moved and edited from one that was deleted, by the lines that two files share."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+from ..model import File
+from .document import Document
+
+_MOST_FILES = 1000
+_MOST_BYTES = 32 * 2**20
+"""How much is read on each side. Past that, only moves of unchanged files are found."""
+_MOST_HOLDERS = 50
+"""A line that more files share is boilerplate, and is no evidence."""
+_LAYOUT = b" \t\r\f\"',;"
+
+Read = Callable[[str], File | None]
+
+
+def squashed(line: bytes) -> bytes:
+    """Drop from a line what a formatter is likely to change."""
+    return line.translate(None, _LAYOUT)
+
+
+def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_new: Read) -> dict[str, str]:
+    """Map each new file to the removed one that it came from: its one best match, with which it shares half or more."""
+    gone, new = list(gone), list(new)
+    shared = set(map(_name, gone)) & set(map(_name, new))
+    if not (gone and new and (sources := dict(_read(gone, read_gone, shared)))):
+        return {}
+    holders: dict[bytes, list[str]] = defaultdict(list)
+    for path, lines in sources.items():
+        for line in lines:
+            holders[line].append(path)
+    sizes = {path: _size(lines) for path, lines in sources.items()}
+    scores: dict[tuple[str, str], tuple[float, bool]] = {}
+    for target, lines in _read(new, read_new, shared):
+        common, size = Counter[str](), _size(lines)
+        for line, count in lines.items():
+            for source in found if len(found := holders.get(line, [])) <= _MOST_HOLDERS else ():
+                common[source] += len(line) * min(count, sources[source][line])
+        for source, amount in common.items():
+            if (share := amount / max(size, sizes[source])) >= 0.5:
+                scores[source, target] = share, _name(source) == _name(target)
+    best = _clear_winners(scores, 0) & _clear_winners(scores, 1)
+    return {target: source for source, target in best}
+
+
+def _clear_winners(scores: Mapping[tuple[str, str], tuple[float, bool]], side: int) -> set[tuple[str, str]]:
+    ranked: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for pair in sorted(scores, key=scores.__getitem__, reverse=True):
+        ranked[pair[side]].append(pair)
+    return {first for first, *rest in ranked.values() if not rest or scores[first] > scores[rest[0]]}
+
+
+def _read(paths: list[str], read: Read, likely: set[str]) -> Iterator[tuple[str, Counter[bytes]]]:
+    room = _MOST_BYTES
+    for path in sorted(paths, key=lambda path: _name(path) not in likely)[:_MOST_FILES]:
+        if document := Document.of(read(path)):
+            if (room := room - len(document.body)) < 0:
+                return
+            yield path, Counter(filter(None, squashed(document.flat()).split(b"\n")))
+
+
+def _size(lines: Counter[bytes]) -> int:
+    return sum(len(line) * count for line, count in lines.items())
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
