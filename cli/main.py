@@ -20,8 +20,12 @@ from . import terminal
 from .options import Command, serve_options
 
 GROUPS = {
-    "Look": {"log": "log", "show": "log", "diff": "log", "status": "status", "sessions": "log", "blame": "investigate"},
-    "Undo": {"rollback": "undo", "redo": "undo", "restore": "undo"},
+    "Look": {
+        **dict.fromkeys(("log", "show", "diff", "turns", "sessions"), "log"),
+        "status": "status",
+        "blame": "investigate",
+    },
+    "Undo": dict.fromkeys(("undo", "rollback", "redo", "restore"), "undo"),
     "Review": {"review": "review", "bisect": "investigate", "export": "export", "summary": "typed", "check": "typed"},
     "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": dict.fromkeys(
@@ -52,7 +56,7 @@ class _Group(Command, click.Group):
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            close = ["rollback"] if args[0] in ("undo", "revert") else get_close_matches(args[0], _MODULES, 2)
+            close = ["undo", "rollback"] if args[0] == "revert" else get_close_matches(args[0], _MODULES, 2)
             ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
         return super().resolve_command(ctx, args)
 
@@ -72,6 +76,7 @@ class _Group(Command, click.Group):
     epilog="""
     bet demo                      see it work, in a scratch project
     bet log                       what was changed, and by whom
+    bet undo                      take back what the agent did for the last prompt
     bet rollback --session last   undo the last agent's run, and keep your own work
     """,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,10 +23,15 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
+_AFTER_DASHES = "bet.after_dashes"
 
 
 class Command(click.Command):
     """A command whose epilog is a block of examples."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_AFTER_DASHES] = len(args) - args.index("--") - 1 if "--" in args else 0
+        return super().parse_args(ctx, args)
 
     def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         if self.epilog:
@@ -108,6 +113,12 @@ def given_root() -> str | None:
     return click.get_current_context().params.get("root")
 
 
+def split_at_dashes(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """Split the running command's arguments into those that came before `--` and those after it."""
+    at = max(len(words) - click.get_current_context().meta[_AFTER_DASHES], 0)
+    return words[:at], words[at:]
+
+
 def author(hidden: bool = False) -> Decorator:
     text = "The session to record this in. Default: BET_SESSION."
     return click.option("--session", "author", metavar="NAME", help=text, hidden=hidden)
@@ -130,6 +141,7 @@ def serve_options(hidden: bool = False) -> Callable[[F], F]:
 message = click.option("-m", "--message", metavar="TEXT", help="Why, for the log.")
 trx = click.option("--trx", metavar="ID", help="Work on the files as staged in this transaction.")
 preview = click.option("--preview", is_flag=True, help="Show the diff, and change nothing.")
+turn = click.option("--turn", metavar="N", help="Only this turn of the session: 3, 2..4 or last. See `bet turns`.")
 since = click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
 
 

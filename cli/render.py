@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from ..journal.model import Declaration, listing
+from ..journal.model import Declaration, listing, plural, shorten
 from ..journal.present import action, diff_lines, file_name, gaps_title, headline, state
-from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, UndoResult
+from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, Turn, UndoResult
 from ..journal.text.printable import one_line, safe
 from .terminal import coloured_diff, style
 
@@ -50,15 +50,54 @@ def gaps(found: Sequence[Gap], title: str) -> Iterator[str]:
             yield f"    and {len(rest):,} more, which -o json explains: {names}"
 
 
+def stat(changes: Sequence[FileChange]) -> Iterator[str]:
+    """Yield each file with its counts, and then the totals."""
+    yield from files(changes)
+    added, removed = sum(change.added for change in changes), sum(change.removed for change in changes)
+    yield f"{plural(len(changes), 'file')} {counts(added, removed)}".rstrip()
+
+
+def _brief(text: str, width: int) -> str:
+    return one_line(shorten(" ".join(text.split()), width))
+
+
+def _what(item: Entry) -> str:
+    return one_line(f"{item.kind} {item.tool or ''}".rstrip() if item.kind in ("native", "shell") else action(item))
+
+
+def entry_line(item: Entry) -> str:
+    """Put an entry on one line: its id, what it did to which files, and its message or else its command."""
+    names = one_line(listing([file_name(change) for change in item.files], 3))
+    why = item.message or (item.command and f"$ {item.command}") or ""
+    parts = [
+        style(item.id, fg="yellow", bold=True),
+        style(_what(item), bold=True),
+        names,
+        style(_brief(why, 60), dim=True),
+    ]
+    gaps = f" [{plural(len(item.gaps), 'gap')}]" if item.gaps else ""
+    return "  ".join(filter(None, parts)) + style(gaps + state(item), fg="red")
+
+
+def turn(item: Turn) -> Iterator[str]:
+    """Yield a turn as `bet turns` lists it."""
+    ids = "..".join(dict.fromkeys((item.entries[0], item.entries[-1])))
+    about = f"{when(item.time)}  {item.agent or 'unknown'}, session {item.session}  {ids}"
+    name = style(f"turn {item.number}", fg="yellow", bold=True)
+    yield f"{name}  {style(one_line(about), dim=True)}{style(state(item), fg='red')}"
+    if item.prompt:
+        yield f"    {_brief(item.prompt, _LINE)}"
+    yield style(f"    {one_line(listing(item.files, 5)) or 'no change to a file that bet has'}", dim=True)
+
+
 def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
     who = f"{item.agent or 'unknown'}, session {item.session}" if item.session else item.agent or "not through bet"
     who = f"perhaps session {listing(item.suspects, 3)}" if item.suspects else who
     recorded = item.kind in ("native", "shell")
-    what = f"{item.kind} {item.tool or ''}".rstrip() if recorded else action(item)
     parts = [
         style(item.id, fg="yellow", bold=True),
         style(when(item.time), dim=True),
-        style(one_line(what), fg="magenta" if item.kind != "edit" else None, bold=True),
+        style(_what(item), fg="magenta" if item.kind != "edit" else None, bold=True),
         style(one_line(who), dim=True),
     ]
     flags = style(f" [{one_line(', '.join(item.flags))}]", fg="cyan") if item.flags else ""
@@ -116,6 +155,9 @@ def edit(result: EditResult) -> Iterator[str]:
 
 
 def undo(result: UndoResult) -> Iterator[str]:
+    for item in result.turns:
+        name = style(one_line(f"Turn {item.number} of session {item.session}"), fg="yellow", bold=True)
+        yield f"{name}: {_brief(item.prompt, 2 * _LINE)}" if item.prompt else name
     for part in (part for part in (result, *result.elsewhere) if part.entries):
         yield style(one_line(headline(part)), bold=True)
         yield from files(part.files, None if part.preview else 20)

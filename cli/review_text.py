@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
+from ..journal.history.session_work import name_of
 from ..journal.model import listing, plural, shorten
 from ..journal.present import action
 from ..journal.results import Entry
@@ -44,9 +45,10 @@ def summary(review: ReviewResult) -> Iterator[str]:
     elif review.gaps or review.warnings:
         yield "\nNo net change in the files that bet can show."
     else:
-        yield "\nNo net change: all that the session did has been undone, or cancels out."
+        yield f"\nNo net change: all that the session did{' then' * bool(review.turn)} has been undone, or cancels out."
+    whose = "other turns' and people's" if review.turn else "other people's"
     left_out = {
-        "other people's edits to the same files": [e.id for e in review.others if e.kind not in ("rollback", "redo")],
+        f"{whose} edits to the same files": [e.id for e in review.others if e.kind not in ("rollback", "redo")],
         "what git changed when it moved HEAD": [entry.id for entry in review.entries if "git" in entry.flags],
     }
     if kept := [f"{what} ({listing(ids, 5)})" for what, ids in left_out.items() if ids]:
@@ -61,7 +63,8 @@ def heading(review: ReviewResult) -> Iterator[str]:
         plural(len(review.entries), "entry") + (f" ({undone:,} undone)" if undone else ""),
         f"{plural(files, 'file')} {render.counts(review.added, review.removed)}".rstrip(),
     ]
-    yield f"{style('Session ' + one_line(review.session), bold=True)} by {one_line(review.agent or 'an unknown agent')}"
+    name = name_of(review.stretch)
+    yield f"{style(one_line(name[0].upper() + name[1:]), bold=True)} by {one_line(review.agent or 'an unknown agent')}"
     yield "  ".join(filter(None, facts))
 
 

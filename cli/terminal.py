@@ -59,6 +59,15 @@ def aside(label: str, text: str) -> None:
         note(label, text)
 
 
+def read_answer(question: str) -> str | None:
+    """Ask a question, and return the line that is typed, in lower case. Return None once the input has ended."""
+    click.echo(style(f"{question} ", fg="blue", bold=True), nl=False)
+    typed = sys.stdin.buffer.readline() if sys.stdin else b""
+    if not typed or not sys.stdin.isatty():
+        echo("")
+    return typed.decode(errors="replace").strip().lower() if typed else None
+
+
 def wants_json() -> bool:
     """Say whether the running command was given `-o json`."""
     return click.get_current_context().params.get("output") == "json"

@@ -23,6 +23,7 @@ from .results import (
     RangeResult,
     ReadResult,
     TrxResult,
+    Turn,
     Unbalanced,
     UndoResult,
     as_json,
@@ -101,6 +102,8 @@ def _trx(result: TrxResult) -> Iterator[str]:
 
 def _trx_headline(result: TrxResult) -> str:
     name, staged = result.trx, plural(result.pending, "staged edit")
+    if result.action == "mark":
+        return f"Marked this point as {result.event_id}. To undo your later edits, use rollback with `to` and its name."
     if name is None:
         ids = f": {listing(list(result.entries), 20)}" if result.entries else ""
         if result.committed is not None:
@@ -206,8 +209,8 @@ def action(entry: Entry) -> str:
     return f"{entry.kind} of {targets}" if targets else (entry.tool if entry.kind == "edit" else None) or entry.kind
 
 
-def state(entry: Entry) -> str:
-    return " (undone)" if entry.undone else " (partly undone)" if entry.partly_undone else ""
+def state(item: Entry | Turn) -> str:
+    return " (undone)" if item.undone else " (partly undone)" if item.partly_undone else ""
 
 
 def file_name(change: FileChange | FileResult) -> str:

@@ -201,6 +201,25 @@ class LogResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Turn:
+    """One prompt, and what the agent did for it."""
+
+    session: str
+    number: int
+    """Counts the session's prompts from 1. What followed no prompt is turn 0."""
+    prompt: str | None
+    time: datetime
+    """The time of the turn's first entry."""
+    agent: str | None
+    entries: tuple[str, ...]
+    files: tuple[str, ...]
+    """The paths that the turn changed. Those in other workspaces are absolute."""
+    undone: bool
+    """Nothing is left of the turn's changes, not even a gap."""
+    partly_undone: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class OverwrittenLine:
     """A line of someone else's that a forced undo takes out."""
 
@@ -232,6 +251,8 @@ class UndoResult:
     """What was done with it in the session's other workspaces."""
     root: str | None = field(default=None, metadata=OPTIONAL)
     """Set in each of those."""
+    turns: tuple[Turn, ...] = field(default=(), metadata=OPTIONAL)
+    """For an undo by turns: those that it was aimed at, newest first."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,15 +9,15 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from .errors import BetError
 from .history import gaps, revisions, undo
 from .history.select import Selection
+from .history.session_work import Stretch, TurnSpan, links, name_of, session_of
 from .history.switching import Direction, UndoOptions, nothing_to_undo
-from .log.reader import Query
 from .model import entry_id, listing
 from .operation import Access, Operation, T, undoing
 from .project import Project
@@ -28,24 +28,26 @@ if TYPE_CHECKING:
     from .review.model import ReviewResult
 
 
-def _run_in(service: Service, root: str, work: Callable[[Operation], T], access: Access = "look") -> T:
+def run_in(service: Service, root: str, work: Callable[[Operation], T], access: Access = "look") -> T:
+    """Do some work in the workspace at `root`, which may be the service's own."""
+    if root == service.project.tree.root:
+        return service.run(work, access)
     project = Project(root, read_only=service.project.read_only)
     with contextlib.closing(Service(project, service.caller._replace(folder=None))) as other:
         return other.run(work, access)
 
 
 def _links(operation: Operation, session: str) -> list[str]:
-    entries = operation.journal.entries(Query(session=session), changes=False)
-    return [gap.workspace for entry in entries for gap in entry.gaps if gap.workspace]
+    return [gap.workspace for gap in links(operation.journal, session) if gap.workspace]
 
 
-def _others(service: Service, session: str, linked: Iterable[str]) -> list[str]:
+def other_roots(service: Service, session: str, linked: Iterable[str]) -> list[str]:
     """List the session's other workspaces, also those that only one of the others knows of."""
     roots = list(dict.fromkeys([service.project.tree.root, *linked]))
     for root in (root for root in roots if root != roots[0]):
         with contextlib.suppress(BetError):
             roots += [
-                new for new in dict.fromkeys(_run_in(service, root, lambda o: _links(o, session))) if new not in roots
+                new for new in dict.fromkeys(run_in(service, root, lambda o: _links(o, session))) if new not in roots
             ]
     return roots[1:]
 
@@ -57,24 +59,25 @@ def _moved(found: Iterable[Gap], root: str) -> Iterator[Gap]:
         yield replace(gap, path=path, message=f"In {root}: {gap.message}", hint=f"There: {gap.hint}")
 
 
-def _left_in(service: Service, root: str, session: str) -> list[Gap]:
-    """Name all that a session has in force in another workspace."""
+def _left_in(service: Service, root: str, stretch: Stretch) -> list[Gap]:
+    """Name all that a session, or some of its turns, has in force in another workspace."""
     try:
-        paths, found = _run_in(service, root, lambda operation: undo.remaining(operation, session))
+        paths, found = run_in(service, root, lambda operation: undo.remaining(operation, stretch))
     except BetError as error:
         return [] if error.code == "not_found" else [_unusable(root, error)]
-    review = f"`bet review {shlex.quote(session)} --root {shlex.quote(root)}`"
-    hint = f"{review} shows it, and `bet rollback --session {shlex.quote(session)}` undoes it too."
+    named = [session_of(stretch), *([] if isinstance(stretch, str) else ["--turn", stretch.numbers])]
+    review = f"`bet review {shlex.join(named)} --root {shlex.quote(root)}`"
+    hint = f"{review} shows it, and `bet rollback --session {shlex.join(named)}` undoes it too."
     if paths and not os.path.isdir(root):
-        rollback = shlex.join(["bet", "rollback", "--session", session, "--root", root])
+        rollback = shlex.join(["bet", "rollback", "--session", *named, "--root", root])
         message = f"{root} is gone, and the session had deleted or changed {listing(paths)} there."
         hint = f"{review} shows that, and `{rollback}` brings the files back."
         return [Gap(path=root, reason="elsewhere", message=message, hint=hint), *_moved(found, root)]
-    named = (
+    changed = (
         Gap(path=os.path.join(root, path), reason="elsewhere", message=f"{path} was changed in {root}.", hint=hint)
         for path in paths
     )
-    return [*named, *_moved(found, root)]
+    return [*changed, *_moved(found, root)]
 
 
 def _unusable(root: str, error: BetError) -> Gap:
@@ -83,17 +86,22 @@ def _unusable(root: str, error: BetError) -> Gap:
     )
 
 
-def resolved(service: Service, session: str | None, found: tuple[Gap, ...]) -> tuple[Gap, ...]:
-    """Replace the links among a session's gaps by what the other workspaces really have in force."""
+def resolved(service: Service, stretch: Stretch | None, found: tuple[Gap, ...]) -> tuple[Gap, ...]:
+    """Replace the links among the gaps of a session or its turns by what the other workspaces really have in force."""
+    return _resolved(service, [stretch] if stretch else [], found)
+
+
+def _resolved(service: Service, stretches: Sequence[Stretch], found: tuple[Gap, ...]) -> tuple[Gap, ...]:
     linked = [gap.workspace for gap in found if gap.workspace]
-    if not (linked and session):
+    if not (linked and stretches):
         return found
-    elsewhere = (gap for root in _others(service, session, linked) for gap in _left_in(service, root, session))
+    places = ((root, one) for one in stretches for root in other_roots(service, session_of(one), linked))
+    elsewhere = (gap for root, one in places for gap in _left_in(service, root, one))
     return gaps.tidy([*(gap for gap in found if not gap.workspace), *elsewhere])
 
 
 def with_other_workspaces(service: Service, review: ReviewResult) -> ReviewResult:
-    return replace(review, gaps=resolved(service, review.session, review.gaps))
+    return replace(review, gaps=resolved(service, review.stretch, review.gaps))
 
 
 def last_sessions_gaps(service: Service) -> tuple[Gap, ...]:
@@ -109,11 +117,15 @@ def last_sessions_gaps(service: Service) -> tuple[Gap, ...]:
 
 
 def rollback(service: Service, selection: Selection, options: UndoOptions) -> UndoResult:
-    """Roll back. A whole session is undone in each of its workspaces, and any other selection names the rest."""
-    is_whole = selection.session and not (selection.ids or selection.step or selection.to or selection.paths)
+    """Roll back. A whole session or turn is undone in each of its workspaces. Any other selection names the rest."""
+    is_part = selection.ids or selection.step or selection.to or selection.paths
+    is_whole = (selection.session or selection.turns) and not is_part
     try:
-        if is_whole and (found := service.run(lambda operation: _session_and_links(operation, selection))):
-            return _everywhere(service, replace(selection, session=found[0]), options, _others(service, *found))
+        if is_whole and selection.turns:
+            if others := _others_of_turns(service, selection.turns):
+                return _everywhere(service, selection, options, others)
+        elif is_whole and (found := service.run(lambda operation: _session_and_links(operation, selection))):
+            return _everywhere(service, replace(selection, session=found[0]), options, other_roots(service, *found))
         result = service.run(lambda operation: undo.rollback(operation, selection, options), undoing(options.preview))
     except BetError as error:
         error.gaps = error.gaps if is_whole else _in_last_session(service, selection, error.gaps)
@@ -121,9 +133,17 @@ def rollback(service: Service, selection: Selection, options: UndoOptions) -> Un
     return replace(result, gaps=_in_last_session(service, selection, result.gaps))
 
 
+def _others_of_turns(service: Service, turns: Sequence[TurnSpan]) -> list[str]:
+    sessions = dict.fromkeys(span.session for span in turns)
+    linked = service.run(lambda operation: {session: _links(operation, session) for session in sessions})
+    return list(dict.fromkeys(root for session in sessions for root in other_roots(service, session, linked[session])))
+
+
 def _in_last_session(service: Service, selection: Selection, found: tuple[Gap, ...]) -> tuple[Gap, ...]:
     if not any(gap.workspace for gap in found):
         return found
+    if selection.turns:
+        return _resolved(service, selection.turns, found)
     with contextlib.suppress(BetError):
         sessions = service.run(lambda operation: _linking(operation, selection))
         return resolved(service, sessions[0], found) if len(sessions) == 1 else found
@@ -147,7 +167,7 @@ def _session_and_links(operation: Operation, selection: Selection) -> tuple[str,
 
 
 def _everywhere(service: Service, selection: Selection, options: UndoOptions, others: list[str]) -> UndoResult:
-    here, session = service.project.tree.root, selection.session or ""
+    here, stretches = service.project.tree.root, selection.turns or [selection.session or ""]
     results: dict[str, UndoResult] = {}
     found: list[Gap] = []
 
@@ -156,8 +176,7 @@ def _everywhere(service: Service, selection: Selection, options: UndoOptions, ot
             return undo.rollback(operation, selection, how)
 
         try:
-            access = undoing(how.preview)
-            results[root] = result = service.run(work, access) if root == here else _run_in(service, root, work, access)
+            results[root] = result = run_in(service, root, work, undoing(how.preview))
             left = result.gaps
         except BetError as error:
             results.pop(root, None)
@@ -176,9 +195,11 @@ def _everywhere(service: Service, selection: Selection, options: UndoOptions, ot
             attempt(root, options)
         made = [(root, int((results[root].event_id or "e0")[1:])) for root in present if root in results]
         attempt(here, replace(options, linked=tuple(made)))
-    found += (gap for root in others if root not in present for gap in _left_in(service, root, session))
+    gone = (root for root in others if root not in present)
+    found += (gap for root in gone for stretch in stretches for gap in _left_in(service, root, stretch))
     if not results:
-        raise nothing_to_undo("no edit of that session is in force", gaps.tidy(found))
+        whose = listing(list(map(name_of, selection.turns)), 3) or "that session"
+        raise nothing_to_undo(f"no edit of {whose} is in force", gaps.tidy(found))
     return _joined(results, here, options, "rollback", found)
 
 
@@ -200,7 +221,7 @@ def redo(service: Service, options: UndoOptions) -> UndoResult:
     for how in dict.fromkeys([replace(options, preview=True)] * bool(linked) + [options]):
         for root, number in (link for link in linked if os.path.isdir(link[0])):
             try:
-                results[root] = _run_in(
+                results[root] = run_in(
                     service, root, lambda o, n=number, h=how: undo.redo(o, None, h, n), undoing(how.preview)
                 )
             except BetError as error:

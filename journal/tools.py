@@ -228,11 +228,13 @@ _ROWS = (
         "begin: stage the edits that follow, which reads see and the disk does not. commit: land them as one entry. "
         "abort: drop them. rollback: drop the newest staged edits; with no transaction, undo your newest edits or "
         "the entry `id`, keeping other people's work. redo: reverse your last rollback. commit with no transaction: "
-        "accept your edits, so that steps stop there. status: what is open and what you could undo.",
+        "accept your edits, so that steps stop there. status: what is open and what you could undo. mark: name this "
+        "point with `message`, to roll back `to` later.",
         {
             "action": string(*ACTIONS),
             "step": _about(INTEGER, "How many edits to roll back. Default: 1"),
-            "id": _about(string(), "An entry (e12), or an open transaction (t3)"),
+            "id": _about(string(), "An entry (e12), a range (e3..e5), or an open transaction (t3)"),
+            "to": _about(string(), "Roll back all your edits since this mark"),
             "file": _about(SHAPES["file"], "Roll back only in this file"),
             **_shared("message", "preview", "brief", "force", described=False),
         },
@@ -249,7 +251,7 @@ _ROWS = (
             "file": _about(SHAPES["file"], "Only entries for this file or folder"),
             "session": _about(string(), "Only this session; `last` is the newest that edited"),
             "limit": _about(INTEGER, "How many. Default: 20"),
-            "id": _about(string(), "An entry id such as e12"),
+            "id": _about(string(), "An entry (e12), or a range (e3..e5)"),
             "before": _about(string(), "Only entries older than this id"),
         },
         lambda operation, call: partial(log.log, limit=20)(operation, **call.arguments),

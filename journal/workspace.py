@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from . import spanning, units
+from . import spanning, undo_turns, units
 from .caller import new_session, this_process
 from .edits.arguments import SHAPES, ArgumentReader, list_of, string
 from .edits.restore import restore
@@ -17,10 +17,11 @@ from .errors import invalid, not_found
 from .history import log, net_change
 from .history.select import Selection
 from .history.switching import UndoOptions
+from .history.turns import UNDO_TOOL
 from .library import Chips, Editor, StrPath, Transaction, Views
 from .operation import undoing
 from .project import Project
-from .results import BatchResult, LogResult, Session, Status, TrxResult, UndoResult
+from .results import BatchResult, LogResult, Session, Status, TrxResult, Turn, UndoResult
 from .service import Service
 from .text.gitpatch import git_patch
 from .worktree.filesystem import FileSystem
@@ -93,6 +94,7 @@ class Workspace(Editor):
         *,
         step: int | None = None,
         id: str | None = None,
+        to: str | None = None,
         file: StrPath | None = None,
         message: str | None = None,
         preview: bool = False,
@@ -108,16 +110,20 @@ class Workspace(Editor):
         *,
         id: str | None = None,
         session: str | None = None,
+        turn: int | str | None = None,
+        grep: str | None = None,
         since: str | datetime | None = None,
         before: str | None = None,
         limit: int | None = None,
         all: bool = False,
         diff: bool = False,
     ) -> LogResult:
-        """Entries, newest first. With `id`, that one and its diff."""
+        """Entries, newest first. With `id`, that one and its diff, or those of a range such as `e3..e5`."""
         name = None if file is None else os.fspath(file)
         find = partial(log.log, file=name, id=id, session=session, since=since, before=before, limit=limit)
-        return self._service.run(partial(find, all=all, diff=diff))
+        return self._service.run(
+            partial(find, turn=turn, grep=_checked("log", grep=grep).get("grep"), all=all, diff=diff)
+        )
 
     def rollback(
         self,
@@ -125,7 +131,8 @@ class Workspace(Editor):
         id: str | None = None,
         step: int | None = None,
         session: str | None = None,
-        to: str | None = None,
+        turn: int | str | None = None,
+        to: str | datetime | None = None,
         since: str | datetime | None = None,
         file: StrPath | None = None,
         force: bool = False,
@@ -141,7 +148,31 @@ class Workspace(Editor):
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
         options = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
-        return spanning.rollback(self._service, selection, options)
+        return undo_turns.rollback(self._service, selection, turn, options)
+
+    def undo(
+        self,
+        count: int = 1,
+        *,
+        session: str | None = None,
+        file: StrPath | None = None,
+        force: bool = False,
+        skip_conflicts: bool = False,
+        merge: bool = False,
+        preview: bool = False,
+        message: str | None = None,
+    ) -> UndoResult:
+        """Undo the newest turn that has changes in force, or `count` of them. The result names them in `turns`."""
+        given = _checked("undo", session=session, file=file, message=message)
+        options = UndoOptions(
+            UNDO_TOOL, force, preview, given.get("message"), skip_conflicts=skip_conflicts, merge=merge
+        )
+        paths = [given["file"]] if "file" in given else []
+        return undo_turns.undo(self._service, count, given.get("session"), paths, options)
+
+    def turns(self, *, session: str | None = None, limit: int | None = None) -> tuple[Turn, ...]:
+        """List the turns that have entries, of one session or of all, newest first."""
+        return undo_turns.listed(self._service, _checked("turns", session=session).get("session"), limit)
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:
         """Reverse the newest rollback that has not been redone."""
@@ -149,15 +180,27 @@ class Workspace(Editor):
         options = UndoOptions("redo", force, preview, message)
         return spanning.redo(self._service, options)
 
-    def restore(self, file: StrPath, *, at: str, preview: bool = False, message: str | None = None) -> BatchResult:
-        """Give a file, or the journal's files in a folder, the state they had just after an entry."""
+    def restore(
+        self, file: StrPath, *, at: str | datetime, preview: bool = False, message: str | None = None
+    ) -> BatchResult:
+        """Give a file, or the journal's files in a folder, the state they had at an entry, a snapshot or a time."""
         name, message = os.fspath(file), _checked("restore", message=message).get("message")
         return self._service.run(lambda operation: restore(operation, name, at, preview, message), undoing(preview))
 
-    def diff(self, start: str | None = None, end: str | None = None, *, session: str | None = None) -> bytes:
-        """A patch for `git apply`: from just after one entry to another, or of a session (by default the last)."""
+    def diff(
+        self,
+        start: str | datetime | None = None,
+        end: str | datetime | None = None,
+        *,
+        session: str | None = None,
+        turn: int | str | None = None,
+        since: str | datetime | None = None,
+        file: StrPath | None = None,
+    ) -> bytes:
+        """A patch for `git apply`: from one point to another, or of a session (by default the last) or its turns."""
+        what = net_change.Comparison(start, end, session, turn, since, [] if file is None else [os.fspath(file)])
         return self._service.run(
-            lambda operation: b"".join(git_patch(*pair) for pair in net_change.pairs(operation, start, end, session))
+            lambda operation: b"".join(git_patch(*pair) for pair in net_change.pairs(operation, what))
         )
 
     def sessions(self) -> tuple[Session, ...]:
@@ -168,12 +211,12 @@ class Workspace(Editor):
         gaps = spanning.last_sessions_gaps(self._service)
         return replace(self._service.run(log.status), gaps=gaps)
 
-    def review(self, session: str = "last", *, patch: bool = False) -> ReviewResult:
+    def review(self, session: str = "last", *, turn: int | str | None = None, patch: bool = False) -> ReviewResult:
         """Show what a session did, and what needs attention. With `patch`, each file has its diff."""
         from .review.session import review
 
         session = _checked("review", session=session).get("session", "last")
-        found = self._service.run(lambda operation: review(operation, session, patch=patch))
+        found = self._service.run(lambda operation: review(operation, session, turn=turn, patch=patch))
         return spanning.with_other_workspaces(self._service, found)
 
     def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
@@ -188,6 +231,7 @@ class Workspace(Editor):
         self,
         session: str = "last",
         *,
+        turn: int | str | None = None,
         format: Literal["patch", "mbox", "trace"] | None = None,
         branch: str | None = None,
         exclude: str | Sequence[str] = (),
@@ -201,7 +245,7 @@ class Workspace(Editor):
         session, branch, patterns = given.get("session", "last"), given.get("branch"), given.get("exclude", ())
         if branch is not None:
             self._service.check_writable()
-        return self._service.run(lambda operation: export(operation, session, format, branch, patterns, force))
+        return self._service.run(lambda operation: export(operation, session, format, branch, patterns, force, turn))
 
     def summary(self, *, session: str | None = None, since: str | datetime | None = None) -> SummaryResult:
         """Count what agents did, by kind, provenance, risk and file."""

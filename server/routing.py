@@ -146,7 +146,9 @@ class Router:
         else:
             lister = "log"
             if tool.name == "trx" and arguments.get("action") == "rollback":
-                names = [f"entry e{int(number)}" for number in _ENTRY.findall(str(arguments.get("id", "")))]
+                point = _ENTRY.fullmatch(str(arguments.get("to", "")))
+                numbers = _ENTRY.findall(str(arguments.get("id", ""))) + ([point[1]] if point else [])
+                names = [f"entry e{int(number)}" for number in numbers]
         for name in names:
             if others := sorted(self._issuers.get(name, set()) - {root}):
                 raise invalid(

@@ -21,8 +21,9 @@ SOURCE = {
     for path in (ROOT / folder).rglob("*.py")
 }
 JOURNAL = """
-    workspace library spanning service tools present maintenance review record edits history policy operation project
-    caller log plan store syntax text identity worktree location results secrets shell settings globs units model errors
+    workspace library undo_turns spanning service tools present maintenance review record edits history policy
+    operation project caller log plan store syntax text identity worktree location results secrets shell settings globs
+    units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]
 MAY_USE_THE_STORE = ("journal.store", "journal.log", "journal.maintenance")

@@ -11,6 +11,7 @@ import click
 from ...journal.model import plural
 from ...journal.review import export as exporting
 from ...journal.text.printable import one_line, safe
+from .. import options
 from ..options import command, open_service, session_filter
 from ..terminal import coloured_diff, report, style, wants_json
 
@@ -22,12 +23,18 @@ from ..terminal import coloured_diff, report, style, wants_json
     bet export --format trace > trace.json
     """)
 @session_filter("The session. Default: last.")
+@options.turn
 @click.option("--format", "form", type=click.Choice(["patch", "mbox", "trace"]), help="Default: patch.")
 @click.option("--branch", metavar="NAME", help="Make this new git branch. The index, HEAD and files stay as they are.")
 @click.option("--exclude", metavar="PATTERN", multiple=True, help="Leave out these files. May be repeated.")
 @click.option("--force", is_flag=True, help="Let the branch take along uncommitted lines that the session built on.")
 def export(
-    session: str | None, form: exporting.Format | None, branch: str | None, exclude: tuple[str, ...], force: bool
+    session: str | None,
+    turn: str | None,
+    form: exporting.Format | None,
+    branch: str | None,
+    exclude: tuple[str, ...],
+    force: bool,
 ) -> None:
     """Give a session as a patch, mbox, branch or Agent Trace.
 
@@ -38,7 +45,7 @@ def export(
     if branch is None and force:
         raise click.UsageError("--force goes with --branch.")
     name = "last" if session is None else session
-    result = open_service().run(lambda operation: exporting.export(operation, name, form, branch, exclude, force))
+    result = open_service().run(lambda operation: exporting.export(operation, name, form, branch, exclude, force, turn))
     if branch is not None:
         return report(result, _branch(result))
     content = result.content or ""

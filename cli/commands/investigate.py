@@ -122,7 +122,12 @@ class _Progress:
     """)
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
 @session_filter("Search this session. Default: last.")
-@click.option("--good", metavar="ID", help="Start after this entry. e0 is the start.", shell_complete=complete_entry)
+@click.option(
+    "--good",
+    metavar="POINT",
+    help="Start after this entry, snapshot or time. e0 is the start.",
+    shell_complete=complete_entry,
+)
 @click.option("--bad", metavar="ID", help="End at this entry.", shell_complete=complete_entry)
 @click.option("--keep", metavar="PATTERN", multiple=True, help="Use these files as they are now. May be repeated.")
 @click.option("--exclude", metavar="PATTERN", multiple=True, help="Do not copy these files. May be repeated.")

@@ -6,12 +6,14 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import cast
 
 import click
 
 from ...journal import spanning
 from ...journal.errors import BetError, io_error
-from ...journal.history.revisions import session_id
+from ...journal.history.revisions import stretch
+from ...journal.history.session_work import Stretch, name_of, session_of
 from ...journal.model import listing, plural
 from ...journal.present import file_name
 from ...journal.review import session as sessions
@@ -21,9 +23,9 @@ from ...journal.review.model import NetDiff, Section
 from ...journal.review.session import ReviewData
 from ...journal.service import Service
 from ...journal.text.printable import one_line, safe
-from .. import review_text
+from .. import options, review_text
 from ..options import PATH, command, complete_session, open_service
-from ..terminal import aside, coloured_diff, echo, report, show_error, show_warnings, style, wants_json
+from ..terminal import aside, coloured_diff, echo, read_answer, report, show_error, show_warnings, style, wants_json
 
 _KEEP = {
     "y": "keep this hunk",
@@ -37,11 +39,13 @@ _OVERWRITE = {"y": "undo it, and overwrite the other work; `bet redo` reverses t
 
 @command("""
     bet review                    what the last session did, and what needs attention
+    bet review --turn last -p     only what it did for the last prompt, with the diff
     bet review -i                 keep or undo each hunk
     bet review --web              the same in a browser, with comments for the agent
     bet review 3f2a --html review.html
     """)
 @click.argument("session", default="last", metavar="[SESSION]", shell_complete=complete_session)
+@options.turn
 @click.option("-p", "--patch", is_flag=True, help="Add the diff.")
 @click.option("-i", "--interactive", is_flag=True, help="Step through the hunks, to keep or undo each.")
 @click.option("--web", is_flag=True, help="Serve the review to a browser on this machine.")
@@ -49,7 +53,14 @@ _OVERWRITE = {"y": "undo it, and overwrite the other work; `bet redo` reverses t
 @click.option("--no-open", is_flag=True, help="With --web: print the address, and open no browser.")
 @click.option("--html", type=PATH, metavar="FILE", help="Write the page, read-only, as one file. - is stdout.")
 def review(
-    session: str, patch: bool, interactive: bool, web: bool, port: int | None, no_open: bool, html: str | None
+    session: str,
+    turn: str | None,
+    patch: bool,
+    interactive: bool,
+    web: bool,
+    port: int | None,
+    no_open: bool,
+    html: str | None,
 ) -> None:
     """See what a session did, keep the good and undo the rest.
 
@@ -64,11 +75,11 @@ def review(
         raise click.UsageError("-i asks questions, so it has no JSON form.")
     service = open_service()
     if web:
-        return _serve(service, service.run(lambda operation: session_id(operation, session)), port or 0, not no_open)
+        return _serve(service, service.run(lambda operation: stretch(operation, session, turn)), port or 0, not no_open)
     if wants_json() and html is None:
-        result = service.run(lambda operation: sessions.review(operation, session, patch=patch))
+        result = service.run(lambda operation: sessions.review(operation, session, turn=turn, patch=patch))
         return report(spanning.with_other_workspaces(service, result))
-    found = service.run(lambda operation: sessions.gather(operation, session))
+    found = service.run(lambda operation: sessions.gather(operation, session, turn))
     found = replace(found, review=spanning.with_other_workspaces(service, found.review))
     if html is not None:
         _write(service, found, html)
@@ -76,7 +87,8 @@ def review(
         Stepper(service, found).run()
     else:
         result = replace(found.review, warnings=(*found.review.warnings, *service.take_warnings()))
-        report(result, _lines(found, "" if session == "last" else f" {one_line(session)}", patch))
+        named = f" {one_line(session)}" * (session != "last") + f" --turn {result.turn}" * bool(result.turn)
+        report(result, _lines(found, named, patch))
 
 
 def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
@@ -106,18 +118,19 @@ def _write(service: Service, found: ReviewData, name: str) -> None:
         raise io_error(f"write {name}", error) from error
     masked = [file.path for file in found.review.files if file.masked]
     remark = f", {len(masked):,} masked" if masked else ""
-    said = f"Wrote {name}: session {found.review.session}, {plural(len(found.diffs), 'file')}{remark}."
+    said = f"Wrote {name}: {name_of(found.review.stretch)}, {plural(len(found.diffs), 'file')}{remark}."
     result = {"file": os.path.abspath(name), "session": found.review.session, "masked": masked}
     report(result, [one_line(said), *found.review.warnings])
 
 
-def _serve(service: Service, session: str, port: int, browse: bool) -> None:
+def _serve(service: Service, whose: Stretch, port: int, browse: bool) -> None:
     import threading
     import webbrowser
 
     from ...server.web.app import Site
 
-    site = Site(service, session, port)
+    session = session_of(whose)
+    site = Site(service, session, port, None if isinstance(whose, str) else whose.numbers)
     report({"url": site.url, "session": session}, [site.url])
     aside("note", "Anyone with that address can read and undo in this workspace. Ctrl-C stops the page.")
     # Without a desktop, Python would start a text browser in this very terminal.
@@ -164,7 +177,10 @@ class Stepper:
                 echo(f"\n{self._outcome(len(steps))}")
 
     def _undo(self, diff: NetDiff, section: Section, *, may_wait: bool) -> None:
-        target = undo.UndoTarget(self._gathered.review.session, "hunk", diff.file.path, section.hunk.id)
+        whose = cast(
+            str, self._gathered.review.stretch
+        )  # for a hunk, this goes only to `SessionWork`, which takes turns
+        target = undo.UndoTarget(whose, "hunk", diff.file.path, section.hunk.id)
         try:
             proposal = self._service.run(lambda operation: undo.propose(operation, target))
             if force := proposal.conflict is not None:
@@ -194,12 +210,9 @@ class Stepper:
 def _ask(question: str, answers: Mapping[str, str]) -> str | None:
     """Ask until one of the answers is given, and return it. Return None once the input has ended."""
     while True:
-        click.echo(style(f"{question} [{','.join(answers)},?]? ", fg="blue", bold=True), nl=False)
-        typed = sys.stdin.buffer.readline() if sys.stdin else b""
-        if not typed or not sys.stdin.isatty():
-            echo("")
-        answer = typed.decode(errors="replace").strip().lower()
+        if (answer := read_answer(f"{question} [{','.join(answers)},?]?")) is None:
+            return None
         answer = {"yes": "y", "no": "n", "quit": "q"}.get(answer, answer)
-        if not typed or answer in answers:
-            return answer or None
+        if answer in answers:
+            return answer
         echo(*(f"  {key}  {meaning}" for key, meaning in answers.items()))

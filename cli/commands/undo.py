@@ -1,52 +1,107 @@
-"""bet rollback, redo and restore."""
+"""bet undo, rollback, redo and restore."""
 
 from __future__ import annotations
 
+import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import click
 
-from ...journal import spanning
+from ...journal import spanning, undo_turns
 from ...journal.history.select import Selection
 from ...journal.history.switching import UndoOptions
+from ...journal.history.turns import UNDO_TOOL
 from ...journal.operation import undoing
 from .. import options, render
-from ..options import PATH, command, complete_entry, open_service, session_filter
-from ..terminal import report
+from ..options import PATH, command, complete_entry, open_service, session_filter, together
+from ..terminal import echo, read_answer, report, wants_json
 
 _force = click.option("--force", is_flag=True, help="Overwrite the lines that conflict. That can be undone too.")
-_skip_conflicts = click.option(
-    "--skip-conflicts", is_flag=True, help="Undo every hunk that can be undone, and list the others."
+_how = together(
+    click.option(
+        "-f", "--file", "paths", type=PATH, multiple=True, help="Only in this file or folder. May be repeated."
+    ),
+    click.option("--skip-conflicts", is_flag=True, help="Undo every hunk that can be undone, and list the others."),
+    click.option("--merge", is_flag=True, help="The same, but write conflict markers at the others."),
+    _force,
+    options.preview,
+    options.message,
 )
-_merge = click.option("--merge", is_flag=True, help="The same, but write conflict markers at the others.")
+_POINT = "an id, a snapshot's message or a time. e0 is the start."
+_MOST_OFFERED = 20
+
+
+@command("""
+    bet undo                      the newest turn; run it again to go further back
+    bet undo 3 --preview          the newest three
+    bet undo -i                   pick from a list
+    """)
+@click.argument("count", metavar="[N]", required=False)
+@click.option("-i", "--interactive", is_flag=True, help="Pick the turns from a list.")
+@session_filter("Only this session's turns.")
+@_how
+def undo(count: str | None, interactive: bool, session: str | None, paths: Sequence[str], **flags: Any) -> None:
+    """Take back what the agent did for the last prompt.
+
+    This undoes the newest turn that has changes in force, or the newest N, and keeps everyone else's
+    work. To undo the turn that has the number N, use `bet rollback --turn N`.
+    """
+    if count is not None and not re.fullmatch("[0-9]{1,9}", count):
+        raise click.UsageError(f"N is how many turns to undo, not {count[:80]!r}. `bet rollback` takes entry ids.")
+    if interactive and (count is not None or wants_json()):
+        raise click.UsageError("-i asks which turns to undo, so it takes no N and has no JSON form.")
+    service, how = open_service(), UndoOptions(UNDO_TOOL, **flags)
+    if not interactive:
+        result = undo_turns.undo(service, int(count or 1), session, paths, how)
+    elif chosen := _pick(undo_turns.due(service, _MOST_OFFERED, session, paths, together=False)):
+        result = undo_turns.undo_chosen(service, chosen, paths, how)
+    else:
+        return echo("Nothing was undone.")
+    report(result, render.undo(result))
+
+
+def _pick(offered: Sequence[undo_turns.WholeTurn]) -> list[undo_turns.WholeTurn]:
+    """Ask which turns to undo. They are picked by letter, since turns of several sessions may have the same number."""
+    by_letter = {chr(ord("a") + at): one for at, one in enumerate(offered)}
+    for letter, one in by_letter.items():
+        first, *rest = render.turn(one.turn)
+        echo(f"{letter})  {first}", *rest)
+    choices = "-".join(dict.fromkeys(["a", max(by_letter)]))
+    while answer := read_answer(f"Undo which turns [{choices}, or Enter for none]?"):
+        letters = set(answer.replace(",", " ").split())
+        if letters and letters <= by_letter.keys():
+            return [one for letter, one in by_letter.items() if letter in letters]
+        echo("Type a letter from the list, or several with spaces between them.")
+    return []
 
 
 @command("""
     bet rollback                  the newest entry; run it again to go further back
     bet rollback e12 e15          just those, keeping what came after
+    bet rollback e3..e5           e3, e4 and e5
+    bet rollback --turn 2         what the last session did for its second prompt
     bet rollback --session last --preview
     bet rollback --since 10m --file src/app.py
     """)
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_entry)
 @click.option("--step", type=int, metavar="N", help="The newest N entries.")
 @session_filter("A whole session.")
-@click.option("--to", metavar="ID", help="Everything after this entry. e0 is the start.", shell_complete=complete_entry)
+@options.turn
+@click.option("--to", metavar="POINT", help=f"Everything after {_POINT}", shell_complete=complete_entry)
 @click.option("--since", metavar="T", help="Everything from this time on: 10m, 2h, 14:30, 2026-05-01.")
-@click.option("-f", "--file", "paths", type=PATH, multiple=True, help="Only in this file or folder. May be repeated.")
-@_skip_conflicts
-@_merge
-@_force
-@options.preview
-@options.message
-def rollback(skip_conflicts: bool, merge: bool, force: bool, preview: bool, message: str | None, **what: Any) -> None:
+@_how
+def rollback(
+    turn: str | None, skip_conflicts: bool, merge: bool, force: bool, preview: bool, message: str | None, **what: Any
+) -> None:
     """Undo entries, and keep everyone else's work.
 
     If later work changed the same lines, nothing is undone and the entry in the way is named. Changes
     made outside bet are undone only by id. Whatever cannot be undone is listed as a gap.
     """
     how = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
-    result = spanning.rollback(open_service(), Selection(**what), how)
+    result = undo_turns.rollback(open_service(), Selection(**what), turn, how)
     report(result, render.undo(result))
 
 
@@ -67,12 +122,12 @@ def redo(force: bool, preview: bool, message: str | None) -> None:
     bet restore src --at e0 --preview
     """)
 @click.argument("path", type=PATH)
-@click.option("--at", required=True, metavar="ID", help="The entry. e0 is the start.", shell_complete=complete_entry)
+@click.option("--at", required=True, metavar="POINT", help=f"When: {_POINT}", shell_complete=complete_entry)
 @options.preview
 @options.message
 @options.author()
 def restore(path: str, at: str, **how: Any) -> None:
-    """Give a file the content it had just after an entry.
+    """Give a file the content it had at an earlier point.
 
     Unlike a rollback, this replaces the whole file, later work included. That work is recorded first,
     and `bet rollback` brings it back.

@@ -22,7 +22,7 @@ OPS: dict[str, tuple[str, ...]] = {
     "remove": ("file",),
 }
 """What each kind of edit takes, beside a view id."""
-ACTIONS = ("begin", "commit", "abort", "status", "rollback", "redo")
+ACTIONS = ("begin", "commit", "abort", "status", "rollback", "redo", "mark")
 
 Schema = dict[str, Any]
 

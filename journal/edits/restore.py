@@ -6,11 +6,12 @@ import contextlib
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from ..errors import WriteError, not_found
 from ..history.log import history_path
 from ..history.net_change import version_at
-from ..history.revisions import entry_number
+from ..history.revisions import point
 from ..history.undo_plan import plan_of
 from ..log.copies import SIDECARS
 from ..model import PrivateChange, PrivateStep, PrivateVersion, entry_id, listing
@@ -24,10 +25,10 @@ from .checks import check_restorable
 from .execute import file_results, summarise
 
 
-def restore(operation: Operation, name: str, at: str, preview: bool, message: str | None) -> BatchResult:
-    """Give a file, or all that bet knows of a folder, the state that it had just after entry `at`."""
+def restore(operation: Operation, name: str, at: str | datetime, preview: bool, message: str | None) -> BatchResult:
+    """Give a file, or all that bet knows of a folder, the state that it had at the point `at`."""
     journal, named = operation.journal, history_path(operation, name)
-    number = entry_number(operation, at, or_start=True)
+    number = point(operation, at)
     if journal.exists and (operation.tree.is_folder(named) or journal.private_steps(named, limit=1)):
         operation.settle(always=True)  # so that the result does not depend on when the last scan was
     paths, private = journal.paths(named), _PrivateRestore(operation, named, number)

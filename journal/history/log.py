@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Literal, get_args
 
 from ..errors import BetError, invalid
@@ -16,6 +17,7 @@ from ..text.compare import describe, join_within
 from ..worktree.paths import is_under
 from . import gaps, revisions
 from .select import newest_to_redo, steps
+from .session_work import query_for
 
 _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "baseline")
 
@@ -103,6 +105,9 @@ def log(
     id: str | None = None,
     file: str | None = None,
     session: str | None = None,
+    turn: int | str | None = None,
+    grep: str | None = None,
+    within: str | None = None,
     since: str | datetime | None = None,
     before: str | None = None,
     limit: int | None = None,
@@ -111,25 +116,41 @@ def log(
     tool: str | None = None,
     declared: Sequence[tuple[str, str]] = (),
 ) -> LogResult:
+    """List entries, newest first. `within` is a range of them. So may `id` be, which also asks for their diffs."""
     path = "" if file is None else history_path(operation, file)
-    if id is not None:
+    if id is not None and ".." in id:
+        within, diff = id, True
+    elif id is not None:
         entry = operation.journal.entry(revisions.entry_number(operation, id))
         return LogResult(entries=(show(operation, entry, diff=True, path=path),))
     if limit is not None and limit < 0:
         raise invalid(f"limit cannot be {limit}.", "Give the number of entries to show.")
-    query = Query(
+    whose = None if session is None and turn is None else revisions.stretch(operation, session, turn)
+    query = (Query() if whose is None else query_for(operation.journal, whose))._replace(
         kinds=() if all else _SHOWN,
         paths=[path],
         tool=tool,
         declared=declared,
         before=None if before is None else revisions.entry_number(operation, before),
         since=None if since is None else revisions.moment(since),
-        session=None if session is None else revisions.session_id(operation, session),
-        uncertain=session is not None,
+        uncertain=whose is not None,
     )
-    numbers = operation.journal.find(query, limit)
+    if within is not None:
+        ends = revisions.entry_range(operation, within)
+        query = query._replace(after=ends.start - 1, before=min(ends.stop, query.before or ends.stop))
+    numbers = operation.journal.find(query, None if grep else limit)
+    if grep:
+        matching = (n for n in numbers if _mentions(operation.journal.entry(n, changes=False), grep))
+        numbers = islice(matching, limit and min(limit, len(numbers)))
     entries = map(operation.journal.entry, numbers)
     return LogResult(entries=tuple(show(operation, entry, diff=diff, path=path) for entry in entries))
+
+
+def _mentions(entry: StoredEntry, text: str) -> bool:
+    """Say whether an entry's message, prompt, command or rationale holds a text, in any case."""
+    said = [entry.message, entry.prompt, entry.command, *(item.rationale for item in entry.declarations)]
+    said += (words for suspect in entry.suspects for words in (suspect.prompt, suspect.command))
+    return any(text.casefold() in words.casefold() for words in said if words)
 
 
 def history_path(operation: Operation, name: str) -> str:
@@ -142,6 +163,17 @@ def history_path(operation: Operation, name: str) -> str:
     return (
         path if not path or journal.last_step(path) or journal.private_steps(path, limit=1) else operation.resolve(name)
     )
+
+
+def is_known(operation: Operation, name: str) -> bool:
+    """Say whether a name is that of a file or folder, on disk or in the journal."""
+    try:
+        path = history_path(operation, name)
+        return bool(name) and (operation.tree.exists(path) or bool(operation.journal.find(Query(paths=[path]), 1)))
+    except BetError:
+        if os.sep in name:  # this was meant as a path, and the error says what is wrong with it
+            raise
+        return False
 
 
 def sessions(operation: Operation) -> tuple[Session, ...]:

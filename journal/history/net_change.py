@@ -8,19 +8,22 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import datetime
 
-from ..errors import BetError
+from ..errors import BetError, invalid
 from ..log.journal import Journal
 from ..log.steps import steps_behind
 from ..model import File, Part, PartState, Version
 from ..operation import Operation
 from ..text.merge import Block
 from ..text.weave import Weave, weave_in
+from ..worktree.paths import is_under
 from ..worktree.tree import WorkTree
 from . import revisions
 from .file_history import FileHistory, Unrepresentable
+from .log import history_path
 from .revert import Conflict, revert
 from .session_work import SessionWork
 
@@ -154,17 +157,46 @@ def version_at(operation: Operation, path: str, number: int) -> Version | None:
     return first.change.after if entry and entry.kind == "baseline" else None
 
 
-def pairs(operation: Operation, start: str | None, end: str | None, session: str | None) -> Iterator[Pair]:
-    """Yield each file that changed between two entries, or that one session changed, by default the last session."""
+@dataclass(frozen=True)
+class Comparison:
+    """What a diff is of: the time between two points, the work of a session or of its turns, or both."""
+
+    start: str | datetime | None = None
+    """A point, or a range of entries such as `e3..e5`, which stands for both points."""
+    end: str | datetime | None = None
+    session: str | None = None
+    turn: int | str | None = None
+    since: str | datetime | None = None
+    paths: Sequence[str] = ()
+
+
+def _points(operation: Operation, what: Comparison) -> tuple[int | None, int | None]:
+    start, end = what.start, what.end
+    is_range = isinstance(start, str) and revisions.is_range(start)
+    if (what.since is not None and start is not None) or (is_range and end is not None):
+        raise invalid("That names where the diff starts or ends in two ways.", "Give points, a range or since.")
+    if is_range:
+        numbers = revisions.entry_range(operation, str(start))
+        return numbers[0] - 1, numbers[-1]
+    first, last = (None if name is None else revisions.point(operation, name) for name in (start, end))
+    return first if what.since is None else revisions.newest_before(operation, revisions.moment(what.since)), last
+
+
+def pairs(operation: Operation, what: Comparison) -> Iterator[Pair]:
+    """Yield each file that changed between two points, or that one session changed, by default the last session."""
     journal, file = operation.journal, operation.journal.file
-    first = 0 if start is None else revisions.entry_number(operation, start, or_start=True)
-    last = journal.head() if end is None else revisions.entry_number(operation, end, or_start=True)
-    if start is not None and session is None:
-        for path in journal.paths("", min(first, last) + 1, max(first, last)):
+    (first, last), wanted = _points(operation, what), [history_path(operation, name) for name in what.paths]
+    is_of_session = what.session is not None or what.turn is not None
+
+    def chosen(paths: Iterable[str]) -> list[str]:
+        return sorted(path for path in paths if not wanted or any(is_under(path, folder) for folder in wanted))
+
+    if first is not None and not is_of_session:
+        last = journal.head() if last is None else last
+        for path in chosen(journal.paths("", min(first, last) + 1, max(first, last))):
             yield path, file(version_at(operation, path, first)), file(version_at(operation, path, last))
-    elif session is not None or revisions.last_session(operation):
-        name = revisions.session_id(operation, session or "last")
-        work = SessionWork(journal, name, first, None if end is None else last)
-        for path in sorted(work.targets):
+    elif is_of_session or revisions.last_session(operation):
+        work = SessionWork(journal, revisions.stretch(operation, what.session, what.turn), first or 0, last)
+        for path in chosen(work.targets):
             net = net_change(journal, work, path)
             yield path, net.before, net.after

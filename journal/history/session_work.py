@@ -4,14 +4,58 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from ..log.journal import Journal
 from ..log.reader import Query
-from ..model import Part, PartState, StepId, StoredEntry
+from ..model import Part, PartState, StepId, StoredEntry, StoredGap
 from ..worktree.paths import is_under
 
 TargetStates = dict[str, dict[Part, PartState]]
 """For each path, the parts to switch, and the state that each is to have."""
+
+
+class TurnSpan(NamedTuple):
+    """The turns of a session from `first` to `last`, both included."""
+
+    session: str
+    first: int
+    last: int
+
+    @property
+    def numbers(self) -> str:
+        """The span as `--turn` takes it."""
+        return str(self.first) if self.first == self.last else f"{self.first}..{self.last}"
+
+
+Stretch = str | TurnSpan
+"""A whole session, by its id, or some of its turns."""
+
+
+def session_of(stretch: Stretch) -> str:
+    return stretch if isinstance(stretch, str) else stretch.session
+
+
+def name_of(stretch: Stretch) -> str:
+    if isinstance(stretch, str):
+        return f"session {stretch}"
+    return f"turn{'s' * (stretch.first < stretch.last)} {stretch.numbers} of session {stretch.session}"
+
+
+def query_for(journal: Journal, stretch: Stretch) -> Query:
+    """Return the query for a session's entries, or for those of some of its turns."""
+    if isinstance(stretch, str):
+        return Query(session=stretch)
+    session, first, last = stretch
+    numbers = [number for turn, own in journal.turns(session).items() if first <= turn <= last for number in own]
+    # A session's baselines hold its links to the workspace that it came from, and those concern every turn.
+    return Query(session=session, numbers=[*numbers, *journal.find(Query(("baseline",), session))])
+
+
+def links(journal: Journal, session: str) -> list[StoredGap]:
+    """Return a link for each other workspace in which a session is known to have worked."""
+    entries = journal.entries(Query(session=session, with_gaps=True), changes=False)
+    return list({gap.workspace: gap for entry in entries for gap in entry.gaps if gap.workspace}.values())
 
 
 def targets_to_undo(journal: Journal, entries: Sequence[StoredEntry], paths: Sequence[str] = ()) -> TargetStates:
@@ -54,11 +98,14 @@ class SessionWork:
     whose content can be shown.
     """
 
-    def __init__(self, journal: Journal, session: str, after: int = 0, until: int | None = None) -> None:
-        """Only entries after `after` count. With `until`, the work is as it stood just after that entry."""
-        self._journal, self.session, self.until = journal, session, until
-        query = Query(session=session, work=True, after=after, before=None if until is None else until + 1)
-        self.entries = journal.entries(query)
+    def __init__(self, journal: Journal, stretch: Stretch, after: int = 0, until: int | None = None) -> None:
+        """Only entries after `after` count. With `until`, the work is as it stood just after that entry.
+
+        If `stretch` is some turns, the session's other turns count as other people's work.
+        """
+        self._journal, self.session, self.until = journal, session_of(stretch), until
+        before = None if until is None else until + 1
+        self.entries = journal.entries(query_for(journal, stretch)._replace(work=True, after=after, before=before))
         self.targets = _unmet(_states_before(self.entries), self._undone)
         self._authors: dict[str, dict[Part, int]] = defaultdict(dict)
         self.numbers: set[StepId] = {entry.number for entry in self.entries}

@@ -21,7 +21,7 @@ from . import gaps, revisions
 from .log import history_path
 from .private_undo import would_switch
 from .select import Selection, newest_to_redo, safe_part, select, span, to_query
-from .session_work import targets_to_undo
+from .session_work import Stretch, name_of, query_for, session_of, targets_to_undo
 from .switching import UndoOptions, listed_ids, nothing_to_undo, switch
 
 _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
@@ -37,10 +37,9 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
         raise
     entries = select(operation, selection, query)
     spanned, pruning = span(operation, selection, query, entries), _pruning(operation, selection, query)
-    found, warnings = (
-        [*gaps.pruned(pruning), *gaps.of_session(operation, query.session)],
-        gaps.remarks(spanned) + pruning,
-    )
+    sessions = [turns.session for turns in selection.turns] or [query.session]
+    found = [*gaps.pruned(pruning), *(gap for session in sessions for gap in gaps.of_session(operation, session))]
+    warnings = gaps.remarks(spanned) + pruning + _passed_over(operation, selection, query, spanned)
     target_states = targets_to_undo(operation.journal, entries, selection.paths)
     result = None
     try:
@@ -53,19 +52,20 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
             raise
         found += error.gaps
     if result is None:
-        hint = None if selection.ids or selection.floor else _other_ways(operation, query, has_gaps=bool(found))
+        is_exact = selection.ids or selection.floor or selection.turns
+        hint = None if is_exact else _other_ways(operation, query, has_gaps=bool(found))
         raise nothing_to_undo(_why_nothing(operation, selection, entries), gaps.tidy(found), hint, warnings)
     if selection.step and len(entries) < selection.step:
         warnings.append(f"Only {len(entries)} of the {selection.step} steps asked for were there to undo.")
     return replace(result, warnings=(*result.warnings, *warnings), gaps=gaps.tidy([*result.gaps, *found]))
 
 
-def remaining(operation: Operation, session: str) -> tuple[list[str], list[Gap]]:
-    """Return the files in which a rollback of a session would undo something, and the gaps that it would leave."""
+def remaining(operation: Operation, stretch: Stretch) -> tuple[list[str], list[Gap]]:
+    """Return the files in which a rollback of a session or its turns would undo something, and the gaps it leaves."""
     operation.settle()
-    entries = operation.journal.entries(Query(session=session, uncertain=True))
+    entries = operation.journal.entries(query_for(operation.journal, stretch)._replace(uncertain=True))
     undone = foresee(operation, entries)
-    found = [*gaps.of_session(operation, session), *gaps.of_entries(operation, entries, undone)]
+    found = [*gaps.of_session(operation, session_of(stretch)), *gaps.of_entries(operation, entries, undone)]
     return sorted({path for path, _, _ in undone.parts}), found
 
 
@@ -105,8 +105,9 @@ def redo(operation: Operation, session: str | None, options: UndoOptions, number
 
 def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> str:
     where = f" in {listing(list(selection.paths))}" if any(selection.paths) else ""
-    if selection.ids:
-        return f"nothing of {listed_ids(entry.number for entry in entries)} is in force{where}"
+    if selection.ids or selection.turns:
+        ids = listed_ids(entry.number for entry in entries) or listing([name.strip() for name in selection.ids])
+        return f"nothing of {listing(list(map(name_of, selection.turns)), 3) or ids} is in force{where}"
     if selection.floor:
         return "this session's edits up to its last commit can be undone only by id"
     if not operation.journal.head():
@@ -132,10 +133,21 @@ def _other_ways(operation: Operation, query: Query, *, has_gaps: bool) -> str | 
     return None
 
 
+def _passed_over(operation: Operation, selection: Selection, query: Query, spanned: Sequence[StoredEntry]) -> list[str]:
+    """Warn of other people's entries that lie in a range of ids, and stay."""
+    if not (selection.ids and query.numbers):
+        return []
+    inside = operation.journal.find(Query(numbers=query.numbers, paths=query.paths, in_force=True))
+    others = sorted(set(inside) - {entry.number for entry in spanned})
+    return [f"A range leaves other people's changes, which are undone only by id: {listed_ids(others)}."] * bool(others)
+
+
 def _pruning(operation: Operation, selection: Selection, query: Query) -> list[str]:
-    """Warn if the rollback of a session would have reached entries that are pruned."""
+    """Warn if the rollback of a session or of turns would have reached entries that are pruned."""
     journal = operation.journal
-    if query.session is None or selection.step or query.after or not journal.pruned:
+    if selection.turns:
+        return [warning for turns in selection.turns for warning in revisions.pruning_of(operation, turns)]
+    if selection.session is None or query.session is None or selection.step or query.after or not journal.pruned:
         return []
     if query.since and query.since > journal.entry(journal.pruned, changes=False).time:
         return []

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -33,6 +33,10 @@ from .index import FILE, Index, as_blob
 _UNDER = "(path = ? OR (path > ? AND path < ?))"
 _LARGEST = 2**62
 """The most that SQLite is asked to count to."""
+_IN_TURN = """(kind NOT IN ('baseline', 'snapshot') AND (kind NOT IN ('rollback', 'redo', 'restore')
+    OR json_extract(fields, '$.turn') IS NOT NULL OR json_extract(fields, '$.tool') = 'be-trx'))"""
+"""A rollback, redo or restore is a person's, and in no turn, unless it followed a prompt or came through the tool."""
+_HAS_GAPS = "json_extract(fields, '$.gaps') IS NOT NULL"
 
 
 class Query(NamedTuple):
@@ -51,6 +55,15 @@ class Query(NamedTuple):
     after: int = 0
     before: int | None = None
     since: datetime | None = None
+    until: datetime | None = None
+    """Only entries from before this time."""
+    numbers: Collection[int] | None = None
+    in_turn: bool = False
+    """Only entries that can be part of a turn."""
+    with_gaps: bool = False
+    """Only entries that hold gaps or links to other workspaces."""
+    not_all_undone: bool = False
+    """Leave out the entries of which nothing can be left: no part, no switch, no gap and no private change."""
     in_force: bool = False
     not_reversed: bool = False
     trx: str | None = None
@@ -255,6 +268,23 @@ class JournalReader:
         """Return the sessions that have lost entries to pruning."""
         return self.entry(self.pruned, changes=False).pruned_sessions if self.pruned else ()
 
+    def turns(self, session: str) -> dict[int, list[int]]:
+        """Map each turn of a session to its entries, oldest first. Those that followed no prompt are turn 0.
+
+        An uncertain entry is in the turn in which the session may have made it.
+        """
+        values = as_blob(session), self.pruned
+        sql = (
+            f"SELECT number, json_extract(fields, '$.turn') FROM entry WHERE session = ? AND number > ? AND {_IN_TURN}"
+        )
+        rows: list[tuple[int, int | None]] = self._rows(sql, *values)
+        for (number,) in self._rows("SELECT number FROM suspect WHERE session = ? AND number > ?", *values):
+            rows += {(number, s.turn) for s in self.entry(number, changes=False).suspects if s.session == session}
+        found: dict[int, list[int]] = {}
+        for number, turn in sorted(rows, key=lambda row: row[0]):
+            found.setdefault(turn or 0, []).append(number)
+        return found
+
     def newest_by(self, agent: str, session_prefix: str) -> StoredEntry | None:
         prefix, sql = as_blob(session_prefix), "SELECT max(last) FROM session WHERE id > ? AND id < ? AND agent = ?"
         number = self._value(sql, prefix, prefix + b"\xff", as_blob(agent))
@@ -314,7 +344,8 @@ def _where(query: Query, pruned: int) -> tuple[str, list[object]]:
         suspected = " OR EXISTS (SELECT 1 FROM suspect WHERE suspect.number = entry.number)" * query.uncertain
         terms.append((f"({test}{suspected})", kinds))
     if session and query.uncertain:
-        terms.append(("(session = ? OR number IN (SELECT number FROM suspect WHERE session = ?))", session * 2))
+        own = "SELECT number FROM entry WHERE session = ? UNION ALL SELECT number FROM suspect WHERE session = ?"
+        terms.append((f"number IN ({own})", session * 2))
     elif session:
         terms.append(("session = ?", session))
     if query.work or query.by_git is not None:
@@ -327,6 +358,17 @@ def _where(query: Query, pruned: int) -> tuple[str, list[object]]:
         terms.append(("number < ?", [query.before]))
     if query.since is not None:
         terms.append(("time >= ?", [query.since.timestamp()]))
+    if query.until is not None:
+        terms.append(("time < ?", [query.until.timestamp()]))
+    if query.numbers is not None:
+        terms.append(("number IN (SELECT value FROM json_each(?))", [json.dumps(list(query.numbers))]))
+    if query.in_turn:
+        terms.append((_IN_TURN, []))
+    if query.with_gaps:
+        terms.append((_HAS_GAPS, []))
+    if query.not_all_undone:
+        others = f"{_HAS_GAPS} OR json_extract(fields, '$.private') IS NOT NULL OR +kind IN ('rollback', 'redo')"
+        terms.append((f"(undone < parts OR NOT parts OR {others})", []))
     if query.in_force:
         terms.append(("undone < parts", []))
     if query.not_reversed:

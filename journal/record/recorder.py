@@ -14,7 +14,6 @@ from dataclasses import replace
 
 from ..location import tmpdir
 from ..log.open_calls import OpenCall, OpenTurn, checksums
-from ..log.reader import Query
 from ..log.tables import OPEN_CALLS
 from ..model import EntryDraft, StoredGap, shorten
 from ..operation import Operation
@@ -43,6 +42,18 @@ class Recorder:
         """How many files the last scan covered."""
         self.out_of_time = False
         """Whether a scan had to leave files for the next."""
+        if self._session not in self._notes.turns:
+            self._resume_turn()
+
+    def _resume_turn(self) -> None:
+        """Go on in the session's last recorded turn, so that no number is used twice once the notes are lost."""
+        turns = self._journal.turns(self._session)
+        if number := max(turns, default=0):
+            entry = self._journal.entry(turns[number][-1], changes=False)
+            prompt = next((s.prompt for s in entry.suspects if s.session == self._session), entry.prompt)
+            self._calls.turn = self.turn._replace(
+                number=number, prompt=prompt if self._operation.usable_settings.prompts else None
+            )
 
     @property
     def turn(self) -> OpenTurn:
@@ -132,12 +143,9 @@ class Recorder:
         if last.prompt_checksum == checksum and time.time() - last.time < _DUPLICATE_SECONDS:
             return
         self._abandon(None, idle=False)
-        number = last.number
-        if number is None and (newest := self._journal.entries(Query(session=self._session), 1, changes=False)):
-            number = newest[0].turn
         label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
         self._calls.turn = last._replace(
-            number=(number or 0) + 1, prompt=label, time=time.time(), prompt_checksum=checksum, since=None
+            number=(last.number or 0) + 1, prompt=label, time=time.time(), prompt_checksum=checksum, since=None
         )
         self._journal.save(OPEN_CALLS, self._notes)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from ..history.session_work import TargetStates
+from ..history.session_work import Stretch, TargetStates, TurnSpan
 from ..results import OPTIONAL, Entry, FileChange, Gap
 from ..text.document import Document
 from ..text.merge import Block
@@ -24,7 +24,7 @@ class Concern:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Turn:
+class ReviewedTurn:
     number: int
     prompt: str | None
     entries: tuple[str, ...]
@@ -65,7 +65,7 @@ class ReviewResult:
     seconds: int
     added: int
     removed: int
-    turns: tuple[Turn, ...]
+    turns: tuple[ReviewedTurn, ...]
     attention: tuple[Concern, ...]
     files: tuple[ReviewedFile, ...]
     entries: tuple[Entry, ...]
@@ -76,6 +76,14 @@ class ReviewResult:
     private: tuple[FileChange, ...] = ()
     """The secret, ignored and large files that a rollback would put back. Their content is never shown."""
     gaps: tuple[Gap, ...] = ()
+    turn: str | None = field(default=None, metadata=OPTIONAL)
+    """Set if only some turns are reviewed: their number, or a range such as `2..4`."""
+
+    @property
+    def stretch(self) -> Stretch:
+        """The session, or those of its turns that are reviewed."""
+        ends = [int(end) for end in self.turn.split("..")] if self.turn else []
+        return TurnSpan(self.session, ends[0], ends[-1]) if ends else self.session
 
 
 @dataclass(frozen=True)

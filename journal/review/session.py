@@ -10,7 +10,7 @@ from ..errors import DamagedStore, not_found
 from ..history import gaps, log, revisions, undo
 from ..history.masking import Masker
 from ..history.net_change import NetChange, net_change
-from ..history.session_work import SessionWork, TargetStates
+from ..history.session_work import SessionWork, TargetStates, query_for, session_of
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
 from ..model import StoredEntry, entry_id
@@ -19,7 +19,7 @@ from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
 from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
-from .model import NetDiff, ReviewedFile, ReviewResult, Turn
+from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult
 
 
 @dataclass(frozen=True)
@@ -33,27 +33,26 @@ class ReviewData:
     """The journal's newest entry at the time."""
 
 
-def review(operation: Operation, name: str, *, patch: bool = False) -> ReviewResult:
-    """Review a session. With `patch`, each file has its diff."""
-    found = gather(operation, name)
+def review(operation: Operation, name: str, *, turn: int | str | None = None, patch: bool = False) -> ReviewResult:
+    """Review a session, or the turns of it that `turn` names. With `patch`, each file has its diff."""
+    found = gather(operation, name, turn)
     if not patch:
         return found.review
     patches = {path: "".join(f"{line}\n" for line in plain_diff(diff)) for path, diff in found.diffs.items()}
     return replace(found.review, files=tuple(replace(file, diff=patches[file.path]) for file in found.review.files))
 
 
-def gather(operation: Operation, name: str) -> ReviewData:
+def gather(operation: Operation, name: str, turn: int | str | None = None) -> ReviewData:
     operation.settle()
-    journal, session = operation.journal, revisions.session_id(operation, name)
-    work = SessionWork(journal, session)
+    journal, stretch = operation.journal, revisions.stretch(operation, name, turn)
+    session, work = session_of(stretch), SessionWork(journal, stretch)
     decoded = {entry.number: entry for entry in work.entries}
-    spanned = [
-        decoded.get(n) or journal.entry(n) for n in reversed(journal.find(Query(session=session, uncertain=True)))
-    ]
+    numbers = journal.find(query_for(journal, stretch)._replace(uncertain=True))
+    spanned = [decoded.get(number) or journal.entry(number) for number in reversed(numbers)]
     if not spanned:
         raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
     stored_entries = [entry for entry in spanned if entry.kind != "baseline"] or spanned
-    masker, pruning, found = Masker(operation), revisions.pruning_of(operation, session), list[Gap]()
+    masker, pruning, found = Masker(operation), revisions.pruning_of(operation, stretch), list[Gap]()
     diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker, damaged=found)}
     # An uncertain deletion is a gap here, since the net change cannot show it.
     undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
@@ -88,6 +87,7 @@ def gather(operation: Operation, name: str) -> ReviewData:
         warnings=(*pruning, *gaps.remarks(spanned)),
         private=tuple(_private(operation, undone)),
         gaps=gaps.tidy(found),
+        turn=None if isinstance(stretch, str) else stretch.numbers,
     )
     return ReviewData(review, diffs, comments, journal.head())
 
@@ -171,13 +171,13 @@ def _earlier_paths(sources: Mapping[str, str], path: str) -> list[str]:
     return paths[:-1]
 
 
-def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[Turn, ...]:
+def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[ReviewedTurn, ...]:
     grouped: dict[int, list[StoredEntry]] = {}
     for entry in entries:
         if entry.turn is not None:
             grouped.setdefault(entry.turn, []).append(entry)
     return tuple(
-        Turn(
+        ReviewedTurn(
             number=number,
             prompt=next((masker.text(r.prompt) for r in made if r.prompt), None),
             entries=tuple(entry_id(entry.number) for entry in made),

@@ -32,6 +32,11 @@ def _field(given: Json, name: str, kind: type[T], choices: Sequence[T] = ()) -> 
     return value
 
 
+def _turn(given: Json) -> str | None:
+    """Return the turns that a call is narrowed to, as `--turn` takes them."""
+    return None if given.get("turn") is None else str(given["turn"])
+
+
 def _target(given: Json) -> undo.UndoTarget:
     scopes: Sequence[undo.Extent] = get_args(undo.Extent)
     scope = scopes[scopes.index(_field(given, "scope", str, scopes))]
@@ -63,18 +68,18 @@ class Api:
     def _head(self, _: Json) -> Json:
         return {"head": self._service.run(lambda operation: operation.journal.head())}
 
-    def warm(self, session: str) -> None:
+    def warm(self, session: str, turn: str | None = None) -> None:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
         with contextlib.suppress(Exception):
-            diffs = self._gather({"session": session})[0].diffs
+            diffs = self._gather({"session": session, "turn": turn})[0].diffs
             payloads.full_diff(next(iter(diffs.values())))  # which loads a lexer
 
     def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
             session = session_id(operation, _field(given, "session", str))
-            now = cache_key(operation, session)
+            now = cache_key(operation, session), (turn := _turn(given))
             if self._latest is None or now != self._key:
-                self._latest, self._key = gather(operation, session), now
+                self._latest, self._key = gather(operation, session, turn), now
             return self._latest, payloads.redoable(operation, self._latest)
 
         found, redoable = self._service.run(work)

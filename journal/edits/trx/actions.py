@@ -13,8 +13,9 @@ from dataclasses import replace
 from typing import Any
 
 from ...errors import BetError, ReadError, WriteError, invalid, not_found
-from ...history import undo
+from ...history import gaps, revisions, undo
 from ...history.select import STEP_KINDS, Selection
+from ...history.session_work import links
 from ...history.switching import UndoOptions, check_branch
 from ...log.reader import Query
 from ...log.records import safe_key
@@ -256,7 +257,7 @@ def _as_edits(operation: Operation, chain: Chain, path: str, steps: Sequence[Ste
 
 def access(arguments: Mapping[str, Any]) -> Access:
     action = require(arguments, "action", f"Use one of: {', '.join(ACTIONS)}.")
-    if action == "begin":
+    if action in ("begin", "mark"):
         return "undo" if "id" in arguments else "write"
     return "look" if action == "status" else undoing(arguments.get("preview", False))
 
@@ -268,6 +269,14 @@ def control(operation: Operation, arguments: Mapping[str, Any]) -> TrxResult | U
         name = full_name(name)
     if "file" in arguments and action != "rollback":
         raise invalid(f"{action} takes no `file`.", "Leave it out. Only rollback can be narrowed to a file.")
+    if "to" in arguments and action != "rollback":
+        raise invalid(f"{action} takes no `to`.", "Leave it out. A mark gets its name from `message`.")
+    if operation.trx and (action == "mark" or "to" in arguments):
+        raise invalid(f"{operation.trx} is open, and marks are for edits on disk.", "Commit or abort it first.")
+    if name and (action == "mark" or "to" in arguments):
+        raise invalid("A mark goes without `id`.", "Name it with `message`, and roll back to it with `to`.")
+    if action == "mark":
+        return _mark(operation, arguments.get("message", "").strip(), preview=preview)
     if action == "status":
         return _status(operation, name)
     if action == "begin":
@@ -315,13 +324,44 @@ def _undo(operation: Operation, arguments: Mapping[str, Any]) -> UndoResult:
     step, paths = arguments.get("step", 1), [arguments["file"]] if "file" in arguments else []
     if arguments["action"] == "redo":
         result = undo.redo(operation, operation.session, options)
+    elif "to" in arguments:
+        result = _return_to(
+            operation, Selection(step=step if step != 1 else None, paths=paths), arguments["to"], options
+        )
     elif "id" in arguments:
         ids = arguments["id"].replace(",", " ").split() or [arguments["id"]]
-        result = undo.rollback(operation, Selection(ids=ids, step=step if step != 1 else None, paths=paths), options)
+        named = Selection(ids=ids, step=step if step != 1 else None, paths=paths, owner=operation.session)
+        result = undo.rollback(operation, named, options)
     else:
         own = Selection(step=step, session=operation.session, paths=paths, floor=_accepted_up_to(operation))
         result = undo.rollback(operation, own, options)
     return replace(result, diff="") if arguments.get("brief") else result
+
+
+def _mark(operation: Operation, name: str, *, preview: bool) -> TrxResult:
+    """Name the present point for the session. The entry is a snapshot, but the tree is not scanned for it."""
+    if not name or revisions.is_id(name):
+        raise invalid("A mark needs a name, and not one that looks like an entry id.", "Give one in `message`.")
+    if preview:
+        raise invalid("A mark changes no file, so it has no preview.", "Leave out `preview`.")
+    operation.settle()  # what the session's open calls have done so far comes before the mark
+    with operation.journal.write() as transaction:
+        number = transaction.append(operation.draft("snapshot", "be-trx", name))
+    return TrxResult(action="mark", pending=len(_pending(operation)), event_id=entry_id(number))
+
+
+def _return_to(operation: Operation, selection: Selection, name: str, options: UndoOptions) -> UndoResult:
+    """Undo what the session has done since its newest mark of that name, or else since any other point."""
+    own = revisions.snapshots_named(operation, name, operation.session)
+    selection = replace(selection, session=operation.session, to=entry_id(own[0]) if own else name)
+    elsewhere = [gap for link in links(operation.journal, operation.session) if (gap := gaps.shown(link))]
+    try:
+        result = undo.rollback(operation, selection, options)
+    except BetError as error:
+        if error.code == "not_found":  # the usual hint is a restore, which would take other people's work too
+            error.gaps, error.hint = gaps.tidy([*error.gaps, *elsewhere]), "See the log for what was done since."
+        raise
+    return replace(result, gaps=gaps.tidy([*result.gaps, *elsewhere]))
 
 
 def _accepted_up_to(operation: Operation) -> int:

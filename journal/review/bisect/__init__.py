@@ -120,7 +120,7 @@ def _history(operation: Operation, request: BisectOptions) -> History:
     journal, session, good, bad = operation.journal, request.session, request.good, request.bad
     name = revisions.session_id(operation, session or "last") if session is not None or good is None else None
     own = journal.find(Query(session=name)) if name else []
-    after = revisions.entry_number(operation, good, or_start=True) if good is not None else min(own, default=1) - 1
+    after = revisions.point(operation, good) if good is not None else min(own, default=1) - 1
     last = revisions.entry_number(operation, bad) if bad is not None else max(own, default=journal.head())
     if last <= after and (good is not None or bad is not None):
         raise invalid(

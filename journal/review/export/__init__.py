@@ -13,7 +13,7 @@ from ...globs import matches
 from ...history import revisions
 from ...history.log import label
 from ...history.masking import Masker
-from ...history.session_work import SessionWork
+from ...history.session_work import SessionWork, Stretch, name_of, session_of
 from ...model import StepId, StoredEntry, listing
 from ...operation import Operation
 from ...results import OPTIONAL
@@ -43,14 +43,15 @@ class ExportResult:
 class _Exporter:
     """A session's entries, masked, and without the paths that are not to be exported."""
 
-    def __init__(self, operation: Operation, session: str, exclude: Sequence[str]) -> None:
+    def __init__(self, operation: Operation, stretch: Stretch, exclude: Sequence[str]) -> None:
         self.operation = operation
-        self.session = revisions.session_id(operation, session)
+        self.session = session_of(stretch)
+        self._subject = name_of(stretch)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
-        self._masker, self.work = Masker(operation), SessionWork(operation.journal, self.session)
+        self._masker, self.work = Masker(operation), SessionWork(operation.journal, stretch)
         self.entries: list[StoredEntry] = list(map(self._masker.stored_entry, self.work.entries))
         self.left_out: list[str] = []
-        self.warnings: list[str] = revisions.pruning_of(operation, self.session)
+        self.warnings: list[str] = revisions.pruning_of(operation, stretch)
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(self._masker.hides, "as secret")
         private = {change.path for entry in self.work.entries for change in entry.private} - set(self.left_out)
@@ -86,7 +87,7 @@ class _Exporter:
         names = tuple(sorted(set(files)))
         if not names:
             raise not_found(
-                " ".join([f"Session {self.session} has no change in force to export.", *self.warnings]),
+                " ".join([f"There is no change in force to export in {self._subject}.", *self.warnings]),
                 "See what it did with `bet log --session`, or choose another from `bet sessions`.",
             )
         if series and (lines := self.other_work(series)):
@@ -117,13 +118,19 @@ class _Exporter:
 
 
 def export(
-    operation: Operation, session: str, form: Format | None, branch: str | None, exclude: Sequence[str], force: bool
+    operation: Operation,
+    session: str,
+    form: Format | None,
+    branch: str | None,
+    exclude: Sequence[str],
+    force: bool,
+    turn: int | str | None = None,
 ) -> ExportResult:
     if form not in (None, *get_args(Format)):
         raise invalid(f"There is no format {form!r:.80}.", "Use patch, mbox or trace.")
     if form if branch is not None else force:
         raise invalid("A branch has no format, and only a branch can be forced.", "Leave one out.")
-    exporter = _Exporter(operation, session, exclude)
+    exporter = _Exporter(operation, revisions.stretch(operation, session, turn), exclude)
     return _as_text(exporter, form or "patch") if branch is None else _as_branch(exporter, branch, force=force)
 
 
