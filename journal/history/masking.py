@@ -30,8 +30,9 @@ _BYTES_SEARCHED = 1 << 16
 class Masker:
     """Masks secrets in text. Use it within one operation, since it reads the secret files only once."""
 
-    def __init__(self, operation: Operation, settings: Settings | None = None) -> None:
-        self._journal, self._secrecy = operation.journal, Secrecy(operation, settings)
+    def __init__(self, operation: Operation, settings: Settings | None = None, *, traced: bool = True) -> None:
+        """Without `traced`, it knows only the secret files that are at the root or have private copies."""
+        self._journal, self._secrecy = operation.journal, Secrecy(operation, settings, traced=traced)
 
     def hides(self, path: str) -> bool:
         return self._secrecy.holds(path)

@@ -20,8 +20,9 @@ class Secrecy:
     Use it within one operation.
     """
 
-    def __init__(self, operation: Operation, settings: Settings | None = None) -> None:
-        self._journal, self._tree = operation.journal, operation.tree
+    def __init__(self, operation: Operation, settings: Settings | None = None, *, traced: bool = True) -> None:
+        """Without `traced`, the history is not searched for secret paths, since that reads all of it."""
+        self._journal, self._tree, self._traced = operation.journal, operation.tree, traced
         self._patterns = (settings or operation.settings).secrets
         self._moves = cache(self._moves_in)
 
@@ -45,6 +46,8 @@ class Secrecy:
     def paths(self) -> set[str]:
         """Every secret path that the store knows of."""
         journal, found = self._journal, set[str]()
+        if not self._traced:
+            return set(journal.load(MASKED).paths)
         due = {*filter(self.is_named, journal.paths()), *self._journal.load(MASKED).paths}
         blobs = {file.version.blob for file in self.on_disk}
         while due or blobs:

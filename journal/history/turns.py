@@ -51,7 +51,7 @@ class Turns:
         operation.settle()
         self._operation, self._journal = operation, operation.journal
         self._paths = [history_path(operation, name) for name in paths]
-        self._masker = Masker(operation, operation.usable_settings)
+        self._masker = Masker(operation, operation.usable_settings, traced=False)
         self._turns_of = cache(self._journal.turns)
         self._links = cache(partial(links, self._journal))
 

@@ -247,7 +247,12 @@ class JournalReader:
 
     def private_paths(self, first: int = 0) -> list[str]:
         """List the private files that the entries from `first` on touched."""
-        return [_text(path) for (path,) in self._rows("SELECT DISTINCT path FROM private WHERE number >= ?", first)]
+        # This hops from one path to the next in the index, so a file that changed often costs no more than another.
+        sql = """WITH RECURSIVE known (path) AS (
+                     SELECT min(path) FROM private UNION ALL
+                     SELECT (SELECT min(path) FROM private WHERE path > known.path) FROM known WHERE path IS NOT NULL
+                 ) SELECT path FROM known WHERE EXISTS (SELECT 1 FROM private WHERE path = known.path AND number >= ?)"""
+        return [_text(path) for (path,) in self._rows(sql, first)]
 
     def private_holders(self, digest: str) -> list[str]:
         """List the private files that have had some content. This reads every private step."""
