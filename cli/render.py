@@ -81,8 +81,9 @@ def entry_line(item: Entry) -> str:
 
 def turn(item: Turn) -> Iterator[str]:
     """Yield a turn as `bet turns` lists it."""
-    ids = "..".join(dict.fromkeys((item.entries[0], item.entries[-1])))
-    about = f"{when(item.time)}  {item.agent or 'unknown'}, session {item.session}  {ids}"
+    about = (
+        f"{when(item.time)}  {item.agent or 'unknown'}, session {item.session}  {plural(len(item.entries), 'entry')}"
+    )
     name = style(f"turn {item.number}", fg="yellow", bold=True)
     yield f"{name}  {style(one_line(about), dim=True)}{style(state(item), fg='red')}"
     if item.prompt:

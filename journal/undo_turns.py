@@ -122,22 +122,22 @@ def undo_chosen(
     service: Service, chosen: Sequence[WholeTurn], paths: Sequence[str], options: UndoOptions
 ) -> UndoResult:
     """Undo some of the turns that `due` returned. If they have only gaps, refuse once, and pass over them later."""
-    selection = Selection(turns=[one.here.span for one in chosen], paths=paths)
     try:
-        result = _rollback(service, selection, options)
+        return _roll_back(service, Selection(turns=[one.here.span for one in chosen], paths=paths), chosen, options)
     except BetError as error:
         subject = listing([_described(one.here) for one in chosen], 3)
-        if error.code == "not_found" and not any(state.has_work for one in chosen for state in one.states):
-            error.message = f"bet cannot undo {subject}. {error.message}"
+        states = [state for one in chosen for state in one.states]
+        if error.code == "not_found" and not any(state.has_work for state in states):
+            warnings = dict.fromkeys(warning for state in states for warning in state.warnings)
+            error.message = " ".join([f"bet cannot undo {subject}, and changed nothing.", *warnings])
+            hints = ["Each gap says what to do about it."] * bool(error.gaps)
             if not options.preview and _note_gaps_shown(service, chosen, paths):
-                error.hint += " The next `bet undo` goes on to the turn before."
+                hints.append("The next `bet undo` goes on to the turn before.")
+            error.hint = " ".join(hints) or "`bet undo -i` can pick an earlier turn."
         elif error.code in ("conflict", "not_found"):
             error.message += f"\nThat was the undo of {subject}."
             error.hint += " `bet undo -i` can pick another turn."
         raise
-    if not (options.preview or all(turn.undone for turn in result.turns)):
-        _note_gaps_shown(service, chosen, paths)
-    return result
 
 
 def _described(state: TurnState) -> str:
@@ -164,16 +164,20 @@ def rollback(service: Service, selection: Selection, turn: int | str | None, opt
     if turn is None:
         return spanning.rollback(service, selection, options)
 
-    def look(operation: Operation) -> TurnSpan:
-        operation.settle()
-        return revisions.turn_span(operation, selection.session, turn)
+    def look(operation: Operation) -> tuple[TurnSpan, list[TurnState]]:
+        turns = Turns(operation)
+        return (span := revisions.turn_span(operation, selection.session, turn)), turns.within([span])
 
-    return _rollback(service, replace(selection, session=None, turns=[service.run(look)]), options)
+    span, states = service.run(look)
+    return _roll_back(service, replace(selection, session=None, turns=[span]), _whole(service, states), options)
 
 
-def _rollback(service: Service, selection: Selection, options: UndoOptions) -> UndoResult:
+def _roll_back(service: Service, selection: Selection, chosen: Sequence[WholeTurn], options: UndoOptions) -> UndoResult:
+    """Roll back the turns of a selection, which are in the state `chosen`, and name them in the result."""
     result = spanning.rollback(service, selection, options)
     with contextlib.suppress(BetError):  # the rollback is made, and must be reported whatever happens here
-        states = service.run(lambda operation: Turns(operation).within(selection.turns))
-        return replace(result, turns=tuple(whole.turn for whole in _whole(service, states)))
+        after = _whole(service, service.run(lambda operation: Turns(operation).within(selection.turns)))
+        result = replace(result, turns=tuple(one.turn for one in after))
+    if not (options.preview or all(turn.undone for turn in result.turns)):
+        _note_gaps_shown(service, chosen, selection.paths)
     return result

@@ -34,6 +34,8 @@ class TurnState(NamedTuple):
     """Whether a rollback of the turn would change something."""
     has_gaps: bool
     """For a turn without work: whether it has left something that no rollback takes back."""
+    warnings: tuple[str, ...]
+    """What a rollback of the turn says of things that bet leaves alone on purpose, such as a commit."""
     is_due: bool
     """Whether `bet undo` stops at the turn. It does for work, and for gaps that it has not shown yet."""
     linked: tuple[str, ...]
@@ -118,7 +120,8 @@ class Turns:
         own = [entry for entry in entries if not self._is_navigation(entry)]
         newest = (own or entries)[-1].number
         has_work = self._has_work(entries, own, later)
-        has_gaps = not has_work and self._has_gaps(span, own)
+        warnings = tuple(gaps.remarks(own))
+        has_gaps = not has_work and (bool(warnings) or self._has_gaps(span, own))
         shown = self._journal.rows(ACCEPTED).get(self._key(span)) if has_gaps else None
         authors = [
             author for entry in entries for author in entry.suspects or [entry] if author.session == span.session
@@ -139,7 +142,7 @@ class Turns:
         )
         is_due = has_work or (has_gaps and not (shown and shown.entry >= newest))
         linked = () if self._paths else tuple(link.workspace or "" for link in self._links(span.session))
-        return TurnState(turn, newest, has_work, has_gaps, is_due, linked)
+        return TurnState(turn, newest, has_work, has_gaps, warnings, is_due, linked)
 
     def _is_navigation(self, entry: StoredEntry) -> bool:
         """Say whether an entry is a `bet undo`, or the redo of one.
@@ -185,5 +188,4 @@ class Turns:
 
     def _has_gaps(self, span: TurnSpan, entries: Sequence[StoredEntry]) -> bool:
         found = gaps.of_entries(self._operation, entries, gaps.Undone(), self._paths)
-        warnings = [*gaps.remarks(entries), *revisions.pruning_of(self._operation, span)]
-        return any(not gap.workspace for gap in found) or bool(warnings)
+        return any(not gap.workspace for gap in found) or bool(revisions.pruning_of(self._operation, span))

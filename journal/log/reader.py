@@ -251,7 +251,8 @@ class JournalReader:
         sql = """WITH RECURSIVE known (path) AS (
                      SELECT min(path) FROM private UNION ALL
                      SELECT (SELECT min(path) FROM private WHERE path > known.path) FROM known WHERE path IS NOT NULL
-                 ) SELECT path FROM known WHERE EXISTS (SELECT 1 FROM private WHERE path = known.path AND number >= ?)"""
+                 )
+                 SELECT path FROM known WHERE EXISTS (SELECT 1 FROM private WHERE path = known.path AND number >= ?)"""
         return [_text(path) for (path,) in self._rows(sql, first)]
 
     def private_holders(self, digest: str) -> list[str]:

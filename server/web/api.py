@@ -49,6 +49,7 @@ class Api:
         self._service = service
         self._latest: ReviewData | None = None
         self._key: object = None
+        self._turn: str | None = None
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
             "review": self._review,
@@ -77,9 +78,9 @@ class Api:
     def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
             session = session_id(operation, _field(given, "session", str))
-            now = cache_key(operation, session), (turn := _turn(given))
-            if self._latest is None or now != self._key:
-                self._latest, self._key = gather(operation, session, turn), now
+            now, turn = cache_key(operation, session), _turn(given)
+            if self._latest is None or (now, turn) != (self._key, self._turn):
+                self._latest, self._key, self._turn = gather(operation, session, turn), now, turn
             return self._latest, payloads.redoable(operation, self._latest)
 
         found, redoable = self._service.run(work)
@@ -99,7 +100,7 @@ class Api:
             diff = found.diffs.get(path) if found and found.review.session == session else None
             return diff if diff and diff.fingerprint == fingerprint else None
 
-        if diff := find(self._latest) or find(self._gather(given)[0]):
+        if diff := find(self._latest if self._turn == _turn(given) else None) or find(self._gather(given)[0]):
             return diff
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 

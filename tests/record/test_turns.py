@@ -164,8 +164,8 @@ def test_only_the_undone_turns_gaps_are_shown(project, agent, me):
     project.git("init")
     for n in (1, 2):
         turn(agent, f"task {n}", f"echo > t{n}", f"echo more >> {n}.log")
-    for n in (2, 1):
-        result = me.undo()
+    for n, undo in ((2, lambda: me.rollback(turn=2)), (1, me.undo)):
+        result = undo()
         assert [gap.path for gap in result.gaps] == [f"{n}.log"]
         assert (result.turns[0].undone, result.turns[0].partly_undone) == (False, True)
 
