@@ -26,17 +26,21 @@ class WholeTurn:
 
     here: TurnState
     elsewhere: dict[str, TurnState]
-    is_unknown: bool
-    """One of the session's workspaces could not be read."""
+    is_out_of_reach: bool
+    """Some of it is left in a workspace that is gone, or may be in one that cannot be read. That counts as a gap."""
 
     @property
     def states(self) -> list[TurnState]:
         return [self.here, *self.elsewhere.values()]
 
     @property
+    def is_due(self) -> bool:
+        return any(state.is_due for state in self.states) or (self.is_out_of_reach and not self.here.was_shown)
+
+    @property
     def turn(self) -> Turn:
         own, parts = self.here.turn, [state.turn for state in self.states]
-        is_left = self.is_unknown or any(state.has_work or state.has_gaps for state in self.states)
+        is_left = self.is_out_of_reach or any(state.has_work or state.has_gaps for state in self.states)
         is_touched = any(part.undone or part.partly_undone for part in parts)
         files = (os.path.join(root, path) for root, state in self.elsewhere.items() for path in state.turn.files)
         return replace(
@@ -47,16 +51,21 @@ class WholeTurn:
 def _whole(service: Service, states: Sequence[TurnState]) -> list[WholeTurn]:
     """Add what the sessions' other workspaces have of some turns."""
     elsewhere: dict[TurnSpan, dict[str, TurnState]] = {state.span: {} for state in states}
-    unknown: set[str] = set()
+    out_of_reach: set[TurnSpan] = set()
     for session, linked in {state.turn.session: state.linked for state in states if state.linked}.items():
         spans = [span for span in elsewhere if span.session == session]
         for root in spanning.other_roots(service, session, linked):
             try:
-                for state in spanning.run_in(service, root, lambda operation, s=spans: Turns(operation).within(s)):
-                    elsewhere[state.span][root] = state
+                found = spanning.run_in(service, root, lambda operation, s=spans: Turns(operation).within(s))
             except BetError as error:
-                unknown.update([session] * (error.code != "not_found"))
-    return [WholeTurn(state, elsewhere[state.span], state.turn.session in unknown) for state in states]
+                out_of_reach.update(() if error.code == "not_found" else spans)
+                continue
+            for state in found:
+                if os.path.isdir(root):
+                    elsewhere[state.span][root] = state
+                elif state.has_work or state.has_gaps:
+                    out_of_reach.add(state.span)
+    return [WholeTurn(state, elsewhere[state.span], state.span in out_of_reach) for state in states]
 
 
 def _checked(name: str, count: object, least: int) -> None:
@@ -88,7 +97,7 @@ def due(
 
     while True:
         found = _whole(service, service.run(look))
-        over = {one.here.span for one in found if not (one.is_unknown or any(state.is_due for state in one.states))}
+        over = {one.here.span for one in found if not one.is_due}
         if not over:
             return found
         passed |= over

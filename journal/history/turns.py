@@ -36,10 +36,15 @@ class TurnState(NamedTuple):
     """For a turn without work: whether it has left something that no rollback takes back."""
     warnings: tuple[str, ...]
     """What a rollback of the turn says of things that bet leaves alone on purpose, such as a commit."""
-    is_due: bool
-    """Whether `bet undo` stops at the turn. It does for work, and for gaps that it has not shown yet."""
+    was_shown: bool
+    """Whether an undo has shown the turn's gaps, and the turn has had no entry since."""
     linked: tuple[str, ...]
     """The roots of the session's other workspaces, which may have more of the turn."""
+
+    @property
+    def is_due(self) -> bool:
+        """Whether `bet undo` stops at the turn. It does for work, and for gaps that it has not shown yet."""
+        return self.has_work or (self.has_gaps and not self.was_shown)
 
     @property
     def span(self) -> TurnSpan:
@@ -122,7 +127,7 @@ class Turns:
         has_work = self._has_work(entries, own, later)
         warnings = tuple(gaps.remarks(own))
         has_gaps = not has_work and (bool(warnings) or self._has_gaps(span, own))
-        shown = self._journal.rows(ACCEPTED).get(self._key(span)) if has_gaps else None
+        shown = None if has_work else self._journal.rows(ACCEPTED).get(self._key(span))
         authors = [
             author for entry in entries for author in entry.suspects or [entry] if author.session == span.session
         ]
@@ -140,9 +145,8 @@ class Turns:
             undone=is_over and any(entry.all_changes for entry in own),
             partly_undone=is_touched and not is_over,
         )
-        is_due = has_work or (has_gaps and not (shown and shown.entry >= newest))
         linked = () if self._paths else tuple(link.workspace or "" for link in self._links(span.session))
-        return TurnState(turn, newest, has_work, has_gaps, warnings, is_due, linked)
+        return TurnState(turn, newest, has_work, has_gaps, warnings, bool(shown and shown.entry >= newest), linked)
 
     def _is_navigation(self, entry: StoredEntry) -> bool:
         """Say whether an entry is a `bet undo`, or the redo of one.

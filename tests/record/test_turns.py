@@ -1,7 +1,6 @@
 """Listing turns, and undoing them one prompt at a time."""
 
-import json
-import os
+import shutil
 import subprocess
 
 import pytest
@@ -308,7 +307,9 @@ def test_a_review_of_one_turn_undoes_only_that_turns_hunk(project, agent):
     assert shown.startswith(b"Turn 2 of session run-1") and project["a"] == b"1\n2\n3\n4\n5\n6\n7\n8\n9\n"
 
 
-def test_a_turn_is_undone_in_each_workspace_where_it_worked(project, hook, me):
+@pytest.fixture
+def tree(project, hook):
+    """A worktree. Turn 1 makes a file in the checkout and one there, and turn 2 only one there."""
     project["a"], project[".gitignore"] = b"a\n", b".claude/\n"
     project.git("init", "-b", "main")
     project.git("add", ".")
@@ -322,7 +323,21 @@ def test_a_turn_is_undone_in_each_workspace_where_it_worked(project, hook, me):
             hook("PreToolUse", *call, cwd=str(place), **how)
             subprocess.run(["sh", "-c", f"echo > t{n}"], cwd=place, check=True)
             hook("PostToolUse", *call, cwd=str(place), **how)
+    return tree
 
+
+def test_a_turn_in_a_workspace_that_is_gone_stops_undo_once(project, tree, me):
+    shutil.rmtree(tree)
+    with refused("not_found", "cannot undo turn 2") as caught:
+        me.undo()
+    assert [gap.path for gap in caught.value.gaps] == [str(tree)]
+    result = me.undo()
+    assert (prompts(result), result.turns[0].undone, project["t1"]) == (["task 1"], False, None)
+    with refused("not_found", "no turn has changes"):
+        me.undo()
+
+
+def test_a_turn_is_undone_in_each_workspace_where_it_worked(project, tree, me):
     def left():
         return sorted(path.name for place in (project.root, tree) for path in place.glob("t?"))
 
@@ -336,7 +351,5 @@ def test_a_turn_is_undone_in_each_workspace_where_it_worked(project, hook, me):
     assert (prompts(result), result.turns[0].undone, result.gaps, left()) == (["task 2"], True, (), ["t1", "t1"])
     assert (prompts(me.undo()), left()) == (["task 1"], [])
     me.redo()
-    assert json.loads(project.run("undo", "--root", tree, "-o", "json").stdout)["elsewhere"][0]["root"] == os.fspath(
-        project.root
-    )
+    assert project.json("undo", "--root", tree)["elsewhere"][0]["root"] == str(project.root)
     assert left() == []

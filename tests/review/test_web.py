@@ -41,6 +41,14 @@ def client(project, agent):
         yield Client(url)
 
 
+def test_a_review_can_be_of_one_turn(agent, client):
+    agent.prompt("Add a file")
+    agent.change({"b.py": "b = 1\n"})
+    paths = [[file["path"] for file in client("review", turn=turn)["files"]] for turn in (1, "last", None)]
+    assert paths == [[".env", "a.py"], ["b.py"], [".env", "a.py", "b.py"]]
+    assert client("review", turn=[])["code"] == "invalid"
+
+
 def test_only_the_page_itself_with_the_token_is_answered(project, client):
     assert client.url.hostname == "127.0.0.1" and len(client.token) >= 32
     target = {"session": "agent", "scope": "session"}
