@@ -110,7 +110,7 @@ class HandReverts:
         """Find the hunks that someone reverted by hand while also changing the lines next to them."""
         history = self._history
         blocked = sorted({part for parts in self._blockers(flipped).values() for part in parts}, reverse=True)
-        reverted = {part for part in blocked if history.states[part] == "moot"}
+        reverted = {part for part in blocked if history.states[part] == "moot" and part not in history.rewritten}
         likely = [
             part
             for part in blocked

@@ -5,7 +5,8 @@ To flip a part is to undo it if it is in force, and to redo it if it is not.
 
 from __future__ import annotations
 
-from collections.abc import Sequence, Set
+from collections import defaultdict
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import cached_property
 
@@ -34,6 +35,8 @@ class FileHistory:
         for entry, change in self.steps:
             self.states |= {(entry, part): "on" for part in change.parts}
             self.states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
+        self.undone_elsewhere: Set[StepId] = frozenset()
+        """The rewrites that are being undone at the path to which the file had moved."""
         self._wholes = {(entry, 0) for entry, change in self.steps if change.parts and change.hunks is None}
 
     def until(self, at: int) -> FileHistory:
@@ -85,6 +88,18 @@ class FileHistory:
                 found.pop(switch[:2], None)
                 found |= {switch[:2]: entry} if change.rewrite and switch.now == "moot" else {}
         return found
+
+    def held(self, target_states: Mapping[Part, PartState]) -> set[Part]:
+        """Return the parts that stay out of the file because their rewrite stays, once these states are met."""
+        by_rewrite: dict[StepId, set[Part]] = defaultdict(set)
+        for part, entry in self.rewritten.items():
+            by_rewrite[entry].add(part)
+        held: set[Part] = set()
+        for entry in sorted(by_rewrite.keys() - self.undone_elsewhere, reverse=True):
+            own = [(entry, part) for part in self.changes[entry].parts]
+            if not own or any(part in held or target_states.get(part, self.states[part]) != "off" for part in own):
+                held |= {part for part in by_rewrite[entry] if target_states.get(part) != "on"}
+        return held
 
     def file_with(self, flipped: Set[Part]) -> File | None:
         """Return the file as it would be with these parts flipped. The parts must not clash."""

@@ -103,7 +103,12 @@ class FileUndo:
         return FileOutcome(self._site.file)
 
     def _in_force(self, parts: Mapping[Part, PartState]) -> set[Part]:
-        return {part for part, to in parts.items() if self._history.states[part] == "on" != to}
+        """Return the parts that are to go and are in the file, or would be once their rewrite is undone."""
+        history = self._history
+        going = (part for part, to in parts.items() if to != "on")
+        return {part for part in going if history.states[part] == "on" or part in history.rewritten} - history.held(
+            parts
+        )
 
     def _exact(self, outcome: Outcome) -> FileOutcome:
         file = self._site.file if self._has_moved else outcome.file
@@ -141,9 +146,10 @@ class FileUndo:
         states = self._history.states
         due = (Switch(*part, states[part], "on" if to == "on" else "moot") for part, to in sorted(parts.items()))
         switches = tuple(switch for switch in due if "off" != switch.was != switch.now)
-        is_unchanged = file == self._site.file and not self.leads_back
-        by_hand = frozenset(entry for entry, _ in self._in_force(parts) if is_unchanged)
-        return FileOutcome(file, switches, True, is_adapted and not is_unchanged, renames=renames, by_hand=by_hand)
+        if file == self._site.file and not self.leads_back:
+            by_hand = frozenset(switch.entry for switch in switches if not self._history.rewritten)
+            return FileOutcome(file, switches, by_hand=by_hand)
+        return FileOutcome(file, switches, is_rewrite=True, is_adapted=is_adapted, renames=renames)
 
     def _merged(self, parts: Mapping[Part, PartState], adapted: Adapted) -> FileOutcome | None:
         if adapted.kept == adapted.taken:

@@ -45,7 +45,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     one of the parts. With `force`, that change is undone too.
     """
     flipped = {part for part, state in target_states.items() if (history.states[part] == "off") != (state == "off")}
-    flipped -= history.rewritten.keys()  # they are out of the file for as long as the rewrite stands
+    flipped -= history.held(target_states)
     by_hand = HandReverts(history)
     try:
         # A part cannot come back without one that it was built on.
@@ -73,19 +73,16 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
         raise Conflict({entry for entry, _ in target_states}, set()) from None
     moot = {part for part, was in history.states.items() if was == "moot"} - final - history.rewritten.keys()
     free = history.separable(moot - target_states.keys(), final)
-    stands = {
-        entry: not (own := history.changes[entry].parts)
-        or any((history.states[entry, part] == "off") == ((entry, part) in final) for part in own)
-        for entry in set(history.rewritten.values())
-    }
+    after: dict[Part, PartState] = {part: "on" if history.states[part] == "off" else "off" for part in final}
+    held = history.held({part: to for part, to in target_states.items() if to == "on"} | after)
     states: dict[Part, PartState] = {}
     for part, was in history.states.items():
         if (was == "off") != (part in final):
             states[part] = "off"
         elif part in reverted or target_states.get(part) == "moot":
             states[part] = "moot"
-        elif part in history.rewritten and target_states.get(part) != "on":
-            states[part] = "moot" if stands[history.rewritten[part]] else "on"
+        elif part in held:
+            states[part] = "moot"
         elif part in moot and part not in target_states and part not in free:
             states[part] = "moot"  # for as long as the revert by hand stands
         else:

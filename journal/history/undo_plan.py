@@ -45,6 +45,8 @@ class UndoPlanner:
         self._arrivals: dict[str, list[tuple[int, str]]] = defaultdict(list)
         for number, source, target in self._moves:
             self._arrivals[target].append((number, source))
+        self._rewrites = [(e.number, *move) for e in entries if e.kind in ("rollback", "redo") for move in e.moves]
+        self._rewrites_undone: dict[str, set[StepId]] = defaultdict(set)
         self._followed = Moves(operation)
         self._start()
 
@@ -67,6 +69,9 @@ class UndoPlanner:
     def plan(self, target_states: TargetStates) -> None:
         """Plan the writes. A move whose source cannot come back stays whole, or its content would be gone."""
         staying: list[Gap] = []
+        for number, source, target in self._rewrites:
+            if any(entry == number for entry, _ in target_states.get(target, ())):
+                self._rewrites_undone[source].add(number)
         self._look_for_moved_files(target_states)
         self._add(target_states)
         while not self.conflicts and (halves := self._half_moves()):
@@ -165,6 +170,8 @@ class UndoPlanner:
 
     def _newest_in_force(self, path: str, parts: Mapping[Part, PartState]) -> int:
         undone = self._journal.undone(path)
+        if self._rewrites_undone[path]:
+            undone = {part: state for part, state in undone.items() if state == "off"}
         due = (part[0] for part, to in parts.items() if to != "on" and part not in undone and part[1] != PRIVATE_PART)
         return max((number for number in due if isinstance(number, int)), default=0)
 
@@ -194,6 +201,7 @@ class UndoPlanner:
             else self._operation.tree.file_state(place)
         )
         history = FileHistory(self._journal, steps_behind(self._journal, path, parts), state.file)
+        history.undone_elsewhere = self._rewrites_undone[path]
         site = Site(place, outcomes[place][1].file if place in outcomes else there.file)
         undo = FileUndo(history, site, self._way, self._operation.encoding, partial(self._gives_way, history))
         back = outcomes[origin][1].as_rewrite() if origin in outcomes else None
