@@ -78,7 +78,10 @@ def _blame_lines(result: blaming.BlameResult) -> Iterator[str]:
         session = f"session {_cut(entry.session, 16)}" if entry.session else "not through bet"
         reason = _cut(entry.reason.strip().partition("\n")[0], 100) if entry.reason else ""
         yield f"{labels[entry.id]} {style(f'{time}  {session}', dim=True)}  {reason}".rstrip()
-    for mark, meaning in ((_NEW, "changed since the file's last entry"), (_OLD, "from before the journal")):
+    for mark, meaning in (
+        (_NEW, "changed since the file's last entry"),
+        (_OLD, "from before the journal, or brought in by git"),
+    ):
         if mark in marks:
             yield f"{labels[mark]} {style(meaning, dim=True)}"
 

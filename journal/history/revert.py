@@ -79,9 +79,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     for part, was in history.states.items():
         if (was == "off") != (part in final):
             states[part] = "off"
-        elif part in reverted or target_states.get(part) == "moot":
-            states[part] = "moot"
-        elif part in held:
+        elif part in reverted or target_states.get(part) == "moot" or part in held:
             states[part] = "moot"
         elif part in moot and part not in target_states and part not in free:
             states[part] = "moot"  # for as long as the revert by hand stands

@@ -10,6 +10,7 @@ from .calls import UNKNOWN, Call
 from .effects import Site, is_pattern, upwards
 from .parser import invocations
 
+_BRINGING = "checkout cherry-pick merge pull rebase reset restore revert stash switch"
 _OWN_VALUED = "-C -c --git-dir --work-tree"
 _OWN_FLAGS = "-P -v --no-optional-locks --no-pager --version"
 _HARMLESS_SETTINGS = ("advice.", "color.", "core.pager=cat", "core.quotepath=", "user.")
@@ -87,6 +88,12 @@ def deleted_by_push(command: str) -> Iterator[tuple[str, str]]:
             remote, *refs = inner.operands(valued) or [""]
             deletes = inner.has("-d --delete", valued)
             yield from ((remote, ref.lstrip("+:")) for ref in refs if ref.strip("+:") and (deletes or ref[0] == ":"))
+
+
+def brings_in_content(command: str) -> bool:
+    """Say whether a command line has git write into files what a commit or a stash holds."""
+    calls = (Call(tuple(word.value for word in words)).split(_OWN_VALUED)[1] for words in invocations(command, "git"))
+    return any(call and call.words[0] in _BRINGING.split() for call in calls)
 
 
 def _only_reads(call: Call) -> bool:

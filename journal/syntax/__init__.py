@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .balancing import balance
+    from .carried import kept_lines
     from .equivalence import is_prose, same_code
     from .gate import check_change
     from .languages import has_language
@@ -35,6 +36,7 @@ __all__ = [
     "has_language",
     "is_only_comment",
     "is_prose",
+    "kept_lines",
     "merge_code",
     "outline",
     "parses",
@@ -44,7 +46,18 @@ __all__ = [
 ]
 
 # Cheapest first, and each after the modules that it imports.
-_MODULES = ("limits", "model", "languages", "validity", "balancing", "gate", "scopes", "equivalence", "tree_merge")
+_MODULES = (
+    "limits",
+    "model",
+    "languages",
+    "validity",
+    "balancing",
+    "gate",
+    "scopes",
+    "equivalence",
+    "carried",
+    "tree_merge",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -13,7 +13,8 @@ from ...operation import Operation
 from ...results import as_json
 from ...text.document import Document
 from ...worktree.repository import Repository
-from ..blame import author, writers
+from ..blame import author
+from ..writers import writers
 
 _SPECIFICATION = "0.1.0"
 
@@ -30,7 +31,7 @@ def trace(
     for path in sorted({change.path for entry in entries for change in entry.changes}):
         file = operation.tree.file_state(path).file
         document = Document.of(file)
-        found = writers(operation.journal, path, file, range(1, document.total + 1)) if file and document else {}
+        found = writers(operation, path, file, range(1, document.total + 1)) if file and document else {}
         if lines := {line: number for line, number in found.items() if number in own}:
             named.update(lines.values())
             conversation = {"contributor": contributor, "ranges": _ranges(sorted(lines))}
