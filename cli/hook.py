@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from ..journal.operation import Operation
     from ..journal.project import Project
     from ..journal.record.calls import CallEvent
+    from .notify import Notifier
 
 T = TypeVar("T")
 
@@ -61,6 +62,7 @@ class _Hook:
         self._root = self._pinned = pinned
         self._typed = typed
         self._event: Event | None = None
+        self._notifier: Notifier | None = None
         self._started = time.time()
         self._latest = time.monotonic() + _ALL_SECONDS - _COMMIT_SECONDS
 
@@ -106,6 +108,8 @@ class _Hook:
             return
         with self._within(_ALL_SECONDS, f"It gave up after {_ALL_SECONDS:g} seconds, busy or waiting for the store."):
             self._record(event)
+            if self._notifier and (answer := self._notifier.answer(self._run_in, self.logged, self._latest)):
+                print(answer, flush=True)
 
     def _record(self, event: Event) -> None:
         """Record an event in the session's own workspace, and then in the others that it concerns."""
@@ -148,7 +152,7 @@ class _Hook:
             with self.logged(), watched(self._root):
                 if event.kind or os.path.isdir(self._root):
                     there = call._replace(paths=spread.paths.get(self._root, ()))
-                    self._run(_open(self._root), partial(self._handle, event, there, turn and (top, turn), []))
+                    self._run_in(self._root, partial(self._handle, event, there, turn and (top, turn), []))
 
     def _call(self, event: Event, top: str) -> CallEvent:
         from ..journal.record.calls import CallEvent
@@ -175,6 +179,10 @@ class _Hook:
 
         with contextlib.closing(Service(project, self._caller)) as service:
             return service.run(work, "write")
+
+    def _run_in(self, root: str, work: Callable[[Operation], T]) -> T:
+        self._root = root
+        return self._run(_open(root), work)
 
     def _denies(self, event: Event, project: Project, workspace: str | None) -> bool:
         if not (self._typed or project.read_settings().typed):
@@ -215,6 +223,12 @@ class _Hook:
             recorder.stop(event.subagent, idle=event.idle)
         if recorder.out_of_time:
             self._log("A scan ran out of time, and left files for the next. `bet snapshot` reads them all.")
+        if event.phase in ("after", "prompt"):
+            with self.logged():
+                from .notify import Notifier
+
+                self._notifier = self._notifier or Notifier(event)
+                self._notifier.gather(operation, recorder.ended)
         return recorder.turn, others if event.kind else list(recorder.turn.roots)
 
 

@@ -22,6 +22,8 @@ class Settings(NamedTuple):
     syntax: Literal["refuse", "warn", "off"] = "refuse"
     typed: bool = False
     prompts: bool = True
+    notify: bool = True
+    """Whether hooks tell the agent of undos and of syntax errors."""
     ignore: tuple[str, ...] = ()
     """More lines for the root's `.gitignore`, that only scans obey."""
     secrets: tuple[str, ...] = ()
@@ -84,6 +86,7 @@ _READERS: dict[str, _Reader] = {
     "syntax": (lambda value: value if value in ("refuse", "warn", "off") else None, '"refuse", "warn" or "off"'),
     "typed": _SWITCH,
     "prompts": _SWITCH,
+    "notify": _SWITCH,
     "ignore": _PATTERNS,
     "secrets": _PATTERNS,
     "max_scanned": _SIZE,

@@ -17,6 +17,7 @@ from betools.journal.project import Project as OpenProject
 from betools.journal.service import Service
 
 BET = [sys.executable, "-P", "-m", "betools.cli"]
+CONTEXT_KEYS = {"hookSpecificOutput", "hookEventName", "additionalContext", "additional_context", "context"}
 
 
 @contextlib.contextmanager
@@ -58,11 +59,19 @@ def eventually(condition):
 
 
 def send_hook(project, event, tool=None, arguments=None, *flags, env=None, **fields):
-    """Send the real `bet hook` an event in Claude Code's form, and hold it to exiting with 0 in silence."""
+    """Send the real `bet hook` an event in Claude Code's form, and return the added context that it prints, or None.
+
+    The hook must exit with 0, and never decide anything.
+    """
     payload = {"session_id": "run-1", "cwd": str(project.root), "hook_event_name": event}
     payload |= {"tool_name": tool, "tool_input": arguments, "tool_use_id": "t1"} if tool else {}
     done = project.run("hook", *flags, stdin=json.dumps(payload | fields).encode(), cwd="..", env=env)
-    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+    assert (done.returncode, done.stderr) == (0, b"")
+    if not done.stdout:
+        return None
+    answer = json.loads(done.stdout)
+    assert {*answer, *answer.get("hookSpecificOutput", ())} <= CONTEXT_KEYS
+    return answer
 
 
 class Project:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...journal.errors import BetError
-from . import entries, files, plugin
+from . import entries, files, plugin, undo_command
 from .launch_command import flag_value
 from .table import CLAUDE_SETTINGS, CLIENTS, PLUGINS, SERVER, Client, ConfigFile, Scope
 from .values import find, mapping, strings
@@ -29,7 +29,7 @@ class DetectedClient:
     name: str
     title: str
     installed: tuple[Scope, ...]
-    """The scopes at which bet's server or hooks are set up."""
+    """The scopes at which bet's server, hooks or undo command are set up."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,16 @@ def registrations(client: Client, scope: Scope, root: str | None) -> Iterator[Re
             yield Registration("server", path, entries.server_words(document, server), next(iter(homes), None))
     for path, commands in _hook_commands(client, scope, root):
         yield from (Registration("hook", path, words, flag_value(words, "--home")) for words in commands)
+    for place in client.undo_files[:1]:
+        for path, text in _texts(place, scope, root):
+            words, home = undo_command.command(path, text)
+            if words:
+                yield Registration("undo command", path, words, home)
+
+
+def has_own_undo_command(client: Client, scope: Scope, root: str | None) -> bool:
+    """Say whether the user has a file of their own where bet's undo command would go."""
+    return any(undo_command.read(place, scope, root) is None for place in client.undo_files)
 
 
 def installed_hooks(root: str) -> list[InstalledHook]:

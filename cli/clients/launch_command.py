@@ -52,6 +52,10 @@ class LaunchCommand:
     def hook(self) -> list[str]:
         return [*self._words("hook"), "--home", self.home]
 
+    @property
+    def undo(self) -> list[str]:
+        return [*self.program, "undo", *(("--root", self.root) if self.root else ())]
+
 
 def _program() -> tuple[str, ...]:
     """Return the running `bet`. A link is not followed, since the link outlives an upgrade."""

@@ -38,6 +38,8 @@ class Event(NamedTuple):
     """On a stop: the client says that none of the session's background commands is still running."""
     roots: tuple[str, ...] = ()
     """All the folders of the client's workspace, if it lists them."""
+    context_event: str | None = None
+    """The event's name, if the client passes on to the model what its hook prints as added context."""
 
     @property
     def workdir(self) -> str:
@@ -74,7 +76,8 @@ def parse(data: bytes) -> Event | None:
         rows.sort(key=lambda row: not row.signs_win)
         client = next((row for row in rows if payload.keys() & row.signs.split()), client)
     roots = tuple(filter(_is_path, strings(payload.get("workspace_roots"))))
-    refused = phase == "after" and _is_refusal(name, payload)
+    refused, context = phase == "after" and _is_refusal(name, payload), client.context
+    takes_context = name in context.events.split() and (not context.sign or payload.get(context.sign) is True)
     event = Event(
         client.name,
         phase,
@@ -87,6 +90,7 @@ def parse(data: bytes) -> Event | None:
         duration=_duration(payload) if phase == "after" else None,
         idle=phase == "stop" and _is_idle(name, payload),
         roots=roots,
+        context_event=name if takes_context else None,
     )
     return _tool_call(event, name, payload) if phase in ("before", "after") else event
 

@@ -47,9 +47,12 @@ export const BetPlugin = async (context) => {
     return run({ hook_event_name: event, ...ids, cwd: context?.directory, ...fields })
   }
 
-  const end = async (session, id) => {
+  // Resolves to what bet has to tell the model, if anything.
+  const ask = async (event, session, fields) => JSON.parse((await send(event, session, fields)) || "{}").context
+
+  const end = async (session, id, takes_context) => {
     const call = calls.get(`${session} ${id}`)
-    if (calls.delete(`${session} ${id}`)) await send("tool.execute.after", session, call)
+    if (calls.delete(`${session} ${id}`)) return ask("tool.execute.after", session, { ...call, takes_context })
   }
 
   const begin = quietly(async ({ tool, sessionID, callID }, output) => {
@@ -66,11 +69,20 @@ export const BetPlugin = async (context) => {
       calls.delete(`${input.sessionID} ${input.callID}`)
       throw new Error(answer.reason)
     },
-    "tool.execute.after": quietly(({ sessionID, callID }) => end(sessionID, callID)),
+    "tool.execute.after": quietly(async ({ sessionID, callID }, result) => {
+      const isText = typeof result?.output === "string" // an MCP tool's result is a list of blocks instead
+      const text = await end(sessionID, callID, isText || Array.isArray(result?.content))
+      if (text && isText) result.output += `\\n\\n${text}`
+      else if (text) result.content.push({ type: "text", text })
+    }),
     "chat.message": quietly(async ({ sessionID }, { parts }) => {
       if (tops.has(sessionID)) return
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
-      await send("chat.message", sessionID, { prompt: typed.map((part) => part.text).join("\\n") })
+      const [prompt, last] = [typed.map((part) => part.text).join("\\n"), parts.at(-1)]
+      const text = await ask("chat.message", sessionID, { prompt, takes_context: Boolean(last?.id) })
+      // Parts are ordered by id, and the user is not shown a synthetic one.
+      const place = { id: `${last.id}bet`, sessionID, messageID: last.messageID }
+      if (text) parts.push({ ...place, type: "text", text, synthetic: true })
     }),
     event: quietly(async ({ event: { type, properties } }) => {
       const { info, part, sessionID } = properties

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 
 from ...journal.errors import ReadError, WriteError
 from ...journal.location import home
-from . import entries, files, plugin
+from . import entries, files, plugin, undo_command
 from .files import SettingsFile
 from .installed import disabled_warnings
 from .launch_command import LaunchCommand
-from .table import Client, ConfigFile, Scope
+from .table import UNDO_COMMAND, Client, ConfigFile, Scope
 from .values import Keys, mapping, sequence, strings
 
 _PLACEHOLDER = re.compile(r"\$\{|\$[A-Za-z_]|\{(?:env|file):")
@@ -108,6 +108,11 @@ class _Setup:
         candidates = self.all_files(place)
         return next((file for file in candidates if file.found), candidates[-1])
 
+    def undo_files(self) -> list[SettingsFile]:
+        """Return the files of the undo command, without those that are the user's own."""
+        found = (undo_command.read(place, self._scope, self._root) for place in self._client.undo_files)
+        return [self.files.setdefault(file.target, file) for file in found if file]
+
     @contextlib.contextmanager
     def editing(self, file: SettingsFile) -> Generator[entries.Config]:
         try:
@@ -178,10 +183,12 @@ def install(client: Client, scope: Scope, root: str | None, preview: bool, typed
         file = plan.file(client.plugin)
         if file.before and not plugin.is_bets(file.before):
             raise WriteError("exists", f"{file.path} was not written by bet.", "Rename it, then try again.")
-        file.after = plugin.source(launch.hook).replace("\n", "\r\n" if "\r\n" in (file.before or "") else "\n")
+        _fill(file, plugin.source(launch.hook))
+    undo_files = _add_undo_command(plan, client, launch)
     if scope == "project" and root:
         places = filter(None, (client.server.place, client.hooks and client.hooks.place, client.plugin))
-        plan.warnings += _commit_warnings(client, root, {plan.file(place).path: place.local for place in places})
+        local = {plan.file(place).path: place.local for place in places} | {file.path: False for file in undo_files[:1]}
+        plan.warnings += _commit_warnings(client, root, local)
     if typed and not (client.hooks or client.plugin):
         plan.warnings.append(f"{client.title} has no hooks, so it gets the typed tools without the guards.")
     plan.warnings += disabled_warnings(client.name, root)
@@ -193,6 +200,29 @@ def install(client: Client, scope: Scope, root: str | None, preview: bool, typed
     return plan.finish(preview, client.steps, typed)
 
 
+def _add_undo_command(plan: _Setup, client: Client, launch: LaunchCommand) -> list[SettingsFile]:
+    """Plan the undo command's files and return them, unless one of them is the user's own."""
+    found = plan.undo_files()
+    if len(found) < len(client.undo_files):
+        plan.warnings.append(
+            f"You have a {client.undo_prefix}{UNDO_COMMAND} of your own in {client.title}, so bet's is not installed."
+        )
+        return []
+    for file in found:
+        _fill(file, undo_command.source(file.path, launch))
+    return found
+
+
+def _fill(file: SettingsFile, text: str) -> None:
+    """Give a file that is wholly bet's its text, with the line endings that it has."""
+    file.after = text.replace("\n", "\r\n" if "\r\n" in (file.before or "") else "\n")
+
+
+def _clear(file: SettingsFile) -> None:
+    """Remove a file that is wholly bet's. A link is the user's arrangement, so its target stays, empty."""
+    file.after = "" if os.path.islink(file.path) else None
+
+
 def uninstall(client: Client, scope: Scope, root: str | None, preview: bool) -> SetupResult:
     plan = _Setup(client, scope, root)
     for file in plan.all_files(client.server.place):
@@ -202,7 +232,10 @@ def uninstall(client: Client, scope: Scope, root: str | None, preview: bool) -> 
         with plan.removing(plan.file(client.hooks.place)) as (document, kept):
             entries.remove_hooks(document, client.hooks, kept)
     if client.plugin and plugin.is_bets((file := plan.file(client.plugin)).before or ""):
-        file.after = "" if os.path.islink(file.path) else None
+        _clear(file)
+    for file in plan.undo_files():
+        if file.before:
+            _clear(file)
     changed = any(file.changed for file in plan.files.values())
     return plan.finish(preview, (f"Restart {client.title}.",) if changed else ())
 

@@ -11,6 +11,8 @@ SERVER = "bet"
 """The name that the MCP server is registered under."""
 PLUGINS = ("bet", "bet-typed")
 """The names of the Claude Code plugins."""
+UNDO_COMMAND = "bet-undo"
+"""The name of the command or skill that runs `bet undo`. Several clients have an `/undo` of their own."""
 
 Scope = Literal["project", "user"]
 Phase = Literal["before", "after", "prompt", "stop"]
@@ -81,6 +83,17 @@ class Hooks(NamedTuple):
     """Keys that the file needs at its top."""
 
 
+class Context(NamedTuple):
+    """How a hook adds text to what the model reads."""
+
+    events: str = ""
+    """The events whose output can do that."""
+    form: str = '{"hookSpecificOutput": {"hookEventName": EVENT, "additionalContext": TEXT}}'
+    """What to print. EVENT and TEXT are replaced by JSON strings."""
+    sign: str = ""
+    """A payload key that must be true, if only some of those events can."""
+
+
 class Client(NamedTuple):
     """Lists of tools and keys are separated by spaces."""
 
@@ -115,6 +128,11 @@ class Client(NamedTuple):
         '"permissionDecisionReason": REASON}}'
     )
     """What to print to refuse a tool call. REASON is replaced by a JSON string."""
+    context: Context = Context()
+    undo_files: tuple[ConfigFile, ...] = ()
+    """The files of the undo command or skill, the one with its text first."""
+    undo_prefix: str = "/"
+    """What a person types before that command's name."""
 
     def phase(self, event: str) -> Phase | None:
         return self.events.get(event) or self.other_events.get(event)
@@ -130,6 +148,13 @@ def _events(*by_phase: str) -> dict[str, Phase]:
     return {name: phase for phase, names in zip(phases, by_phase, strict=False) for name in names.split()}
 
 
+def _undo_file(project: str, folder: ConfigFolder, name: str, user: str = "") -> ConfigFile:
+    """Place a file under a project's folder and under the user's. NAME in `name` stands for the command's name."""
+    name = name.replace("NAME", UNDO_COMMAND)
+    return ConfigFile(f"{project}/{name}", folder, user + name)
+
+
+_SKILL = "skills/NAME/SKILL.md"
 _CLAUDE = ConfigFolder(".claude", "CLAUDE_CONFIG_DIR")
 _CLAUDE_LOCAL = ConfigFile(".claude/settings.local.json", _CLAUDE, "settings.json", local=True)
 CLAUDE_SETTINGS: tuple[tuple[ConfigFile, Scope], ...] = (
@@ -143,7 +168,8 @@ _GEMINI = ConfigFolder(".gemini", "GEMINI_CLI_HOME", inside=True)
 _GEMINI_SETTINGS = ConfigFile(".gemini/settings.json", _GEMINI, "settings.json", comments=True)
 _CURSOR = ConfigFolder(".cursor")
 _VSCODE = ConfigFolder("Code/User", app=True)
-_COPILOT_HOOKS = ConfigFile(".github/hooks/bet.json", ConfigFolder(".copilot"), "hooks/bet.json", comments=True)
+_COPILOT = ConfigFolder(".copilot")
+_COPILOT_HOOKS = ConfigFile(".github/hooks/bet.json", _COPILOT, "hooks/bet.json", comments=True)
 _OPENCODE = ConfigFolder(".config", "XDG_CONFIG_HOME")
 _OPENCODE_SETTINGS = ConfigFile("opencode.json", _OPENCODE, "opencode/opencode.json", comments=True, also="c")
 _DESKTOP = ConfigFolder("Claude", app=True)
@@ -174,6 +200,9 @@ _TABLE = (
         TodoWrite ToolSearch WebFetch WebSearch""",
         edits="Edit MultiEdit NotebookEdit Write",
         shells="Bash Monitor PowerShell",
+        context=Context("UserPromptSubmit PostToolUse PostToolUseFailure"),
+        # Not a skill, because opencode would offer that to its model.
+        undo_files=(_undo_file(".claude", _CLAUDE, "commands/NAME.md"),),
     ),
     Client(
         "codex",
@@ -198,6 +227,13 @@ _TABLE = (
         spawn_agent update_plan view_image wait_agent web_search""",
         edits="apply_patch",
         shells="exec_command local_shell shell shell_command",
+        context=Context("UserPromptSubmit PostToolUse"),
+        # Not under .agents, where other clients would offer the skill to their models.
+        undo_files=(
+            _undo_file(".codex", _CODEX, _SKILL),
+            _undo_file(".codex", _CODEX, "skills/NAME/agents/openai.yaml"),
+        ),
+        undo_prefix="$",
     ),
     Client(
         "gemini",
@@ -214,6 +250,8 @@ _TABLE = (
         edits="replace write_file",
         shells="run_shell_command",
         denial='{"decision": "deny", "reason": REASON}',
+        context=Context("BeforeAgent AfterTool"),
+        undo_files=(_undo_file(".gemini", _GEMINI, "commands/NAME.toml"),),
     ),
     Client(
         "cursor",
@@ -243,6 +281,8 @@ _TABLE = (
         edits="ApplyPatch Delete EditNotebook StrReplace Write",
         shells="Shell",
         denial='{"permission": "deny", "user_message": REASON, "agent_message": REASON}',
+        context=Context("postToolUse PostToolUse", '{"additional_context": TEXT}'),
+        undo_files=(_undo_file(".cursor", _CURSOR, _SKILL),),
     ),
     Client(
         "vscode",
@@ -266,6 +306,12 @@ _TABLE = (
         edits="""createFile create_file editFiles edit_files edit_notebook_file insert_edit_into_file
         multi_replace_string_in_file replace_string_in_file""",
         shells="powershell runTerminalCommand run_in_terminal send_to_terminal",
+        # Copilot's own runtime loads the same hooks, and reads the key at the top.
+        context=Context(
+            "UserPromptSubmit PostToolUse",
+            '{"hookSpecificOutput": {"hookEventName": EVENT, "additionalContext": TEXT}, "additionalContext": TEXT}',
+        ),
+        undo_files=(_undo_file(".github", _COPILOT, _SKILL),),
     ),
     Client(
         "opencode",
@@ -279,6 +325,9 @@ _TABLE = (
         edits="edit multiedit patch write",
         shells="bash",
         denial='{"decision": "deny", "reason": REASON}',
+        # The plugin cannot add to a call that threw, and an earlier release's plugin adds nothing at all.
+        context=Context("chat.message tool.execute.after", '{"context": TEXT}', sign="takes_context"),
+        undo_files=(_undo_file(".opencode", _OPENCODE, "commands/NAME.md", "opencode/"),),
     ),
     Client(
         "claude-desktop",

@@ -78,10 +78,13 @@ def _set_up(client: Client, scope: Scope, root: str) -> Iterator[Check]:
     faults = dict.fromkeys(filter(None, (_fault(each, root, scope) for each in found)))
     yield from (Check(client.name, "problem", fault, again) for fault in faults)
     wanted = ["server", "hook"] if client.hooks or client.plugin else ["server"]
+    if client.undo_files and not installed.has_own_undo_command(client, scope, root):
+        wanted.append("undo command")
     if missing := set(wanted) - {each.part for each in found}:
         yield Check(client.name, "note", f"Its {scope} settings have no {min(missing)} for bet.", again)
     elif not faults:
-        yield Check(client.name, "ok", f"Its {scope} settings have bet's {' and '.join(wanted)}.")
+        parts = " and ".join(filter(None, [", ".join(wanted[:-1]), wanted[-1]]))
+        yield Check(client.name, "ok", f"Its {scope} settings have bet's {parts}.")
 
 
 def _fault(found: installed.Registration, root: str, scope: Scope) -> str | None:

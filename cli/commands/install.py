@@ -16,8 +16,8 @@ from ...journal.results import as_json
 from ...journal.text.printable import one_line
 from .. import render
 from ..clients import setup
-from ..clients.installed import DetectedClient, detected_clients
-from ..clients.table import CLIENTS, Client, Scope
+from ..clients.installed import DetectedClient, detected_clients, registrations
+from ..clients.table import CLIENTS, UNDO_COMMAND, Client, Scope
 from ..options import command, given_root, open_service, preview, together
 from ..progress import scanning
 from ..terminal import aside, coloured_diff, note, report, style, wants_json
@@ -53,8 +53,9 @@ _options = together(
 def install(client: str | None, scope: Scope | None, preview: bool, typed: bool) -> None:
     """Set bet up in an agent's client.
 
-    This registers the MCP server, and the hooks that record the agent's own edits and commands. Other settings
-    are kept. It then takes the project's first snapshot. Run it again after moving bet or the project.
+    This registers the MCP server, the hooks that record the agent's own edits and commands, and a bet-undo command
+    for the client's prompt. Other settings are kept. It then takes the project's first snapshot. Run it again after
+    moving bet or the project.
 
     \b
     CLIENT is claude, codex, gemini, cursor, vscode, opencode or claude-desktop.
@@ -72,6 +73,8 @@ def install(client: str | None, scope: Scope | None, preview: bool, typed: bool)
     if not preview and (chosen.hooks or chosen.plugin):
         result, said = _first_snapshot(result, pinned)
         lines += ["", *said]
+    if not preview and any(each.part == "undo command" for each in registrations(chosen, scope, pinned)):
+        lines.append(f"In {chosen.title}, {chosen.undo_prefix}{UNDO_COMMAND} takes back the agent's last turn.")
     report(result, lines)
     if given_root() and not pinned:
         aside("note", "--root is not used at user scope: bet finds each project by itself.")

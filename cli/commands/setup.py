@@ -62,8 +62,8 @@ def completion(shell: str) -> None:
 def hook(home: str | None, typed: bool) -> None:
     """Record one event from an agent's client.
 
-    The event comes as JSON on stdin. Whatever happens, this exits with 0, and prints nothing but a denial.
-    `bet status` shows its failures.
+    The event comes as JSON on stdin. Whatever happens, this exits with 0. It prints only a denial, or a notice
+    for the agent that its work was undone or that it broke a file. `bet status` shows its failures.
     """
     from ..hook import run
 

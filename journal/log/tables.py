@@ -178,6 +178,19 @@ class Fingerprint(NamedTuple):
     """None for a forgotten file, of whose content nothing is kept."""
 
 
+class Told(NamedTuple):
+    """How far hooks have told one agent of what concerns it."""
+
+    entry: int = 0
+    """It has heard of the undos up to this entry."""
+    unchecked: Sequence[int] = ()
+    """Its entries whose syntax check waits for a hook that can tell it the result."""
+
+
+def _told(stored: Any) -> dict[str, Told]:
+    return {agent: Told(entry, tuple(unchecked)) for agent, entry, unchecked in stored or ()}
+
+
 def _scrub_calls(notes: OpenCalls, scrubber: Scrubber) -> OpenCalls:
     for at, call in enumerate(notes.calls):
         paths = {path: blob for path, blob in call.paths.items() if not scrubber.is_forgotten(path)}
@@ -218,6 +231,7 @@ WITHHELD = StateFile(
     if_damaged=("which files have a secret one's content", "list those files in the `secrets` setting"),
 )
 OPEN_CALLS = StateFile("scan/activity-1", OpenCalls, OpenCalls.to_json, _scrub_calls)
+TOLD = StateFile("scan/told-1", _told, lambda agents: [[agent, *told] for agent, told in agents.items()])
 FINGERPRINTS = StateFile("scan/shadows-1", lambda stored: [Fingerprint(*item) for item in stored or ()])
 SCAN_CACHE = StateFile("scan/tree-2", _scan_cache)
 PRIVATE_CACHE = StateFile("scan/private-1", _private_cache)
@@ -227,6 +241,7 @@ STATE_FILES: tuple[StateFile[Any], ...] = (
     MASKED,
     WITHHELD,
     OPEN_CALLS,
+    TOLD,
     FINGERPRINTS,
     SCAN_CACHE,
     PRIVATE_CACHE,

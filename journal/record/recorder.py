@@ -43,6 +43,8 @@ class Recorder:
         """How many files the last scan covered."""
         self.out_of_time = False
         """Whether a scan had to leave files for the next."""
+        self.ended: OpenCall | None = None
+        """The call that `end` has recorded, even if its beginning was missed. None if the event was a duplicate."""
 
     @property
     def turn(self) -> OpenTurn:
@@ -92,6 +94,7 @@ class Recorder:
     def end(self, event: CallEvent, begun: OpenCall | None = None) -> OpenCall | None:
         """Handle the end of a call, and return it if it had begun. `begun` is used if the note of that was lost."""
         call, is_repeat = self._calls.pop(event.id) or begun, self._calls.note_end(event.id)
+        self.ended = call
         if call and call.process and call.kind == "bet":
             self.stop()
             self._scan()
@@ -106,7 +109,8 @@ class Recorder:
             if call:
                 end_edit(self._operation, self._evidence(), call, event, roots.gaps_beyond(call, has_run=True))
             elif not is_repeat:
-                end_unbegun_edit(self._operation, self._evidence(), self._new_call(event), event)
+                self.ended = self._new_call(event)
+                end_unbegun_edit(self._operation, self._evidence(), self.ended, event)
         if self._misses:
             self._scan()
         if not event.process:

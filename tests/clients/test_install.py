@@ -152,7 +152,7 @@ def test_typed_mode_is_switched_on_and_off_by_installing_again(bet, project, cli
     bet("install", client)
     plain = project.files()
     assert bet("install", client, "--typed")["typed"]
-    assert all(b"--typed" in data for data in project.files().values())
+    assert all(b"--typed" in data for name, data in project.files().items() if "bet-undo" not in name)
     assert "turns typed mode off" in bet("install", client)["warnings"][0]
     assert project.files() == plain
 

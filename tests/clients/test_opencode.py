@@ -15,6 +15,7 @@ import { BetPlugin } from "./bet.mjs"
 const hooks = await BetPlugin({ directory: process.cwd() })
 for (const [name, ...given] of JSON.parse(process.argv[2])) {
   await hooks[name](...given).catch((error) => console.log(error.message))
+  if (JSON.stringify(given).includes("NOTICE")) console.log(JSON.stringify(given[1]))
 }
 """
 
@@ -29,7 +30,7 @@ def event(name, **properties):
 
 @pytest.fixture
 def drive(bet, project, program):
-    """Call the plugin's hooks. Gives the errors that they threw, and the events that bet was sent."""
+    """Call the plugin's hooks. Gives what they threw or added a notice to, and the events that bet was sent."""
     bet("install", "opencode", "--typed")
     project["bet.mjs"], project["driver.mjs"] = project[".opencode/plugins/bet.js"], DRIVER.encode()
 
@@ -78,6 +79,25 @@ def test_a_denial_is_thrown_with_its_reason(drive, program):
     thrown, events = drive(call("before", "write", filePath="a.py"), call("after", "write"))
     assert thrown == ["Use edit_*, s’il te plaît."]
     assert [e.phase for e in events] == ["before"]
+
+
+def test_a_notice_is_added_to_the_prompt_or_to_the_result(drive, program):
+    program.with_suffix(".reply").write_text('{"context": "NOTICE"}')
+    part = {"id": "prt_1", "sessionID": "s", "messageID": "m", "type": "text", "text": "go"}
+    failed = {"type": "tool", "sessionID": "s", "callID": "c", "state": {"status": "error"}}
+    begin, end = call("before", "bash", command="make"), call("after", "bash")[:2]
+    added, events = drive(
+        ["chat.message", {"sessionID": "s"}, {"parts": [part]}],
+        *(begin, [*end, {"output": "done"}]),
+        *(begin, [*end, {"content": []}]),
+        *(begin, event("message.part.updated", part=failed)),
+    )
+    assert list(map(json.loads, added)) == [
+        {"parts": [part, part | {"id": "prt_1bet", "text": "NOTICE", "synthetic": True}]},
+        {"output": "done\n\nNOTICE"},
+        {"content": [{"type": "text", "text": "NOTICE"}]},
+    ]
+    assert [bool(e.context_event) for e in events if e.phase != "before"] == [True, True, True, False]
 
 
 def test_nothing_else_stops_a_call(drive, program):

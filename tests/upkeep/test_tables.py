@@ -48,6 +48,7 @@ def store(project, ws):
         operation.journal.add_paths(tables.FORGOTTEN, ["elsewhere"])
         operation.journal.add_paths(tables.MASKED, ["elsewhere"])
         operation.journal.add_paths(tables.WITHHELD, ["elsewhere"])
+        operation.journal.save(tables.TOLD, {"run-1": tables.Told(1, [1])})
 
     ws._service.run(fill, "write")
     assert [name for name in DURABLE + CACHES if not Path(ws.store, name).exists()] == []
