@@ -24,14 +24,16 @@ _MOST_BYTES = 4 << 20
 _LARGEST = 512 << 10
 _MOST_NAMED = 5
 _MESSAGE_LENGTH = 120
+_ONLY_PARSE = 0x400
+"""`ast.PyCF_ONLY_AST`, without the import."""
 
 _QUICK_PARSERS: dict[str, Callable[[bytes], object]] = {
-    ".py": lambda data: compile(data, "", "exec", 0x400, dont_inherit=True),  # the flag stops at the syntax tree
+    ".py": lambda data: compile(data, "", "exec", _ONLY_PARSE, dont_inherit=True),
     ".json": json.loads,
     ".md": lambda data: None,
     ".txt": lambda data: None,
 }
-"""For the commonest files, what clears most changes without loading the gate, which takes a tenth of a hook's time."""
+"""For the commonest files, what clears most changes without the gate, which takes longer to load than to run."""
 
 
 class Edit(NamedTuple):
@@ -114,4 +116,4 @@ def describe(operation: Operation, found: Sequence[Broken], folder: str | None) 
         is_secret = masker.hides(broken.path) or any(masker.text(t) != t for t in (broken.source, broken.message))
         message = "" if is_secret else f": {one_line(shorten(broken.message, _MESSAGE_LENGTH))}"
         lines.append(f"- {file_name(operation.tree.root, broken.path, folder)}, line {broken.line}{message}")
-    return lines + [f"- {plural(len(found) - len(lines), 'more file')}"] * (len(found) > len(lines))
+    return lines + [f"- And at least {plural(len(found) - len(lines), 'more file')}"] * (len(found) > len(lines))

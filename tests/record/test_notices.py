@@ -303,7 +303,7 @@ def test_a_command_that_breaks_very_many_files_gets_a_short_notice(project, call
     for n in range(300):
         project[f"{n}.json"] = b"[%d]\n" % n
     told = call("sed -i 's/]//' *.json")
-    assert len(told) == 6 and told[-1].endswith("more files") and int(told[-1].split()[1]) <= 95
+    assert len(told) == 6 and told[-1].endswith("more files") and int(told[-1].split()[-3]) <= 95
 
 
 def hook_with(project, script, event):
