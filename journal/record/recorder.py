@@ -39,12 +39,12 @@ class Recorder:
         self._notes, self._journal, self._session = operation.open_calls, operation.journal, operation.session
         self._calls = SessionCalls(self._notes, self._session)
         self._misses = missed.find(self._journal.path)
+        self.ended: OpenCall | None = None
+        """The call that `end` has recorded, even if its beginning was missed. None if the event was a duplicate."""
         self.files = 0
         """How many files the last scan covered."""
         self.out_of_time = False
         """Whether a scan had to leave files for the next."""
-        self.ended: OpenCall | None = None
-        """The call that `end` has recorded, even if its beginning was missed. None if the event was a duplicate."""
 
     @property
     def turn(self) -> OpenTurn:

@@ -95,4 +95,4 @@ def test_doctor_finds_clients_that_point_elsewhere(project, tmp_path):
     project.root = project.root.rename(tmp_path / "moved")
     assert [("another root" in check["message"], check["hint"]) for check in findings(project)] == [
         (True, "Run `bet install claude` again.")
-    ] * 2
+    ] * 3
