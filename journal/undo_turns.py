@@ -91,8 +91,12 @@ def due(
     passed: set[TurnSpan] = set()
 
     def look(operation: Operation) -> list[TurnState]:
-        if states := Turns(operation, paths).due(session, count, passed, together=together):
-            return states
+        # An agent that is asked to run `bet undo` means its own work, though another may have worked since.
+        is_command = not session and together and operation.caller.front_end == "command"
+        own = is_command and operation.open_calls.enclosing_call(operation.caller.client_sessions)
+        for name in dict.fromkeys([own or session, session]):
+            if states := Turns(operation, paths).due(name, count, passed, together=together):
+                return states
         raise _none_due(operation, session, paths)
 
     while True:

@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from ..errors import BetError
+from ..log.reader import Query
 from ..model import (
     PRIVATE_PART,
     Change,
@@ -32,6 +33,7 @@ from ..model import (
 )
 from ..operation import Operation
 from ..results import Gap
+from ..text.document import text_of
 from ..units import show_size
 from ..worktree.paths import is_under
 from .masking import Masker
@@ -57,6 +59,7 @@ def of_entries(
     """List the gaps of some entries, oldest first. With `paths`, leave out those of other files."""
     finder = _Finder(operation, undone, entries)
     gaps = [gap for entry in entries for gap in finder.of_entry(entry)] + list(finder.of_private(entries))
+    gaps += finder.of_merges(entries)
     return [gap for gap in gaps if not paths or gap.path is None or any(is_under(gap.path, path) for path in paths)]
 
 
@@ -172,6 +175,14 @@ class _Finder:
             hint = f"{by_id(entry.number, change.path)} {'undoes that' if change.after else 'brings it back'}."
             yield Gap(path=change.path, reason="uncertain", message=message, hint=hint)
 
+    def of_merges(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
+        """Yield a gap for each file in which an undo of the entries wrote conflict markers that are still there."""
+        numbers = {entry.number for entry in entries}
+        query = Query(kinds=("rollback",), after=min(numbers, default=0), with_gaps=True)
+        for undo in self._journal.entries(query, changes=False) if numbers else ():
+            found = () if numbers.isdisjoint(undo.undoes) else undo.gaps
+            yield from filter(None, (shown(gap) for gap in found if not self._is_closed(gap)))
+
     def _stored(self, entry: StoredEntry) -> tuple[StoredGap, ...]:
         """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""
         if entry.kind == "shell" and entry.message and not entry.gaps:
@@ -186,6 +197,9 @@ class _Finder:
         return False
 
     def _is_closed(self, gap: StoredGap) -> bool:
+        if gap.reason == "conflict" and gap.path:
+            with contextlib.suppress(BetError):
+                return "\n>>>>>>> " not in (text_of(self._tree.file_state(gap.path).file, None) or "")
         return gap.reason == "kept" and gap.path is not None and not self._tree.exists(gap.path)
 
     def of_private(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:

@@ -8,16 +8,22 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Sequence
 from functools import cache
 
 from ..errors import BetError
-from ..model import File, Step
+from ..log.reader import Query
+from ..model import File, Kind, Step
 from ..operation import Operation
 from ..text.similarity import find_moves
-from ..worktree.paths import parents
+from ..worktree.paths import is_under, parents
 from ..worktree.scan import CLOCK_LAG
 
 _MOST_HOPS = 20
+_MOST_ENTRIES = 1000
+_NEAR = 20
+"""How many entries after a file's arrival are searched for the removal of its source."""
+_REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
 
 
 class Moves:
@@ -27,9 +33,31 @@ class Moves:
         self._operation, self._journal = operation, operation.journal
         self._recorded = cache(self._moves_in)
         self._found = cache(self._search)
+        self._has_scanned = False
 
     def destination(self, path: str, after: int) -> str | None:
         """Return where the file that was at a path just after an entry is now, if it has moved."""
+        found = self._follow(path, after)
+        tree = self._operation.tree
+        is_missing = not tree.exists(found or path) and self._journal.version(path, after) and tree.is_folder("")
+        if is_missing and not self._has_scanned:  # it may have gone to a path that bet has not seen
+            self._has_scanned = True
+            self._operation.settle(always=True)
+            self._found.cache_clear()
+            return self._follow(path, after)
+        return found
+
+    def with_former(self, paths: Sequence[str]) -> list[str]:
+        """Add to some files and folders the paths at which recent work changed the files that have moved there."""
+        journal, former = self._journal, dict[str, int]()
+        query = Query(work=True, in_force=True)
+        for number in journal.find(query, _MOST_ENTRIES) if paths and all(paths) else ():
+            former = dict.fromkeys(journal.paths("", number, number), number) | former
+        gone = [path for path in former if not self._operation.tree.exists(path)]
+        places = ((path, self.destination(path, former[path])) for path in gone)
+        return [*paths, *(path for path, now in places if now and any(is_under(now, wanted) for wanted in paths))]
+
+    def _follow(self, path: str, after: int) -> str | None:
         found = None
         for _ in range(_MOST_HOPS):
             if not (removal := self._removal(path, after)):
@@ -43,7 +71,8 @@ class Moves:
 
     def source(self, path: str, number: int) -> tuple[str, int] | None:
         """Return the path that a file came from when an entry first had it, and the entry that removed it there."""
-        for removal in filter(self._journal.has, (number, number - 1, number + 1)):
+        near = self._journal.find(Query(kinds=_REMOVING, after=number - 2, before=number + _NEAR))
+        for removal in reversed(near):
             pairs = self._recorded(removal) | self._found(removal)
             if source := next((source for source, target in pairs.items() if target == path), None):
                 return source, removal

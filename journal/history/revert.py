@@ -73,8 +73,10 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
         raise Conflict({entry for entry, _ in target_states}, set()) from None
     moot = {part for part, was in history.states.items() if was == "moot"} - final - history.rewritten.keys()
     free = history.separable(moot - target_states.keys(), final)
-    after: dict[Part, PartState] = {part: "on" if history.states[part] == "off" else "off" for part in final}
-    held = history.held({part: to for part, to in target_states.items() if to == "on"} | after)
+    after: dict[Part, PartState] = {part: "on" for part, to in target_states.items() if to == "on"}
+    for part in final:
+        after[part] = "on" if history.states[part] == "off" else "off"
+    held = history.held(after)
     states: dict[Part, PartState] = {}
     for part, was in history.states.items():
         if (was == "off") != (part in final):

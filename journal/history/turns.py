@@ -17,6 +17,7 @@ from ..results import Turn
 from . import gaps, revisions
 from .log import file_changes, history_path
 from .masking import Masker
+from .moves import Moves
 from .select import is_a_step, newest_first, safe_part
 from .session_work import TurnSpan, links, targets_to_undo
 
@@ -57,7 +58,7 @@ class Turns:
     def __init__(self, operation: Operation, paths: Sequence[str] = ()) -> None:
         operation.settle()
         self._operation, self._journal = operation, operation.journal
-        self._paths = [history_path(operation, name) for name in paths]
+        self._paths = Moves(operation).with_former([history_path(operation, name) for name in paths])
         self._masker = Masker(operation, operation.usable_settings, traced=False)
         self._turns_of = cache(self._journal.turns)
         self._links = cache(partial(links, self._journal))

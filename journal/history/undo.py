@@ -19,6 +19,7 @@ from ..operation import Operation
 from ..results import Gap, UndoResult
 from . import gaps, revisions
 from .log import history_path
+from .moves import Moves
 from .private_undo import would_switch
 from .select import Selection, newest_to_redo, safe_part, select, span, to_query
 from .session_work import Stretch, name_of, query_for, session_of, targets_to_undo
@@ -29,7 +30,8 @@ _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
     operation.settle()
-    selection = replace(selection, paths=[history_path(operation, name) for name in selection.paths])
+    named = [history_path(operation, name) for name in selection.paths]
+    selection = replace(selection, paths=Moves(operation).with_former(named))
     try:
         query = to_query(operation, selection)
     except BetError as error:

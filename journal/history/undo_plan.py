@@ -72,7 +72,6 @@ class UndoPlanner:
         for number, source, target in self._rewrites:
             if any(entry == number for entry, _ in target_states.get(target, ())):
                 self._rewrites_undone[source].add(number)
-        self._look_for_moved_files(target_states)
         self._add(target_states)
         while not self.conflicts and (halves := self._half_moves()):
             target_states = dict(target_states)
@@ -103,6 +102,7 @@ class UndoPlanner:
     def _add(self, target_states: TargetStates) -> None:
         private: dict[str, PrivateFile] = {}
         states: list[FileState] = []
+        sites = {path: self._destination(path, parts) for path, parts in target_states.items()}
         for path, parts in sorted(target_states.items()):
             numbers = [number for number, part in parts if part != PRIVATE_PART]
             if len(numbers) < len(parts):
@@ -117,7 +117,7 @@ class UndoPlanner:
         if not self._preview:
             with self._journal.write() as transaction:  # so that what is in the way has an id, and can be switched off
                 transaction.record_external(states)
-        self._undo_files({state.path: state for state in states}, target_states)
+        self._undo_files({state.path: state for state in states}, target_states, sites)
         for state, outcome in self._outcomes.values():
             if outcome.switches or outcome.file != state.file:
                 change = compare(state.path, state.file, outcome.file)
@@ -149,24 +149,17 @@ class UndoPlanner:
     def _leave(self, path: str, reason: GapReason, message: str, hint: str) -> None:
         self.gaps.append(Gap(path=path, reason=reason, message=message, hint=hint))
 
-    def _undo_files(self, states: Mapping[str, FileState], target_states: TargetStates) -> None:
+    def _undo_files(
+        self, states: Mapping[str, FileState], target_states: TargetStates, sites: Mapping[str, str | None]
+    ) -> None:
         """Work out each file's outcome. One that has moved comes last, since it builds on another path's."""
         due: TargetStates = {
             path: {p: to for p, to in target_states[path].items() if p[1] != PRIVATE_PART} for path in states
         }
-        sites = {path: self._destination(path, parts) for path, parts in due.items()}
         origins = {path: self._origin(path, due) for path in due if states[path].file or sites[path]}
         for path in sorted(due, key=lambda path: (bool(sites[path]), bool(origins.get(path)))):
             with self._unless_unusable(path):
                 self._undo_file(states[path], due[path], sites[path] or path, origins.get(path))
-
-    def _look_for_moved_files(self, target_states: TargetStates) -> None:
-        """Scan the tree if a file is missing, since it may have moved to a path that bet has not seen."""
-        tree = self._operation.tree
-        for path, parts in target_states.items():
-            newest = self._newest_in_force(path, parts)
-            if newest and self._journal.version(path, newest) and not tree.exists(path) and tree.is_folder(""):
-                return self._operation.settle(always=True)
 
     def _newest_in_force(self, path: str, parts: Mapping[Part, PartState]) -> int:
         undone = self._journal.undone(path)

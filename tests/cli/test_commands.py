@@ -125,10 +125,11 @@ def test_completion_offers_commands_and_entries(project, ws):
         assert project.run(env=env).stdout == offered
 
 
-def test_the_demo_ends_with_only_the_persons_line(project):
+def test_the_demo_takes_back_the_second_prompt_alone(project):
     shown = text(project.run("demo", "--root", project.root))
-    assert "error stale" in shown
-    assert list(project.files()) == ["cart.py"]
-    assert b"A person wrote" in project["cart.py"]
-    assert b"SHIPPING" not in project["cart.py"]
+    assert "Turn 2 of session demo: Tidy up the project" in shown
+    assert sorted(project.files()) == [".env", "cart.py", "tests/test_cart.py"]
+    assert all(part in project["cart.py"] for part in (b"A person wrote", b"SHIPPING", b"TAX = 0.2"))
+    project.run("undo")
+    assert b"A person wrote" in project["cart.py"] and b"SHIPPING" not in project["cart.py"]
     assert project.json("demo", "--root", project.root)["code"] == "exists"
