@@ -12,9 +12,10 @@ from ..journal.results import Entry
 from ..journal.review.attention import CHECKS
 from ..journal.review.diffs import CONTEXT, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
 from ..journal.review.model import Concern, NetDiff, ReviewedFile, ReviewedHunk, ReviewResult, Section
+from ..journal.review.undo import Proposal
 from ..journal.text.diff import unified
 from ..journal.text.document import Document
-from ..journal.text.printable import one_line
+from ..journal.text.printable import one_line, safe
 from . import render
 from .terminal import coloured_diff, style
 
@@ -22,6 +23,11 @@ _PER_TOPIC = 5
 _TURNS = 12
 _MOST_PRIVATE = 20
 _AUTHORS = {NOT_RECORDED: "someone outside bet", NOT_SCANNED: "an unknown author, as this file is not scanned"}
+WAYS = {
+    "skip": "skip the conflicts, and undo the rest",
+    "merge": "write conflict markers, and undo the rest",
+    "force": "force it, and overwrite the later work",
+}
 
 
 def summary(review: ReviewResult) -> Iterator[str]:
@@ -146,6 +152,25 @@ def hunk(diff: NetDiff, section: Section, entries: Mapping[str, Entry]) -> Itera
         without = Document(b"", b"".join(line + b"\n" for line in lines), diff.old.codec)
         blocks = [block._replace(old=block.old - first.old + first.new) for block in section.blocks]
         yield from coloured_diff(unified(without, diff.new, as_hunks(blocks), CONTEXT))
+
+
+def preview(proposal: Proposal) -> Iterator[str]:
+    """Yield what one way of undoing would do: its diff, the later work that it overwrites, and what it leaves."""
+    if proposal.refusal:
+        why = "All of it is in conflict." if proposal.refusal.code == "not_found" else safe(proposal.refusal.message)
+        yield f"This would change nothing. {why}"
+        return
+    yield from coloured_diff(line for diff in proposal.diffs for line in plain_diff(diff))
+    if not proposal.diffs:
+        yield "No file would change."
+    if proposal.overwritten:
+        yield style("These lines are later work, and would be overwritten", fg="red", bold=True)
+    for diff in proposal.diffs:
+        for line in proposal.overwritten.get(diff.file.path, ()):
+            text = "(masked)" if diff.masked else "".join(diff.old.texts(line - 1, line))
+            yield f"    {style(f'{one_line(diff.file.path)}:{line}', dim=True)}  {safe(text)}"
+    yield from (style(safe(warning), fg="yellow") for warning in proposal.warnings)
+    yield from render.gaps(proposal.gaps, "Would not be undone")
 
 
 def _caveats(hunk: ReviewedHunk) -> Iterator[str]:

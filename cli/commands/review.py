@@ -6,7 +6,6 @@ import os
 import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import cast
 
 import click
 
@@ -18,12 +17,11 @@ from ...journal.model import listing, plural
 from ...journal.present import file_name
 from ...journal.review import session as sessions
 from ...journal.review import undo
-from ...journal.review.diffs import plain_diff
 from ...journal.review.model import NetDiff, Section
 from ...journal.review.session import ReviewData
 from ...journal.service import Service
 from ...journal.text.printable import one_line, safe
-from .. import options, review_text
+from .. import options, render, review_text
 from ..options import PATH, command, complete_session, open_service
 from ..terminal import aside, coloured_diff, echo, read_answer, report, show_error, show_warnings, style, wants_json
 
@@ -34,7 +32,8 @@ _KEEP = {
     "d": "undo this hunk and the rest of the file",
     "q": "stop, and keep all that is left",
 }
-_OVERWRITE = {"y": "undo it, and overwrite the other work; `bet redo` reverses that", "n": "keep the hunk"}
+_WAY_KEYS = {"skip": "s", "merge": "m", "force": "y"}
+_ADAPTED = {"y": "undo it as shown", "n": "keep the hunk"}
 
 
 @command("""
@@ -144,6 +143,8 @@ class Stepper:
     def __init__(self, service: Service, gathered: ReviewData) -> None:
         self._service, self._gathered = service, gathered
         self._made: list[str] = []
+        self._unfinished = 0
+        """How many of those undos left a gap."""
         self._blocked: list[tuple[NetDiff, Section]] = []
         """Hunks to try again at the end. A later hunk may be what blocks one, as when a folder replaced a file."""
 
@@ -177,18 +178,11 @@ class Stepper:
                 echo(f"\n{self._outcome(len(steps))}")
 
     def _undo(self, diff: NetDiff, section: Section, *, may_wait: bool) -> None:
-        whose = cast(
-            str, self._gathered.review.stretch
-        )  # for a hunk, this goes only to `SessionWork`, which takes turns
-        target = undo.UndoTarget(whose, "hunk", diff.file.path, section.hunk.id)
+        target = undo.UndoTarget(self._gathered.review.stretch, "hunk", diff.file.path, section.hunk.id)
         try:
-            proposal = self._service.run(lambda operation: undo.propose(operation, target))
-            if force := proposal.conflict is not None:
-                echo(style(safe(proposal.conflict), fg="red"), "Undoing it anyway would do this:")
-                echo(*coloured_diff(line for each in proposal.diffs for line in plain_diff(each)))
-                if _ask("Undo it anyway", _OVERWRITE) != "y":
-                    return
-            result = self._service.run(lambda c: undo.apply(c, target, proposal.seal, force=force), "undo")
+            if not (chosen := _choose(self._service.run(lambda operation: undo.propose(operation, target)))):
+                return
+            result = self._service.run(lambda operation: undo.apply(operation, target, chosen.seal, chosen.way), "undo")
         except BetError as error:
             if may_wait and error.code == "conflict":
                 echo(f"{safe(error.message)} This is tried again after the last question.")
@@ -197,14 +191,36 @@ class Stepper:
                 show_error(error)
             return
         self._made.append(result.event_id or "")
-        echo(style(f"Undone, as {result.event_id}.", fg="green"))
+        self._unfinished += bool(result.gaps)
+        if result.gaps:
+            echo(style(f"Partly undone, as {result.event_id}.", fg="yellow"), *render.gaps(result.gaps, "Not undone"))
+        else:
+            echo(style(f"Undone, as {result.event_id}.", fg="green"))
         show_warnings(result)
 
     def _outcome(self, total: int) -> str:
         if not self._made:
             return "Nothing was undone."
         again = "reverses that" if len(self._made) == 1 else "reverses them one by one, newest first"
-        return f"Undid {len(self._made):,} of {plural(total, 'hunk')} ({listing(self._made)}). `bet redo` {again}."
+        partly = f", {self._unfinished:,} only in part" * bool(self._unfinished)
+        return (
+            f"Undid {len(self._made):,} of {plural(total, 'hunk')}{partly} ({listing(self._made)}). `bet redo` {again}."
+        )
+
+
+def _choose(proposal: undo.Proposal) -> undo.Proposal | None:
+    """Return the way to undo a hunk, or None to keep it. Ask first if that is more than the reverse of the hunk."""
+    if proposal.conflict:
+        echo(style(safe(proposal.conflict), fg="red"))
+        for way in proposal.ways:
+            echo("", style(f"{_WAY_KEYS[way.way]}: {review_text.WAYS[way.way]}", bold=True), *review_text.preview(way))
+        offered = {_WAY_KEYS[way.way]: way for way in proposal.ways if not way.refusal}
+        answers = {key: review_text.WAYS[way.way] for key, way in offered.items()} | {"n": "keep the hunk"}
+        return offered.get(_ask("Undo it anyway", answers) or "n")
+    if proposal.adapted:
+        echo("The file has changed since, so undoing the hunk would do this:", *review_text.preview(proposal))
+        return proposal if _ask("Undo it that way", _ADAPTED) == "y" else None
+    return proposal
 
 
 def _ask(question: str, answers: Mapping[str, str]) -> str | None:

@@ -43,9 +43,19 @@ class Differ:
         self._journal, self._encoding, self._masker = operation.journal, operation.encoding, masker
 
     def between(
-        self, path: str, before: File | None, after: File | None, source: str | None = None, spans: Sequence[Block] = ()
+        self,
+        path: str,
+        before: File | None,
+        after: File | None,
+        source: str | None = None,
+        spans: Sequence[Block] = (),
+        *,
+        alias: str | None = None,
     ) -> Diff:
-        """Compare two versions of a file. `spans`, if given, cover every line that differs."""
+        """Compare two versions of a file. `spans`, if given, cover every line that differs.
+
+        `alias` is another path that the content has had. If that path is masked, so is the diff.
+        """
         old, new = readable(before, self._encoding), readable(after, self._encoding)
         if old is None or new is None:
             old = new = EMPTY
@@ -57,7 +67,7 @@ class Differ:
         header = takewhile(lambda line: not line.startswith("@@"), describe(change, before, after))
         notes = tuple(line.removeprefix("# ") for line in header if line.startswith("# "))
         (file,) = file_changes([replace(change, before=None) if source else change])
-        if self._masker.hides(path):
+        if self._masker.hides(path) or (alias and self._masker.hides(alias)):
             return Diff(file=file, old=EMPTY, new=EMPTY, blocks=(), notes=notes, masked=True)
         return Diff(file=file, old=old, new=new, blocks=tuple(blocks), notes=notes, masked=False)
 

@@ -11,6 +11,8 @@ from ..log.records import safe_key
 from ..log.tables import MARKS, MarkRow, StoredComment
 from ..operation import Operation
 
+_MOST_TICKS = 50
+
 
 @dataclass(frozen=True, kw_only=True)
 class Comment:
@@ -23,19 +25,29 @@ class Comment:
     text: str
 
 
-def read(operation: Operation, session: str) -> tuple[dict[str, str | None], tuple[Comment, ...]]:
-    """Return the fingerprint that each file had when it was ticked, and the comments."""
+def read(operation: Operation, session: str) -> tuple[dict[str, list[str]], tuple[Comment, ...]]:
+    """Return the fingerprints with which each file was ticked, and the comments."""
     rows = [row for _, row in operation.journal.rows(MARKS).items(safe_key(session))]
     comments = [
         Comment(id=id, path=row.path, side=kept["side"], line=kept["line"], quote=kept["quote"], text=kept["text"])
         for row in rows
         for id, kept in row.comments.items()
     ]
-    return {row.path: row.viewed for row in rows}, tuple(sorted(comments, key=lambda c: (c.path, c.line)))
+    return {row.path: _ticks(row) for row in rows}, tuple(sorted(comments, key=lambda c: (c.path, c.line)))
 
 
-def set_viewed(operation: Operation, session: str, path: str, fingerprint: str | None) -> None:
-    _update(operation, session, path, lambda row: row._replace(viewed=fingerprint))
+def _ticks(row: MarkRow) -> list[str]:
+    return (row.viewed or "").split()
+
+
+def set_viewed(operation: Operation, session: str, path: str, fingerprint: str, viewed: bool = True) -> None:
+    """Tick or untick one diff of a file. The file has a diff in the whole session, and one in each of its turns."""
+
+    def change(row: MarkRow) -> MarkRow:
+        ticks = [tick for tick in _ticks(row) if tick != fingerprint] + [fingerprint] * viewed
+        return row._replace(viewed=" ".join(ticks[-_MOST_TICKS:]) or None)
+
+    _update(operation, session, path, change)
 
 
 def set_comment(operation: Operation, session: str, comment: Comment) -> None:

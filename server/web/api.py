@@ -5,15 +5,15 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import TypeVar, get_args
 
 from ...journal import spanning
 from ...journal.errors import BetError, WriteError, invalid
 from ...journal.history import log
-from ...journal.history.revisions import session_id
-from ...journal.operation import Operation
-from ...journal.results import as_json
+from ...journal.history.file_undo import Way
+from ...journal.history.revisions import session_id, stretch
+from ...journal.operation import Access, Operation
+from ...journal.results import Gap, as_json
 from ...journal.review import marks, undo
 from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
@@ -37,11 +37,12 @@ def _turn(given: Json) -> str | None:
     return None if given.get("turn") is None else str(given["turn"])
 
 
-def _target(given: Json) -> undo.UndoTarget:
-    scopes: Sequence[undo.Extent] = get_args(undo.Extent)
-    scope = scopes[scopes.index(_field(given, "scope", str, scopes))]
-    given = {"path": "", "id": ""} | given
-    return undo.UndoTarget(_field(given, "session", str), scope, _field(given, "path", str), _field(given, "id", str))
+def _way(given: Json) -> Way:
+    """Return the way through a conflict that a call names, either by `way` or by `force`."""
+    if "way" not in given:
+        return "force" if _field(given, "force", bool) else "refuse"
+    ways: Sequence[Way] = get_args(Way)
+    return ways[ways.index(_field(given, "way", str, ways))]
 
 
 class Api:
@@ -52,6 +53,7 @@ class Api:
         self._turn: str | None = None
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
+            "prompts": self._prompts,
             "review": self._review,
             "head": self._head,
             "file": self._file,
@@ -65,6 +67,12 @@ class Api:
     def _sessions(self, _: Json) -> Json:
         sessions, prompts = self._service.run(lambda operation: (log.sessions(operation), first_prompts(operation)))
         return {"sessions": [as_json(session) | {"prompt": prompts.get(session.id)} for session in sessions]}
+
+    def _prompts(self, given: Json) -> Json:
+        name = _field(given, "session", str)
+        return {
+            "prompts": self._service.run(lambda operation: payloads.prompts(operation, session_id(operation, name)))
+        }
 
     def _head(self, _: Json) -> Json:
         return {"head": self._service.run(lambda operation: operation.journal.head())}
@@ -90,7 +98,7 @@ class Api:
         found, redoable = self._gather(given)
         warnings = (*found.review.warnings, *self._service.take_warnings())
         extra = {"comments": as_json(found.comments), "warnings": warnings, "redoable": redoable}
-        return payloads.review(found) | extra
+        return payloads.review(self._service, found) | extra
 
     def _shown(self, given: Json) -> NetDiff:
         """Find the diff that the page is showing. It is usually in the last review that was gathered."""
@@ -112,26 +120,40 @@ class Api:
         diffs = self._service.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
         return {"diffs": list(map(payloads.short_diff, diffs))}
 
-    def _propose(self, given: Json) -> Json:
-        target = _target(given)
+    def _target(self, given: Json) -> undo.UndoTarget:
+        scopes: Sequence[undo.Extent] = get_args(undo.Extent)
+        scope = scopes[scopes.index(_field(given, "scope", str, scopes))]
+        session, path, name = (_field({"path": "", "id": ""} | given, key, str) for key in ("session", "path", "id"))
+        turn = _turn(given)
+        whose = session if turn is None else self._service.run(lambda operation: stretch(operation, session, turn))
+        return undo.UndoTarget(whose, scope, path, name)
+
+    def _resolved(self, target: undo.UndoTarget, gaps: tuple[Gap, ...]) -> tuple[Gap, ...]:
+        return spanning.resolved(self._service, target.stretch, gaps)
+
+    def _run(self, target: undo.UndoTarget, work: Callable[[Operation], T], access: Access = "look") -> T:
+        """Do some work on a target. A refusal names what the target's session or turns have in other workspaces."""
         try:
-            found = self._service.run(lambda operation: undo.propose(operation, target))
+            return self._service.run(work, access)
         except BetError as error:
-            error.gaps = spanning.resolved(self._service, target.session, error.gaps)
+            error.gaps = self._resolved(target, error.gaps)
             raise
-        gaps = spanning.resolved(self._service, target.session, found.gaps)
-        diffs = list(map(payloads.short_diff, found.diffs))
-        return vars(found) | {"diffs": diffs, "private": as_json(found.private), "gaps": as_json(gaps)}
+
+    def _propose(self, given: Json) -> Json:
+        target = self._target(given)
+        found = self._run(target, lambda operation: undo.propose(operation, target))
+        *others, last = (payloads.proposal(replace(way, gaps=self._resolved(target, way.gaps))) for way in found.ways)
+        return last | {"other_ways": others}
 
     def _undo(self, given: Json) -> Json:
-        target, seal, force = _target(given), _field(given, "seal", str), _field(given, "force", bool)
-        result = self._service.run(partial(undo.apply, target=target, seal=seal, force=force), "undo")
-        return as_json(replace(result, gaps=spanning.resolved(self._service, target.session, result.gaps)))
+        target, seal, way = self._target(given), _field(given, "seal", str), _way(given)
+        result = self._run(target, lambda operation: undo.apply(operation, target, seal, way), "undo")
+        return as_json(replace(result, gaps=self._resolved(target, result.gaps)))
 
     def _viewed(self, given: Json) -> Json:
         session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
-        seen = fingerprint if _field(given, "viewed", bool) else None
-        self._service.run(lambda operation: marks.set_viewed(operation, session, path, seen), "write")
+        seen = _field(given, "viewed", bool)
+        self._service.run(lambda operation: marks.set_viewed(operation, session, path, fingerprint, seen), "write")
         return {}
 
     def _comment(self, given: Json) -> Json:

@@ -23,6 +23,8 @@ _SCRIPTS = (
     "gaps.js",
     "panels.js",
     "dialogs.js",
+    "turns.js",
+    "undo.js",
     "keys.js",
     "main.js",
 )
@@ -56,7 +58,7 @@ def document(data: payloads.Json, *, live: bool) -> str:
 
 def report_page(service: Service, gathered: ReviewData) -> str:
     """Build the read-only report. It leaves out the reviewer's marks, and the lines that others may have changed."""
-    review = payloads.review(gathered)
+    review = payloads.review(service, gathered)
     for file in review["files"]:
         file["viewed"] = False
     own = [entry.id for entry in gathered.review.entries if "git" not in entry.flags and not entry.suspects]

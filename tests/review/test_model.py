@@ -40,11 +40,11 @@ def propose(agent, target):
     return agent.service.run(lambda operation: undo.propose(operation, target))
 
 
-def apply(agent, target, proposal=None, force=False):
+def apply(agent, target, proposal=None, way="refuse"):
     """As the reviewer, who has a session of their own."""
     seal = (proposal or propose(agent, target)).seal
     with contextlib.closing(Agent(agent.project, "reviewer", "cli")) as reviewer:
-        return reviewer.service.run(lambda operation: undo.apply(operation, target, seal, force=force), "undo")
+        return reviewer.service.run(lambda operation: undo.apply(operation, target, seal, way), "undo")
 
 
 def by_hand(project, path, old, new):
@@ -282,7 +282,7 @@ def test_a_hunk_or_file_that_the_agent_has_changed_since_it_was_shown_is_not_und
     agent.edit("a", "two\n", "TWO\n")
     for target, proposal in zip(targets, proposals, strict=True):
         with refused("stale"):
-            apply(agent, target, proposal, force=True)
+            apply(agent, target, proposal, "force")
     assert b"TWO" in project["a"]
 
 
@@ -296,11 +296,11 @@ def test_forcing_overwrites_only_what_the_proposal_showed(project, agent):
     assert lines(proposal.diffs[0], proposal.diffs[0].blocks) == (["mine"], ["line 2"])
     by_hand(project, "a", "mine", "mine, and more")
     with refused("stale"):
-        apply(agent, target, proposal, force=True)
+        apply(agent, target, proposal, "force")
     with refused("conflict"):
         apply(agent, target)
     assert b"mine, and more" in project["a"]
-    apply(agent, target, force=True)
+    apply(agent, target, way="force")
     assert project["a"] == numbered(3)
 
 

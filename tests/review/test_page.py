@@ -35,10 +35,10 @@ def visit(browser, project, tmp_path):
     """Opens the live page, or the report."""
     faults = []
 
-    def visit(report=False, width=1400, ready=".row"):
+    def visit(report=False, width=1400, ready=".row", args=()):
         if report:
-            project.json("review", "--html", tmp_path / "report.html")
-        url = (tmp_path / "report.html").as_uri() if report else stack.enter_context(served(project))
+            project.json("review", *args, "--html", tmp_path / "report.html")
+        url = (tmp_path / "report.html").as_uri() if report else stack.enter_context(served(project, *args))
         context = stack.enter_context(browser.new_context(viewport={"width": width, "height": 900}))
         context.grant_permissions(["clipboard-read", "clipboard-write"])
         page, home = context.new_page(), url.partition("?")[0]
@@ -107,14 +107,16 @@ def test_a_conflict_is_explained_and_a_stale_preview_is_refused(project, session
     undo = page.locator(".bar", has_text="Spell two").get_by_role("button", name="Undo hunk")
     expect(page.locator(".caveat")).to_contain_text("someone outside bet")
     undo.click()
-    expect(page.locator("dialog .notice")).to_contain_text("b.txt: someone outside bet changed the same place")
+    expect(page.locator("dialog .notice.urgent")).to_contain_text("b.txt: someone outside bet changed the same place")
+    page.get_by_role("radio", name="Force").check()
     project["b.txt"] = b"line 1\nmine, and more\nline 3\n"
     press(page, "Undo anyway")
     expect(page.locator("dialog .notice")).to_contain_text("Nothing was changed")
     assert b"mine, and more" in project["b.txt"]
     press(page, "Refresh the review")
     undo.click()
-    expect(page.locator("dialog .code.del")).to_have_text(["mine, and more"])
+    page.get_by_role("radio", name="Force").check()
+    expect(page.locator("dialog .code.del")).to_contain_text(["mine, and more"])
     press(page, "Undo anyway")
     expect(page.locator("#files .file")).to_have_count(1)
     assert project["b.txt"] == numbered(3)
@@ -244,6 +246,142 @@ def test_one_row_adds_a_check_to_the_json_the_terminal_and_the_page(browser, age
     with browser.new_page() as page:
         page.set_content(report_page(agent.service, found))
         expect(page.locator("#attention .pill.urgent")).to_have_text("Empty file")
+
+
+# Turns, and the ways through a conflict.
+
+
+@pytest.fixture
+def turns(project, agent, session):
+    """A second turn changes a file of the first, and makes another."""
+    agent.prompt("Go on with twenty")
+    agent.edit("src/a.py", "a = 20\n", "a = 'twenty'\n", "Spell twenty")
+    agent.change({"c.txt": "new\n"}, "Add a file")
+
+
+def test_a_turn_is_viewed_undone_and_redone_alone(project, turns, visit):
+    before, page = project.files(), visit()
+    page.get_by_role("button", name="View turn 1").click()
+    expect(page.locator(".bar .why .clip")).to_have_text(["Spell five", "Spell fifty", "Spell two"])
+    page.locator("#top").get_by_role("button", name="Undo turn").click()
+    expect(page.locator("dialog .code.del")).to_have_text(["line two", "a = 'five'", "a = 'fifty'"])
+    assert project.files() == before
+    press(page, "Undo")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Undone")
+    assert project.files() == before | {
+        "b.txt": numbered(3),
+        "src/a.py": numbered(60, "a =").replace(b"20", b"'twenty'"),
+    }
+    page.get_by_role("button", name="Next turn").click()
+    expect(page.locator("h1")).to_have_text("Go on with twenty")
+    expect(page.locator("#top").get_by_role("button", name="Redo")).to_have_count(0)
+    page.get_by_role("button", name="Whole session").click()
+    expect(page.locator("#timeline .prompt header")).to_have_text(["Turn 1UndoneView", "Turn 2View"])
+    page.go_back()
+    expect(page.locator("h1")).to_have_text("Go on with twenty")
+    page.keyboard.press("[")
+    page.locator("#top").get_by_role("button", name="Redo").click()
+    press(page, "Redo")
+    expect(page.locator(".bar")).to_have_count(3)
+    assert project.files() == before and page.locator(".turn-bar .pill").count() == 0
+
+
+def test_the_page_opens_on_a_turn_and_undoes_only_its_part_of_a_file(project, turns, visit):
+    page = visit(args=["--turn", "2"])
+    expect(page.locator(".bar .why .clip")).to_have_text(["Spell twenty", "Add a file"])
+    page.get_by_role("region", name="src/a.py").get_by_role("button", name="Undo file").click()
+    press(page, "Undo")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Partly undone")
+    assert [word in project["src/a.py"] for word in (b"five", b"twenty", b"fifty")] == [True, False, True]
+    page.keyboard.press("a")
+    expect(page.locator(".bar")).to_have_count(4)
+    page.reload()
+    page.get_by_role("button", name="Undo turn 2").click()
+    expect(page.locator("dialog .path")).to_have_text(["c.txt"])
+
+
+def test_a_report_of_a_turn_says_which_it_is(turns, visit):
+    page = visit(report=True, args=["--turn", "2"])
+    expect(page.locator(".turn-bar")).to_have_text("Turn 2")
+    assert page.get_by_role("button", name=re.compile("turn|session", re.I)).count() == 0
+
+
+def test_many_turns_with_hostile_prompts_are_listed_as_text_on_a_narrow_screen(project, agent, visit):
+    project[".env"] = ENV
+    for number in range(1, 31):
+        agent.prompt(f"{number} {SECRET} {HOSTILE}\u202e{'long' * 90}")
+        agent.change({f"{number}.txt": "x\n"})
+    page = visit(width=380)
+    page.keyboard.press("T")
+    expect(page.locator("dialog .session")).to_have_count(31)
+    assert page.locator("img, [onerror]").count() == 0 and SECRET not in page.content()
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("h1")).to_contain_text(re.compile(r"^2 .*<img src=x.*\\u202e"))
+    assert page.evaluate("['top', 'main'].map(id => document.getElementById(id).scrollWidth)") == [380, 380]
+
+
+@pytest.fixture
+def conflict(project, agent):
+    """The agent changed two places, and a person then rewrote one of its lines."""
+    project["a.txt"] = numbered(20)
+    agent.prompt("Spell them")
+    agent.edit("a.txt", "line 2\nline 3\n", "two\nthree\n")
+    agent.edit("a.txt", "line 15\n", "fifteen\n")
+    project["a.txt"] = project["a.txt"].replace(b"three", b"my own words")
+
+
+def test_each_way_through_a_conflict_has_its_own_preview(project, conflict, visit):
+    before, page = project.files(), visit()
+    dialog = undo_session(page)
+    expect(page.get_by_role("radio", name="Skip the conflicts")).to_be_focused()
+    expect(dialog.locator(".gaps .pill").last).to_have_text("Conflict")
+    expect(dialog.locator(".code.del")).to_have_text(["fifteen"])
+    page.keyboard.press("ArrowRight")
+    expect(dialog.locator(".code.add").first).to_contain_text("<<<<<<<")
+    page.keyboard.press("ArrowRight")
+    expect(dialog.locator(".code.del")).to_have_text(["two", "later workmy own words", "fifteen"])
+    page.keyboard.press("Enter")
+    assert project.files() == before
+    page.keyboard.press("ArrowRight")
+    press(page, "Undo the rest")
+    expect(page.locator(".toast")).to_contain_text("Not everything was undone")
+    assert project["a.txt"] == before["a.txt"].replace(b"fifteen", b"line 15")
+    undo_session(page)
+    page.get_by_role("radio", name="Skip the conflicts").check()
+    expect(dialog).to_contain_text("This way would change nothing")
+    expect(dialog.get_by_role("button", name="Undo the rest")).to_be_disabled()
+
+
+def test_conflict_markers_are_a_gap_until_they_are_gone(project, conflict, visit):
+    page = visit(args=["--turn", "1"])
+    page.keyboard.press("Z")
+    page.get_by_role("radio", name="Write conflict markers").check()
+    press(page, "Undo with markers")
+    expect(page.locator("#summary .gaps")).to_contain_text("a.txt has conflict markers")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Partly undone")
+    expect(page.locator("#summary")).not_to_contain_text(ALL_UNDONE)
+    assert b"<<<<<<<" in project["a.txt"] and b"my own words" in project["a.txt"]
+    project["a.txt"] = numbered(20)
+    page.keyboard.press("R")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Undone")
+    expect(page.locator("#summary .gaps")).to_have_count(0)
+
+
+def test_an_undo_that_follows_a_moved_file_says_so_before_and_after(project, agent, visit):
+    project["old.txt"] = numbered(20)
+    agent.edit("old.txt", "line 2\n", "two\n")
+    project["new.txt"], project["old.txt"] = project["old.txt"] + b"mine\n", None
+    page = visit()
+    page.get_by_role("button", name="Undo hunk").click()
+    expect(page.locator("dialog .notice")).to_contain_text(
+        re.compile("Adapted to later.*old.txt held is now in new.txt")
+    )
+    expect(page.locator("dialog .file header")).to_contain_text([re.compile("new.txt.*Adapted")])
+    press(page, "Undo")
+    expect(page.locator(".toast")).to_contain_text("adapted to later changes in new.txt")
+    expect(page.locator(".step", has_text="Adapted")).to_contain_text("new.txt")
+    assert project.files() == {"new.txt": numbered(20) + b"mine\n"}
 
 
 # Gaps and private files, as the real hook records them.
@@ -398,6 +536,33 @@ def test_a_warning_alone_keeps_the_page_from_saying_that_all_was_undone(project,
     press(page, "Undo")
     expect(page.locator(".toast")).to_contain_text("changes may remain")
     expect(page.locator("#summary .empty")).to_contain_text("See the warnings above.")
+
+
+def test_a_turns_work_in_another_workspace_is_named(project, review):
+    project[".gitignore"] += b".claude/\n"
+    project.git("worktree", "add", "-qb", "x", ".claude/worktrees/x")
+    tree = project.root / ".claude/worktrees/x"
+    for number in (1, 2):
+        prompt(project, f"Task {number}")
+        for place in (project.root, tree):
+            call = ("Bash", {"command": f"echo > t{number}"}, "--root", project.root)
+            how = {"cwd": str(place), "tool_use_id": f"{number}{place}"}
+            send_hook(project, "PreToolUse", *call, **how)
+            (place / f"t{number}").write_text("x\n")
+            send_hook(project, "PostToolUse", *call, **how)
+    page = review(args=["--turn", "2"])
+    page.keyboard.press("Z")
+    expect(page.locator("dialog .gaps li")).to_contain_text([f"t2 was changed in {tree}"])
+    expect(page.locator("dialog .gaps")).not_to_contain_text("t1 was")
+    press(page, "Undo")
+    expect(page.locator(".toast")).to_contain_text("Not everything was undone: 1 gap remains.")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Partly undone")
+    assert project["t2"] is None and (tree / "t2").exists()
+    project.json("rollback", "--turn", "1")
+    page.keyboard.press("[")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Undone")
+    page.keyboard.press("r")
+    expect(page.locator("dialog .gaps")).to_contain_text(f"in {tree}, which this leaves")
 
 
 def test_a_secret_that_a_command_quotes_is_nowhere_in_the_report(project, review, tmp_path):

@@ -77,6 +77,26 @@ def test_stepping_asks_before_overwriting_a_persons_work(project, session):
     assert project["a.txt"] == mine.replace(b"mine", b"line 2")
 
 
+def test_stepping_previews_each_way_and_takes_only_one_that_does_something(project, session):
+    project["a.txt"] = project["a.txt"].replace(b"two", b"mine")
+    said = text(project, "-i", stdin=b"n\ns\nm\n")
+    skip, merge, force = said.split("\ns: skip")[1].replace("\ny: force", "\nm: write").split("\nm: write")
+    assert "This would change nothing" in skip and "+<<<<<<<" in merge
+    assert "would be overwritten\n    a.txt:2  mine\n" in force and "Undo it anyway [m,y,n,?]?" in force
+    assert "Partly undone" in said and "Undid 1 of 5 hunks, 1 only in part" in said
+    assert b"<<<<<<< now\nmine\n=======\nline 2\n" in project["a.txt"]
+    assert [gap["reason"] for gap in project.json("review", "agent")["gaps"]] == ["conflict"]
+
+
+def test_stepping_shows_an_adapted_undo_before_making_it(project, agent):
+    project["old.txt"] = numbered(20)
+    agent.edit("old.txt", "line 2\n", "two\n")
+    project["new.txt"], project["old.txt"] = project["old.txt"] + b"mine\n", None
+    assert "+++ b/new.txt" in text(project, "-i", stdin=b"n\nn\n") and b"two" in project["new.txt"]
+    text(project, "-i", stdin=b"n\ny\n")
+    assert project.files() == {"new.txt": numbered(20) + b"mine\n"}
+
+
 def test_an_open_question_blocks_nobody_and_a_stale_answer_undoes_nothing(project, agent, session):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([*BET, "review", "-i"], cwd=project.root, **pipes) as process:

@@ -49,6 +49,41 @@ def test_a_review_can_be_of_one_turn(agent, client):
     assert client("review", turn=[])["code"] == "invalid"
 
 
+def test_a_file_is_ticked_in_a_turn_and_in_the_session_apart(agent, client):
+    agent.prompt("Go on")
+    agent.change({"a.py": "a = 3\n"})
+
+    def tick(turn, viewed):
+        client(
+            "viewed", path="a.py", fingerprint=client("review", turn=turn)["files"][-1]["fingerprint"], viewed=viewed
+        )
+        return [client("review", turn=each)["files"][-1]["viewed"] for each in (None, 2)]
+
+    assert [tick(None, True), tick(2, True), tick(None, False)] == [[True, False], [True, True], [False, True]]
+
+
+def test_a_seal_holds_for_its_own_way_only_and_force_still_names_one(project, client):
+    project["a.py"], project[".env"] = b"a = 'mine'\n", b"KEPT=plum-40\nKEY=plum-43\n"
+    forced = client("propose", scope="session")
+    skip, merge = forced["other_ways"]
+    assert [(diff["path"], diff["overwritten"]) for diff in forced["diffs"]] == [(".env", [2]), ("a.py", [1])]
+    assert skip["refusal"]["code"] == "not_found" and {gap["reason"] for gap in skip["gaps"]} == {"conflict"}
+    tries = [(merge, "force"), (forced, "merge"), (skip, "skip"), (forced, "sideways")]
+    codes = [client("undo", scope="session", seal=shown["seal"], way=way)["code"] for shown, way in tries]
+    assert codes == ["stale", "stale", "stale", "invalid"] and project["a.py"] == b"a = 'mine'\n"
+    result = client("undo", scope="session", seal=forced["seal"], force=True)
+    assert project["a.py"] == b"a = 1\n" and "plum" not in json.dumps([forced, result, client("prompts")])
+
+
+def test_a_preview_that_follows_a_secret_file_stays_masked(project, agent):
+    project[".env"] = numbered(20, "KEY=plum")
+    agent.edit(".env", "plum 2\n", "plum two\n")
+    project["notes.txt"], project[".env"] = project[".env"] + b"mine\n", None
+    with served(project) as url:
+        reply = Client(url)("propose", scope="session")
+    assert reply["status"] == "ok" and "plum" not in json.dumps(reply)
+
+
 def test_only_the_page_itself_with_the_token_is_answered(project, client):
     assert client.url.hostname == "127.0.0.1" and len(client.token) >= 32
     target = {"session": "agent", "scope": "session"}

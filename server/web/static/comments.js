@@ -88,7 +88,8 @@ function commentNode(comment) {
       button(".small.quiet", "Edit comment", edit, "Edit"),
       button(".small.quiet", "Delete comment", () => finish(""), "Delete"),
     ];
-    const place = placeOf(comment) + (comment.lost ? ", which has changed since" : "");
+    const why = state.review.turn ? "is not in this diff" : "has changed since";
+    const place = placeOf(comment) + (comment.lost ? `, which ${why}` : "");
     const quote = comment.lost && h("code.dim.clip", comment.quote);
     fill(
       node,
@@ -107,7 +108,8 @@ function commentNode(comment) {
 function commentsAsPrompt() {
   const sorted = written().sort((a, b) => a.path.localeCompare(b.path) || a.line - b.line);
   const parts = sorted.map((comment) => {
-    const gone = comment.lost || !state.views.has(comment.path) ? " (this line has changed since)" : "";
+    const unseen = comment.lost || !state.views.has(comment.path);
+    const gone = unseen ? ` (this line ${state.review.turn ? "may have" : "has"} changed since)` : "";
     const place = comment.side === "old" ? ` (line ${comment.line}, which you removed)` : `:${comment.line}${gone}`;
     return `${oneLine(comment.path)}${place}\n> ${safe(comment.quote)}\n${safe(comment.text)}`;
   });

@@ -35,7 +35,7 @@ async function call(name, given = {}) {
   const request = {
     method: "POST",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    body: JSON.stringify({ session: state.review?.session, ...given }),
+    body: JSON.stringify({ session: state.review?.session, turn: state.review?.turn, ...given }),
   };
   const reply = await fetch(`/api/${name}`, request).then(
     (response) => response.json(),
@@ -46,7 +46,7 @@ async function call(name, given = {}) {
 }
 
 const served = {
-  review: (session) => call("review", { session }),
+  review: (session, turn) => call("review", { session, turn }),
   file: ({ path, fingerprint }) => call("file", { path, fingerprint }),
   entry: async (id) => (await call("entry", { id })).diffs,
   viewed: ({ path, fingerprint, viewed }) => call("viewed", { path, fingerprint, viewed }),
@@ -88,7 +88,7 @@ function reasonOf(entry) {
   if (onlyGaps(entry)) return entry.gaps[0].message;
   if (isUncertain(entry)) return `Changed, perhaps by ${entry.other ? "another" : "this"} session`;
   if (!entry.session) return "Changed outside bet";
-  if (entry.other) return `Changed by ${entry.agent ?? "another session"}`;
+  if (entry.other && !inOtherTurn(entry)) return `Changed by ${entry.agent ?? "another session"}`;
   const [file, ...more] = entry.files;
   const what = more.length || !file ? plural(entry.files.length, "file") : file.path.split("/").pop();
   const verb = { created: "Create", deleted: "Delete", moved: "Move" }[more.length ? "" : file?.change] ?? "Edit";
@@ -96,6 +96,8 @@ function reasonOf(entry) {
 }
 
 const turnOf = (entry) => !entry.other && state.review.turns.find((turn) => turn.number === entry.turn);
+const inOtherTurn = (entry) => entry.other && entry.session === state.review.session && Boolean(entry.turn);
+const isAdapted = (entry) => entry.flags?.includes("adapted");
 const isGit = (entry) => entry.flags?.includes("git");
 const isUncertain = (entry) => Boolean(entry.suspects?.length || entry.flags?.includes("uncertain"));
 const onlyGaps = (entry) => !entry.files.length && Boolean(entry.gaps?.length);

@@ -1,4 +1,4 @@
-// An entry, a preview of an undo, and the list of sessions.
+// Dialogs: their frame, an entry, and the list of sessions.
 
 /** Only one is open at a time. The last action gets the focus, unless it is dangerous. */
 function openDialog(title, { slim } = {}) {
@@ -15,10 +15,13 @@ function openDialog(title, { slim } = {}) {
     close,
     lazily: lazyWithin(content),
     note: (text) => fill(note, text),
-    show(body, actions = []) {
+    offer(actions) {
       const buttons = actions.filter(Boolean);
-      fill(content, body);
       fill(footer, buttons.length && [note, buttons]);
+    },
+    show(body, actions = []) {
+      fill(content, body);
+      this.offer(actions);
       (footer.querySelector(".primary") ?? content).focus();
     },
     fail(error, ...actions) {
@@ -64,9 +67,10 @@ function authorOf(entry) {
 /** Say why an entry cannot be undone from this review, if that is because of who made it. */
 function asideOn(entry) {
   if (isGit(entry)) return "git made this when it moved HEAD.";
+  if (inOtherTurn(entry)) return `This is the work of turn ${entry.turn}.`;
   if (entry.other) return "This is not the session's work.";
   if (isUncertain(entry))
-    return "This may be someone else's work. Undoing the session brings back what it deleted, and leaves the rest.";
+    return `This may be someone else's work. Undoing the ${subject()} brings back what it deleted, and leaves the rest.`;
 }
 
 async function showEntry(id) {
@@ -85,6 +89,7 @@ async function showEntry(id) {
     LIVE && !aside && !entry.undone && !onlyGaps(entry) && !["rollback", "snapshot"].includes(entry.kind);
   const actions = [
     view && button("", "Show in the net change", () => (dialog.close(), view.fold(false), goTo(view, hunk))),
+    LIVE && inOtherTurn(entry) && button("", `View turn ${entry.turn}`, () => (dialog.close(), goToTurn(entry.turn))),
     undoable && button("", "Undo entry", () => proposeUndo({ scope: "entry", id }), icon("undo"), "Undo entry"),
     state.review.redoable.includes(id) &&
       button("", "Redo", () => proposeUndo({ scope: "redo", id }), icon("redo"), "Redo"),
@@ -99,6 +104,7 @@ async function showEntry(id) {
       entry.command && h("pre.command.prose", `$ ${entry.command}`),
       entry.declarations?.map(declarationFacts),
       aside && h("p.dim", aside + (diffs || !lined.length ? "" : " The report leaves its lines out.")),
+      isAdapted(entry) && h("p.notice", "This was adapted to later changes, such as a formatter, a rename or a move."),
       gapsCard(gapsOf(entry), "Gaps"),
       privateCard(privateFiles(entry), PRIVATE_DONE),
       diffs
@@ -108,84 +114,6 @@ async function showEntry(id) {
     dialog.show(body, actions);
   } catch (error) {
     dialog.fail(error);
-  }
-}
-
-/** What the agent itself undid is redone from the timeline only. */
-const lastUndo = () =>
-  state.review.redoable.findLast((id) => state.entries.get(id).other || state.entries.get(id).tool === "review");
-const proposeRedo = () =>
-  lastUndo() ? proposeUndo({ scope: "redo", id: lastUndo() }) : toast("There is nothing to redo.");
-
-/** Say how an undo or redo went. An undo of the session answers for all that the refreshed review still has. */
-function announce(result, scope) {
-  const [redo, whole, id] = [scope === "redo", scope === "session", result.event_id];
-  const done = redo ? "redone" : "undone";
-  const gaps = result.gaps;
-  if (whole) $("main").scrollTop = 0;
-  if (gaps.length) {
-    const act = () => openDialog(`What ${id} left`).show(gapsCard(gaps, `Not ${done}`));
-    const left = `${plural(gaps.length, "gap remains", "gaps remain")}`;
-    return toast(`Not everything was ${done}: ${left}. Recorded as ${id}.`, { action: "Show", act, failed: true });
-  }
-  const again = redo ? {} : { action: "Redo", act: () => proposeUndo({ scope: "redo", id }) };
-  if (whole && (state.review.gaps.length || state.review.warnings.length))
-    return toast(`Recorded as ${id}, but changes may remain. See the top of the review.`, { ...again, failed: true });
-  toast(`${redo ? "Redone" : "Undone"}, and recorded as ${id}.`, again);
-}
-
-/** Show what an undo would do. The server then does just that, or refuses. */
-async function proposeUndo(target) {
-  const redo = target.scope === "redo";
-  const verb = redo ? "Redo" : "Undo";
-  const titles = {
-    hunk: "Undo this hunk?",
-    file: "Undo the session's changes to this file?",
-    entry: `Undo ${target.id}?`,
-    session: "Undo the whole session?",
-    redo: `Redo what ${target.id} undid?`,
-  };
-  const dialog = openDialog(titles[target.scope]);
-  const failed = (error) =>
-    dialog.fail(
-      error,
-      button(".primary", "Refresh the review", () => (dialog.close(), refresh())),
-    );
-  const confirm = async ({ currentTarget }, { seal, conflict }) => {
-    currentTarget.disabled = true;
-    const result = await call("undo", { ...target, seal, force: Boolean(conflict) }).catch(failed);
-    if (!result) return;
-    await refresh();
-    dialog.close();
-    $("main").focus({ preventScroll: true });
-    announce(result, target.scope);
-  };
-  try {
-    const proposal = await call("propose", target);
-    const { conflict, diffs } = proposal;
-    const whole = target.scope === "session";
-    const gaps = proposal.gaps;
-    const warnings = new Set([...(conflict ? [] : proposal.warnings), ...(whole ? state.review.warnings : [])]);
-    const [first, ...reasons] = conflict?.split("\n") ?? [];
-    const why = reasons.length ? reasons.map((reason) => reason.trim()).join("\n") : first;
-    const body = [
-      conflict &&
-        h("p.notice.urgent", h("b", "Other work is in the way"), `${why}\nGoing ahead overwrites it, as shown below.`),
-      gapsCard(gaps, `Will not be ${redo ? "redone" : "undone"}`),
-      [...warnings].map(warningNode),
-      privateCard(proposal.private, PRIVATE_PLANNED),
-      diffs.length
-        ? h("p.dim", `This is what will change in ${diffs.length > 1 ? plural(diffs.length, "file") : "this file"}:`)
-        : !proposal.private.length && h("p.dim", "No file will change."),
-      plainFiles(diffs, dialog.lazily),
-    ];
-    const go = button(conflict ? ".danger" : ".primary", conflict ? `${verb} anyway` : verb, (event) =>
-      confirm(event, proposal),
-    );
-    dialog.note(redo ? "" : "Redo reverses this.");
-    dialog.show(body, [button("", "Cancel", dialog.close), go]);
-  } catch (error) {
-    failed(error);
   }
 }
 

@@ -135,7 +135,7 @@ class FileView {
       { onpointerdown: () => setCursor(this, number) },
       bar,
       caveat(hunk.changed_since, "Shown without later changes to these lines by"),
-      caveat(hunk.includes, "Includes work that the session built on, by"),
+      caveat(hunk.includes, `Includes work that the ${subject()} built on, by`),
     );
     node.classList.toggle("current", state.cursor?.view === this && state.cursor.hunk === number);
     return (this.hunks[number] = node);

@@ -90,7 +90,12 @@ function drawRow(diff, row, shape) {
     const line = row[side];
     const kind = line === null ? "none" : !row.changed ? "" : side === "old" ? "del" : "add";
     const about = row.changed ? [side, line] : ["new", row.new];
-    return { kind, about, code: codeCell(line === null ? [] : diff[about[0]][about[1]], kind) };
+    const code = codeCell(line === null ? [] : diff[about[0]][about[1]], kind);
+    if (kind === "del" && diff.overwritten?.includes(line + 1)) {
+      code.classList.add("later");
+      code.prepend(h("span.later-mark", "later work"));
+    }
+    return { kind, about, code };
   };
   if (shape === "split") {
     for (const side of ["old", "new"]) {
@@ -168,7 +173,11 @@ function plainFile(diff, lazily) {
   const shape = shapeOf(diff);
   const gap = (item) => (item.first || item.last ? null : fixedGap(item));
   if (diff.blocks.length) drawItems(body, diff, layOut(diff, { split: shape === "split" }), shape, { gap, lazily });
-  return h("section.file.card", h("header", letter(diff.change), pathName(diff), counts(diff)), body);
+  const pills = [
+    diff.adapted && h("span.pill.warn", "Adapted"),
+    diff.overwritten?.length && h("span.pill.urgent", `${plural(diff.overwritten.length, "line")} of later work`),
+  ];
+  return h("section.file.card", h("header", letter(diff.change), pathName(diff), counts(diff), pills), body);
 }
 
 // In a split diff, a selection stays on the side where it began.

@@ -52,12 +52,12 @@ function placePanels() {
   for (const name of Object.keys(CRAMPED)) $(name).hidden = CRAMPED[name].matches || !prefs[name];
 }
 
-async function show(session) {
-  const review = await source.review(session);
-  const another = review.session !== state.review?.session;
-  if (another) {
-    Object.assign(state, { views: new Map(), cursor: null, comments: [] });
-    $("main").scrollTop = 0;
+async function show(session, turn) {
+  const review = await source.review(session, turn);
+  if (review.session !== state.review?.session) state.comments = [];
+  if (review.session !== state.review?.session || review.turn !== state.review.turn) {
+    Object.assign(state, { views: new Map(), cursor: null });
+    $("main").scrollTop = timelineBody.scrollTop = 0;
   }
   for (const file of review.files) {
     const shown = state.views.get(file.path)?.file;
@@ -84,9 +84,7 @@ let loading = Promise.resolve();
 let announcement = null;
 
 function refresh(failed = complain) {
-  loading = loading
-    .then(() => show(new URLSearchParams(location.hash.slice(1)).get("session") ?? DATA.session))
-    .catch(failed);
+  loading = loading.then(() => show(...addressed())).catch(failed);
   return loading;
 }
 

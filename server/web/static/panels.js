@@ -19,13 +19,8 @@ function drawTop() {
     review.agent && h("b", oneLine(review.agent) + " "),
     h("span.dim", oneLine(review.session)),
   );
-  const undo = button(
-    "",
-    "Undo session",
-    () => proposeUndo({ scope: "session" }),
-    icon("undo"),
-    h("span.roomy", "Undo session"),
-  );
+  const label = `Undo ${subject()}`;
+  const undo = button("", label, () => proposeUndo({ scope: "session" }), icon("undo"), h("span.roomy", label));
   // An uncertain deletion is only a gap in the review, and yet undoing the session brings the file back.
   undo.disabled = !(review.files.length || review.private.length || review.gaps.length);
   const focused = [...$("top").querySelectorAll("button")].indexOf(document.activeElement);
@@ -36,6 +31,7 @@ function drawTop() {
     LIVE
       ? button(".picker", "Sessions", showSessions, name, icon("down"))
       : [name, h("span.pill.roomy", "Read-only report")],
+    LIVE && turnPicker(),
     h("span.grow"),
     h(
       "div.segments.roomy",
@@ -72,11 +68,12 @@ function duration(seconds) {
 function drawSummary() {
   const { review } = state;
   const undone = review.entries.filter((entry) => entry.undone).length;
-  const title = review.turns.find((turn) => turn.prompt)?.prompt ?? `Session ${review.session}`;
+  const name = review.turn ? `${turnName()} of session` : "Session";
+  const title = review.turns.find((turn) => turn.prompt)?.prompt ?? `${name} ${review.session}`;
   const facts = [
     when(review.started),
     duration(review.seconds),
-    review.turns.length && plural(review.turns.length, "turn"),
+    review.turns.length && subject() !== "turn" && plural(review.turns.length, "turn"),
     plural(review.entries.length, "entry", "entries") + (undone ? `, ${amount(undone)} undone` : ""),
     [plural(review.files.length + review.private.length, "file") + " ", counts(review)],
     review.gaps.length && h("span.pill.urgent", plural(review.gaps.length, "gap")),
@@ -84,12 +81,13 @@ function drawSummary() {
   const nothing =
     review.gaps.length || review.warnings?.length
       ? `There is no diff to show, but changes may remain. See the ${review.gaps.length ? "gaps" : "warnings"} above.`
-      : "No net change: all that this session did has been undone, or cancels out.";
+      : `No net change: all that the ${subject()} did has been undone, or cancels out.`;
   fill(
     $("summary"),
     h(
       "div",
-      h("h1.clamp", title),
+      review.turn && turnBar(),
+      h(subject() === "turn" ? "h1.prose.whole" : "h1.clamp", title),
       h(
         "p.facts",
         facts.map((fact) => fact && h("span", fact)),
@@ -98,7 +96,7 @@ function drawSummary() {
     gapsCard(review.gaps, "Gaps", "This review cannot show these changes, or an undo may leave them."),
     review.warnings?.map(warningNode),
     review.attention.length && attentionCard(review.attention),
-    privateCard(review.private, PRIVATE_DONE, "Undoing the session reverses these changes. Content is never shown."),
+    privateCard(review.private, PRIVATE_DONE, `Undoing the ${subject()} reverses these changes. Content is never shown.`),
     !review.files.length && !review.private.length && h("p.card.empty", nothing),
   );
   document.title = `${oneLine(title).slice(0, 60)} \u00b7 bet review`;
@@ -252,15 +250,7 @@ function drawTimeline() {
   const rows = [...state.entries.values()].map((entry) => {
     const turn = starts.get(entry.id);
     timelineRows.set(entry.id, timelineRow(entry));
-    return [
-      turn &&
-        h(
-          "div.prompt",
-          h("h3", `Turn ${turn.number}`),
-          turn.prompt && h("p.clamp", { title: turn.prompt }, turn.prompt),
-        ),
-      timelineRows.get(entry.id),
-    ];
+    return [turn && turnHeading(turn), timelineRows.get(entry.id)];
   });
   const stretches = []; // those out of sight cost the browser nothing
   while (rows.length) stretches.push(h("div.stretch", rows.splice(0, STRETCH)));
@@ -276,6 +266,8 @@ function entryPills(entry) {
   const [gaps, hidden] = [gapsOf(entry).length, privateFiles(entry).length];
   return [
     force && h("span.pill", force),
+    inOtherTurn(entry) && h("span.pill", `Turn ${entry.turn}`),
+    isAdapted(entry) && h("span.pill.warn", "Adapted"),
     isGit(entry) && h("span.pill", "By git"),
     isUncertain(entry) && h("span.pill.warn", "Uncertain"),
     gaps && h("span.pill.urgent", gaps > 1 ? plural(gaps, "gap") : "Gap"),
