@@ -298,6 +298,11 @@ def test_the_page_opens_on_a_turn_and_undoes_only_its_part_of_a_file(project, tu
     page.reload()
     page.get_by_role("button", name="Undo turn 2").click()
     expect(page.locator("dialog .path")).to_have_text(["c.txt"])
+    page.goto(page.url.partition("#")[0] + "#turn=9")
+    page.reload()
+    expect(page.locator("#summary .notice")).to_contain_text("no entries of turn 9")
+    page.get_by_role("button", name="Whole session").click()
+    expect(page.locator(".bar")).to_have_count(4)
 
 
 def test_a_report_of_a_turn_says_which_it_is(turns, visit):

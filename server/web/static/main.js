@@ -127,4 +127,7 @@ prefer({});
 placePanels();
 fill($("summary"), h("p.empty", "Loading the review\u2026"));
 $("main").focus();
-refresh((error) => fill($("summary"), errorNodes(error)));
+refresh((error) => {
+  const back = addressed()[1] && h("p", button("", "Whole session", () => goToTurn(null)));
+  fill($("summary"), errorNodes(error), back);
+});

@@ -13,12 +13,13 @@ function turnPill(number) {
 /** Return the session and the turn that the address asks for. */
 function addressed() {
   const given = new URLSearchParams(location.hash.slice(1));
-  return LIVE && given.has("session") ? [given.get("session"), given.get("turn")] : [DATA.session, DATA.turn];
+  if (!given.has("session") && !given.has("turn")) return [DATA.session, DATA.turn];
+  return [given.get("session") ?? DATA.session, given.get("turn")];
 }
 
 /** Show one turn, or with null the whole session. */
 async function goToTurn(number) {
-  const { session } = state.review;
+  const session = state.review?.session ?? addressed()[0];
   const hash = `#${new URLSearchParams(number === null ? { session } : { session, turn: number })}`;
   if (hash !== location.hash) history.pushState(null, "", hash);
   closeOverlays();
@@ -87,7 +88,8 @@ async function showTurns() {
   const dialog = openDialog("Turns", { slim: true });
   const row = (number, ...content) => {
     const onclick = () => (dialog.close(), goToTurn(number));
-    return h("button.session", { onclick, "aria-current": String(number) === String(state.review.turn ?? null) }, content);
+    const current = String(number) === String(state.review.turn ?? null);
+    return h("button.session", { onclick, "aria-current": current }, content);
   };
   try {
     const { prompts } = await call("prompts");

@@ -1,9 +1,9 @@
 // Undo and redo: the preview, the ways through a conflict, and the report of how it went.
 
 const WAYS = {
-  skip: { name: "Skip the conflicts", does: "Undo the rest, and leave what conflicts.", go: "Undo the rest" },
+  skip: { name: "Skip the conflicts", does: "Undo only what does not conflict.", go: "Undo the rest" },
   merge: { name: "Write conflict markers", does: "Keep both versions, for you to edit.", go: "Undo with markers" },
-  force: { name: "Force", does: "Overwrite the later work that conflicts.", go: "Undo anyway" },
+  force: { name: "Force", does: "Overwrite the lines that conflict.", go: "Undo anyway" },
 };
 
 /** Return the rollback that Redo reverses. What the agent itself undid is redone from the timeline only. */
@@ -56,9 +56,12 @@ function previewNodes(proposal, target, lazily) {
   const warnings = new Set([...proposal.warnings, ...(target.scope === "session" ? state.review.warnings : [])]);
   const lost = overwrittenIn(proposal);
   const marked = diffs.map((diff) => ({ ...diff, adapted: adapted.includes(diff.path) }));
+  const weight = (diff) => (diff.overwritten.length ? 2 : Number(diff.adapted));
+  marked.sort((a, b) => weight(b) - weight(a));
   return [
     gaps,
-    warnings.size && h("p.notice", adapted.length && h("b", "Adapted to later changes"), withCode([...warnings].join("\n"))),
+    warnings.size &&
+      h("p.notice", adapted.length && h("b", "Adapted to later changes"), withCode([...warnings].join("\n"))),
     privateCard(proposal.private, PRIVATE_PLANNED),
     lost &&
       h(
