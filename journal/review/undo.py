@@ -129,7 +129,8 @@ def _preview(operation: Operation, undo: _Undo, differ: Differ, way: Way, confli
     result, plan = undo.run(operation, way, preview=True), undo.plan(operation, way)
     private = tuple(file for file in result.files if file.private)
     shown = (write for write in plan.writes if write.changes_file and all(file.path != write.path for file in private))
-    sources = {target: source for source, target in plan.moved}
+    moves = (*(move for entry in undo.entries for move in entry.moves), *plan.moved)
+    sources = {target: source for source, target in moves}
     overwritten: dict[str, list[int]] = {}
     for line in plan.lines:
         overwritten.setdefault(line.path, []).append(line.line)

@@ -80,8 +80,11 @@ def test_a_preview_that_follows_a_secret_file_stays_masked(project, agent):
     agent.edit(".env", "plum 2\n", "plum two\n")
     project["notes.txt"], project[".env"] = project[".env"] + b"mine\n", None
     with served(project) as url:
-        reply = Client(url)("propose", scope="session")
-    assert reply["status"] == "ok" and "plum" not in json.dumps(reply)
+        client = Client(url)
+        shown = client("propose", scope="session")
+        made = client("undo", scope="session", seal=shown["seal"], way="refuse")["event_id"]
+        replies = [shown, client("entry", id=made), client("propose", scope="redo", id=made)]
+    assert [(reply["status"], "plum" in json.dumps(reply)) for reply in replies] == [("ok", False)] * 3
 
 
 def test_only_the_page_itself_with_the_token_is_answered(project, client):
