@@ -178,10 +178,11 @@ class _Finder:
     def of_merges(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
         """Yield a gap for each file in which an undo of the entries wrote conflict markers that are still there."""
         numbers = {entry.number for entry in entries}
-        query = Query(kinds=("rollback",), after=min(numbers, default=0), with_gaps=True)
-        for undo in self._journal.entries(query, changes=False) if numbers else ():
-            found = () if numbers.isdisjoint(undo.undoes) else undo.gaps
-            yield from filter(None, (shown(gap) for gap in found if not self._is_closed(gap)))
+        query = Query(kinds=("rollback",), after=min(numbers, default=0), with_gaps=True, not_reversed=True)
+        for undo in self._journal.entries(query) if numbers else ():
+            places = dict(undo.moves)
+            own = {places.get(c.path, c.path) for c in undo.changes if any(s.entry in numbers for s in c.switches)}
+            yield from filter(None, (shown(gap) for gap in undo.gaps if gap.path in own and not self._is_closed(gap)))
 
     def _stored(self, entry: StoredEntry) -> tuple[StoredGap, ...]:
         """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from typing import NamedTuple
 
 from ..errors import BetError
 from ..log.reader import Query
-from ..model import File, Kind, Step
+from ..model import File, Kind
 from ..operation import Operation
 from ..text.similarity import find_moves
 from ..worktree.paths import is_under, parents
@@ -22,8 +23,13 @@ from ..worktree.scan import CLOCK_LAG
 _MOST_HOPS = 20
 _MOST_ENTRIES = 1000
 _NEAR = 20
-"""How many entries after a file's arrival are searched for the removal of its source."""
+"""How many entries may lie between the two halves of a move."""
 _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
+
+
+class Arrival(NamedTuple):
+    path: str
+    entry: int
 
 
 class Moves:
@@ -62,67 +68,59 @@ class Moves:
         for _ in range(_MOST_HOPS):
             if not (removal := self._removal(path, after)):
                 return found if found and self._journal.version(found) else None
-            target = self._recorded(removal).get(path) or self._found(removal).get(path)
-            if not target:
+            if not (arrival := self._recorded(removal).get(path) or self._found(removal).get(path)):
                 return None
-            arrival = next((s.entry for s in reversed(self._journal.steps(target, after)) if _arrives(s)), removal)
-            found, path, after = target, target, min(arrival, removal) if isinstance(arrival, int) else removal
+            path, after = arrival
+            found = path
         return None
 
     def source(self, path: str, number: int) -> tuple[str, int] | None:
         """Return the path that a file came from when an entry first had it, and the entry that removed it there."""
-        near = self._journal.find(Query(kinds=_REMOVING, after=number - 2, before=number + _NEAR))
-        for removal in reversed(near):
+        near = self._journal.find(Query(kinds=_REMOVING, after=number - _NEAR, before=number + _NEAR))
+        for removal in near:
             pairs = self._recorded(removal) | self._found(removal)
-            if source := next((source for source, target in pairs.items() if target == path), None):
+            if source := next((source for source, arrival in pairs.items() if arrival == (path, number)), None):
                 return source, removal
         return None
 
-    def _moves_in(self, number: int) -> dict[str, str]:
-        return dict(self._journal.entry(number).all_moves)
+    def _moves_in(self, number: int) -> dict[str, Arrival]:
+        return {source: Arrival(target, number) for source, target in self._journal.entry(number).all_moves}
 
     def _removal(self, path: str, after: int) -> int | None:
         undone = self._journal.undone(path)
         steps = (s for s in self._journal.steps(path, after + 1) if s.change.parts and not s.change.after)
         return next((n for n, _ in steps if isinstance(n, int) and (n, 0) not in undone), None)
 
-    def _search(self, removal: int) -> dict[str, str]:
-        """Pair the files that an entry removed, and names no move for, with those that have appeared since."""
+    def _search(self, removal: int) -> dict[str, Arrival]:
+        """Pair the files that an entry removed, and names no move for, with those that appeared about then."""
         journal, recorded = self._journal, self._recorded(removal)
-        gone = {c.path: c.before for c in journal.entry(removal).changes if not c.after and c.path not in recorded}
-        seen = {path: step.entry for path in gone if (step := journal.last_step(path, removal - 1))}
-        since = {path: number for path, number in seen.items() if isinstance(number, int)}
+        gone = [c.path for c in journal.entry(removal).changes if not c.after and c.path not in recorded]
+        seen = ((path, journal.last_step(path, removal - 1)) for path in gone)
+        since = {path: step.entry for path, step in seen if step and isinstance(step.entry, int)}
         if not since:
             return {}
-        first = min(since.values())
+        first, last = max(min(since.values()), removal - _NEAR) + 1, removal + _NEAR
         arrivals = {
-            path: step
-            for path in journal.paths("", first + 1)
-            if (step := next(filter(_arrives, journal.steps(path, first + 1, limit=2)), None))
-            and not step.change.moved_from
-            and path not in gone
+            path: number
+            for path in journal.paths("", first, last)
+            for number, change in journal.steps(path, first, last)
+            if isinstance(number, int) and change.after and not (change.before or change.moved_from or path in since)
         }
-        pairs = find_moves(
-            since, lambda path: self._file(path, since[path]), arrivals, lambda p: self._file(p, arrivals[p].entry)
-        )
-        return {s: target for target, s in pairs.items() if self._is_newer(target, arrivals[target], since[s])}
+        pairs = find_moves(since, partial(self._file, since), arrivals, partial(self._file, arrivals))
+        found = {source: Arrival(target, arrivals[target]) for target, source in pairs.items()}
+        return {source: arrival for source, arrival in found.items() if self._is_newer(arrival, since[source])}
 
-    def _file(self, path: str, number: object) -> File | None:
+    def _file(self, numbers: Mapping[str, int], path: str) -> File | None:
         with contextlib.suppress(BetError):
-            return self._journal.file(self._journal.version(path, number)) if isinstance(number, int) else None
+            return self._journal.file(self._journal.version(path, numbers[path]))
         return None
 
-    def _is_newer(self, path: str, arrival: Step, number: int) -> bool:
+    def _is_newer(self, arrival: Arrival, number: int) -> bool:
         """Say whether a file came after an entry. One that a first scan met may have been there all along."""
-        entry = self._journal.entry_of(arrival.entry)
-        if entry and entry.kind == "baseline":
-            with contextlib.suppress(OSError):
-                places = map(self._operation.tree.absolute, (path, *parents(path)))
-                changed = max(os.lstat(place).st_ctime for place in places)
-                return changed >= self._journal.entry(number, changes=False).time.timestamp() - CLOCK_LAG
-            return False
-        return arrival.entry > number
-
-
-def _arrives(step: Step) -> bool:
-    return step.change.before is None and step.change.after is not None
+        if arrival.entry <= number or self._journal.entry(arrival.entry, changes=False).kind != "baseline":
+            return arrival.entry > number
+        with contextlib.suppress(OSError):
+            places = map(self._operation.tree.absolute, (arrival.path, *parents(arrival.path)))
+            changed = max(os.lstat(place).st_ctime for place in places)
+            return changed >= self._journal.entry(number, changes=False).time.timestamp() - CLOCK_LAG
+        return False

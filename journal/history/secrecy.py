@@ -75,11 +75,16 @@ class Secrecy:
             return {}
         if journal.entry(number, changes=False).kind == "baseline":
             return {}
-        changes = journal.entry(number).changes
+        entry = journal.entry(number)
+        changes, followed = entry.changes, {to: path for path, to in entry.moves if entry.kind in ("rollback", "redo")}
         gone = {change.before.blob: change.path for change in changes if change.before and not change.after}
         ends: dict[str, set[str]] = {}
         for change in changes:
-            if source := change.moved_from or (change.after and gone.get(change.after.blob)):
+            if (
+                source := change.moved_from
+                or followed.get(change.path)
+                or (change.after and gone.get(change.after.blob))
+            ):
                 ends.setdefault(source, set()).add(change.path)
                 ends.setdefault(change.path, set()).add(source)
         return ends

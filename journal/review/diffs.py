@@ -73,11 +73,10 @@ class Differ:
 
     def of_entry(self, entry: StoredEntry) -> Iterator[Diff]:
         changes = {change.path: change for change in entry.changes}
-        sources = {target: source for source, target in entry.moves}
         for shown in file_changes(entry.changes):
             before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
             old, new = self._journal.file(before), self._journal.file(after)
-            yield self.between(shown.path, old, new, shown.moved_from, alias=sources.get(shown.path))
+            yield self.between(shown.path, old, new, shown.moved_from)
 
     def of_net(self, net: NetChange, earlier: Sequence[NetChange] = ()) -> NetDiff:
         """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first."""

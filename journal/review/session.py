@@ -6,17 +6,16 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import BetError, DamagedStore, not_found
+from ..errors import DamagedStore, not_found
 from ..history import gaps, log, revisions, undo
 from ..history.masking import Masker
 from ..history.net_change import NetChange, net_change
 from ..history.session_work import SessionWork, TargetStates, query_for, session_of
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
-from ..model import StepId, StoredEntry, entry_id
+from ..model import StoredEntry, entry_id
 from ..operation import Operation
 from ..results import Entry, FileChange, Gap
-from ..text.document import Document
 from . import marks
 from .attention import concerns
 from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
@@ -58,7 +57,6 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
     # An uncertain deletion is a gap here, since the net change cannot show it.
     undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
     found += [*gaps.pruned(pruning), *gaps.of_session(operation, session), *gaps.of_entries(operation, spanned, undone)]
-    found += [gap for gap, marked in open_markers(operation) if not work.numbers.isdisjoint(marked)]
     entries = tuple(masker.entry(log.show(operation, stored)) for stored in stored_entries)
     viewed, comments = marks.read(operation, session)
     files = tuple(
@@ -92,26 +90,6 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
         turn=None if isinstance(stretch, str) else stretch.numbers,
     )
     return ReviewData(review, diffs, comments, journal.head())
-
-
-def open_markers(operation: Operation) -> Iterator[tuple[Gap, set[StepId]]]:
-    """Yield the gap of each file that still has a rollback's conflict markers, with the entries undone in it.
-
-    The journal counts those entries as undone, though their lines are still in the file, between the markers.
-    """
-    for entry in operation.journal.entries(Query(kinds=("rollback",), with_gaps=True, not_reversed=True)):
-        for stored in (gap for gap in entry.gaps if gap.reason == "conflict"):
-            if stored.path and _has_markers(operation, stored.path) and (gap := gaps.shown(stored)):
-                paths = {stored.path, *(source for source, target in entry.moves if target == stored.path)}
-                yield gap, {s.entry for change in entry.changes if change.path in paths for s in change.switches}
-
-
-def _has_markers(operation: Operation, path: str) -> bool:
-    try:
-        document = Document.of(operation.tree.file_state(path).file, operation.encoding)
-    except BetError:
-        return True  # a file that cannot be read may have them
-    return document is not None and any(line.startswith(b"<<<<<<< ") for line in document.keys(0))
 
 
 def _private(operation: Operation, undone: gaps.Undone) -> Iterator[FileChange]:

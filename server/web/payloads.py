@@ -9,13 +9,12 @@ from ...journal import undo_turns
 from ...journal.history import revisions
 from ...journal.history.masking import Masker
 from ...journal.history.session_work import targets_to_undo
-from ...journal.model import entry_id
 from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review.attention import CHECKS
 from ...journal.review.diffs import CONTEXT, Differ
 from ...journal.review.model import Diff, NetDiff
-from ...journal.review.session import ReviewData, open_markers
+from ...journal.review.session import ReviewData
 from ...journal.review.undo import Proposal
 from ...journal.service import Service
 from ...journal.text.document import Document
@@ -41,13 +40,12 @@ def review(service: Service, gathered: ReviewData) -> Json:
 
 def _turns(service: Service, gathered: ReviewData) -> list[Json]:
     """Say how much is left of each of the session's turns, in all its workspaces. The oldest is first."""
-    marked = service.run(lambda operation: {entry_id(n) for _, numbers in open_markers(operation) for n in numbers})
     return [
         {
             "number": turn.number,
             "files": len(turn.files),
-            "undone": turn.undone and marked.isdisjoint(turn.entries),
-            "partly_undone": turn.partly_undone or not marked.isdisjoint(turn.entries),
+            "undone": turn.undone,
+            "partly_undone": turn.partly_undone,
         }
         for turn in reversed(undo_turns.listed(service, gathered.review.session))
     ]

@@ -133,8 +133,15 @@ def test_a_secret_moved_over_a_file_stays_private_and_is_undone(project, ws, age
 
 def test_forget_names_the_files_that_still_hold_a_key(project, agent, person):
     project["creds.txt"], project["plain"] = KEY, b"nothing\n"
-    agent.sh("mv creds.txt c2.txt; echo more >>c2.txt")
+    agent.sh("mv creds.txt c2.txt; seq 200 >>c2.txt")
     assert "history of c2.txt." in forget(person._service, "creds.txt").warnings[0]
+
+
+def test_forget_follows_a_file_that_was_moved_and_edited(project, ws, agent, person):
+    project["creds.txt"] = KEY
+    agent.sh("mv creds.txt c2.txt; echo more >>c2.txt")
+    forget(person._service, "creds.txt")
+    assert not is_stored(ws)
 
 
 @pytest.mark.parametrize("then", ["", "step", "session", "step redo"])
