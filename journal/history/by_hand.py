@@ -51,19 +51,31 @@ class HandReverts:
         return list(with_new_starts(self._history.changes[entry].hunks or ()))
 
     def _lines(self, part: Part) -> tuple[list[bytes], list[bytes]]:
-        """Return the lines that a hunk removed and those that it added. Any other part has none."""
+        """Return the lines that a part removed and those that it added."""
         change = self._history.changes[part[0]]
+        if not (change.before or change.base):
+            return [], self._document(change.after).keys()
         if not change.hunks or part[1] < 0:
             return [], []
         hunk, at = self._hunks(part[0])[part[1]]
         before, after = self._document(change.base or change.before), self._document(change.after)
         return before.keys(hunk.start, hunk.end), after.keys(at, at + hunk.added)
 
+    def _own_lines(self, part: Part) -> set[bytes]:
+        removed, added = ({*map(squashed, lines)} for lines in self._lines(part))
+        return {line for line in added - removed if len(line) >= _SHORTEST_EVIDENCE}
+
+    def missing_lines(self, parts: Set[Part], file: File | None) -> dict[Part, set[bytes]]:
+        """Map each part of whose own lines a file lacks most to those lines, without their layout."""
+        document = Document.of(file)
+        present = set(map(squashed, document.keys() if document else ()))
+        own = {part: self._own_lines(part) for part in parts}
+        return {part: lines - present for part, lines in own.items() if 2 * len(lines - present) > len(lines)}
+
     def _is_still_there(self, part: Part) -> bool:
         """Say whether most of the lines that a hunk wrote are in the file. Then they were moved, and not undone."""
-        removed, added = ({*map(squashed, lines)} for lines in self._lines(part))
-        own = [line for line in added - removed if len(line) >= _SHORTEST_EVIDENCE]
-        if not own or self._history.states[part] != "on":
+        is_hunk = self._history.states[part] == "on" and self._history.changes[part[0]].hunks
+        if not (is_hunk and (own := self._own_lines(part))):
             return False
         then = self._counts(self._history.changes[part[0]].after)
         found = 2 * sum(self._current_lines[line] >= then[line] for line in own) > len(own)

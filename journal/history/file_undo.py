@@ -28,10 +28,12 @@ _WORD = re.compile(rb"[A-Za-z_]\w*")
 
 
 class Site(NamedTuple):
-    """A path, and what it holds."""
+    """Where a file is now, and what it holds."""
 
     path: str
     file: File | None
+    origin: File | None
+    """If the undo takes back the move that brought the file here: what its old path gets."""
 
 
 @dataclass
@@ -56,7 +58,7 @@ class FileOutcome:
 
 
 class FileUndo:
-    """`site` is where the file is now. `gives_way` says whether a blocked part is left, whatever the way is."""
+    """`gives_way` says whether a blocked part is left, whatever the way is."""
 
     def __init__(
         self, history: FileHistory, site: Site, way: Way, encoding: str | None, gives_way: Callable[[Part, Part], bool]
@@ -64,10 +66,8 @@ class FileUndo:
         self._history, self._site, self._way, self._encoding = history, site, way, encoding
         self._gives_way = gives_way
         self._has_moved = site.path != history.steps[0].change.path
-        self.origin: File | None = None
-        """If the undo takes back the move that brought the file here: what its old path gets."""
         self.leads_back = False
-        """Whether the outcome is for that path."""
+        """Whether the outcome is for the path of the site's origin."""
         self.left: set[Part] = set()
         self.skipped: set[Part] = set()
 
@@ -84,7 +84,9 @@ class FileUndo:
                 conflict = Conflict(
                     {entry for entry, _ in parts}, {e for e in self._history.changes if e > max(parts)[0]}
                 )
-            adapted = self._adapt(parts, by_lines=self._has_moved or conflict.is_doubtful or self.origin is not None)
+            adapted = self._adapt(
+                parts, by_lines=self._has_moved or conflict.is_doubtful or self._site.origin is not None
+            )
             if adapted and not adapted.conflicts:
                 return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
             if self._way == "force":
@@ -119,9 +121,9 @@ class FileUndo:
             return None  # a rewrite can only take parts out
         if not (found := stages(self._history, self._in_force(parts))):
             return None
-        self.leads_back = bool(self.origin and not found[-1].old)
+        self.leads_back = bool(self._site.origin and not found[-1].old)
         if self.leads_back:
-            found[-1] = found[-1]._replace(old=self.origin)
+            found[-1] = found[-1]._replace(old=self._site.origin)
         take = self._way in ("merge", "force")
         return Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
 

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence, Set
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -16,12 +17,14 @@ from ..errors import BetError
 from ..log.reader import Query
 from ..model import File, Kind
 from ..operation import Operation
-from ..text.similarity import find_moves
+from ..text.document import Document
+from ..text.similarity import find_moves, squashed
 from ..worktree.paths import is_under, parents
 from ..worktree.scan import CLOCK_LAG
 
 _MOST_HOPS = 20
 _MOST_ENTRIES = 1000
+_MOST_FILES = 1000
 _NEAR = 20
 """How many entries may lie between the two halves of a move."""
 _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
@@ -30,6 +33,14 @@ _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
 class Arrival(NamedTuple):
     path: str
     entry: int
+
+
+class Cut(NamedTuple):
+    """Lines that an entry wrote in a file, and that someone has since taken out of it."""
+
+    entry: int
+    path: str
+    lines: Set[bytes]
 
 
 class Moves:
@@ -44,14 +55,41 @@ class Moves:
     def destination(self, path: str, after: int) -> str | None:
         """Return where the file that was at a path just after an entry is now, if it has moved."""
         found = self._follow(path, after)
-        tree = self._operation.tree
-        is_missing = not tree.exists(found or path) and self._journal.version(path, after) and tree.is_folder("")
-        if is_missing and not self._has_scanned:  # it may have gone to a path that bet has not seen
-            self._has_scanned = True
-            self._operation.settle(always=True)
-            self._found.cache_clear()
-            return self._follow(path, after)
-        return found
+        is_missing = not self._operation.tree.exists(found or path) and self._journal.version(path, after)
+        return self._follow(path, after) if is_missing and self._scan() else found
+
+    def pasted(self, cuts: Sequence[Cut], results: Mapping[str, File | None]) -> Iterator[tuple[Cut, str]]:
+        """Yield each other file that has gained most of a cut's lines. `results` stand in for the files of an undo."""
+        if not cuts:
+            return
+        self._scan()
+        holders: dict[bytes, list[int]] = defaultdict(list)
+        for at, cut in enumerate(cuts):
+            for line in cut.lines:
+                holders[line].append(at)
+        journal, first = self._journal, min(cut.entry for cut in cuts)
+        for path in journal.paths("", first + 1)[:_MOST_FILES]:
+            before = self._file({path: first}, path)
+            now = results[path] if path in results else self._file({path: journal.head()}, path)
+            shared = Counter(at for line in _lines(now) - _lines(before) for at in holders.get(line, ()))
+            found = (cuts[at] for at, count in shared.items() if count > max(len(cuts[at].lines) / 2, 1))
+            if (cut := next((cut for cut in found if cut.path != path), None)) and (
+                before or self._is_new(path, first)
+            ):
+                yield cut, path
+
+    def _is_new(self, path: str, after: int) -> bool:
+        number = self._journal.steps(path, after + 1, limit=1)[0].entry
+        return isinstance(number, int) and self._is_newer(Arrival(path, number), after)
+
+    def _scan(self) -> bool:
+        """Record the paths that bet has not seen yet. Return False if that has been done already."""
+        if self._has_scanned or not self._operation.tree.is_folder(""):
+            return False
+        self._has_scanned = True
+        self._operation.settle(always=True)
+        self._found.cache_clear()
+        return True
 
     def with_former(self, paths: Sequence[str]) -> list[str]:
         """Add to some files and folders the paths at which recent work changed the files that have moved there."""
@@ -124,3 +162,8 @@ class Moves:
             changed = max(os.lstat(place).st_ctime for place in places)
             return changed >= self._journal.entry(number, changes=False).time.timestamp() - CLOCK_LAG
         return False
+
+
+def _lines(file: File | None) -> set[bytes]:
+    document = Document.of(file)
+    return set(squashed(document.flat()).split(b"\n")) if document else set()

@@ -30,6 +30,7 @@ from ..worktree.checkout import Head
 from ..worktree.filesystem import make_folders
 from . import gaps
 from .file_undo import Way
+from .journaled_undo import JournaledFiles
 from .log import file_changes, label
 from .session_work import TargetStates
 from .undo_plan import UndoPlanner, plan_of
@@ -159,21 +160,21 @@ def switch(
     planner = UndoPlanner(operation, entries, options.way, preview=options.preview)
     planner.plan(target_states)
     if kind == "rollback":
-        _check_work_is_here(operation, [entry for entry in touched if entry.number in planner.by_hand])
-    if planner.conflicts:
-        raise _conflict(kind, options.may_force, planner.conflicts, planner.blockers)
+        _check_work_is_here(operation, [entry for entry in touched if entry.number in planner.files.by_hand])
+    if planner.files.conflicts:
+        raise _conflict(kind, options.may_force, planner.files.conflicts, planner.files.blockers)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
     made = [(write.path, s) for write in (*plan.writes, *plan.private) for s in write.change.switches]
     switches = [s for path, s in made if (s.entry, s.part) in target_states.get(path, ())]
-    staying = {gap.path for gap in planner.gaps if gap.reason == "kept"}
+    staying = {gap.path for gap in planner.files.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
-    found = gaps.tidy([*planner.gaps, *others])
+    found = gaps.tidy([*planner.files.gaps, *others])
     if not (switches or options.linked):
         raise nothing_to_undo("all of that is undone already", found)
     undos = {entry.number for entry in touched if entry.kind in ("rollback", "redo")}
     off = sorted({s.entry for s in switches if s.now != "on"} - undos, reverse=True)
     on = sorted({s.entry for s in switches if s.now == "on"} - undos)
-    warnings = _warnings(operation, kind, planner)
+    warnings = _warnings(operation, kind, planner.files)
     if kind == "rollback" and on:
         warnings.append(f"Undoing a rollback brings back {listed_ids(on)}.")
     if kind == "rollback":
@@ -183,9 +184,9 @@ def switch(
     diff = join_within(plan.diff(3, operation.encoding), operation.diff_limit(options.preview), rest)
     number = None
     if not options.preview:
-        flags: tuple[Flag, ...] = ("forced",) * options.force + ("adapted",) * bool(planner.adapted)
+        flags: tuple[Flag, ...] = ("forced",) * options.force + ("adapted",) * bool(planner.files.adapted)
         draft = operation.draft(kind, options.tool, options.message)
-        draft = replace(draft, flags=flags, moves=tuple(planner.moved), gaps=tuple(planner.marked))
+        draft = replace(draft, flags=flags, moves=tuple(planner.files.moved), gaps=tuple(planner.files.marked))
         _restore_repositories(operation, plan)
         if kind == "rollback":
             number = operation.apply(plan, replace(draft, undoes=tuple(targets), linked=options.linked))
@@ -202,8 +203,8 @@ def switch(
         warnings=tuple(warnings),
         preview=options.preview,
         gaps=found,
-        adapted=tuple(sorted(planner.adapted)),
-        overwritten=tuple(planner.lines),
+        adapted=tuple(sorted(planner.files.adapted)),
+        overwritten=tuple(planner.files.lines),
     )
 
 
@@ -257,20 +258,20 @@ def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> N
         raise WriteError("conflict", message, hint.format(then=then))
 
 
-def _warnings(operation: Operation, kind: Direction, planner: UndoPlanner) -> list[str]:
+def _warnings(operation: Operation, kind: Direction, files: JournaledFiles) -> list[str]:
     warnings: list[str] = []
-    if planner.by_hand:
+    if files.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
-        warnings.append(f"Changes of {listed_ids(sorted(planner.by_hand))} had already been {done} by hand.")
-    for source, target in planner.moved[:_MOST_CONFLICTS]:
+        warnings.append(f"Changes of {listed_ids(sorted(files.by_hand))} had already been {done} by hand.")
+    for source, target in files.moved[:_MOST_CONFLICTS]:
         warnings.append(_one_line(f"This follows a file that has moved: what {source} held is now in {target}."))
-    if planner.adapted:
-        names = listing(sorted(planner.adapted))
-        renames = [f"{old} to {new}" for found in planner.adapted.values() for old, new in found]
+    if files.adapted:
+        names = listing(sorted(files.adapted))
+        renames = [f"{old} to {new}" for found in files.adapted.values() for old, new in found]
         carried = f" It carries the renaming of {listing(list(dict.fromkeys(renames)))}." if renames else ""
         warnings.append(f"The {kind} is adapted to later changes in {names}, so look at the result.{carried}")
-    if planner.overwritten:
-        names = listing([label(operation, number) for number in sorted(planner.overwritten)])
+    if files.overwritten:
+        names = listing([label(operation, number) for number in sorted(files.overwritten)])
         back = " `bet redo` brings them back." if kind == "rollback" else ""
         warnings.append(f"This overwrites changes of {names}.{back}")
     return warnings

@@ -129,10 +129,10 @@ def _preview(operation: Operation, undo: _Undo, differ: Differ, way: Way, confli
     result, plan = undo.run(operation, way, preview=True), undo.plan(operation, way)
     private = tuple(file for file in result.files if file.private)
     shown = (write for write in plan.writes if write.changes_file and all(file.path != write.path for file in private))
-    moves = (*(move for entry in undo.entries for move in entry.moves), *plan.moved)
+    moves = (*(move for entry in undo.entries for move in entry.moves), *plan.files.moved)
     sources = {target: source for source, target in moves}
     overwritten: dict[str, list[int]] = {}
-    for line in plan.lines:
+    for line in plan.files.lines:
         overwritten.setdefault(line.path, []).append(line.line)
     return Proposal(
         way=way,
@@ -153,7 +153,7 @@ def apply(operation: Operation, target: UndoTarget, seal: str, way: Way = "refus
     undo = _resolve(operation, target)
     plan = undo.plan(operation, way)
     # With the seal of the forced preview and no way through, the answer is the conflict itself.
-    if seal != (_seal(undo.plan(operation, "force"), "force") if plan.conflicts else _seal(plan, way)):
+    if seal != (_seal(undo.plan(operation, "force"), "force") if plan.files.conflicts else _seal(plan, way)):
         raise _stale("The files have changed")
     return undo.run(operation, way, preview=False)
 

@@ -140,6 +140,17 @@ def test_lines_that_were_moved_do_not_count_as_reverted_by_hand(project, edit, u
     assert project[name] == rest
 
 
+@pytest.mark.parametrize("is_new", [True, False])
+def test_code_that_was_cut_into_another_file_is_named(project, ws, agent, edit, is_new):
+    added = "def helper():\n    return 5\n"
+    project["m.py"], project["util.py"], project["had.py"] = b"first = 1\n", b"import os\n", added.encode()
+    agent.snapshot()
+    edit("m.py", "first", added + "first")
+    target = "new.py" if is_new else "util.py"
+    project["m.py"], project[target] = b"first = 1\n", b"import os\n" + added.encode()
+    assert [(gap.path, gap.reason) for gap in ws.rollback(session="run-1").gaps] == [(target, "kept")]
+
+
 def test_a_new_file_that_was_only_formatted_is_removed(project, edit, undo):
     edit("src/m.py", None, "x = {'k':3}\n")
     project["src/m.py"] = b'x = {"k": 3}\n'
