@@ -28,7 +28,7 @@ class FileHistory:
         self, journal: Journal, steps: Sequence[Step], current: File | None, preferred: str | None = None
     ) -> None:
         self._journal, self._preferred = journal, preferred
-        self.current = current
+        self.path, self.current = steps[-1].change.path, current
         self.steps = up_to(journal, steps, current)
         self.changes: dict[StepId, Change] = dict(self.steps)
         self.states: dict[Part, PartState] = {}

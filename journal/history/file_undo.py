@@ -65,7 +65,7 @@ class FileUndo:
     ) -> None:
         self._history, self._site, self._way, self._encoding = history, site, way, encoding
         self._gives_way = gives_way
-        self._has_moved = site.path != history.steps[0].change.path
+        self._has_moved = site.path != history.path
         self.leads_back = False
         """Whether the outcome is for the path of the site's origin."""
         self.left: set[Part] = set()
@@ -159,7 +159,9 @@ class FileUndo:
         names = listing([entry_id(entry) for entry in sorted({entry for entry, _ in adapted.conflicts})], 4)
         if not (file := marked(adapted, self._encoding, "now", f"without {names}")):
             return None
-        return replace(self._rewrite(parts, file, is_adapted=False, renames=adapted.renames), has_markers=True)
+        # The parts that conflict stay in force, since the person may well keep their lines.
+        settled = {part: to for part, to in parts.items() if self.leads_back or part not in adapted.conflicts}
+        return replace(self._rewrite(settled, file, is_adapted=False, renames=adapted.renames), has_markers=True)
 
     def _forced(self, parts: Mapping[Part, PartState], adapted: Adapted | None, conflict: Conflict) -> FileOutcome:
         """Overwrite only the lines that conflict. The weave takes whole hunks, so it serves only if it agrees."""

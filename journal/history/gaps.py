@@ -59,7 +59,7 @@ def of_entries(
     """List the gaps of some entries, oldest first. With `paths`, leave out those of other files."""
     finder = _Finder(operation, undone, entries)
     gaps = [gap for entry in entries for gap in finder.of_entry(entry)] + list(finder.of_private(entries))
-    gaps += finder.of_merges(entries)
+    gaps += finder.of_undos(entries)
     return [gap for gap in gaps if not paths or gap.path is None or any(is_under(gap.path, path) for path in paths)]
 
 
@@ -175,14 +175,24 @@ class _Finder:
             hint = f"{by_id(entry.number, change.path)} {'undoes that' if change.after else 'brings it back'}."
             yield Gap(path=change.path, reason="uncertain", message=message, hint=hint)
 
-    def of_merges(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
-        """Yield a gap for each file in which an undo of the entries wrote conflict markers that are still there."""
-        numbers = {entry.number for entry in entries}
+    def of_undos(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
+        """Yield what undos of the entries have left: conflict markers, and work that had been moved to another file."""
+        numbers, paths = {entry.number for entry in entries}, {c.path for entry in entries for c in entry.changes}
         query = Query(kinds=("rollback",), after=min(numbers, default=0), with_gaps=True, not_reversed=True)
-        for undo in self._journal.entries(query) if numbers else ():
-            places = dict(undo.moves)
-            own = {places.get(c.path, c.path) for c in undo.changes if any(s.entry in numbers for s in c.switches)}
-            yield from filter(None, (shown(gap) for gap in undo.gaps if gap.path in own and not self._is_closed(gap)))
+        for undo in self._journal.entries(query, changes=False) if numbers else ():
+            own = paths | {target for source, target in undo.moves if source in paths}
+            for gap in () if numbers.isdisjoint(undo.undoes) else undo.gaps:
+                if gap.reason == "conflict":
+                    is_open = gap.path in own and not self._is_closed(gap)
+                else:  # once the file has changed, someone has seen to it
+                    is_open = self._is_unchanged_since(gap.path or "", undo.number)
+                yield from filter(None, [is_open and shown(gap)])
+
+    def _is_unchanged_since(self, path: str, number: int) -> bool:
+        with contextlib.suppress(BetError):
+            file, then = self._tree.file_state(path).file, self._journal.version(path, number)
+            return file is not None and then in (None, file.version)
+        return True
 
     def _stored(self, entry: StoredEntry) -> tuple[StoredGap, ...]:
         """Return an entry's own gaps. In format 1, a gap was the message of a `shell` entry."""

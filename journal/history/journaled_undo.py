@@ -5,17 +5,18 @@ from __future__ import annotations
 import contextlib
 import shlex
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence, Set
 from dataclasses import replace
 from functools import cache, partial
 
 from ..errors import BetError, DamagedStore
 from ..log.steps import steps_behind
-from ..model import PRIVATE_PART, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listing
+from ..model import PRIVATE_PART, File, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listing
 from ..operation import Operation
 from ..plan import Write
 from ..results import Gap, OverwrittenLine
 from ..text.compare import compare
+from ..text.document import text_of
 from ..worktree.tree import FileState
 from . import gaps
 from .by_hand import HandReverts
@@ -43,6 +44,7 @@ class JournaledFiles:
         self._due: TargetStates = {}
         self._places: dict[str, str] = {}
         """Where each file is now that someone else has moved."""
+        self._unfollowed: dict[str, str] = {}
         self._arrivals: dict[str, list[tuple[int, str]]] = defaultdict(list)
         """For a path, each of the entries that moved a file there, with the path that the file came from."""
         self._undone_elsewhere: dict[str, set[StepId]] = defaultdict(set)
@@ -53,14 +55,16 @@ class JournaledFiles:
         self.conflicts: list[str] = []
         self.blockers: set[StepId] = set()
         self.by_hand: set[StepId] = set()
+        self.put_aside: dict[StepId, str] = {}
+        """Those of them whose work is missing only because a stash or another branch has it, with its name."""
         self.overwritten: set[StepId] = set()
         self.lines: list[OverwrittenLine] = []
         self.adapted: dict[str, list[tuple[str, str]]] = {}
         """The files in which the undo was adapted, each with the renames that it carried."""
         self.moved: list[tuple[str, str]] = []
         """Each path whose history was undone at another path, with that one."""
-        self.marked: list[StoredGap] = []
-        """A gap for each file that gets conflict markers."""
+        self.lasting: list[StoredGap] = []
+        """The gaps that the entry has to store, since the parts' states will not show them."""
 
     def locate(self, target_states: TargetStates) -> None:
         for path, parts in target_states.items():
@@ -75,13 +79,19 @@ class JournaledFiles:
             gone = {p for p, s in self._journal.undone(path).items() if s == "off" or not self._undone_elsewhere[path]}
             numbers = [part[0] for part, to in parts.items() if to != "on" and part not in gone]
             newest = max((number for number in numbers if isinstance(number, int)), default=0)
-            if newest and (place := self._moves.destination(path, newest)) and place != path:
-                self._places[path] = place
+            if newest and (found := self._moves.destination(path, newest)) and found.path != path:
+                # To follow a new file is to remove it, so that needs better evidence.
+                is_new = any(
+                    not self._journal.version(path, number - 1) for number in numbers if isinstance(number, int)
+                )
+                is_followed = (found.is_certain or not is_new) and self._journal.version(found.path)
+                (self._places if is_followed else self._unfollowed)[path] = found.path
 
     def writes(self, states: Sequence[FileState]) -> list[Write]:
         """Work out each file's outcome. One that has moved comes last, since it builds on another path's."""
         self._states = {state.path: state for state in states}
-        origins = {s.path: self._origin(s.path) for s in states if s.file or s.path in self._places}
+        changed = (s for s in states if s.path in self._places or (s.file and self._arrivals[s.path]))
+        origins = {state.path: self._origin(state.path) for state in changed}
         for path in sorted(self._states, key=lambda path: (path in self._places, bool(origins.get(path)))):
             with self.unless_unusable(path):
                 self._undo(path, self._places.get(path, path), origins.get(path))
@@ -112,6 +122,8 @@ class JournaledFiles:
         """Return the path that a file goes back to, if the undo takes back the moves that brought it here."""
         found, move = None, min(self._arrivals[path], default=None)
         while move and self._due[path].get((move[0], 0)) == "off" and move[1] in self._due:
+            if not self._moves.is_certain(move[1], path, move[0]):
+                return None
             number, path = move
             found, move = path, max((other for other in self._arrivals[path] if other[0] < number), default=None)
         return found
@@ -129,17 +141,25 @@ class JournaledFiles:
             if not there:
                 raise Conflict({entry for entry, _ in parts}, set())
             site = Site(place, there.file, back and back.file)
-            undo = FileUndo(history, site, self._way, self._operation.encoding, partial(self._gives_way, history))
+            way = "refuse" if self._way != "skip" and _has_markers(there.file) else self._way
+            undo = FileUndo(history, site, way, self._operation.encoding, partial(self._gives_way, history))
             outcome = undo.run(parts)
         except Conflict as conflict:
-            self.conflicts.append(_describe(self._operation, path, place, conflict))
+            self.conflicts.append(
+                _describe(self._operation, history, Site(place, there and there.file, None), conflict)
+            )
             self.blockers.update(conflict.blockers)
             return
         self._report(undo, outcome, path, place)
+        self._note_reverts(history, outcome.by_hand)
+        if outcome.by_hand and (other := self._unfollowed.get(path)):
+            self._stays(
+                other, f"{path} seems to have been moved to {other}, which stays.", "Remove it if it is not yours."
+            )
         if outcome.by_hand or outcome.is_rewrite or outcome.overwritten:
             going = {switch[:2] for switch in outcome.switches if switch.was == "on"} & parts.keys()
             missing = HandReverts(history).missing_lines(going, site.file).items()
-            self._cuts += (Cut(n, place, lines) for (n, _), lines in missing if isinstance(n, int) and len(lines) > 1)
+            self._cuts += (Cut(n, place, lines) for (n, _), lines in missing if isinstance(n, int))
         if origin and back and outcome.is_rewrite and undo.leads_back:
             outcomes[origin], outcome = replace(back, file=outcome.file), replace(outcome, file=None)
             self.moved.append((place, origin))
@@ -151,7 +171,6 @@ class JournaledFiles:
         outcomes[path] = outcome if place == path else replace(outcome, file=history.current)
 
     def _report(self, undo: FileUndo, outcome: FileOutcome, path: str, place: str) -> None:
-        self.by_hand |= outcome.by_hand
         self.overwritten |= outcome.overwritten
         self.lines += outcome.lines
         if outcome.is_adapted:
@@ -167,7 +186,7 @@ class JournaledFiles:
         if outcome.has_markers:
             message = f"{place} has conflict markers, where later work changed the same place."
             hint = "Edit the file to keep what you want between each <<<<<<< and >>>>>>>."
-            self.marked.append(StoredGap("conflict", place, message, hint))
+            self.lasting.append(StoredGap("conflict", place, message, hint))
             self._leave(place, "conflict", message, hint)
 
     def _report_pasted(self) -> None:
@@ -175,7 +194,20 @@ class JournaledFiles:
         results = {path: outcome.file for path, outcome in self._outcomes.items()}
         for (number, path, _), other in self._moves.pasted(self._cuts, results):
             message = f"Lines that {entry_id(number)} wrote in {path} have been moved to {other}, and stay there."
-            self._leave(other, "kept", message, f"`bet show {entry_id(number)}` has the lines. Remove them by hand.")
+            self._stays(other, message, f"`bet show {entry_id(number)}` has the lines. Remove them by hand.")
+
+    def _stays(self, path: str, message: str, hint: str) -> None:
+        if all(gap.path != path for gap in self.lasting):
+            self.lasting.append(StoredGap("kept", path, message, hint))
+            self._leave(path, "kept", message, hint)
+
+    def _note_reverts(self, history: FileHistory, entries: Set[StepId]) -> None:
+        self.by_hand |= entries
+        if entries and not self.put_aside:
+            later = (change.after for entry, change in history.steps if entry >= min(entries))
+            blobs = {version.blob for version in later if version and version != history.steps[-1].change.after}
+            if holder := self._operation.checkout.holder(history.path, blobs):
+                self.put_aside[min(entries)] = holder
 
     def _gives_way(self, history: FileHistory, own: Part, other: Part) -> bool:
         """Say whether a part that is blocked is left and named, instead of stopping the whole undo."""
@@ -184,7 +216,7 @@ class JournaledFiles:
             return len(self._chosen) > 1
         if blocker and any(suspect.session in self._sessions for suspect in blocker.suspects):
             return "git" not in blocker.flags
-        if entry.kind != "shell" or history.steps[0].change.path.rpartition("/")[2] in (entry.command or ""):
+        if entry.kind != "shell" or history.path.rpartition("/")[2] in (entry.command or ""):
             return False
         outside = {
             n for n, _ in history.steps if not (e := self._entry(n)) or (e.kind == "outside" and "git" not in e.flags)
@@ -196,11 +228,21 @@ def _ids(steps: Iterable[StepId]) -> str:
     return listing([entry_id(step) for step in steps], 4)
 
 
-def _describe(operation: Operation, path: str, place: str, conflict: Conflict) -> str:
-    wanted = _ids(conflict.wanted)
-    if place != path:
-        return f"{path}: it has moved to {place}, where later work changed the same place as {wanted}"
+def _has_markers(file: File | None) -> bool:
+    return "\n>>>>>>> without e" in (text_of(file, None) or "")
+
+
+def _describe(operation: Operation, history: FileHistory, site: Site, conflict: Conflict) -> str:
+    path, wanted = history.path, _ids(conflict.wanted)
+    if _has_markers(site.file):
+        return f"{site.path}: it has conflict markers. Settle them first, or take them out with `bet redo`"
+    if site.path != path:
+        return f"{path}: it has moved to {site.path}, where later work changed the same place as {wanted}"
     if not conflict.blockers:
         return f"{path}: it has changed so much in form that the lines of {wanted} no longer fit"
     others = listing([label(operation, number) for number in conflict.blockers], 4)
-    return f"{path}: {others} changed the same place as {wanted}"
+    if not site.file:
+        return f"{path}: {others} removed or moved it after {wanted}. Force would bring the whole file back"
+    own = {part for part, _ in conflict.pairs if history.changes[part[0]].hunks}
+    lines = [start + 1 for start, _ in history.weave.spans(own, history.weave.active).values()]
+    return f"{path}: {others} changed the same place as {wanted}{f', near line {min(lines)}' if lines else ''}"

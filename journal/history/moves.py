@@ -18,13 +18,15 @@ from ..log.reader import Query
 from ..model import File, Kind
 from ..operation import Operation
 from ..text.document import Document
-from ..text.similarity import find_moves, squashed
+from ..text.similarity import find_moves, moved_folders, squashed
 from ..worktree.paths import is_under, parents
 from ..worktree.scan import CLOCK_LAG
 
 _MOST_HOPS = 20
 _MOST_ENTRIES = 1000
 _MOST_FILES = 1000
+_DISTINCT_BYTES = 24
+_PASTED_BYTES = 12
 _NEAR = 20
 """How many entries may lie between the two halves of a move."""
 _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
@@ -33,6 +35,11 @@ _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
 class Arrival(NamedTuple):
     path: str
     entry: int
+
+
+class Destination(NamedTuple):
+    path: str
+    is_certain: bool
 
 
 class Cut(NamedTuple):
@@ -52,15 +59,17 @@ class Moves:
         self._found = cache(self._search)
         self._has_scanned = False
 
-    def destination(self, path: str, after: int) -> str | None:
+    def destination(self, path: str, after: int) -> Destination | None:
         """Return where the file that was at a path just after an entry is now, if it has moved."""
         found = self._follow(path, after)
-        is_missing = not self._operation.tree.exists(found or path) and self._journal.version(path, after)
+        is_missing = not self._operation.tree.exists(found.path if found else path) and self._journal.version(
+            path, after
+        )
         return self._follow(path, after) if is_missing and self._scan() else found
 
     def pasted(self, cuts: Sequence[Cut], results: Mapping[str, File | None]) -> Iterator[tuple[Cut, str]]:
         """Yield each other file that has gained most of a cut's lines. `results` stand in for the files of an undo."""
-        if not cuts:
+        if not (cuts := [cut for cut in cuts if sum(map(len, cut.lines)) >= _PASTED_BYTES]):
             return
         self._scan()
         holders: dict[bytes, list[int]] = defaultdict(list)
@@ -72,7 +81,7 @@ class Moves:
             before = self._file({path: first}, path)
             now = results[path] if path in results else self._file({path: journal.head()}, path)
             shared = Counter(at for line in _lines(now) - _lines(before) for at in holders.get(line, ()))
-            found = (cuts[at] for at, count in shared.items() if count > max(len(cuts[at].lines) / 2, 1))
+            found = (cuts[at] for at, count in shared.items() if 2 * count > len(cuts[at].lines))
             if (cut := next((cut for cut in found if cut.path != path), None)) and (
                 before or self._is_new(path, first)
             ):
@@ -99,17 +108,28 @@ class Moves:
             former = dict.fromkeys(journal.paths("", number, number), number) | former
         gone = [path for path in former if not self._operation.tree.exists(path)]
         places = ((path, self.destination(path, former[path])) for path in gone)
-        return [*paths, *(path for path, now in places if now and any(is_under(now, wanted) for wanted in paths))]
+        return [*paths, *(path for path, now in places if now and any(is_under(now.path, wanted) for wanted in paths))]
 
-    def _follow(self, path: str, after: int) -> str | None:
+    def is_certain(self, source: str, target: str, removal: int) -> bool:
+        """Say whether a move is more than chance. Two empty files are alike, and so are many that have one line."""
+        file = self._file({source: removal - 1}, source)
+        size, folders = len(squashed(file.data).strip()) if file else 0, moved_folders(source, target)
+        if size >= _DISTINCT_BYTES or (size and folders != (source, target)):
+            return True
+        others = (self._recorded(removal) | self._found(removal)).items()
+        return any(path != source and moved_folders(path, arrival.path) == folders for path, arrival in others)
+
+    def _follow(self, path: str, after: int) -> Destination | None:
         found = None
         for _ in range(_MOST_HOPS):
             if not (removal := self._removal(path, after)):
-                return found if found and self._journal.version(found) else None
+                return found if found and self._operation.tree.exists(found.path) else None
             if not (arrival := self._recorded(removal).get(path) or self._found(removal).get(path)):
                 return None
+            found = Destination(
+                arrival.path, (not found or found.is_certain) and self.is_certain(path, arrival.path, removal)
+            )
             path, after = arrival
-            found = path
         return None
 
     def source(self, path: str, number: int) -> tuple[str, int] | None:
@@ -157,11 +177,11 @@ class Moves:
         """Say whether a file came after an entry. One that a first scan met may have been there all along."""
         if arrival.entry <= number or self._journal.entry(arrival.entry, changes=False).kind != "baseline":
             return arrival.entry > number
-        with contextlib.suppress(OSError):
+        with contextlib.suppress(OSError):  # if it is gone, it has moved on or is of no concern
             places = map(self._operation.tree.absolute, (arrival.path, *parents(arrival.path)))
             changed = max(os.lstat(place).st_ctime for place in places)
             return changed >= self._journal.entry(number, changes=False).time.timestamp() - CLOCK_LAG
-        return False
+        return True
 
 
 def _lines(file: File | None) -> set[bytes]:

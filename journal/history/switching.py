@@ -155,12 +155,13 @@ def switch(
     touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
     for entry in () if options.force else touched:
         verb = "undo" if kind == "rollback" else "redo"
-        hint = f"Switch back to {{then}} first, or use `bet {kind} --force` to {verb} it here."
-        check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
+        hint = f"Switch back to {{then}} first, or repeat the command with --force to {verb} it here."
+        if not (entry.branch and operation.checkout.lacks_branch(entry.branch)):  # as after a squash merge
+            check_branch(operation, Head(entry.branch, entry.commit), f"{entry_id(entry.number)} was made", hint)
     planner = UndoPlanner(operation, entries, options.way, preview=options.preview)
     planner.plan(target_states)
     if kind == "rollback":
-        _check_work_is_here(operation, [entry for entry in touched if entry.number in planner.files.by_hand])
+        _check_work_is_here(operation, touched, planner.files)
     if planner.files.conflicts:
         raise _conflict(kind, options.may_force, planner.files.conflicts, planner.files.blockers)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
@@ -169,7 +170,8 @@ def switch(
     staying = {gap.path for gap in planner.files.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
     found = gaps.tidy([*planner.files.gaps, *others])
-    if not (switches or options.linked):
+    is_done = bool(switches) or any(write.changes_file for write in plan.writes)
+    if not (is_done or options.linked):
         raise nothing_to_undo("all of that is undone already", found)
     undos = {entry.number for entry in touched if entry.kind in ("rollback", "redo")}
     off = sorted({s.entry for s in switches if s.now != "on"} - undos, reverse=True)
@@ -186,7 +188,7 @@ def switch(
     if not options.preview:
         flags: tuple[Flag, ...] = ("forced",) * options.force + ("adapted",) * bool(planner.files.adapted)
         draft = operation.draft(kind, options.tool, options.message)
-        draft = replace(draft, flags=flags, moves=tuple(planner.files.moved), gaps=tuple(planner.files.marked))
+        draft = replace(draft, flags=flags, moves=tuple(planner.files.moved), gaps=tuple(planner.files.lasting))
         _restore_repositories(operation, plan)
         if kind == "rollback":
             number = operation.apply(plan, replace(draft, undoes=tuple(targets), linked=options.linked))
@@ -196,7 +198,7 @@ def switch(
         kind=kind,
         rolled_back=len(off),
         redone=len(on),
-        entries=tuple(map(entry_id, (off or targets) if kind == "rollback" else (on or targets))) if switches else (),
+        entries=tuple(map(entry_id, (off or targets) if kind == "rollback" else (on or targets))) if is_done else (),
         files=file_changes([write.change for write in plan.writes], [write.change for write in plan.private]),
         diff=diff,
         event_id=entry_id(number) if number else None,
@@ -208,13 +210,17 @@ def switch(
     )
 
 
-def _check_work_is_here(operation: Operation, missing: Sequence[StoredEntry]) -> None:
-    """Refuse to count work as undone if it is only missing because another branch is checked out."""
-    here = operation.checkout.head().branch if missing else None
-    for entry in missing:
-        if (branch := entry.branch) and branch != here and operation.checkout.has_branch(branch):
-            message = f"{entry_id(entry.number)} was made on {branch}, and what is checked out now lacks that work."
-            raise WriteError("conflict", f"{message} Nothing was changed.", f"Switch back to {branch} first.")
+def _check_work_is_here(operation: Operation, entries: Sequence[StoredEntry], files: JournaledFiles) -> None:
+    """Refuse to count work as undone if it is only missing because it is stashed, or on another branch."""
+    here = operation.checkout.head().branch if files.by_hand else None
+    for entry in (entry for entry in entries if entry.number in files.by_hand):
+        is_away = entry.branch not in (None, here) and not operation.checkout.lacks_branch(entry.branch or "")
+        if holder := entry.branch if is_away else files.put_aside.get(entry.number):
+            is_stash = holder.startswith("stash@{")
+            where = f"was made on {holder}" if is_away else f"is {'in' if is_stash else 'on the branch'} {holder}"
+            message = f"{entry_id(entry.number)} {where}, and the files here lack that work. Nothing was changed."
+            hint = "Pop that stash first, or drop it." if is_stash else f"Switch to {holder} to undo it there."
+            raise WriteError("conflict", message, hint)
 
 
 def _gaps(

@@ -134,6 +134,7 @@ class Turns:
         ]
         prompt = next((author.prompt for author in authors if author.prompt), None)
         is_touched = any(self._journal.count_undone(entry.number)[0] for entry in own)
+        changed = (file for entry in entries for file in file_changes(entry.changes, entry.private))
         is_over = not (has_work or has_gaps)
         turn = Turn(
             session=span.session,
@@ -142,7 +143,7 @@ class Turns:
             time=entries[0].time,
             agent=authors[0].agent,
             entries=tuple(entry_id(entry.number) for entry in entries),
-            files=tuple(sorted({file.path for e in entries for file in file_changes(e.changes, e.private)})),
+            files=tuple(sorted({path for file in changed for path in (file.moved_from, file.path) if path})),
             undone=is_over and any(entry.all_changes for entry in own),
             partly_undone=is_touched and not is_over,
         )

@@ -134,7 +134,7 @@ def _with_moves(operation: Operation, changes: list[Change]) -> tuple[Change, ..
     created: dict[object, list[str]] = defaultdict(list)
     for change in changes:
         if (version := change.before or change.after) and not (change.before and change.after):
-            for key in (version.blob, (version.blob, change.path.rpartition("/")[2])):
+            for key in {(version.blob, *change.path.split("/")[::-1][:depth]) for depth in range(4)}:
                 (created if change.after else removed)[key].append(change.path)
     sources = {new[0]: removed[key][0] for key, new in created.items() if len(new) == 1 == len(removed.get(key, ()))}
     edits = _edited_moves(operation, changes, {*sources, *sources.values()}) if removed and created else {}

@@ -69,8 +69,16 @@ def edits_in(operation: Operation, numbers: Sequence[int]) -> list[Edit]:
         for path in journal.paths("", number, number):
             if len(versions) < _MOST_FILES or path in versions:
                 change = journal.steps(path, number, number)[0].change
-                if change.before and (change.hunks or path in versions):
-                    versions[path] = versions.get(path, (change.before,))[0], change.after
+                source = (
+                    change.moved_from
+                    if os.path.splitext(change.moved_from or "")[1] == os.path.splitext(path)[1]
+                    else None
+                )
+                before = (
+                    journal.version(source, number - 1) if source and change.added + change.removed else change.before
+                )
+                if before and (change.hunks or source or path in versions):
+                    versions[path] = versions.get(path, (before,))[0], change.after
     edits, room = list[Edit](), _MOST_BYTES
     for path, (before, after) in versions.items():
         if room > 0 and after and journal.version(path) == after:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import takewhile
 
 from ..model import File
 from .document import Document
@@ -13,6 +15,7 @@ _MOST_BYTES = 32 * 2**20
 """How much is read on each side. Past that, only moves of unchanged files are found."""
 _MOST_HOLDERS = 50
 """A line that more files share is boilerplate, and is no evidence."""
+_COMMENT = re.compile(rb"^(?:#|//|/?\*|--).*", re.MULTILINE)
 _LAYOUT = b" \t\r\f\"',;"
 
 Read = Callable[[str], File | None]
@@ -34,7 +37,7 @@ def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_ne
         for line in lines:
             holders[line].append(path)
     sizes = {path: _size(lines) for path, lines in sources.items()}
-    scores: dict[tuple[str, str], tuple[float, bool]] = {}
+    scores: dict[tuple[str, str], tuple[float, int]] = {}
     for target, lines in _read(new, read_new, shared):
         common, size = Counter[str](), _size(lines)
         for line, count in lines.items():
@@ -42,12 +45,12 @@ def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_ne
                 common[source] += len(line) * min(count, sources[source][line])
         for source, amount in common.items():
             if (share := amount / max(size, sizes[source])) >= 0.5:
-                scores[source, target] = share, _name(source) == _name(target)
+                scores[source, target] = share, len(_common_end(source, target))
     best = _clear_winners(scores, 0) & _clear_winners(scores, 1)
     return {target: source for source, target in best}
 
 
-def _clear_winners(scores: Mapping[tuple[str, str], tuple[float, bool]], side: int) -> set[tuple[str, str]]:
+def _clear_winners(scores: Mapping[tuple[str, str], tuple[float, int]], side: int) -> set[tuple[str, str]]:
     ranked: dict[str, list[tuple[str, str]]] = defaultdict(list)
     for pair in sorted(scores, key=scores.__getitem__, reverse=True):
         ranked[pair[side]].append(pair)
@@ -60,11 +63,23 @@ def _read(paths: list[str], read: Read, likely: set[str]) -> Iterator[tuple[str,
         if document := Document.of(read(path)):
             if (room := room - len(document.body)) < 0:
                 return
-            yield path, Counter(filter(None, squashed(document.flat()).split(b"\n")))
+            text = squashed(document.flat())  # a licence in a comment is shared by files that are not related
+            yield path, Counter(_COMMENT.sub(b"", text).split() or text.split())
 
 
 def _size(lines: Counter[bytes]) -> int:
     return sum(len(line) * count for line, count in lines.items())
+
+
+def _common_end(source: str, target: str) -> list[str]:
+    pairs = zip(reversed(source.split("/")), reversed(target.split("/")), strict=False)
+    return [name for name, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
+
+
+def moved_folders(source: str, target: str) -> tuple[str, str]:
+    """Return what differs between the two paths of a move. Files that went with one folder share that."""
+    end = "/".join(reversed(_common_end(source, target)))
+    return source.removesuffix(end), target.removesuffix(end)
 
 
 def _name(path: str) -> str:

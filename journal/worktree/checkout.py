@@ -60,10 +60,39 @@ class Checkout:
                         found[path] = blob
         return found
 
-    def has_branch(self, name: str) -> bool:
+    def lacks_branch(self, name: str) -> bool:
         with unreadable():
-            return self._repository is not None and name in self._repository.branches.local
+            return (
+                bool(self.head().commit)
+                and self._repository is not None
+                and name not in self._repository.branches.local
+            )
         return False
+
+    def holder(self, path: str, blobs: Collection[str]) -> str | None:
+        """Name a stash or another branch that has itself given a file one of these contents."""
+        import pygit2
+
+        head, repository = self.head(), self._repository
+        with unreadable():
+            if repository is None or not (head.commit and self._root):
+                return None
+            name = os.path.relpath(os.path.join(self._root, path), os.path.realpath(repository.workdir or self._root))
+            name = name.replace(os.sep, "/")
+
+            def blob(commit: object) -> str | None:
+                tree = repository[str(commit)].peel(pygit2.Tree) if commit else None
+                return str(tree[name].id) if tree is not None and name in tree else None
+
+            for at, stash in enumerate(repository.listall_stashes()):
+                base, _, *untracked = repository[stash.commit_id].peel(pygit2.Commit).parent_ids
+                if any(blob(commit) in blobs for commit in (stash.commit_id, *untracked)) and blob(base) not in blobs:
+                    return f"stash@{{{at}}}"
+            for branch in repository.branches.local:
+                tip = repository.branches.local[branch].peel(pygit2.Commit).id
+                if blob(tip) in blobs and blob(repository.merge_base(tip, head.commit)) not in blobs:
+                    return branch
+        return None
 
     def has_left(self, then: Head) -> bool:
         """Say whether the user has switched to a branch that lacks the commit of `then`.

@@ -1,5 +1,7 @@
 """Undo after the project has moved on: formatters, renames, moves, and the ways through a conflict."""
 
+import subprocess
+
 import pytest
 
 from betools.journal.history import by_hand
@@ -278,8 +280,13 @@ def test_merge_marks_only_the_conflict_and_names_it_until_it_is_settled(project,
     assert [gap.reason for gap in undo(merge=True).gaps] == ["conflict"]
     assert project["a.txt"] == clash.replace(b"line 9\n", b"<<<<<<< now\nmine\n=======\nline 9\n>>>>>>> without e3\n")
     assert [gap.path for gap in ws.review("run-1").gaps] == ["a.txt"] and not ws.turns()[0].undone
+    for way in ("force", "merge"):
+        with refused("conflict", "has conflict markers"):
+            ws.undo(**{way: True})
+    project["a.txt"] = clash.replace(b"line 9", b"mine")
+    assert ws.review("run-1").gaps == () and ws.turns()[0].partly_undone
     project["a.txt"] = clash
-    assert ws.review("run-1").gaps == () and ws.turns()[0].undone
+    assert ws.undo().turns[0].undone and project["a.txt"] == clash
 
 
 def test_force_takes_only_the_line_that_conflicts(project, clash, undo):
@@ -343,6 +350,71 @@ def test_undo_on_a_branch_that_lacks_the_work_is_refused(project, ws, repository
     project.git("switch", "-q", "feature")
     undo()
     assert project.files() == {"a.txt": numbered(12)}
+
+
+@pytest.mark.parametrize(
+    ("away", "back", "where"),
+    [
+        ("switch -qc f; git add -A; git commit -qm work; git switch -q main", "switch -q f", "on the branch f"),
+        ("stash -qu", "stash pop -q", "in stash@"),
+    ],
+)
+@pytest.mark.parametrize("path", ["a.txt", "new.txt"])
+def test_work_that_was_put_aside_does_not_count_as_undone(project, ws, repository, edit, undo, away, back, where, path):
+    edit(path, None, "agent\n")
+    subprocess.run(f"git {away}", shell=True, cwd=project.root, check=True)
+    with refused("conflict", where):
+        ws.undo()
+    project.git(*back.split())
+    undo()
+    assert project.files() == {"a.txt": numbered(12)}
+
+
+def test_work_is_undone_after_a_squash_merge_of_a_deleted_branch(project, repository, edit, undo):
+    project.git("switch", "-qc", "feature")
+    project.git("commit", "-qm", "start", "--allow-empty")
+    edit("a.txt", "line 2\n", "agent\n")
+    script = (
+        "git commit -qam w; git switch -q main; git merge -q --squash feature; git commit -qm s; git branch -qD feature"
+    )
+    subprocess.run(script, shell=True, cwd=project.root, check=True, capture_output=True)
+    undo()
+    assert project["a.txt"] == numbered(12)
+
+
+def test_a_renamed_folder_is_followed_though_its_files_are_alike_or_empty(project, agent, edit, undo):
+    agent.snapshot()
+    for name in "xy":
+        edit(f"p/{name}/conf.py", None, numbered(9).decode())
+        edit(f"p/{name}/__init__.py", None, "")
+    (project.root / "p").rename(project.root / "q")
+    assert (undo().gaps, project.files()) == ((), {})
+
+
+@pytest.mark.parametrize(("path", "text"), [("mine/__init__.py", ""), ("mine/setup.py", "import pytest\n")])
+def test_a_file_that_is_alike_only_by_chance_is_never_removed(project, ws, agent, edit, path, text):
+    agent.snapshot()
+    edit("p/__init__.py", None, text)
+    move(project, "p/__init__.py", path)
+    assert [gap.path for gap in ws.undo().gaps] == [path] and project.files() == {path: text.encode()}
+
+
+def test_a_shared_licence_does_not_make_two_files_one(project, ws, agent, edit):
+    licence = "".join(f"# Clause {n} of the licence.\n" for n in range(9))
+    agent.snapshot()
+    edit("a.py", None, licence + "agent = 1\n")
+    move(project, "a.py", "mine.py", b"agent = 1", b"def mine(): ...")
+    assert ws.undo(force=True).gaps == () and b"mine" in project["mine.py"]
+
+
+def test_a_file_that_was_moved_out_of_view_is_named_until_it_is_gone(project, ws, agent, edit):
+    project[".gitignore"] = b"attic/\n"
+    agent.snapshot()
+    edit("a.txt", None, numbered(12).decode())
+    move(project, "a.txt", "attic/a.txt")
+    assert [gap.path for gap in ws.undo().gaps] == [gap.path for gap in ws.review("run-1").gaps] == ["attic/a.txt"]
+    project["attic/a.txt"] = None
+    assert ws.turns()[0].undone
 
 
 def test_a_refusal_renders_a_long_file_only_a_few_times(project, ws, agent, monkeypatch):
