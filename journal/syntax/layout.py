@@ -5,9 +5,9 @@ from __future__ import annotations
 import ast
 import inspect
 import re
-import textwrap
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import trees
@@ -16,7 +16,7 @@ from .languages import PYTHON, Language
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-WRAPPERS = ("parenthesized_expression", "parenthesized_type", "formal_parameters", "required_parameter")
+WRAPPERS = ("formal_parameters", "required_parameter")
 """These nodes only group others, which the tree's nesting shows anyway."""
 
 _TUPLES = ("tuple", "tuple_pattern", "expression_list", "pattern_list")
@@ -25,7 +25,15 @@ _PYTHON_LITERALS = ("string", "concatenated_string", "integer", "float", "type")
 """The grammar reads an annotation in another way once it is in brackets, so the interpreter reads those too."""
 _CLOSERS = (")", "]", "}", ">")
 _MEMBERS = ("object_type", "interface_body")
+_JUMPS = ("return_expression", "break_expression", "continue_expression")
+_CHAINS = ("member_expression", "subscript_expression", "call_expression", "non_null_expression")
+_COMMANDS = ("command", "declaration_command", "negated_command", "test_command")
+_LITERAL = re.compile(
+    r"(?<!concatenated_)string|scalar|heredoc|nowdoc|expansion$|char\w*_literal|template_literal|text_interpolation"
+    r"|^(?:class|id)_selector"
+)
 _WORD = re.compile(rb"""(["']?)([A-Za-z_$][\w$-]*)\1""")
+_IN_MACRO = re.compile(rb"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')|(?:\s|//.*)(?:\s|\\\n|//.*)*""")
 _NUMBER = re.compile(rb"(\d*\.?\d*)([a-z%]*)")
 
 
@@ -42,9 +50,10 @@ def is_comment(kind: str) -> bool:
     return "comment" in kind
 
 
+@cache
 def is_literal(kind: str) -> bool:
     """Say whether white space counts inside a node."""
-    return ("string" in kind or "scalar" in kind or "heredoc" in kind) and "concatenated" not in kind
+    return bool(_LITERAL.search(kind))
 
 
 def is_docstring(node: Node) -> bool:
@@ -63,6 +72,7 @@ class Layout:
 
     def __init__(self, language: Language, data: bytes) -> None:
         self._language, self._data, self._is_python = language, data, language is PYTHON
+        self._name, self._is_script = language.name, "script" in language.grammar
 
     def kind(self, node: Node | Token) -> str:
         return "tuple" if self._is_python and node.type in _TUPLES else node.type
@@ -70,24 +80,43 @@ class Layout:
     def is_wrapper(self, node: Node) -> bool:
         """Say whether a node means no more than the one node inside it, if it has only one."""
         kind = node.type
-        if kind == "parenthesized_expression":  # which ends an optional chain
-            goes_on = self._data[node.end_byte : node.end_byte + 80].lstrip()[:1] in (b".", b"(", b"[")
-            return not (goes_on and b"?." in self._text(node))
-        if kind == "block" and self._language.name == "Rust":
-            inner = [child.type for child in trees.children(node)]
-            is_value = len(inner) == 3 and not inner[1].endswith(("statement", "declaration", "item", "comment"))
-            return is_value and node.parent is not None and node.parent.type in ("match_arm", "closure_expression")
+        if self._name == "Rust":
+            return self._is_rust_wrapper(node)
+        if kind == "parenthesized_expression":  # elsewhere they can matter to a macro, or pick a field over a method
+            return (self._is_python or self._is_script or self._name == "Go") and not self._needs_brackets(node)
         if kind == "tuple_pattern" and self._is_python:
-            return node.named_child_count == 1 and all(child.type != "," for child in trees.children(node))
-        return kind in WRAPPERS or (kind == "union_type" and trees.children(node)[0].type == "|")
+            is_single = node.named_child_count == 1 and all(child.type != "," for child in trees.children(node))
+            return is_single and not (node.parent and node.parent.child_by_field_name("type"))
+        if kind == "union_type":
+            return trees.children(node)[0].type == "|"
+        return self._is_script and (kind in WRAPPERS or kind == "parenthesized_type")
+
+    def _is_rust_wrapper(self, node: Node) -> bool:
+        """Say whether a node is a statement whose semicolon changes no value, or a block that holds only a value."""
+        if node.type == "expression_statement":
+            return node.child_count == 1 or trees.children(node)[0].type in _JUMPS
+        if node.type != "block" or node.child_count != 3:
+            return False
+        inner = trees.children(node)[1]
+        is_value = self._is_rust_wrapper(inner) or not inner.type.endswith(("statement", "declaration", "item"))
+        return is_value and node.parent is not None and node.parent.type in ("match_arm", "closure_expression")
+
+    def _needs_brackets(self, node: Node) -> bool:
+        """Say whether parentheses have a meaning that the tree's nesting does not show."""
+        around, inside = node.parent.type if node.parent else "", [child.type for child in trees.children(node)]
+        if around.startswith("await"):  # the grammars let it bind too loosely
+            return any(kind.startswith(("binary_", "as_", "satisfies_")) for kind in inside)
+        if around in _CHAINS:  # they end an optional chain
+            return node.next_sibling is not None and node.prev_sibling is None and b"?." in self._text(node)
+        return self._is_script and around == "expression_statement" and "string" in inside  # it is no directive
 
     def parts(self, node: Node) -> list[Node | Token]:
         """List a node's children without those that are layout, and the text between them that is not."""
-        children = trees.children(node)
-        if node.type == "jsx_element":
+        children, kind = trees.children(node), node.type
+        if kind == "jsx_element":
             return list(self._jsx_parts(node, children))
-        literal, wrapper = is_literal(node.type), self.is_wrapper(node)
-        code = [child for child in children if not is_comment(child.type) and not _is_blank(child.type)]
+        literal, wrapper = is_literal(kind), self.is_wrapper(node)
+        code = [child for child in children if not _is_skipped(child.type)]
         parts: list[Node | Token] = []
         at, n = node.start_byte, 0
         for child in [*children, None]:
@@ -98,13 +127,26 @@ class Layout:
                 break
             at = child.end_byte
             if n < len(code) and child is code[n]:
+                if n and (spacing := self._spacing(kind, code[n - 1], child)):
+                    parts.append(Token("text", spacing, end, end))
                 if not self._is_optional(node, code, n, wrapper):
                     parts.append(self._token(node, child, is_first=not n) or child)
                 n += 1
             elif is_comment(child.type):
-                words = re.sub(rb"\A[#/*]+", rb"\g<0> ", self._text(child)).split()
+                words = re.sub(rb"\A[#/*]++(?!!|go:)", rb"\g<0> ", self._text(child)).split()
                 parts.append(Token(child.type, b" ".join(words), child.start_byte, child.end_byte))
         return parts
+
+    def _spacing(self, kind: str, one: Node, other: Node) -> bytes | None:
+        """Describe the white space between two children, where the language heeds it and the grammar does not."""
+        if self._name == "shell" and (kind in _COMMANDS or kind.endswith("ary_expression")):
+            gap = self._data[one.end_byte : other.start_byte].replace(b"\\\n", b"")
+            return b"break" if b"\n" in gap else b"none" if not gap and kind in _COMMANDS else None
+        if self._name == "Kotlin":
+            can_end = kind.endswith("_expression") and self._data[other.start_byte] in b"+-*(["
+        else:
+            can_end = self._is_script and one.type in ("return", "yield") and other.is_named
+        return b"break" if can_end and b"\n" in self._data[one.end_byte : other.start_byte] else None
 
     def _text(self, node: Node) -> bytes:
         return self._data[node.start_byte : node.end_byte]
@@ -138,29 +180,41 @@ class Layout:
         if kind in ("number", "float_value", "integer_value", "color_value") and not self._language.data:
             return _number(self._text(node).lower())
         if kind == "preproc_arg":
-            return re.sub(rb'("(?:\\.|[^"\\])*")|//.*', rb"\1", self._text(node)).strip()
-        if kind.endswith("quote_scalar") and not re.search(rb"""["'\\\n]""", inside := self._text(node)[1:-1]):
-            return b'"' + inside
-        if kind == "block_scalar" and re.match(rb"[|>]-?\n", text := self._text(node)):
-            header, _, body = text.decode().partition("\n")
-            return f"{header}\n{textwrap.dedent(body).rstrip(chr(10))}".encode()
+            return _IN_MACRO.sub(lambda found: found[1] or b" ", self._text(node)).strip()
+        is_quoted = kind.endswith("quote_scalar") or (self._name == "PHP" and kind in ("string", "encapsed_string"))
+        if is_quoted and (found := re.fullmatch(rb"""["']([^"'\\\n$]*)["']""", self._text(node))):
+            return b'"' + found[1]
+        if kind == "block_scalar":
+            return self._block_scalar(node)
         return None
+
+    def _block_scalar(self, node: Node) -> bytes:
+        """Spell a YAML block without its indentation. One that states that, or keeps blank lines, has to stay put."""
+        text = self._text(node)
+        if found := re.match(rb"[|>]-?\n+( *)\S", text):
+            return re.sub(rb"\n {0,%d}" % len(found[1]), b"\n", text).rstrip(b"\n")
+        after = re.compile(rb"\s*").match(self._data, node.end_byte)
+        return b"%d %b%b" % (node.start_point.column, text, after[0] if after else b"")
 
     def _is_optional(self, parent: Node, siblings: Sequence[Node], n: int, wrapper: bool) -> bool:
         node = siblings[n]
         kind = node.type
-        if kind == ",":
+        if kind == "," and not is_literal(parent.type) and not parent.type.startswith(("token_rep", "token_tree_")):
             ends_a_list = n + 1 == len(siblings) or siblings[n + 1].type in _CLOSERS
             if ends_a_list and siblings[n - 1].is_named and not self._makes_a_tuple(parent, siblings):
                 return True
             return parent.type in _MEMBERS
         if kind in (";", "empty_statement"):
-            return not parent.type.startswith(("for", "c_style_for", "token_"))
+            if self._name == "Rust":
+                return wrapper
+            return not parent.type.startswith(("for", "c_style_for"))
         if kind in ("(", ")"):
             return wrapper or (self._is_python and parent.type in _BRACKETED_AT_WILL)
         if (kind, parent.type) in (("arguments", "new_expression"), ("argument_list", "class_definition")):
             return not self._text(node)[1:-1].strip()
-        return kind in ('"', "'") or (wrapper and kind in ("|", "{", "}"))
+        if kind in ('"', "'"):
+            return node.end_byte - node.start_byte == 1
+        return wrapper and kind in ("|", "{", "}")
 
     def _makes_a_tuple(self, parent: Node, siblings: Sequence[Node]) -> bool:
         """Say whether a list's last comma is its only one, in a place where that turns one value into a tuple."""
@@ -181,13 +235,14 @@ class Layout:
                 text += b" "
                 continue
             if text:
-                yield Token("jsx_text", re.sub(rb"\s+", b" ", text), start, child.start_byte)
+                yield Token("jsx_text", re.sub(rb"(?<![ \t])[ \t]*+\n\s*+", b" ", text), start, child.start_byte)
             yield child
             start, text = at, b""
 
 
-def _is_blank(kind: str) -> bool:
-    return kind == "line_continuation" or not kind.strip()
+@cache
+def _is_skipped(kind: str) -> bool:
+    return is_comment(kind) or kind == "line_continuation" or not kind.strip()
 
 
 def _number(text: bytes) -> bytes:

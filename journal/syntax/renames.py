@@ -30,7 +30,8 @@ class _Words:
     """The words of one version, and what the parser takes each for."""
 
     def __init__(self, root: Unit) -> None:
-        self.data, self._root = root.data, root.source.parsed.tree.root_node
+        self.data, self._root, self._source = root.data, root.source.parsed.tree.root_node, root.source
+        self._by_scope: dict[bytes, dict[Scope, list[int]]] = {}
         language = root.source.reader.language
         self._functions = f"{language.functions} {language.lambdas}".split()
         self.words: list[bytes] = _WORD.findall(root.data)
@@ -59,14 +60,28 @@ class _Words:
         return tuple(filter(None, names[inner - 1 :])) if inner else ()
 
     def mentions(self, word: bytes, scope: Scope) -> list[int]:
-        return [at for at in self._places.get(word, ()) if not scope or self.scope(at) == scope]
+        places = self._places.get(word, [])
+        if scope and word not in self._by_scope:
+            self._by_scope[word] = defaultdict(list)
+            for at in places:
+                self._source.reader.deadline.check()
+                self._by_scope[word][self.scope(at)].append(at)
+        return self._by_scope[word][scope] if scope else places
 
     def uses(self, word: bytes, scope: Scope) -> list[int]:
         """List where a word stands as a name, and not in a comment or a string."""
         return [at for at in self.mentions(word, scope) if self.is_name(at)]
 
-    def line(self, at: int) -> bytes:
-        return self.data[self.data.rfind(b"\n", 0, at) + 1 : self.data.find(b"\n", at)]
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return self.data.split(b"\n")
+
+    def lines(self, places: list[int]) -> set[bytes]:
+        return {self._lines[self._source.line_at(at)] for at in places}
+
+    def is_keyword(self, at: int) -> bool:
+        node = self._node(at)
+        return not node.is_named or node.type in ("true", "false", "none", "null", "nil", "undefined", "this", "self")
 
     def is_name(self, at: int) -> bool:
         return bool(_NAME.search(self._node(at).type))
@@ -129,8 +144,9 @@ def _is_replaced_throughout(made: _Words, old: _Words, now: _Words, word: bytes,
     if now.mentions(word, ()) or made.mentions(new, ()) or old.mentions(new, ()):
         return False
     before = made.mentions(word, ())
-    is_elsewhere = not set(map(made.line, before)).isdisjoint(map(old.line, old.mentions(word, ())))
-    return is_elsewhere and len(before) == len(now.mentions(new, ())) > 1
+    is_total = len(before) == len(now.mentions(new, ())) > 1
+    is_elsewhere = is_total and not made.lines(before).isdisjoint(old.lines(old.mentions(word, ())))
+    return is_elsewhere and not any(map(made.is_keyword, before))
 
 
 def _is_rename(made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, scope: Scope, seen: int) -> bool:
@@ -140,5 +156,6 @@ def _is_rename(made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, 
     if not after or 3 * seen < (1 if len(before) == len(after) else 2) * max(len(before), len(after)):
         return False
     # Someone who changes a call of `min` to one of `max` has renamed nothing. So one sign alone is not enough.
-    is_bound = any(map(made.binds, before))
-    return (is_bound or not scope) and is_bound + (len(before) > 1) + bool(old.uses(word, scope)) > 1
+    if any(map(made.binds, before)):
+        return len(before) > 1 or bool(old.uses(word, scope))
+    return not scope and len(before) > 1 and not made.lines(before).isdisjoint(old.lines(old.uses(word, scope)))

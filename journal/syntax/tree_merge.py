@@ -8,8 +8,9 @@ the text, the merge works out the key that the result must have. Text that does 
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..text.line_merge import Merged
@@ -30,7 +31,12 @@ _LONG = 12
 
 class _Piece(NamedTuple):
     text: bytes
-    key: Key
+    key: Callable[[], Key]
+    """Works out the key that the text must have. That is slow, and a refusal has no need of it."""
+
+
+def _as_it_is(unit: Unit) -> _Piece:
+    return _Piece(unit.text, lambda: unit.key)
 
 
 def merge_code(path: str, made: str, old: str, now: str, *, take: bool = False) -> Merged | None:
@@ -67,15 +73,15 @@ def _checked(
     indents = dict.fromkeys([Reindenter(step_of(made.data + old.data), step_of(now.data)), Reindenter()])
     for is_coarse in (False, True):
         for indent in indents:
-            merger = _Merger(reader, now, indent, take=take, is_coarse=is_coarse)
+            merger = _Merger(reader, now, indent, take=take, is_coarse=is_coarse, must_render=take or must_render)
             piece = merger.by_children(made, old, now)
-            breaks = [found.end() for found in re.finditer(rb"\n", made.data)] if merger.conflicts else []
-            lines = [(bisect_right(breaks, a), bisect_right(breaks, b) + (a < b)) for a, b in merger.conflicts]
+            line_at = made.source.line_at
+            lines = [(line_at(a), line_at(b) + (a < b)) for a, b in merger.conflicts]
             if lines and not (take or must_render):
                 return "", lines
             text = piece.text.decode()
             result = reader.read(text)
-            if result.source.parsed.clean and result.key == piece.key and _is_as_valid(reader.path, text, now):
+            if result.source.parsed.clean and result.key == piece.key() and _is_as_valid(reader.path, text, now):
                 return text, lines
     return None
 
@@ -86,33 +92,38 @@ def _is_as_valid(path: str, text: str, now: Unit) -> bool:
 
 
 class _Merger:
-    def __init__(self, reader: Reader, root: Unit, indent: Reindenter, *, take: bool, is_coarse: bool) -> None:
+    def __init__(
+        self, reader: Reader, root: Unit, indent: Reindenter, *, take: bool, is_coarse: bool, must_render: bool
+    ) -> None:
         """With `is_coarse`, only blocks and what holds them are merged by their children."""
         self._reader, self._root, self._indent, self._take, self._is_coarse = reader, root, indent, take, is_coarse
+        self._must_render = must_render
         self.conflicts: list[tuple[int, int]] = []
         """The bytes of `made` at each."""
 
     def _merge(self, made: Unit, old: Unit, now: Unit) -> _Piece:
-        if made.text == old.text:
-            return _Piece(now.text, now.key)
-        if made.text == now.text and made.key == now.key:
+        if made.is_copy_of(old):
+            return _as_it_is(now)
+        if made.is_copy_of(now):
             return self._restored(old, old, now)
-        if made.key == old.key and _tokens(made.text) == _tokens(old.text):  # the later layout wins
-            return _Piece(now.text, now.key)
-        known, can_descend = len(self.conflicts), self._can_descend(made, old, now)
-        if now.key != made.key:
-            if now.key == old.key or (made.key == old.key and not (can_descend and made.key.comments)):
-                return _Piece(now.text, now.key)
-            if can_descend and (made.is_multiline or _is_block(made)):  # two changes to one line always conflict
+        is_restyled = made.is_like(old)
+        if is_restyled and _tokens(made.text) == _tokens(old.text):  # the later layout wins
+            return _as_it_is(now)
+        known = len(self.conflicts)
+        if not now.is_like(made):
+            if now.is_like(old) or (is_restyled and not (self._can_descend(made, old, now) and made.key.comments)):
+                return _as_it_is(now)
+            is_one_line = not (made.is_multiline or old.is_multiline or now.is_multiline)
+            if not is_one_line and self._can_descend(made, old, now) and (made.is_multiline or _is_block(made)):
                 return self.by_children(made, old, now)
-            self.conflicts.append((made.start, made.end))
-            return self._restored(old, old, now) if self._take else _Piece(now.text, now.key)
+            self.conflicts.append((made.start, made.end))  # two changes to one line always conflict
+            return self._restored(old, old, now) if self._take else _as_it_is(now)
         is_long = now.text.count(b"\n") > _LONG
-        if can_descend and (
+        if self._can_descend(made, old, now) and (
             is_long or (made.is_multiline and old.is_multiline and old.is_bracketed == now.is_bracketed)
         ):
             piece = self.by_children(made, old, now)  # which keeps the new layout of all that the change left alone
-            if len(self.conflicts) == known and piece.key == old.key:
+            if len(self.conflicts) == known and piece.key() == old.key:
                 return piece
             del self.conflicts[known:]
         return self._restored(old, old, now)
@@ -125,7 +136,7 @@ class _Merger:
         return not is_literal(made.kind)
 
     def _restored(self, unit: Unit, old: Unit, now: Unit) -> _Piece:
-        return _Piece(self._indent.text(old, now, unit.start, unit.end), unit.key)
+        return _Piece(self._indent.text(old, now, unit.start, unit.end), lambda: unit.key)
 
     @cached_property
     def _words(self) -> bytes:
@@ -133,26 +144,25 @@ class _Merger:
 
     def by_children(self, made: Unit, old: Unit, now: Unit) -> _Piece:
         first, second, third = made.children, old.children, now.children
-        merge = ListMerge(first, second, third, lambda unit: _squashed(unit.text) not in self._words, take=self._take)
+        merge = ListMerge(first, second, third, lambda unit: _squashed(unit.text) not in self._words)
         for found in merge.conflicts:
             at = first[found.start].start if found.start < len(first) else made.end
             self.conflicts.append((at, first[found[-1]].end if found else at))
-        if not merge.slots:
-            return _Piece(b"", self._reader.key_of(now.kind, []))
+        slots, pieces = merge.slots(take=self._take), list[_Piece]()
+        for i, j, k in slots:
+            if k is None:
+                pieces.append(self._restored(second[j or 0], old, now))
+            else:
+                pieces.append(
+                    _as_it_is(third[k]) if i is None or j is None else self._merge(first[i], second[j], third[k])
+                )
+        if self.conflicts and not self._must_render:
+            return _as_it_is(now)
         edges = zip(_edges(made), _edges(old), _edges(now), strict=True)
         opening, closing = (b if a == c and now is self._root else c for a, b, c in edges)
-        texts, keys = [opening], list[Key]()
-        for n, slot in enumerate(merge.slots):
-            i, j, k = slot
-            if k is None:
-                piece = self._restored(second[j or 0], old, now)
-            elif i is None or j is None:
-                piece = _Piece(third[k].text, third[k].key)
-            else:
-                piece = self._merge(first[i], second[j], third[k])
-            texts += self._gap(made, old, now, merge.slots[n - 1], slot) if n else b"", piece.text
-            keys.append(piece.key)
-        return _Piece(b"".join([*texts, closing]), self._reader.key_of(now.kind, keys))
+        gaps = [opening, *(self._gap(made, old, now, one, other) for one, other in pairwise(slots))]
+        text = b"".join(gap + piece.text for gap, piece in zip(gaps, pieces, strict=True)) + closing if slots else b""
+        return _Piece(text, cache(lambda: self._reader.key_of(now.kind, [piece.key() for piece in pieces])))
 
     def _gap(self, made: Unit, old: Unit, now: Unit, one: Slot, other: Slot) -> bytes:
         """Choose the white space and optional punctuation that goes between two children."""

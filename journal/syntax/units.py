@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from bisect import bisect_right
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -28,6 +30,9 @@ _OUTER = (
 )
 """The statements that take their name from the last node inside them."""
 _NAMED_BY_FIRST = ("rule_set", "table", "pair")
+_INDENT = re.compile(rb"([ \t]*)[ \t;]*")
+_FROM_FORMATTERS = bytes(n for n in range(256) if not bytes([n]).isalnum() or n in b"0bfru")
+"""What a formatter may add or drop: punctuation, white space, a number's zeros and a string's prefix."""
 
 
 class Key(NamedTuple):
@@ -48,7 +53,8 @@ class Reader:
 
     def read(self, text: str) -> Unit:
         parsed = trees.parse(self.language, self.path, text)
-        root = Unit(Source(self, parsed, Layout(self.language, parsed.data)), parsed.tree.root_node)
+        starts = [0, *(found.end() for found in re.finditer(rb"\n", parsed.data))]
+        root = Unit(Source(self, parsed, Layout(self.language, parsed.data), starts), parsed.tree.root_node)
         root.start, root.end = 0, len(parsed.data)
         return root
 
@@ -57,7 +63,7 @@ class Reader:
 
     def key_of(self, kind: str, children: Sequence[Key]) -> Key:
         codes = tuple(child.code for child in children if child.code)
-        code = codes[0] if kind in WRAPPERS and kind != "parenthesized_expression" and len(codes) == 1 else None
+        code = codes[0] if kind in WRAPPERS and len(codes) == 1 else None
         return Key(code or self.code((kind, codes)), tuple(text for child in children for text in child.comments))
 
 
@@ -65,6 +71,10 @@ class Source(NamedTuple):
     reader: Reader
     parsed: trees.Parsed
     layout: Layout
+    line_starts: list[int]
+
+    def line_at(self, at: int) -> int:
+        return bisect_right(self.line_starts, at) - 1
 
 
 class Unit:
@@ -123,9 +133,30 @@ class Unit:
                 return Key(0, (node.spelling,))
             comments = tuple(part.spelling for part in self._around if isinstance(part, Token))
             return Key(reader.code(node.spelling), comments)
-        if (key := reader.known.get(known := (self.kind, self.text))) is None:
+        may_be_docstring = self.kind in ("expression_statement", "block") and self.data[self.start] in b"\"'"
+        if may_be_docstring or reader.language.name == "YAML":  # the meaning of the text depends on its place
+            return reader.key_of(self.kind, [child.key for child in self.children])
+        known = self.kind, self.data[self.start : max(self.end, node.end_byte)]
+        if (key := reader.known.get(known)) is None:
             key = reader.known[known] = reader.key_of(self.kind, [child.key for child in self.children])
         return key
+
+    def is_copy_of(self, other: Unit) -> bool:
+        """Say whether two units are the same in their layout too."""
+        return self.text == other.text and (self._column == other._column or self.key == other.key)
+
+    def is_like(self, other: Unit) -> bool:
+        """Say whether two units are the same apart from layout. Most that differ do so without a look at their keys."""
+        return self.is_copy_of(other) or (self._checksum == other._checksum and self.key == other.key)
+
+    @property
+    def _checksum(self) -> int:
+        return sum(self.text.lower().translate(None, _FROM_FORMATTERS))
+
+    @property
+    def _column(self) -> int:
+        """Where a unit of several lines starts, since in YAML that decides what the later lines belong to."""
+        return self.start - self._line_start if self.is_multiline else 0
 
     @cached_property
     def name(self) -> Hashable:
@@ -156,16 +187,15 @@ class Unit:
         return self.data.find(b"\n", self.start, self.end) >= 0
 
     @property
-    def before(self) -> bytes:
-        """What is on the unit's first line before it."""
-        return self.data[self.data.rfind(b"\n", 0, self.start) + 1 : self.start]
+    def _line_start(self) -> int:
+        return self.source.line_starts[self.source.line_at(self.start)]
 
     @property
     def starts_a_line(self) -> bool:
-        return not self.before.strip(b" \t;")
+        return bool(_INDENT.fullmatch(self.data, self._line_start, self.start))
 
     @property
     def indent(self) -> bytes:
         """The indentation of the unit's first line."""
-        before = self.before
-        return before[: len(before) - len(before.lstrip(b" \t"))]
+        found = _INDENT.match(self.data, self._line_start, self.start)
+        return found[1] if found else b""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import with_new_starts
 from .diff import shortest
 from .merge import Range
-from .sequences import ListMerge, Role
+from .sequences import ListMerge, Role, Slot
 
 
 class Merged(NamedTuple):
@@ -36,6 +36,9 @@ class _Line(NamedTuple):
     def text(self) -> bytes:
         return self.key.encode()
 
+    def is_like(self, other: _Line) -> bool:
+        return self.key == other.key
+
 
 def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
@@ -43,16 +46,21 @@ def lines_of(text: str) -> list[str]:
 
 def merge_lines(made: str, old: str, now: str) -> Merged:
     """Take the change from `old` to `made` out of `now`."""
-    versions = [list(map(_Line, lines_of(text))) for text in (made, old, now)]
-    kept, conflicts = _merge(*versions, take=False)
-    return Merged(kept, _merge(*versions, take=True)[0] if conflicts else kept, conflicts)
+    first, second, third = (list(map(_Line, lines_of(text))) for text in (made, old, now))
+    present = set(third)
+    merge = ListMerge(first, second, third, lambda line: line not in present)
+    kept, clashes = _joined(merge.slots(take=False), first, second, third, take=False)
+    conflicts = [*((found.start, found.stop) for found in merge.conflicts), *clashes]
+    taken = _joined(merge.slots(take=True), first, second, third, take=True)[0] if conflicts else kept
+    return Merged(kept, taken, conflicts)
 
 
-def _merge(made: list[_Line], old: list[_Line], now: list[_Line], *, take: bool) -> tuple[str, list[Range]]:
-    present = set(now)
-    merge = ListMerge(made, old, now, lambda line: line not in present, take=take)
-    lines, conflicts = list[_Line](), [(found.start, found.stop) for found in merge.conflicts]
-    for i, j, k in merge.slots:
+def _joined(
+    slots: list[Slot], made: list[_Line], old: list[_Line], now: list[_Line], *, take: bool
+) -> tuple[str, list[Range]]:
+    """Return the text, and the lines that both sides edited."""
+    lines, conflicts = list[_Line](), list[Range]()
+    for i, j, k in slots:
         if i is None or j is None or k is None or made[i] == old[j]:
             lines.append(old[j or 0] if k is None else now[k])
         elif now[k] in (made[i], old[j]):

@@ -16,8 +16,9 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Generic, Literal, NamedTuple, Protocol, Self, TypeVar
 
 from ..model import with_new_starts
 from .align import infer
@@ -49,6 +50,10 @@ class Item(Protocol):
     @property
     def text(self) -> bytes: ...
 
+    def is_like(self, other: Self) -> bool:
+        """Say whether two items mean the same, which can be quicker to tell than their keys."""
+        ...
+
 
 T = TypeVar("T", bound=Item)
 
@@ -69,9 +74,7 @@ class Matching:
         self.pairs: dict[int, int] = {}
         self.moved: set[int] = set()
         """The items that are not certainly in their old order."""
-        names = _unique_in_both(*([item.name for item in items] for items in (one, other)))
-        numbers: dict[Hashable, bytes] = defaultdict(lambda: b"%d" % len(numbers))
-        a, b = ([numbers[(x.name,) if x.name in names else x.key] for x in items] for items in (one, other))
+        a, b = _labels(one, other)
         hunks = [(range(h.start, h.end), range(at, at + h.added)) for h, at in with_new_starts(infer(a, b))]
         i = j = 0
         for xs, ys in [*hunks, (range(len(a), len(a)), range(len(b), len(b)))]:
@@ -95,7 +98,7 @@ class Matching:
 
     def _pair_edits(self, xs: list[int], ys: list[int]) -> None:
         """Pair the items of one changed stretch, in their order: the surest first, and then those between them."""
-        waiting = [(xs, ys)]
+        waiting = [(xs, ys)] if xs and ys else []
         while waiting:
             xs, ys = waiting.pop()
             found = _in_order(_likely_pairs([self._one[x] for x in xs], [self._other[y] for y in ys]))
@@ -110,6 +113,26 @@ class Matching:
             yield range(x + 1, x2), range(y + 1, y2)
 
 
+def _labels(one: Sequence[Item], other: Sequence[Item]) -> tuple[list[bytes], list[bytes]]:
+    """Label each item by its text, if each list has that once. Failing that, go by its name, and then by its key."""
+    texts = [[item.text for item in items] for items in (one, other)]
+    unique = _unique_in_both(*texts)
+    left = [
+        {n: items[n] for n, text in enumerate(own) if text not in unique}
+        for items, own in zip((one, other), texts, strict=True)
+    ]
+    names = _unique_in_both(*([item.name for item in items.values()] for items in left))
+    numbers: dict[Hashable, bytes] = defaultdict(lambda: b"%d" % len(numbers))
+    a, b = (
+        [
+            numbers[text if n not in own else (own[n].name,) if own[n].name in names else own[n].key]
+            for n, text in enumerate(side)
+        ]
+        for own, side in zip(left, texts, strict=True)
+    )
+    return a, b
+
+
 def _unique_in_both(a: Sequence[Hashable], b: Sequence[Hashable]) -> dict[Hashable, tuple[int, int]]:
     in_a, in_b, places = Counter(a), Counter(b), {value: y for y, value in enumerate(b)}
     return {v: (x, places[v]) for x, v in enumerate(a) if v is not None and in_a[v] == 1 == in_b[v]}
@@ -118,11 +141,15 @@ def _unique_in_both(a: Sequence[Hashable], b: Sequence[Hashable]) -> dict[Hashab
 def _likely_pairs(a: Sequence[Item], b: Sequence[Item]) -> Iterable[tuple[int, int]]:
     if not (a and b):
         return ()
-    if [item.key for item in a] == [item.key for item in b]:
-        return enumerate(range(len(a)))
     if len(a) == 1 == len(b):
         return [(0, 0)] if (a[0].role == "filler") == (b[0].role == "filler") else ()
+    if _are_alike(a, b):
+        return enumerate(range(len(a)))
     return _most_alike(a, b) or _unique_in_both([item.kind for item in a], [item.kind for item in b]).values()
+
+
+def _are_alike(a: Sequence[Item], b: Sequence[Item]) -> bool:
+    return len(a) == len(b) and all(x.is_like(y) for x, y in zip(a, b, strict=True))
 
 
 def _most_alike(a: Sequence[Item], b: Sequence[Item]) -> list[tuple[int, int]]:
@@ -161,39 +188,43 @@ def _in_order(pairs: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
 class ListMerge(Generic[T]):
     """Takes the changes from `old` to `made` out of `now`.
 
-    An item that was edited comes out as one slot with all three versions, for the caller to merge. Where items came
-    or went and someone else's work is in the way, `take` says whether that work is overwritten or left.
+    An item that was edited comes out as one slot with all three versions, for the caller to merge.
     `is_gone` says whether an item that is missing from `now` has been deleted, and not only moved to another list.
     """
 
-    def __init__(
-        self, made: Sequence[T], old: Sequence[T], now: Sequence[T], is_gone: Callable[[T], bool], *, take: bool
-    ) -> None:
+    def __init__(self, made: Sequence[T], old: Sequence[T], now: Sequence[T], is_gone: Callable[[T], bool]) -> None:
         self._made, self._old, self._now, self._is_gone = made, old, now, is_gone
         ours, theirs = Matching(made, old), Matching(made, now)
         self._places, self._moved = theirs.pairs, theirs.moved
         self._sources = {k: i for i, k in theirs.pairs.items()}
         self._stretches = list(theirs.stretches())
         self._starts = [xs.start for xs, _ in self._stretches]
-        self.conflicts: list[range] = []
+        lost = [i for i, j in ours.pairs.items() if i not in theirs.pairs and not made[i].is_like(old[j])]
+        self._edited = {i: ours.pairs[i] for i in ours.pairs.keys() - ours.moved - set(lost)}
+        self._changes = [
+            (leaving, arriving, self._place(leaving, arriving))
+            for leaving, arriving in ours.stretches(without=lost)
+            if (leaving or arriving) and not self._is_undone(leaving, arriving)
+        ]
+        self.conflicts = [leaving for leaving, _, place in self._changes if place is None]
         """The items of `made` at each conflict. An empty range is the gap before an item."""
-        lost = [i for i, j in ours.pairs.items() if i not in theirs.pairs and made[i].key != old[j].key]
-        edited = {i: ours.pairs[i] for i in ours.pairs.keys() - ours.moved - set(lost)}
+
+    def slots(self, *, take: bool) -> list[Slot]:
+        """List the result's items. Where someone else's work is in the way, `take` says whether it is overwritten."""
         removed, restored = set[int](), defaultdict[int, list[int]](list)
-        for leaving, arriving in ours.stretches(without=lost):
-            if (leaving or arriving) and not self._is_undone(leaving, arriving):
-                place = self._place(leaving, arriving)
-                self.conflicts += [leaving] * (place is None)
-                if place is not None or take:
-                    going = self._going(leaving)
-                    removed.update(going)
-                    restored[min(going, default=self._nearest(leaving)) if place is None else place] += arriving
-        self.slots: list[Slot] = []
-        for k in range(len(now) + 1):
-            self.slots += (Slot(None, j, None) for j in restored.get(k, ()))
-            if k < len(now) and k not in removed:
+        for leaving, arriving, place in self._changes:
+            if place is not None or take:
+                going = self._going(leaving)
+                removed.update(going)
+                restored[min(going, default=self._nearest(leaving)) if place is None else place] += arriving
+        slots: list[Slot] = []
+        for k in range(len(self._now) + 1):
+            if k in restored:
+                slots += (Slot(None, j, None) for j in restored[k])
+            if k < len(self._now) and k not in removed:
                 i = self._sources.get(k)
-                self.slots.append(Slot(i, None if i is None else edited.get(i), k))
+                slots.append(Slot(i, None if i is None else self._edited.get(i), k))
+        return slots
 
     def _stretch(self, i: int) -> tuple[range, range]:
         """Return the changed stretch of `made` that holds an item or the gap before it, and what `now` has there."""
@@ -204,10 +235,9 @@ class ListMerge(Generic[T]):
         if not self._moved.isdisjoint(leaving):
             return False
         (above, first), (below, last) = self._stretch(leaving.start), self._stretch(leaving.stop)
-        there = self._now[first.start : last.stop]
         return (
             (above.start, below.stop) == (leaving.start, leaving.stop)
-            and [item.key for item in there] == [self._old[j].key for j in arriving]
+            and _are_alike(self._now[first.start : last.stop], self._old[arriving.start : arriving.stop])
             and (bool(arriving) or all(self._made[i].role == "filler" or self._is_gone(self._made[i]) for i in leaving))
         )
 
@@ -215,7 +245,7 @@ class ListMerge(Generic[T]):
         """Find the item of `now` before which the old items go. Return None for a conflict."""
         if not leaving:
             return self._place_in_gap(leaving.start, [self._old[j] for j in arriving])
-        if any(i not in self._places or self._now[self._places[i]].key != self._made[i].key for i in leaving):
+        if any(i not in self._places or not self._now[self._places[i]].is_like(self._made[i]) for i in leaving):
             return None
         steady = [self._places[i] for i in leaving if i not in self._moved]
         between = range(steady[0], steady[-1]) if steady else ()
@@ -244,12 +274,16 @@ class ListMerge(Generic[T]):
 
     def _going(self, leaving: range) -> list[int]:
         """List what `now` has for some items: themselves, or whatever has been written in their place."""
-        going = [self._places[i] for i in leaving if i in self._places]
-        for at in {self._stretch(i)[0].start for i in leaving if i not in self._places}:
-            around, there = self._stretch(at)
-            lost, new = [i for i in around if i not in self._places], [k for k in there if k not in self._sources]
-            going += (k for i, k in zip(lost, new, strict=False) if i in leaving)
-        return going
+        return [k for i in leaving if (k := self._places.get(i, self._stand_ins.get(i))) is not None]
+
+    @cached_property
+    def _stand_ins(self) -> dict[int, int]:
+        found: dict[int, int] = {}
+        for around, there in self._stretches:
+            if around and there:
+                lost, new = [i for i in around if i not in self._places], [k for k in there if k not in self._sources]
+                found.update(zip(lost, new, strict=False))
+        return found
 
     def _nearest(self, leaving: range) -> int:
         around, there = self._stretch(leaving.start)

@@ -1,0 +1,155 @@
+"""What counts as layout. Two texts that mean different things must never have one key."""
+
+import pytest
+
+from betools.journal.syntax.languages import language_of
+from betools.journal.syntax.limits import Deadline
+from betools.journal.syntax.units import Reader
+
+DIFFERENT = [
+    ("py", "x = (a,)", "x = (a)"),
+    ("py", "x[a,]", "x[a]"),
+    ("py", "assert (a, b)", "assert a, b"),
+    ("py", "with (a, b): pass", "with ((a, b)): pass"),
+    ("py", "x = (a + b) * c", "x = a + b * c"),
+    ("py", "x = (a < b) < c", "x = a < b < c"),
+    ("py", "x = 1", "x = 1.0"),
+    ("py", "x = 'a b'", "x = 'a  b'"),
+    ("py", "x = f'{a=}'", "x = f'{a = }'"),
+    ("py", "x = {a: 1}", "x = {'a': 1}"),
+    ("py", "if a:\n    b\n    c", "if a:\n    b\nc"),
+    ("py", "if a: b; c", "if a: b\nc"),
+    ("py", "x = []  # type: list[int]", "x = []  # type: list[str]"),
+    ("py", "#!/bin/python\nx", "# !/bin/python\nx"),
+    ("py", "match a:\n  case (b,): pass", "match a:\n  case (b): pass"),
+    ("py", "def f():\n  ' a'\nif x:\n  ' a'", "def f():\n  'a'\nif x:\n  'a'"),
+    ("js", "a\n(b)", "a;\n(b)"),
+    ("js", "function f() { return a }", "function f() { return\na }"),
+    ("js", "a++\nb", "a\n++b"),
+    ("js", "(a?.b).c", "a?.b.c"),
+    ("js", "(a?.b) /* c */ .c", "a?.b /* c */ .c"),
+    ("js", "'use strict'", "('use strict')"),
+    ("js", "x = [a,,]", "x = [a,]"),
+    ("js", "x = `a b`", "x = `a  b`"),
+    ("js", "x = `${a} ${b}`", "x = `${a}${b}`"),
+    ("js", "x = 1", "x = 1n"),
+    ("js", "x = new (a())", "x = new a()"),
+    ("js", "x = (new a).b", "x = new a.b"),
+    ("js", "if (a); b", "if (a) b"),
+    ("js", "for (a;;) b", "for (;a;) b"),
+    ("jsx", "x = <a>b <c/></a>", "x = <a>b<c/></a>"),
+    ("jsx", "x = <a>b{' '} c</a>", "x = <a>b c</a>"),
+    ("jsx", "x = <a>b  c</a>", "x = <a>b c</a>"),
+    ("ts", "type A = (b | c)[]", "type A = b | c[]"),
+    ("ts", "type A = (keyof b)[]", "type A = keyof b[]"),
+    ("ts", "type A = (readonly b[])[]", "type A = readonly b[][]"),
+    ("ts", "type A = `${b} ${c}`", "type A = `${b}${c}`"),
+    ("go", "//go:embed a\nvar a string", "// go:embed a\nvar a string"),
+    ("go", "func f() { return a }", "func f() { return\na }"),
+    ("go", "func f() { for a(); ; {} }", "func f() { for ; ; a() {} }"),
+    ("go", "var a chan (<-chan int)", "var a chan<- chan int"),
+    ("rs", "fn f() { a }", "fn f() { a; }"),
+    ("rs", "fn f() { match a { _ => 1 } }", "fn f() { match a { _ => 1 }; }"),
+    ("rs", "fn f() { a!{} }", "fn f() { a!{}; }"),
+    ("rs", "fn f() { (a.b)() }", "fn f() { a.b() }"),
+    ("rs", "fn f() { (a,) }", "fn f() { (a) }"),
+    ("rs", "fn f() { a!((b,)) }", "fn f() { a!((b)) }"),
+    ("rs", "fn f() { a![b; c] }", "fn f() { a![b c] }"),
+    ("rs", "fn f() { a(|| { b; }) }", "fn f() { a(|| b) }"),
+    ("rs", "macro_rules! a { ($b:expr,) => {} }", "macro_rules! a { ($b:expr) => {} }"),
+    ("rs", "macro_rules! a { ($($b:expr),*) => {} }", "macro_rules! a { ($($b:expr)*) => {} }"),
+    ("rs", "/// a\nfn f() {}", "// a\nfn f() {}"),
+    ("rs", "//! a\nfn f() {}", "// ! a\nfn f() {}"),
+    ("c", "#define A(x) x", "#define A (x) x"),
+    ("c", "#define A(x) (x)", "#define A(x) x"),
+    ("c", "int a = SQUARE((b + c));", "int a = SQUARE(b + c);"),
+    ("c", "int a = (getc)(b);", "int a = getc(b);"),
+    ("c", "void f() { while (a); b(); }", "void f() { while (a) b(); }"),
+    ("c", "struct a {}; b;", "struct a {} b;"),
+    ("c", '#define A \'"\' "//a"', '#define A \'"\' "//b"'),
+    ("cpp", "decltype((a)) b;", "decltype(a) b;"),
+    ("java", "class A { char a = ' '; }", "class A { char a = '\t'; }"),
+    ("cs", 'var a = $"{b} {c}";', 'var a = $"{b}{c}";'),
+    ("cs", "int[,] a;", "int[] a;"),
+    ("cs", "var a = typeof(B<,>);", "var a = typeof(B<>);"),
+    ("kt", "val a = b\n-c", "val a = b -c"),
+    ("kt", "fun f() { a\n(b) }", "fun f() { a(b) }"),
+    ("kt", "fun f() { return\na }", "fun f() { return a }"),
+    ("kt", "fun f() { (a.b)() }", "fun f() { a.b() }"),
+    ("kt", "val a = ' '", "val a = '\t'"),
+    ("rb", "a { |b,| b }", "a { |b| b }"),
+    ("rb", "a b", "a\nb"),
+    ("rb", "a [b]", "a[b]"),
+    ("rb", "a -b", "a - b"),
+    ("rb", "a '#{b}'", 'a "#{b}"'),
+    ("rb", "a '\\n'", 'a "\\n"'),
+    ("rb", "a(/b c/)", "a(/b  c/)"),
+    ("php", "<?php echo '$a';", '<?php echo "$a";'),
+    ("php", "<?php echo '\\n';", '<?php echo "\\n";'),
+    ("php", "<?php echo <<<'A'\n  b\n A;", "<?php echo <<<'A'\n  b\n  A;"),
+    ("php", "<?php a(); ?> b", "<?php a(); ?>b"),
+    ("sh", "a; b", "a b"),
+    ("sh", "a $b", 'a "$b"'),
+    ("sh", "a '$b'", 'a "$b"'),
+    ("sh", "a b $c", "a b$c"),
+    ("sh", "a 2>b", "a 2 >b"),
+    ("sh", "a= b", "a=b"),
+    ("sh", "a b\\\nc", "a b \\\nc"),
+    ("sh", 'a "${b:- c}"', 'a "${b:-c}"'),
+    ("sh", 'a "$b $c"', 'a "$b$c"'),
+    ("sh", 'a " "', 'a ""'),
+    ("sh", "cat <<A\n b\nA", "cat <<A\nb\nA"),
+    ("css", "a .b {}", "a.b {}"),
+    ("css", "a :hover {}", "a:hover {}"),
+    ("css", "a [b] {}", "a[b] {}"),
+    ("css", "a { b: calc(1px + 2px) }", "a { b: calc(1px+2px) }"),
+    ("css", "a { b: 'c d' }", "a { b: 'c  d' }"),
+    ("css", "#ABC {}", "#abc {}"),
+    ("json", '{"a": 1}', '{"a": 1.0}'),
+    ("json", '{"a": " "}', '{"a": ""}'),
+    ("yaml", "a: 1", "a: '1'"),
+    ("yaml", "- a:\n  b: 1\n- c", "- a:\n    b: 1\n- c"),
+    ("yaml", "a: |\n  b\n   c", "a: |\n  b\n  c"),
+    ("yaml", "a: |\n  b\n    \n  c", "a: |\n  b\n\n  c"),
+    ("yaml", "a: |+\n  b\n\nc: 1", "a: |+\n  b\nc: 1"),
+    ("yaml", "a: b\n  c", "a: b\n\n  c"),
+    ("toml", "a = '\\n'", 'a = "\\n"'),
+    ("toml", "a.b = 1", '"a.b" = 1'),
+    ("toml", 'a = " b"', 'a = "b"'),
+]
+SAME = [
+    ("py", "x = (\n  'a'\n  'b'\n)", 'x = "ab"'),
+    ("py", "for (a, b) in c: f(0XFF, d,)", "for a, b in c:\n    f(0xff, d)"),
+    ("py", "x = 1 #a", "x = 1  # a"),
+    ("js", "f(a => ({'b': .50}), new C)", "f((a) => ({ b: 0.5, }), new C());"),
+    ("jsx", "x = <a>b <c/></a>", 'x = (\n  <a>\n    b{" "}\n    <c />\n  </a>\n);'),
+    ("ts", "type A = | {b: 1, c: 2} | D", "type A = { b: 1; c: 2 } | D;"),
+    ("go", "func f() { if (a) { b(); c(d) } }", "func f() {\n\tif a {\n\t\tb()\n\t\tc(\n\t\t\td,\n\t\t)\n\t}\n}"),
+    ("rs", "fn f() { match a { B => return c, } }", "fn f() { match a { B => { return c; } } }"),
+    ("rs", "fn f() { a(|| if b { c } else { d }) }", "fn f() { a(|| { if b { c } else { d } }) }"),
+    ("c", "#define A(x) \\\n  f(x)", "#define A(x)      \\\n    f(x)"),
+    ("rb", "a('b', [c,])", 'a("b", [c])'),
+    ("php", "<?php a('b', [$c,]);", '<?php a("b", [$c]);'),
+    ("sh", "if a\nthen b >c\nfi", "if a; then\n\tb > c\nfi"),
+    ("css", "a>b{c:#FFF;d:.5px}", "a > b {\n  c: #fff;\n  d: 0.5px;\n}"),
+    ("yaml", "a:\n    - 'b'\n    - |\n        c", 'a:\n  - "b"\n  - |\n    c'),
+    ("toml", "a=['b',]", 'a = ["b"]'),
+]
+
+
+def keys(extension, *texts):
+    path = f"a.{extension}"
+    reader = Reader(language_of(path, ""), path, Deadline(30))
+    roots = [reader.read(f"{text}\n") for text in texts]
+    assert all(root.source.parsed.clean for root in roots)
+    return {root.key for root in roots}
+
+
+@pytest.mark.parametrize(("extension", "one", "other"), DIFFERENT)
+def test_a_change_of_meaning_changes_the_key(extension, one, other):
+    assert len(keys(extension, one, other)) == 2
+
+
+@pytest.mark.parametrize(("extension", "one", "other"), SAME)
+def test_a_change_of_layout_does_not(extension, one, other):
+    assert len(keys(extension, one, other)) == 1
