@@ -34,7 +34,8 @@ _LITERAL = re.compile(
 )
 _WORD = re.compile(rb"""(["']?)([A-Za-z_$][\w$-]*)\1""")
 _IN_MACRO = re.compile(rb"""("(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')|(?:\s|//.*)(?:\s|\\\n|//.*)*""")
-_NUMBER = re.compile(rb"(\d*\.?\d*)([a-z%]*)")
+_MARGIN = re.compile(rb"\n[ \t]*\*(?=\s)")
+_NUMBER = re.compile(rb"([+-]?)(\d*\.\d*)([a-z%]*)")
 
 
 class Token(NamedTuple):
@@ -133,7 +134,7 @@ class Layout:
                     parts.append(self._token(node, child, is_first=not n) or child)
                 n += 1
             elif is_comment(child.type):
-                words = re.sub(rb"\A[#/*]++(?!!|go:)", rb"\g<0> ", self._text(child)).split()
+                words = re.sub(rb"\A[#/*]++(?!!|go:)", rb"\g<0> ", _MARGIN.sub(b" ", self._text(child))).split()
                 parts.append(Token(child.type, b" ".join(words), child.start_byte, child.end_byte))
         return parts
 
@@ -181,9 +182,11 @@ class Layout:
             return _number(self._text(node).lower())
         if kind == "preproc_arg":
             return _IN_MACRO.sub(lambda found: found[1] or b" ", self._text(node)).strip()
-        is_quoted = kind.endswith("quote_scalar") or (self._name == "PHP" and kind in ("string", "encapsed_string"))
-        if is_quoted and (found := re.fullmatch(rb"""["']([^"'\\\n$]*)["']""", self._text(node))):
-            return b'"' + found[1]
+        if kind.endswith("quote_scalar") or (self._name == "PHP" and kind in ("string", "encapsed_string")):
+            found = re.fullmatch(rb"""["']([^"'\\\n]*)["']""", self._text(node))
+            return b'"' + found[1] if found and not (self._name == "PHP" and b"$" in found[1]) else None
+        if kind == "string_scalar":  # in which one line break stands for a space
+            return b"plain " + re.sub(rb"(?<!\s)[ \t]*+\n[ \t]*+(?!\n)", b" ", self._text(node))
         if kind == "block_scalar":
             return self._block_scalar(node)
         return None
@@ -207,7 +210,9 @@ class Layout:
         if kind in (";", "empty_statement"):
             if self._name == "Rust":
                 return wrapper
-            return not parent.type.startswith(("for", "c_style_for"))
+            return not parent.type.startswith("c_style_for" if self._name == "shell" else "for")
+        if kind == ";;":
+            return parent.next_named_sibling is None
         if kind in ("(", ")"):
             return wrapper or (self._is_python and parent.type in _BRACKETED_AT_WILL)
         if (kind, parent.type) in (("arguments", "new_expression"), ("argument_list", "class_definition")):
@@ -221,7 +226,8 @@ class Layout:
         if self._is_python:
             may = parent.type in ("subscript", "type_parameter", "expression_statement", "with_clause")
         else:
-            may = ("tuple" in parent.type or parent.type == "token_tree") and siblings[0].type == "("
+            is_nested = parent.type == "token_tree" and parent.parent is not None and parent.parent.type == "token_tree"
+            may = ("tuple" in parent.type or is_nested) and siblings[0].type == "("
         return may and sum(sibling.type == "," for sibling in siblings) == 1
 
     def _jsx_parts(self, node: Node, children: Sequence[Node]) -> Iterator[Node | Token]:
@@ -247,9 +253,9 @@ def _is_skipped(kind: str) -> bool:
 
 def _number(text: bytes) -> bytes:
     found = _NUMBER.fullmatch(text)
-    if found and b"." in found[1]:
-        return (b"0" * found[1].startswith(b".") + found[1]).rstrip(b"0").rstrip(b".") + found[2]
-    return text
+    return (
+        found[1] + (b"0" * found[2].startswith(b".") + found[2]).rstrip(b"0").rstrip(b".") + found[3] if found else text
+    )
 
 
 def _python_literal(text: bytes, is_docstring: bool) -> bytes:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from ..model import with_new_starts
 from ..text.diff import shortest
+from ..text.merge import Range
+from .layout import is_comment, is_docstring
 from .units import Unit
 
 if TYPE_CHECKING:
@@ -24,6 +26,16 @@ _MOST_CANDIDATES = 200
 
 Scope = tuple[bytes, ...]
 """The names that lead to an outermost function. Empty for the whole file."""
+Sort = Literal["local", "global", "member", "label", "shorthand", "string", "comment"]
+"""How a word is used. Someone who renames the variable `size` does not mean `os.size`, `f(size=1)` or `"size"`."""
+
+
+class Renamed(NamedTuple):
+    names: list[tuple[str, str]]
+    texts: list[str]
+    """The texts of `made` and `old`, with the new names."""
+    doubts: list[Range]
+    """The lines of `made` that hold a renamed word, if `old` uses it in a way that the rename may or may not cover."""
 
 
 class _Words:
@@ -31,7 +43,7 @@ class _Words:
 
     def __init__(self, root: Unit) -> None:
         self.data, self._root, self._source = root.data, root.source.parsed.tree.root_node, root.source
-        self._by_scope: dict[bytes, dict[Scope, list[int]]] = {}
+        self._found: dict[bytes, dict[Scope, dict[Sort, list[int]]]] = {}
         language = root.source.reader.language
         self._functions = f"{language.functions} {language.lambdas}".split()
         self.words: list[bytes] = _WORD.findall(root.data)
@@ -53,24 +65,40 @@ class _Words:
     def scope(self, at: int) -> Scope:
         names: list[bytes] = []
         node, inner = self._node(at), 0
+        if node.parent and node == node.parent.child_by_field_name("name"):
+            node = node.parent  # a function's own name is outside it
         while node := node.parent:
             name = next(filter(None, map(node.child_by_field_name, ("name", "left", "key"))), None)
             inner = len(names) + 1 if node.type in self._functions else inner
             names.append(self.data[name.start_byte : name.end_byte] if name else b"")
         return tuple(filter(None, names[inner - 1 :])) if inner else ()
 
-    def mentions(self, word: bytes, scope: Scope) -> list[int]:
-        places = self._places.get(word, [])
-        if scope and word not in self._by_scope:
-            self._by_scope[word] = defaultdict(list)
-            for at in places:
-                self._source.reader.deadline.check()
-                self._by_scope[word][self.scope(at)].append(at)
-        return self._by_scope[word][scope] if scope else places
+    def mentions(self, word: bytes) -> list[int]:
+        return self._places.get(word, [])
 
-    def uses(self, word: bytes, scope: Scope) -> list[int]:
-        """List where a word stands as a name, and not in a comment or a string."""
-        return [at for at in self.mentions(word, scope) if self.is_name(at)]
+    def uses(self, word: bytes) -> dict[Scope, dict[Sort, list[int]]]:
+        """Sort the places of a word, for the whole file and for each function."""
+        if word not in self._found:
+            found = self._found[word] = defaultdict(lambda: defaultdict(list))
+            places = [(at, self.scope(at), self._sort(at)) for at in self.mentions(word)]
+            bound = {scope for at, scope, sort in places if scope and sort == "global" and self.binds(at)}
+            for at, scope, sort in places:
+                for within in {(), scope}:
+                    found[within]["local" if sort == "global" and scope in bound else sort].append(at)
+        return self._found[word]
+
+    def _sort(self, at: int) -> Sort:
+        self._source.reader.deadline.check()
+        node = self._node(at)
+        parent, before = node.parent or node, self.data[max(node.start_byte - 2, 0) : node.start_byte]
+        if not self.is_name(at):
+            return "comment" if is_comment(node.type) or is_docstring(parent) else "string"
+        if "shorthand" in node.type + parent.type:
+            return "shorthand"
+        if node.type.endswith(("property_identifier", "field_identifier")) or re.fullmatch(rb"[^.]\.|->", before):
+            return "member"
+        is_label = parent.type.endswith("argument") and node == parent.child_by_field_name("name")
+        return "label" if is_label else "global"
 
     @cached_property
     def _lines(self) -> list[bytes]:
@@ -98,16 +126,23 @@ class _Words:
         )
 
 
-def apply_renames(made: Unit, old: Unit, now: Unit) -> tuple[list[tuple[str, str]], list[str]]:
-    """Find the renames from `made` to `now`. Return them, and the texts of `made` and `old` with them applied."""
+def apply_renames(made: Unit, old: Unit, now: Unit) -> Renamed:
+    """Find the renames from `made` to `now`, and make them in `made` and `old` too."""
     first, second, third = _Words(made), _Words(old), _Words(now)
     edits: tuple[dict[int, tuple[bytes, bytes]], ...] = {}, {}
     renames: dict[tuple[str, str], None] = {}
+    doubts: set[int] = set()
     for word, new, scope in _renames(first, second, third):
         renames[word.decode(), new.decode()] = None
-        find = _Words.uses if third.mentions(word, scope) else _Words.mentions
-        for words, own in zip((first, second), edits, strict=True):
-            own.update(dict.fromkeys(find(words, word, scope), (word, new)))
+        before, earlier = first.uses(word)[scope], second.uses(word)[scope]
+        for sort in get_args(Sort):
+            if third.uses(word)[scope][sort]:
+                continue
+            if sort == "comment" or (before[sort] and third.uses(new)[scope][sort]):
+                for places, own in zip((before, earlier), edits, strict=True):
+                    own.update(dict.fromkeys(places[sort], (word, new)))
+            elif second.lines(earlier[sort]) - first.lines(before[sort]):
+                doubts.update(made.source.line_at(at) for places in before.values() for at in places)
     texts: list[str] = []
     for words, own in zip((first, second), edits, strict=True):
         pieces, done = list[bytes](), 0
@@ -115,7 +150,7 @@ def apply_renames(made: Unit, old: Unit, now: Unit) -> tuple[list[tuple[str, str
             pieces += words.data[done:at], new
             done = at + len(word)
         texts.append(b"".join([*pieces, words.data[done:]]).decode())
-    return list(renames), texts
+    return Renamed(list(renames), texts, [(line, line + 1) for line in sorted(doubts)])
 
 
 def _renames(made: _Words, old: _Words, now: _Words) -> Iterator[tuple[bytes, bytes, Scope]]:
@@ -130,32 +165,36 @@ def _renames(made: _Words, old: _Words, now: _Words) -> Iterator[tuple[bytes, by
         if _is_replaced_throughout(made, old, now, word, new):
             yield word, new, ()
             continue
-        places = list(filter(made.is_name, places))
-        if places and _is_rename(made, old, now, word, new, (), len(places)):
-            yield word, new, ()
-            continue
-        for scope, count in Counter(map(made.scope, places)).items():
-            if scope and _is_rename(made, old, now, word, new, scope, count):
+        seen = set(filter(made.is_name, places))
+        for scope, uses in sorted(made.uses(word).items()) if seen else ():
+            counts = ((sort, len(seen.intersection(own))) for sort, own in list(uses.items()))
+            if any(count and _is_rename(made, old, now, word, new, scope, sort, count) for sort, count in counts):
                 yield word, new, scope
+                if not scope:
+                    break
 
 
 def _is_replaced_throughout(made: _Words, old: _Words, now: _Words, word: bytes, new: bytes) -> bool:
     """Say whether a word was replaced wherever it stood, also on a line that has nothing to do with the undo."""
-    if now.mentions(word, ()) or made.mentions(new, ()) or old.mentions(new, ()):
+    if now.mentions(word) or made.mentions(new) or old.mentions(new):
         return False
-    before = made.mentions(word, ())
-    is_total = len(before) == len(now.mentions(new, ())) > 1
-    is_elsewhere = is_total and not made.lines(before).isdisjoint(old.lines(old.mentions(word, ())))
+    before = made.mentions(word)
+    is_total = len(before) == len(now.mentions(new)) > 1
+    is_elsewhere = is_total and not made.lines(before).isdisjoint(old.lines(old.mentions(word)))
     return is_elsewhere and not any(map(made.is_keyword, before))
 
 
-def _is_rename(made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, scope: Scope, seen: int) -> bool:
-    if now.uses(word, scope) or made.uses(new, scope) or old.uses(new, scope):
+def _is_rename(
+    made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, scope: Scope, sort: Sort, seen: int
+) -> bool:
+    if now.uses(word)[scope][sort] or any(
+        words.is_name(at) for words in (made, old) for places in words.uses(new)[scope].values() for at in places
+    ):
         return False
-    before, after = made.uses(word, scope), now.uses(new, scope)
+    before, earlier, after = (words.uses(name)[scope][sort] for words, name in ((made, word), (old, word), (now, new)))
     if not after or 3 * seen < (1 if len(before) == len(after) else 2) * max(len(before), len(after)):
         return False
     # Someone who changes a call of `min` to one of `max` has renamed nothing. So one sign alone is not enough.
     if any(map(made.binds, before)):
-        return len(before) > 1 or bool(old.uses(word, scope))
-    return not scope and len(before) > 1 and not made.lines(before).isdisjoint(old.lines(old.uses(word, scope)))
+        return (len(before) > 1 or bool(earlier)) and (not scope or sort == "local")
+    return not scope and len(before) > 1 and not made.lines(before).isdisjoint(old.lines(earlier))

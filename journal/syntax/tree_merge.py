@@ -8,7 +8,8 @@ the text, the merge works out the key that the result must have. Text that does 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Collection
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -42,7 +43,7 @@ def _as_it_is(unit: Unit) -> _Piece:
 def merge_code(path: str, made: str, old: str, now: str, *, take: bool = False) -> Merged | None:
     """Take the change from `old` to `made` out of `now`. Return None if that cannot be done with a parser.
 
-    Without `take`, a result that has conflicts has only those, and no text.
+    Without `take`, the texts of a result that has conflicts are not to be used.
     """
     language = language_of(path, now or made)
     if not language.grammar:
@@ -54,13 +55,12 @@ def merge_code(path: str, made: str, old: str, now: str, *, take: bool = False) 
         roots = [reader.read(text) for text in (made, old, now)]
         if not all(root.source.parsed.clean for root in roots):
             return None
-        renames, texts = apply_renames(*roots)
-        roots[:2] = map(reader.read, texts) if renames else roots[:2]
-        found = _checked(reader, roots, take=take)
-        if found is None or not (take and found[1]):
-            return found and Merged(found[0], found[0], found[1], renames)
-        kept = _checked(reader, roots, take=False, must_render=True)
-        return kept and Merged(kept[0], found[0], found[1], renames)
+        renamed = apply_renames(*roots)
+        roots[:2] = map(reader.read, renamed.texts) if renamed.names else roots[:2]
+        if not (found := _checked(reader, roots, take=take)):
+            return None
+        kept = _checked(reader, roots, take=False, must_render=True) if take and found[1] else found
+        return kept and Merged(kept[0], found[0], [*found[1], *renamed.doubts], renamed.names)
     except (GaveUp, RecursionError, MemoryError):
         return None
 
@@ -73,7 +73,7 @@ def _checked(
     indents = dict.fromkeys([Reindenter(step_of(made.data + old.data), step_of(now.data)), Reindenter()])
     for is_coarse in (False, True):
         for indent in indents:
-            merger = _Merger(reader, now, indent, take=take, is_coarse=is_coarse, must_render=take or must_render)
+            merger = _Merger(reader, made, now, indent, take=take, is_coarse=is_coarse, must_render=take or must_render)
             piece = merger.by_children(made, old, now)
             line_at = made.source.line_at
             lines = [(line_at(a), line_at(b) + (a < b)) for a, b in merger.conflicts]
@@ -93,11 +93,19 @@ def _is_as_valid(path: str, text: str, now: Unit) -> bool:
 
 class _Merger:
     def __init__(
-        self, reader: Reader, root: Unit, indent: Reindenter, *, take: bool, is_coarse: bool, must_render: bool
+        self,
+        reader: Reader,
+        made: Unit,
+        root: Unit,
+        indent: Reindenter,
+        *,
+        take: bool,
+        is_coarse: bool,
+        must_render: bool,
     ) -> None:
         """With `is_coarse`, only blocks and what holds them are merged by their children."""
         self._reader, self._root, self._indent, self._take, self._is_coarse = reader, root, indent, take, is_coarse
-        self._must_render = must_render
+        self._made, self._must_render = made, must_render
         self.conflicts: list[tuple[int, int]] = []
         """The bytes of `made` at each."""
 
@@ -111,7 +119,11 @@ class _Merger:
             return _as_it_is(now)
         known = len(self.conflicts)
         if not now.is_like(made):
-            if now.is_like(old) or (is_restyled and not (self._can_descend(made, old, now) and made.key.comments)):
+            if now.is_like(old):  # undone by hand, unless what the change added has only been moved out
+                added = _words(made) - _words(old) if made.is_multiline else ()
+                self.conflicts += [(made.start, made.end)] * bool(added and not self._are_fewer(added))
+                return _as_it_is(now)
+            if is_restyled and not (self._can_descend(made, old, now) and made.key.comments):
                 return _as_it_is(now)
             is_one_line = not (made.is_multiline or old.is_multiline or now.is_multiline)
             if not is_one_line and self._can_descend(made, old, now) and (made.is_multiline or _is_block(made)):
@@ -139,12 +151,20 @@ class _Merger:
         return _Piece(self._indent.text(old, now, unit.start, unit.end), lambda: unit.key)
 
     @cached_property
-    def _words(self) -> bytes:
-        return _squashed(self._root.data)
+    def _remains(self) -> tuple[Counter[bytes], bytes]:
+        """The words of which the file now has fewer, and its text without layout."""
+        return _words(self._made) - _words(self._root), _squashed(self._root.data)
+
+    def _are_fewer(self, words: Collection[bytes]) -> bool:
+        return 2 * sum(word in self._remains[0] for word in words) > len(words)
+
+    def _is_gone(self, unit: Unit) -> bool:
+        """Say whether a unit has been deleted, and not moved elsewhere with or without an edit."""
+        return self._are_fewer(_words(unit)) and _squashed(unit.text) not in self._remains[1]
 
     def by_children(self, made: Unit, old: Unit, now: Unit) -> _Piece:
         first, second, third = made.children, old.children, now.children
-        merge = ListMerge(first, second, third, lambda unit: _squashed(unit.text) not in self._words)
+        merge = ListMerge(first, second, third, self._is_gone)
         for found in merge.conflicts:
             at = first[found.start].start if found.start < len(first) else made.end
             self.conflicts.append((at, first[found[-1]].end if found else at))
@@ -201,6 +221,10 @@ def _is_block(unit: Unit) -> bool:
 def _tokens(text: bytes) -> bytes:
     """Drop what every formatter settles for itself. Brackets, and where a string is split, are left to the author."""
     return re.sub(rb"\s+|,(?=\s*[])}])|;", b"", text).replace(b"'", b'"')
+
+
+def _words(unit: Unit) -> Counter[bytes]:
+    return Counter(re.findall(rb"\w+", unit.text))
 
 
 def _squashed(text: bytes) -> bytes:

@@ -28,6 +28,7 @@ Role = Literal["filler", "statement", "definition", "import", "prefix"]
 
 _ALIKE = 50
 """The percentage by which two texts must agree for one to be an edit of the other."""
+_NEAR = 4
 _MOST_COMPARISONS = 10_000
 _COMPARED_BYTES = 2000
 
@@ -152,6 +153,11 @@ def _are_alike(a: Sequence[Item], b: Sequence[Item]) -> bool:
     return len(a) == len(b) and all(x.is_like(y) for x, y in zip(a, b, strict=True))
 
 
+def _is_recognisable(one: Item, other: Item) -> bool:
+    heads = {b"".join(item.text.partition(b"\n")[0].split()) for item in (one, other)}
+    return len(heads) == 1 or one.is_like(other) or (one.name is not None and one.name == other.name)
+
+
 def _most_alike(a: Sequence[Item], b: Sequence[Item]) -> list[tuple[int, int]]:
     """Pair the items that are more like each other than either is like any other."""
     if len(a) * len(b) > _MOST_COMPARISONS:
@@ -243,15 +249,31 @@ class ListMerge(Generic[T]):
 
     def _place(self, leaving: range, arriving: range) -> int | None:
         """Find the item of `now` before which the old items go. Return None for a conflict."""
+        if any((name := self._old[j].name) and name in self._new_names for j in arriving):
+            return None  # someone has defined it again
         if not leaving:
-            return self._place_in_gap(leaving.start, [self._old[j] for j in arriving])
+            items = [self._old[j] for j in arriving]
+            return self._place_in_gap(leaving.start, items) if self._has_landmark(leaving.start) else None
         if any(i not in self._places or not self._now[self._places[i]].is_like(self._made[i]) for i in leaving):
             return None
         steady = [self._places[i] for i in leaving if i not in self._moved]
         between = range(steady[0], steady[-1]) if steady else ()
         if any(k not in self._sources and self._now[k].role != "filler" for k in between):
             return None  # someone has written among the items
-        return steady[0] if steady else min(self._places[i] for i in leaving)
+        place = steady[0] if steady else min(self._places[i] for i in leaving)
+        above = self._now[place - 1] if place and place - 1 not in self._sources else None
+        is_marked = above is not None and above.role == "prefix" and "comment" not in above.kind
+        return None if is_marked else place  # someone's attribute would fall to another item
+
+    @cached_property
+    def _new_names(self) -> set[Hashable]:
+        return {item.name for item in self._now} - {item.name for item in self._made}
+
+    def _has_landmark(self, at: int) -> bool:
+        """Say whether an item near a gap can still be recognised. If none can, this may be another list altogether."""
+        near = range(max(at - _NEAR, 0), min(at + _NEAR, len(self._made)))
+        items = [(self._made[i], self._places.get(i)) for i in near if self._made[i].role != "filler"]
+        return not items or any(k is not None and _is_recognisable(item, self._now[k]) for item, k in items)
 
     def _place_in_gap(self, at: int, items: Sequence[T]) -> int | None:
         previous, following = self._places.get(at - 1), self._places.get(at)

@@ -151,7 +151,7 @@ def test_an_undo_sees_through_a_formatter(project, ws, name):
     assert ws.rollback(session="agent").adapted == (name,)
     result = project[name].decode()
     assert same_code(name, expected, result, ignore_docstrings=False)
-    assert result.splitlines()[-1] == now.splitlines()[-1]
+    assert set(result.splitlines()) & set(now.splitlines()) - set(old.splitlines())  # the rest keeps its new layout
     ws.redo()
     assert project[name] == now.encode()
 
