@@ -95,7 +95,7 @@ class _Words:
             return "comment" if is_comment(node.type) or is_docstring(parent) else "string"
         if "shorthand" in node.type + parent.type:
             return "shorthand"
-        if node.type.endswith(("property_identifier", "field_identifier")) or re.fullmatch(rb"[^.]\.|->", before):
+        if node.type.endswith(("property_identifier", "field_identifier")) or re.fullmatch(rb"[^.]\.|->|::", before):
             return "member"
         is_label = parent.type.endswith("argument") and node == parent.child_by_field_name("name")
         return "label" if is_label else "global"

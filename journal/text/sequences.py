@@ -89,7 +89,7 @@ class Matching:
     def _find_moves(self, a: Sequence[bytes], b: Sequence[bytes]) -> None:
         """Pair the items that each list has once, and then the equal items next to them."""
         unique = _unique_in_both(a, b).values()
-        waiting = [(x, y) for x, y in unique if self._one[x].role != "filler"]
+        waiting = [(x, y) for x, y in unique if x not in self.pairs and self._one[x].role != "filler"]
         for x, y in waiting:
             if 0 <= x < len(a) and 0 <= y < len(b) and a[x] == b[y] and x not in self.pairs and y not in self._taken:
                 self.pairs[x] = y
@@ -99,13 +99,13 @@ class Matching:
 
     def _pair_edits(self, xs: list[int], ys: list[int]) -> None:
         """Pair the items of one changed stretch, in their order: the surest first, and then those between them."""
-        waiting = [(xs, ys)] if xs and ys else []
+        waiting = [(xs, ys)]
         while waiting:
             xs, ys = waiting.pop()
             found = _in_order(_likely_pairs([self._one[x] for x in xs], [self._other[y] for y in ys]))
             self.pairs.update((xs[x], ys[y]) for x, y in found)
             edges = pairwise([(-1, -1), *found, (len(xs), len(ys))] if found else ())
-            waiting += ((xs[x + 1 : x2], ys[y + 1 : y2]) for (x, y), (x2, y2) in edges)
+            waiting += ((xs[x + 1 : x2], ys[y + 1 : y2]) for (x, y), (x2, y2) in edges if x2 - x > 1 < y2 - y)
 
     def stretches(self, without: Iterable[int] = ()) -> Iterator[tuple[range, range]]:
         """Yield what lies between each two neighbours that kept their order, in both lists."""
