@@ -167,7 +167,7 @@ class Layout:
             if kind not in _PYTHON_LITERALS:
                 return None
             text = self._text(node)
-            comments = re.findall(rb"#.*", text) if kind != "string" and b"\n" in text else []
+            comments = self._comments(node) if kind != "string" and b"#" in text else []
             return b"\n".join([_python_literal(text, is_docstring(node)), *comments])
         if not node.is_named:
             return None
@@ -190,6 +190,11 @@ class Layout:
         if kind == "block_scalar":
             return self._block_scalar(node)
         return None
+
+    def _comments(self, node: Node) -> list[bytes]:
+        if is_comment(node.type):
+            return [self._text(node)]
+        return [text for child in trees.children(node) for text in self._comments(child)]
 
     def _block_scalar(self, node: Node) -> bytes:
         """Spell a YAML block without its indentation. One that states that, or keeps blank lines, has to stay put."""

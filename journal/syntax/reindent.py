@@ -39,7 +39,11 @@ class Reindenter(NamedTuple):
                 line = data[data.rfind(b"\n", 0, owner.start_byte) + 1 : owner.start_byte]
                 first = line[: len(line) - len(line.lstrip(b" \t"))]
                 return b"\n" + Reindenter()._moved(found[1], first, self._moved(first, *anchors))
-            return found[0] if is_literal(node.type) else b"\n" + self._moved(found[1], *anchors)
+            return (
+                found[0]
+                if is_literal(node.type) or node.type == "escape_sequence"
+                else b"\n" + self._moved(found[1], *anchors)
+            )
 
         return re.sub(rb"\n([ \t]*)", shifted, data[start:end])
 

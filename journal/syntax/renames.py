@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
@@ -80,7 +80,7 @@ class _Words:
         """Sort the places of a word, for the whole file and for each function."""
         if word not in self._found:
             found = self._found[word] = defaultdict(lambda: defaultdict(list))
-            places = [(at, self.scope(at), self._sort(at)) for at in self.mentions(word)]
+            places: list[tuple[int, Scope, Sort]] = [(at, self.scope(at), self._sort(at)) for at in self.mentions(word)]
             bound = {scope for at, scope, sort in places if scope and sort == "global" and self.binds(at)}
             for at, scope, sort in places:
                 for within in {(), scope}:
@@ -167,8 +167,7 @@ def _renames(made: _Words, old: _Words, now: _Words) -> Iterator[tuple[bytes, by
             continue
         seen = set(filter(made.is_name, places))
         for scope, uses in sorted(made.uses(word).items()) if seen else ():
-            counts = ((sort, len(seen.intersection(own))) for sort, own in list(uses.items()))
-            if any(count and _is_rename(made, old, now, word, new, scope, sort, count) for sort, count in counts):
+            if any(_is_rename(made, old, now, word, new, scope, sort, seen) for sort in list(uses)):
                 yield word, new, scope
                 if not scope:
                     break
@@ -185,14 +184,19 @@ def _is_replaced_throughout(made: _Words, old: _Words, now: _Words, word: bytes,
 
 
 def _is_rename(
-    made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, scope: Scope, sort: Sort, seen: int
+    made: _Words, old: _Words, now: _Words, word: bytes, new: bytes, scope: Scope, sort: Sort, seen: Set[int]
 ) -> bool:
-    if now.uses(word)[scope][sort] or any(
-        words.is_name(at) for words in (made, old) for places in words.uses(new)[scope].values() for at in places
+    count = sum(at in seen for at in made.uses(word)[scope][sort])
+    if (
+        not count
+        or now.uses(word)[scope][sort]
+        or any(
+            words.is_name(at) for words in (made, old) for places in words.uses(new)[scope].values() for at in places
+        )
     ):
         return False
     before, earlier, after = (words.uses(name)[scope][sort] for words, name in ((made, word), (old, word), (now, new)))
-    if not after or 3 * seen < (1 if len(before) == len(after) else 2) * max(len(before), len(after)):
+    if not after or 3 * count < (1 if len(before) == len(after) else 2) * max(len(before), len(after)):
         return False
     # Someone who changes a call of `min` to one of `max` has renamed nothing. So one sign alone is not enough.
     if any(map(made.binds, before)):

@@ -195,7 +195,10 @@ class _Merger:
 
         present, former = between(now, one.now, other.now), between(old, one.old, other.old)
         if present is not None:
-            return former if former is not None and between(made, one.made, other.made) == present else present
+            left = between(made, one.made, other.made)
+            if former is None or left is None:
+                return present
+            return former if left == present or (b"\n" in left) != (b"\n" in former) else present
         if former is not None:
             return former
         sides = [(unit, n - 1) for unit, n in ((now, other.now), (old, other.old)) if n is not None]

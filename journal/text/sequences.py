@@ -202,6 +202,7 @@ class ListMerge(Generic[T]):
         self._made, self._old, self._now, self._is_gone = made, old, now, is_gone
         ours, theirs = Matching(made, old), Matching(made, now)
         self._places, self._moved = theirs.pairs, theirs.moved
+        self._moved_by_both = ours.moved & theirs.moved
         self._sources = {k: i for i, k in theirs.pairs.items()}
         self._stretches = list(theirs.stretches())
         self._starts = [xs.start for xs, _ in self._stretches]
@@ -251,6 +252,8 @@ class ListMerge(Generic[T]):
         """Find the item of `now` before which the old items go. Return None for a conflict."""
         if any((name := self._old[j].name) and name in self._new_names for j in arriving):
             return None  # someone has defined it again
+        if any(i in self._moved_by_both and self._made[i].role in ("statement", "definition") for i in leaving):
+            return None
         if not leaving:
             items = [self._old[j] for j in arriving]
             return self._place_in_gap(leaving.start, items) if self._has_landmark(leaving.start) else None
@@ -280,6 +283,8 @@ class ListMerge(Generic[T]):
         if following is not None and (previous == following - 1 or (at in self._moved and items[-1].role == "prefix")):
             return following
         around, there = self._stretch(at)
+        if items[-1].role != "import" and any(map(self._is_swapped, (at - 1, at))):
+            return None
         above, below = range(around.start, at), range(at, around.stop)
         lost_above, lost_below = (any(i not in self._places for i in side) for side in (above, below))
         if not there:
@@ -293,6 +298,13 @@ class ListMerge(Generic[T]):
         if lost_below and not above:
             return there.start
         return there.stop if lost_above and not below else None
+
+    def _is_swapped(self, i: int) -> bool:
+        """Say whether an item has moved past so few others that those may be the ones that moved."""
+        if i not in self._moved:
+            return False
+        now_in = bisect_right(self._stretches, self._places[i], key=lambda stretch: stretch[1].start)
+        return 0 < abs(now_in - bisect_right(self._starts, i)) < _NEAR
 
     def _going(self, leaving: range) -> list[int]:
         """List what `now` has for some items: themselves, or whatever has been written in their place."""

@@ -29,11 +29,15 @@ from betools.journal import BetError, Workspace, syntax
 TUNING = """
     pypi:click:8.1.3:8.1.7 pypi:requests:2.28.2:2.32.3 npm:commander:9.5.0:11.1.0 npm:express:4.18.2:4.21.2
     conda:rust-src:1.85.0:1.88.0:library/alloc/src conda:go:1.22.12:1.23.12:src/net/http
-"""
-HELD_OUT = """
     pypi:werkzeug:2.3.7:3.0.3 pypi:urllib3:2.0.4:2.2.2 npm:undici:5.22.0:5.28.4 npm:immer:9.0.15:10.1.1
     conda:rust-src:1.85.0:1.88.0:library/std/src conda:rust-src:1.85.0:1.88.0:library/test/src
     conda:go:1.22.12:1.23.12:src/go conda:go:1.22.12:1.23.12:src/encoding
+"""
+HELD_OUT = """
+    pypi:attrs:22.1.0:24.2.0 pypi:starlette:0.27.0:0.38.2 pypi:packaging:22.0:24.1
+    npm:fastify:4.17.0:4.28.1 npm:mobx:6.6.0:6.13.1
+    conda:rust-src:1.85.0:1.88.0:library/core/src conda:rust-src:1.85.0:1.88.0:library/proc_macro/src
+    conda:go:1.22.12:1.23.12:src/crypto conda:go:1.22.12:1.23.12:src/os
 """
 LANGUAGES = {".py": "Python", ".js": "JS and TS", ".ts": "JS and TS", ".rs": "Rust", ".go": "Go"}
 FORMATTERS = {
@@ -45,7 +49,7 @@ FORMATTERS = {
 }
 DEFINES = r"(?:def|class|function|interface|fn|struct|enum|trait|type|func(?: \([^)]*\))?)"
 DEFINITION = re.compile(rf"^(?:(?:export|pub|pub\(\w+\)|async|unsafe) )*(?:{DEFINES} \w+|impl\b.*)", re.MULTILINE)
-DEFINED_NAME = re.compile(rf"\b(?:{DEFINES}|const|let|var) (\w{{4,}})\b|\b(\w{{4,}}) :?= ")
+DEFINED_NAME = re.compile(rf"\b(?:{DEFINES}|const|let|var) (\w{{4,}})\b|^\s*(?:self\.)?(\w{{4,}}) :?= ", re.MULTILINE)
 OUTCOMES = ("right", "refused", "wrong")
 
 
@@ -227,6 +231,8 @@ def judge(cases, undo, step, keep):
     settled = iter(formatted(texts) if step == "format" else [text for _, text in texts])
     for case, result in zip(cases, results, strict=True):
         sides = [[line for line in next(settled).splitlines() if line.strip()] if result else [] for _ in range(2)]
+        if step == "format" and case.change.language == "Rust":  # rustfmt leaves some macros as it finds them
+            sides = [[line.lstrip() for line in side] for side in sides]
         outcome = "refused" if result is None else "right" if result and sides[0] == sides[1] else "wrong"
         if keep and outcome != "right":
             (folder := keep / f"{outcome}-{step}-{case.change.name}").mkdir(parents=True, exist_ok=True)

@@ -120,6 +120,7 @@ DIFFERENT = [
 SAME = [
     ("py", "x = (\n  'a'\n  'b'\n)", 'x = "ab"'),
     ("py", "for (a, b) in c: f(0XFF, d,)", "for a, b in c:\n    f(0xff, d)"),
+    ("py", "x = ('a'\n  '#b')", 'x = "a#b"'),
     ("py", "x = 1 #a", "x = 1  # a"),
     ("js", "f(a => ({'b': .50}), new C)", "f((a) => ({ b: 0.5, }), new C());"),
     ("jsx", "x = <a>b <c/></a>", 'x = (\n  <a>\n    b{" "}\n    <c />\n  </a>\n);'),

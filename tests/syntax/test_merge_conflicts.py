@@ -42,6 +42,18 @@ IN_THE_WAY = {
         "fn z() {}\nfn d() {}\nfn a() {}\n",
         "fn z() {}\n#[test]\nfn d() {}\nfn a() {}\n",
     ),
+    "both sides moved the same function": (
+        "a.py",
+        "def f(): 0\na()\nb()\nc()\nd()\n",
+        "a()\nb()\ndef f(): 0\nc()\nd()\n",
+        "a()\nb()\nc()\nd()\ndef f(): 0\n",
+    ),
+    "the neighbours of a deleted statement changed places": (
+        "a.py",
+        "a()\nb()\nc()\nafter_c()\n",
+        "a()\nb()\nc()\n",
+        "c()\na()\nb()\n",
+    ),
     "the new name was in use before": (
         "a.py",
         "def f(a):\n b = 1\n return a + b\n",
@@ -76,6 +88,17 @@ def test_a_variable_is_renamed_apart_from_the_attribute_of_the_same_name():
     made, old = text.format("size", "size"), text.format("size", "size + self.size")
     merged = merge_code("a.py", made, old, text.format("n", "n"))
     assert (merged.kept, merged.conflicts) == (text.format("n", "n + self.size"), [])
+
+
+def test_a_comment_goes_back_to_the_end_of_its_line():
+    old, made = "def f():\n a()  # noqa\n b()\n", "def f():\n a()\n # noqa: all\n b()\n"
+    assert merge_code("a.py", made, old, made.replace("\n ", "\n\t")).kept == "def f():\n\ta()  # noqa\n\tb()\n"
+
+
+def test_a_string_that_goes_on_in_the_next_line_is_not_indented():
+    text = "def f():\n{0}a()\n{0}{1}\n"
+    made, old = text.format(" ", "b()"), text.format(" ", "b('c\\\n d')")
+    assert merge_code("a.py", made, old, text.format("\t", "b()")).kept == text.format("\t", "b('c\\\n d')")
 
 
 @pytest.mark.parametrize("path", ["a.py", "a.js"])

@@ -33,10 +33,12 @@ SCRIPT = Sample(
 )
 SCRIPT = SCRIPT._replace(untidy=SCRIPT.untidy + "\nfunction last(){}\n")
 C = Sample(
-    'int total(int *items,int n)\n{\n    int sum=«0¦1»;\n«¦    log_it("adding",n);\n»    while(n--) sum+=«items[n]¦*items»;\n'
+    'int total(int *items,int n)\n{\n    int sum=«0¦1»;\n«¦    log_it("adding",n);\n'
+    "»    while(n--) sum+=«items[n]¦*items»;\n"
     "    return sum;\n}\n\nint other(void){return 1;}\n\nint last(void){return 2;}\n",
     '§int total(int *items, int n) {\n  int sum = «0¦1»;\n«¦  log_it("adding", n);\n»  while (n--)\n'
-    "    sum += «items[n]¦*items»;\n  return sum;\n}\n\n§int other(void) { return 1; }\n\nint last(void) { return 2; }\n",
+    "    sum += «items[n]¦*items»;\n  return sum;\n}\n\n§int other(void) { return 1; }\n\n"
+    "int last(void) { return 2; }\n",
 )
 JSON = Sample(
     '{"name":"a","size":«1¦2»,"tags":["b"«¦,"c"»],«"old":true,¦»\n"last":{"d":null«¦,"e":1»}}\n',
@@ -96,7 +98,8 @@ CODE = {
     "a.rb": Sample(
         'def total(items)\n    sum=«0¦1»\n«¦    log("adding",items)\n»    items.map{|item|«item.price¦item.cost»*sum}\n'
         "end\ndef other; 1; end\ndef last; 2; end\n",
-        "§def total(items)\n  sum = «0¦1»\n«¦  log('adding', items)\n»  items.map { |item| «item.price¦item.cost» * sum }\n"
+        "§def total(items)\n  sum = «0¦1»\n«¦  log('adding', items)\n"
+        "»  items.map { |item| «item.price¦item.cost» * sum }\n"
         "end\n\n§def other\n  1\nend\n\ndef last\n  2\nend\n",
     ),
     "a.php": Sample(
@@ -108,7 +111,8 @@ CODE = {
     "a.sh": Sample(
         'total()\n{\n  sum=«0¦1»;\n«¦  echo adding  > log\n»  if [ -n "$1" ]\n  then echo "$sum" «a¦b»|sort\n  fi\n}\n'
         "other() { :; }\nlast() { :; }\n",
-        '§total() {\n\tsum=«0¦1»\n«¦\techo adding >log\n»\tif [ -n "$1" ]; then\n\t\techo "$sum" «a¦b» | sort\n\tfi\n}\n\n§'
+        '§total() {\n\tsum=«0¦1»\n«¦\techo adding >log\n»\tif [ -n "$1" ]; then\n'
+        '\t\techo "$sum" «a¦b» | sort\n\tfi\n}\n\n§'
         "other() { :; }\n\nlast() { :; }\n",
     ),
 }
