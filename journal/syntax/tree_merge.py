@@ -115,7 +115,8 @@ class _Merger:
         if made.is_copy_of(now):
             return self._restored(old, old, now)
         is_restyled = made.is_like(old)
-        if is_restyled and _tokens(made.text) == _tokens(old.text):  # the later layout wins
+        is_rewrapped = old.is_multiline != made.is_multiline == now.is_multiline
+        if is_restyled and not is_rewrapped and _tokens(made.text) == _tokens(old.text):  # the later layout wins
             return _as_it_is(now)
         known = len(self.conflicts)
         if not now.is_like(made):

@@ -167,7 +167,8 @@ class Unit:
             return None
         fields = [node.named_child(0)] if node.type in _NAMED_BY_FIRST else map(node.child_by_field_name, _NAMING)
         names = [*filter(None, [*fields, node.child_by_field_name("type") if node.type == "impl_item" else None])]
-        return tuple(b"".join(self.data[n.start_byte : n.end_byte].split()).strip(b"\"'") for n in names) or None
+        words = tuple(b"".join(self.data[n.start_byte : n.end_byte].split()).strip(b"\"'") for n in names)
+        return (b"impl", *words) if node.type == "impl_item" else words or None
 
     @property
     def role(self) -> Role:

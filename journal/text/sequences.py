@@ -260,6 +260,8 @@ class ListMerge(Generic[T]):
         if any(i not in self._places or not self._now[self._places[i]].is_like(self._made[i]) for i in leaving):
             return None
         steady = [self._places[i] for i in leaving if i not in self._moved]
+        if arriving and len(leaving) > 1 and self._are_reordered(leaving):
+            return None
         between = range(steady[0], steady[-1]) if steady else ()
         if any(k not in self._sources and self._now[k].role != "filler" for k in between):
             return None  # someone has written among the items
@@ -298,6 +300,11 @@ class ListMerge(Generic[T]):
         if lost_below and not above:
             return there.start
         return there.stop if lost_above and not below else None
+
+    def _are_reordered(self, items: range) -> bool:
+        """Say whether someone has changed the order of some items, or moved one of them away from the rest."""
+        own = [i for i in items if self._made[i].role in ("statement", "definition")]
+        return len({self._places[i] - i if i in self._moved else None for i in own}) > 1
 
     def _is_swapped(self, i: int) -> bool:
         """Say whether an item has moved past so few others that those may be the ones that moved."""

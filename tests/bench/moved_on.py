@@ -32,12 +32,17 @@ TUNING = """
     pypi:werkzeug:2.3.7:3.0.3 pypi:urllib3:2.0.4:2.2.2 npm:undici:5.22.0:5.28.4 npm:immer:9.0.15:10.1.1
     conda:rust-src:1.85.0:1.88.0:library/std/src conda:rust-src:1.85.0:1.88.0:library/test/src
     conda:go:1.22.12:1.23.12:src/go conda:go:1.22.12:1.23.12:src/encoding
-"""
-HELD_OUT = """
     pypi:attrs:22.1.0:24.2.0 pypi:starlette:0.27.0:0.38.2 pypi:packaging:22.0:24.1
     npm:fastify:4.17.0:4.28.1 npm:mobx:6.6.0:6.13.1
     conda:rust-src:1.85.0:1.88.0:library/core/src conda:rust-src:1.85.0:1.88.0:library/proc_macro/src
     conda:go:1.22.12:1.23.12:src/crypto conda:go:1.22.12:1.23.12:src/os
+"""
+HELD_OUT = """
+    pypi:pyparsing:3.0.9:3.1.2 pypi:anyio:3.6.2:4.4.0 pypi:tornado:6.2:6.4.1
+    npm:eslint-plugin-react:7.31.0:7.35.0 npm:rxjs:7.4.0:7.8.1
+    conda:rust-src:1.89.0:1.93.0:library/portable-simd conda:rust-src:1.89.0:1.93.0:library/std/src/sync
+    conda:rust-src:1.89.0:1.93.0:library/std/src/io
+    conda:go:1.22.12:1.23.12:src/cmd/go conda:go:1.22.12:1.23.12:src/text
 """
 LANGUAGES = {".py": "Python", ".js": "JS and TS", ".ts": "JS and TS", ".rs": "Rust", ".go": "Go"}
 FORMATTERS = {

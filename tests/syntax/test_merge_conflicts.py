@@ -54,6 +54,12 @@ IN_THE_WAY = {
         "a()\nb()\nc()\n",
         "c()\na()\nb()\n",
     ),
+    "what replaced the old statements has been reordered": (
+        "a.py",
+        "first()\nimport z\nlast()\n",
+        "first()\nx = 1\ny = 2\nlast()\n",
+        "first()\ny = 2\nlast()\nx = 1\n",
+    ),
     "the new name was in use before": (
         "a.py",
         "def f(a):\n b = 1\n return a + b\n",
