@@ -115,7 +115,7 @@ class _Merger:
         if made.is_copy_of(now):
             return self._restored(old, old, now)
         is_restyled = made.is_like(old)
-        is_rewrapped = old.is_multiline != made.is_multiline == now.is_multiline
+        is_rewrapped = old.text.count(b"\n") != made.text.count(b"\n") == now.text.count(b"\n")
         if is_restyled and not is_rewrapped and _tokens(made.text) == _tokens(old.text):  # the later layout wins
             return _as_it_is(now)
         known = len(self.conflicts)

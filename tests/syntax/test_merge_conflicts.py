@@ -101,6 +101,11 @@ def test_a_comment_goes_back_to_the_end_of_its_line():
     assert merge_code("a.py", made, old, made.replace("\n ", "\n\t")).kept == "def f():\n\ta()  # noqa\n\tb()\n"
 
 
+def test_a_change_that_only_wrapped_a_docstring_is_taken_back():
+    old, made = "def f():\n '''A.'''\n b()\n", "def f():\n '''\n A.\n '''\n b()\n"
+    assert merge_code("a.py", made, old, made.replace("\n ", "\n\t")).kept == old.replace("\n ", "\n\t")
+
+
 def test_a_string_that_goes_on_in_the_next_line_is_not_indented():
     text = "def f():\n{0}a()\n{0}{1}\n"
     made, old = text.format(" ", "b()"), text.format(" ", "b('c\\\n d')")
