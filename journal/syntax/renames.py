@@ -23,6 +23,8 @@ _BINDING_FIELDS = ("name", "left", "pattern", "declarator", "alias")
 _BINDING_LISTS = re.compile(r"parameter|pattern|expression_list|variable_declaration|variable_name")
 _ONLY_USES = re.compile(r"invocation|call|argument|command|element|operator|binary|scoped|qualified|access")
 _MOST_CANDIDATES = 200
+_MANY_SORTS = 3
+"""Someone who has replaced a word in so many sorts of use, and left it nowhere, means every use."""
 
 Scope = tuple[bytes, ...]
 """The names that lead to an outermost function. Empty for the whole file."""
@@ -135,10 +137,12 @@ def apply_renames(made: Unit, old: Unit, now: Unit) -> Renamed:
     for word, new, scope in _renames(first, second, third):
         renames[word.decode(), new.decode()] = None
         before, earlier = first.uses(word)[scope], second.uses(word)[scope]
+        sorts = [sort for sort, places in third.uses(new)[scope].items() if places and sort != "comment"]
+        is_textual = len(sorts) >= _MANY_SORTS and not third.mentions(word)
         for sort in get_args(Sort):
             if third.uses(word)[scope][sort]:
                 continue
-            if sort == "comment" or (before[sort] and third.uses(new)[scope][sort]):
+            if is_textual or sort == "comment" or (before[sort] and third.uses(new)[scope][sort]):
                 for places, own in zip((before, earlier), edits, strict=True):
                     own.update(dict.fromkeys(places[sort], (word, new)))
             elif second.lines(earlier[sort]) - first.lines(before[sort]):
@@ -201,4 +205,6 @@ def _is_rename(
     # Someone who changes a call of `min` to one of `max` has renamed nothing. So one sign alone is not enough.
     if any(map(made.binds, before)):
         return (len(before) > 1 or bool(earlier)) and (not scope or sort == "local")
-    return not scope and len(before) > 1 and not made.lines(before).isdisjoint(old.lines(earlier))
+    lines = made.lines(before)
+    is_widespread = len(lines) > 1 < len(earlier) or not lines.isdisjoint(old.lines(earlier))
+    return not scope and len(before) > 1 and is_widespread

@@ -83,6 +83,13 @@ def test_a_rename_is_not_carried_to_another_use_of_the_word(use):
     assert merge_code("a.py", made, old, now, take=True).taken == f"def f(n):\n g(n)\n return {use} + n\n"
 
 
+def test_a_word_that_was_replaced_in_many_sorts_of_use_is_replaced_in_all():
+    text = "def f(size):\n a.size = d['size']\n return g({})\n"
+    made, old = text.format("size"), text.format("size=size")
+    merged = merge_code("a.py", made, old, made.replace("size", "n"))
+    assert (merged.kept, merged.conflicts) == (old.replace("size", "n"), [])
+
+
 def test_a_renamed_parameter_is_not_the_builtin_that_another_function_called():
     text = "def f(id):\n return g(id)\ndef k(x):\n return {}\n"
     made = text.format("x")
