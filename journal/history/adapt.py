@@ -16,7 +16,7 @@ from ..errors import WriteError
 from ..model import File, Part, with_new_starts
 from ..text.diff import shortest
 from ..text.document import Document
-from ..text.line_merge import Merged, lines_of, merge_lines, with_markers
+from ..text.line_merge import Merged, has_moves, lines_of, merge_lines, with_markers
 from ..text.merge import Range
 from ..text.splice import carry_form, line_splice, splice
 from ..text.weave import flips
@@ -126,10 +126,11 @@ class Adapter(NamedTuple):
         by_syntax = syntax.merge_code(self.path, made, old, now, take=self.take)
         if not self.by_lines or (by_syntax and not by_syntax.conflicts):
             return by_syntax
-        by_lines = merge_lines(made, old, now)
-        if by_syntax and (by_lines.conflicts or by_syntax.renames or not syntax.parses(self.path, by_lines.kept)):
+        if by_syntax and (by_syntax.renames or has_moves(made, now)):
             return by_syntax
-        return by_lines
+        by_lines = merge_lines(made, old, now)  # which can tell two edits of one string or comment apart
+        is_better = not by_syntax or (not by_lines.conflicts and syntax.parses(self.path, by_lines.kept))
+        return by_lines if is_better else by_syntax
 
 
 def marked(adapted: Adapted, encoding: str | None, ours: str, theirs: str) -> File | None:

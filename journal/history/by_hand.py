@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from ..model import File, Hunk, Part, StepId, Version, with_new_starts
 from ..text.align import infer
 from ..text.document import Document
-from ..text.similarity import squashed
+from ..text.similarity import squashed, telling_lines
 from .file_history import FileHistory, Unrepresentable
 
 _MOST_TRIALS = 400
@@ -69,7 +69,7 @@ class HandReverts:
         """Map each part of whose own lines a file lacks most to those lines, without their layout."""
         document = Document.of(file)
         present = set(map(squashed, document.keys() if document else ()))
-        own = {part: self._own_lines(part) for part in parts}
+        own = {part: set(telling_lines(b"\n".join(self._own_lines(part)))) for part in parts}
         return {part: lines - present for part, lines in own.items() if 2 * len(lines - present) > len(lines)}
 
     def _is_still_there(self, part: Part) -> bool:

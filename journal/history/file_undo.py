@@ -12,10 +12,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from .. import syntax
 from ..model import File, Part, PartState, StepId, Switch, entry_id, listing
 from ..results import OverwrittenLine
 from ..text.diff import shortest
-from ..text.document import Document
+from ..text.document import Document, text_of
+from ..text.line_merge import has_moves
 from ..text.similarity import squashed
 from .adapt import Adapted, Adapter, marked, stages
 from .file_history import FileHistory
@@ -24,7 +26,7 @@ from .revert import Conflict, Outcome, revert
 Way = Literal["refuse", "skip", "merge", "force"]
 """What to do where later work is in the way."""
 
-_WORD = re.compile(rb"[A-Za-z_]\w*")
+_WORD = re.compile(r"\w+")
 
 
 class Site(NamedTuple):
@@ -79,11 +81,10 @@ class FileUndo:
             except Conflict as error:
                 conflict = error
             else:
-                if not (self._has_moved and self._in_force(parts)):
-                    return self._with_renames(parts, exact) or self._exact(exact)
-                conflict = Conflict(
-                    {entry for entry, _ in parts}, {e for e in self._history.changes if e > max(parts)[0]}
-                )
+                if not (self._in_force(parts) and (self._has_moved or self._is_misled(parts, exact))):
+                    return self._exact(exact)
+                later = {entry for entry in self._history.changes if entry > max(parts)[0]}
+                conflict = Conflict({entry for entry, _ in parts}, later)
             adapted = self._adapt(
                 parts, by_lines=self._has_moved or conflict.is_doubtful or self._site.origin is not None
             )
@@ -108,9 +109,8 @@ class FileUndo:
         """Return the parts that are to go and are in the file, or would be once their rewrite is undone."""
         history = self._history
         going = (part for part, to in parts.items() if to != "on")
-        return {part for part in going if history.states[part] == "on" or part in history.rewritten} - history.held(
-            parts
-        )
+        found = {part for part in going if history.states[part] == "on" or part in history.rewritten}
+        return found - history.held(parts)
 
     def _exact(self, outcome: Outcome) -> FileOutcome:
         file = self._site.file if self._has_moved else outcome.file
@@ -127,20 +127,23 @@ class FileUndo:
         take = self._way in ("merge", "force")
         return Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
 
-    def _with_renames(self, parts: Mapping[Part, PartState], exact: Outcome) -> FileOutcome | None:
-        """Look again at an exact result that brings back a word which later work had removed from the file."""
-        history, own = self._history, self._in_force(parts)
-        if not (own and exact.file and history.current):
-            return None
-        made = history.changes[max(own)[0]].after
-        if not made or made.blob == history.current.version.blob:
-            return None
-        back = _words(exact.file.data) - _words(history.current.data)
-        if back and not back.isdisjoint(_words(history.document(made).body)):
-            adapted = self._adapt(parts, by_lines=False)
-            if adapted and adapted.renames and not adapted.conflicts:
-                return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
-        return None
+    def _is_misled(self, parts: Mapping[Part, PartState], exact: Outcome) -> bool:
+        """Say whether an exact result is wrong as code, because later work has renamed or moved things around it."""
+        history, path = self._history, self._site.path
+        made = history.changes[max(self._in_force(parts))[0]].after
+        if not (made and history.current) or made.blob == history.current.version.blob:
+            return False
+        now, result = (text_of(file, self._encoding) for file in (history.current, exact.file))
+        if not (now and result and syntax.has_language(path, now[:200])):
+            return False
+        then = history.document(made).text()
+        is_stale = not (_words(result) - _words(now)).isdisjoint(_words(then))
+        adapted = (is_stale or has_moves(then, now)) and self._adapt(parts, by_lines=False)
+        if not adapted:
+            return False
+        if adapted.conflicts:
+            return bool(adapted.renames and is_stale) or syntax.parses(path, result) is False
+        return not syntax.same_code(path, result, text_of(adapted.kept, self._encoding) or "", ignore_docstrings=False)
 
     def _rewrite(
         self, parts: Mapping[Part, PartState], file: File | None, *, is_adapted: bool, renames: list[tuple[str, str]]
@@ -160,7 +163,9 @@ class FileUndo:
         if not (file := marked(adapted, self._encoding, "now", f"without {names}")):
             return None
         # The parts that conflict stay in force, since the person may well keep their lines.
-        settled = {part: to for part, to in parts.items() if self.leads_back or part not in adapted.conflicts}
+        settled: dict[Part, PartState] = {
+            part: to for part, to in parts.items() if self.leads_back or part not in adapted.conflicts
+        }
         return replace(self._rewrite(settled, file, is_adapted=False, renames=adapted.renames), has_markers=True)
 
     def _forced(self, parts: Mapping[Part, PartState], adapted: Adapted | None, conflict: Conflict) -> FileOutcome:
@@ -196,5 +201,5 @@ def _removed(before: File | None, after: File | None) -> Iterator[tuple[int, byt
     return ((number, old[number]) for hunk in shortest(old, new) for number in range(hunk.start, hunk.end))
 
 
-def _words(data: bytes) -> set[bytes]:
-    return set(_WORD.findall(data))
+def _words(text: str) -> set[str]:
+    return set(_WORD.findall(text))

@@ -186,7 +186,7 @@ class _Finder:
                     is_open = gap.path in own and not self._is_closed(gap)
                 else:  # once the file has changed, someone has seen to it
                     is_open = self._is_unchanged_since(gap.path or "", undo.number)
-                yield from filter(None, [is_open and shown(gap)])
+                yield from filter(None, [shown(gap)] * is_open)
 
     def _is_unchanged_since(self, path: str, number: int) -> bool:
         with contextlib.suppress(BetError):

@@ -144,6 +144,8 @@ class JournaledFiles:
             way = "refuse" if self._way != "skip" and _has_markers(there.file) else self._way
             undo = FileUndo(history, site, way, self._operation.encoding, partial(self._gives_way, history))
             outcome = undo.run(parts)
+            if outcome.by_hand and _has_markers(there.file):  # the old lines are there, but as one side of a conflict
+                raise Conflict(outcome.by_hand, set())
         except Conflict as conflict:
             self.conflicts.append(
                 _describe(self._operation, history, Site(place, there and there.file, None), conflict)

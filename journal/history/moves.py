@@ -27,6 +27,7 @@ _MOST_ENTRIES = 1000
 _MOST_FILES = 1000
 _DISTINCT_BYTES = 24
 _PASTED_BYTES = 12
+_MOST_PRIVATE = 100
 _NEAR = 20
 """How many entries may lie between the two halves of a move."""
 _REMOVING: tuple[Kind, ...] = ("edit", "native", "shell", "outside")
@@ -166,7 +167,14 @@ class Moves:
         }
         pairs = find_moves(since, partial(self._file, since), arrivals, partial(self._file, arrivals))
         found = {source: Arrival(target, arrivals[target]) for target, source in pairs.items()}
-        return {source: arrival for source, arrival in found.items() if self._is_newer(arrival, since[source])}
+        found = {source: arrival for source, arrival in found.items() if self._is_newer(arrival, since[source])}
+        for path in [path for path in since if path not in found][:_MOST_PRIVATE] * bool(journal.private_paths(first)):
+            file = self._file(since, path)  # it may have become private, as in an ignored folder
+            for holder in journal.private_holders(journal.copies.of_file(file).digest) if file and file.data else ():
+                found |= (
+                    {path: Arrival(holder, removal)} if journal.private_steps(holder)[0].entry > since[path] else {}
+                )
+        return found
 
     def _file(self, numbers: Mapping[str, int], path: str) -> File | None:
         with contextlib.suppress(BetError):

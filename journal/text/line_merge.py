@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..model import with_new_starts
 from .diff import shortest
 from .merge import Range
-from .sequences import ListMerge, Role, Slot
+from .sequences import ListMerge, Matching, Role, Slot
 
 
 class Merged(NamedTuple):
@@ -42,6 +42,10 @@ class _Line(NamedTuple):
 
 def lines_of(text: str) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
+
+
+def has_moves(before: str, after: str) -> bool:
+    return bool(Matching(*(list(map(_Line, lines_of(text))) for text in (before, after))).moved)
 
 
 def merge_lines(made: str, old: str, now: str) -> Merged:

@@ -26,6 +26,12 @@ def squashed(line: bytes) -> bytes:
     return line.translate(None, _LAYOUT)
 
 
+def telling_lines(text: bytes) -> list[bytes]:
+    """Return lines without their layout. Comments count only if there is nothing else, since many are a licence."""
+    text = squashed(text)
+    return _COMMENT.sub(b"", text).split() or text.split()
+
+
 def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_new: Read) -> dict[str, str]:
     """Map each new file to the removed one that it came from: its one best match, with which it shares half or more."""
     gone, new = list(gone), list(new)
@@ -63,8 +69,7 @@ def _read(paths: list[str], read: Read, likely: set[str]) -> Iterator[tuple[str,
         if document := Document.of(read(path)):
             if (room := room - len(document.body)) < 0:
                 return
-            text = squashed(document.flat())  # a licence in a comment is shared by files that are not related
-            yield path, Counter(_COMMENT.sub(b"", text).split() or text.split())
+            yield path, Counter(telling_lines(document.flat()))
 
 
 def _size(lines: Counter[bytes]) -> int:

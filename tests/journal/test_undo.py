@@ -220,7 +220,7 @@ def test_a_redo_on_another_branch_says_to_force_the_redo(project, ws):
     ws.write("a", content="1\n")
     ws.rollback()
     project.git("checkout", "-q", "main")
-    with refused("conflict", "`bet redo --force` to redo it here"):
+    with refused("conflict", "with --force to redo it here"):
         ws.redo()
     ws.redo(force=True)
     assert project["a"] == b"1\n"

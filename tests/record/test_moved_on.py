@@ -132,6 +132,24 @@ def test_a_rename_reaches_a_line_that_comes_back_without_a_conflict(project, edi
     assert project["m.py"] == b"def duty():\n    return 1\n\n\na = 1\nb = duty()\nc = 2\nd = duty()\n"
 
 
+def test_a_line_does_not_come_back_with_a_stale_name(project, ws, edit):
+    project["m.py"] = b"def f(size):\n    g(size)\n    a()\n    h(size, os.size)\n    b()\n"
+    edit("m.py", "    h(size, os.size)\n", "")
+    project["m.py"] = project["m.py"].replace(b"size", b"n")
+    with refused("conflict"):
+        ws.undo()
+
+
+def test_a_line_comes_back_into_its_own_function_after_a_reorder(project, edit, undo):
+    first, last = b"def a():\n    x()\n", b"def c():\n    w()\n"
+    short, long = b"def b():\n    y()\n", b"def d():\n    p()\n    q()\n    r()\n    s()\n"
+    project["m.py"] = first + short + long + b"    gone()\n" + last
+    edit("m.py", "    gone()\n", "")
+    project["m.py"] = first + long + short + last
+    undo()
+    assert project["m.py"] == first + long + b"    gone()\n" + short + last
+
+
 @pytest.mark.parametrize("name", ["m.py", "notes.txt"])
 def test_lines_that_were_moved_do_not_count_as_reverted_by_hand(project, edit, undo, name):
     rest, added = b"first = 1\nsecond = 2\nthird = 3\nfourth = 4\n", "def added():\n    return 5\n"
