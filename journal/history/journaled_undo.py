@@ -54,6 +54,8 @@ class JournaledFiles:
         self.gaps: list[Gap] = []
         self.conflicts: list[str] = []
         self.blockers: set[StepId] = set()
+        self.has_markers = False
+        """Whether one of the conflicts is the markers of an earlier undo."""
         self.by_hand: set[StepId] = set()
         self.put_aside: dict[StepId, str] = {}
         """Those of them whose work is missing only because a stash or another branch has it, with its name."""
@@ -151,6 +153,7 @@ class JournaledFiles:
                 _describe(self._operation, history, Site(place, there and there.file, None), conflict)
             )
             self.blockers.update(conflict.blockers)
+            self.has_markers |= _has_markers(there and there.file)
             return
         self._report(undo, outcome, path, place)
         self._note_reverts(history, outcome.by_hand)
@@ -237,7 +240,7 @@ def _has_markers(file: File | None) -> bool:
 def _describe(operation: Operation, history: FileHistory, site: Site, conflict: Conflict) -> str:
     path, wanted = history.path, _ids(conflict.wanted)
     if _has_markers(site.file):
-        return f"{site.path}: it has conflict markers. Settle them first, or take them out with `bet redo`"
+        return f"{site.path}: it has conflict markers from an earlier undo"
     if site.path != path:
         return f"{path}: it has moved to {site.path}, where later work changed the same place as {wanted}"
     if not conflict.blockers:

@@ -163,7 +163,7 @@ def switch(
     if kind == "rollback":
         _check_work_is_here(operation, touched, planner.files)
     if planner.files.conflicts:
-        raise _conflict(kind, options.may_force, planner.files.conflicts, planner.files.blockers)
+        raise _conflict(kind, options.may_force, planner.files)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
     made = [(write.path, s) for write in (*plan.writes, *plan.private) for s in write.change.switches]
     switches = [s for path, s in made if (s.entry, s.part) in target_states.get(path, ())]
@@ -269,8 +269,8 @@ def _warnings(operation: Operation, kind: Direction, files: JournaledFiles) -> l
     if files.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
         warnings.append(f"Changes of {listed_ids(sorted(files.by_hand))} had already been {done} by hand.")
-    for source, target in files.moved[:_MOST_CONFLICTS]:
-        warnings.append(_one_line(f"This follows a file that has moved: what {source} held is now in {target}."))
+    if moved := [f"{source} to {target}" for source, target in files.moved]:
+        warnings.append(f"The {kind} follows {plural(len(moved), 'file')} from another path: {listing(moved, 4)}.")
     if files.adapted:
         names = listing(sorted(files.adapted))
         renames = [f"{old} to {new}" for found in files.adapted.values() for old, new in found]
@@ -283,8 +283,11 @@ def _warnings(operation: Operation, kind: Direction, files: JournaledFiles) -> l
     return warnings
 
 
-def _conflict(kind: str, may_force: bool, conflicts: list[str], blockers: set[StepId]) -> BetError:
-    if not blockers:
+def _conflict(kind: str, may_force: bool, files: JournaledFiles) -> BetError:
+    conflicts, blockers = files.conflicts, files.blockers
+    if files.has_markers:
+        hint = "Settle the markers and repeat the command, or take them out with `bet redo`."
+    elif not blockers:
         hint = "`bet restore PATH --at ID` gives a whole file back as it was."
     else:
         look = f"See `bet show {entry_id(max(blockers))}`. " if isinstance(max(blockers), int) else ""

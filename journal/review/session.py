@@ -9,17 +9,20 @@ from dataclasses import dataclass, replace
 from ..errors import DamagedStore, not_found
 from ..history import gaps, log, revisions, undo
 from ..history.masking import Masker
+from ..history.moves import Moves
 from ..history.net_change import NetChange, net_change
 from ..history.session_work import SessionWork, TargetStates, query_for, session_of
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
-from ..model import StoredEntry, entry_id
+from ..model import StoredEntry, entry_id, plural
 from ..operation import Operation
 from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
 from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
 from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult
+
+_MOST_MOVES = 5
 
 
 @dataclass(frozen=True)
@@ -84,12 +87,22 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
         files=files,
         entries=entries,
         others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
-        warnings=(*pruning, *gaps.remarks(spanned)),
+        warnings=(*pruning, *gaps.remarks(spanned), *_moved_since(operation, work, diffs)),
         private=tuple(_private(operation, undone)),
         gaps=gaps.tidy(found),
         turn=None if isinstance(stretch, str) else stretch.numbers,
     )
     return ReviewData(review, diffs, comments, journal.head())
+
+
+def _moved_since(operation: Operation, work: SessionWork, diffs: Mapping[str, NetDiff]) -> list[str]:
+    """Say where the files are now that the review shows under the paths which the session knew."""
+    moves, said = Moves(operation), list[str]()
+    for path in (path for path in diffs if path in work.targets and not operation.tree.exists(path)):
+        if found := moves.destination(path, max(work.authors(path).values())):
+            said += [f"{path} has since been moved to {found.path}."] * found.is_certain
+    rest = len(said) - _MOST_MOVES
+    return [*said[:_MOST_MOVES], f"And {plural(rest, 'more file')} too."] if rest > 0 else said
 
 
 def _private(operation: Operation, undone: gaps.Undone) -> Iterator[FileChange]:

@@ -126,7 +126,7 @@ class _Walk:
         for hunk in hunks:
             if hunk.start < len(slots):
                 slots[hunk.start : hunk.start + hunk.added] = [0] * hunk.removed
-        if new and self._may_keep_lines(change, hunks, new):
+        if new and self._may_have(change.before, hunks, change, new):
             for row, old_row in self._kept(change.before, change, new, by_syntax_only=True).items():
                 self._take_up(slots, old_row, [new.pop(row)])
         if new:
@@ -141,7 +141,9 @@ class _Walk:
         by_git = stored is not None and ("git" in stored.flags or ("git" in command and brings_in_content(command)))
         if by_git or (stored and stored.kind in ("rollback", "redo")):
             for earlier in range(at - 2, max(at - 2 - _VERSIONS_SEARCHED, -1), -1):
-                for row, old_row in self._kept(self._steps[earlier].change.after, change, new).items():
+                version = self._steps[earlier].change.after
+                found = self._kept(version, change, new) if new and self._may_have(version, None, change, new) else {}
+                for row, old_row in found.items():
                     self._resume_at(earlier, [new.pop(row)], old_row)
         if stored and stored.kind == "baseline" and mover is not None:
             entry = mover
@@ -149,19 +151,21 @@ class _Walk:
         if not (stored and by_git and ("git" in stored.flags or not is_named)):
             self.found |= dict.fromkeys(new.values(), entry)
 
-    def _may_keep_lines(self, change: Change, hunks: Sequence[Hunk], new: Iterable[int]) -> bool:
-        """Say whether any new line has only letters that the change removed. That saves parsing for most changes."""
-        before, after = self._document(change.before), self._document(change.after)
+    def _may_have(
+        self, version: Version | None, hunks: Sequence[Hunk] | None, change: Change, rows: Iterable[int]
+    ) -> bool:
+        """Say whether a version, or some hunks of it, has the letters of any of the lines. That saves most parsing."""
+        before, after = self._document(version), self._document(change.after)
         if not (before and after):
             return False
-        removed = _letters(b"".join(before.flat(hunk.start, hunk.end) for hunk in hunks))
-        return any((letters := _letters(after.flat(row, row + 1))) and letters in removed for row in new)
+        there = _letters(before.body if hunks is None else b"".join(before.flat(h.start, h.end) for h in hunks))
+        return any((letters := _letters(after.flat(row, row + 1))) and letters in there for row in rows)
 
     def _kept(
         self, version: Version | None, change: Change, rows: Collection[int], *, by_syntax_only: bool = False
     ) -> dict[int, int]:
         """Map those of some lines that an earlier version has too, layout aside, to their lines in that version."""
-        before, after = (self._document(version), self._document(change.after)) if rows else (None, None)
+        before, after = self._document(version), self._document(change.after)
         if not (before and after):
             return {}
         kept = syntax.kept_lines(change.path, before.text(), after.text())

@@ -1,21 +1,22 @@
-"""Telling a file that was moved and edited from one that was deleted, by the lines that two files share."""
+"""Telling a file that was moved and edited from one that was deleted, by the pairs of words that two files share."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from ..model import File
 from .document import Document
 
 _MOST_FILES = 1000
-_MOST_BYTES = 32 * 2**20
+_MOST_BYTES = 4 * 2**20
 """How much is read on each side. Past that, only moves of unchanged files are found."""
 _MOST_HOLDERS = 50
-"""A line that more files share is boilerplate, and is no evidence."""
-_COMMENT = re.compile(rb"^(?:#|//|/?\*|--).*", re.MULTILINE)
+"""A pair that more files share is boilerplate, and is no evidence."""
+_COMMENT = re.compile(rb"^[ \t]*(?:#|//|/?\*|--).*", re.MULTILINE)
+_WORD = re.compile(rb"[\w\x80-\xff]+")
 _LAYOUT = b" \t\r\f\"',;"
 
 Read = Callable[[str], File | None]
@@ -39,16 +40,16 @@ def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_ne
     if not (gone and new and (sources := dict(_read(gone, read_gone, shared)))):
         return {}
     holders: dict[bytes, list[str]] = defaultdict(list)
-    for path, lines in sources.items():
-        for line in lines:
-            holders[line].append(path)
-    sizes = {path: _size(lines) for path, lines in sources.items()}
+    for path, pairs in sources.items():
+        for pair in pairs:
+            holders[pair].append(path)
+    sizes = {path: _size(pairs) for path, pairs in sources.items()}
     scores: dict[tuple[str, str], tuple[float, int]] = {}
-    for target, lines in _read(new, read_new, shared):
-        common, size = Counter[str](), _size(lines)
-        for line, count in lines.items():
-            for source in found if len(found := holders.get(line, [])) <= _MOST_HOLDERS else ():
-                common[source] += len(line) * min(count, sources[source][line])
+    for target, pairs in _read(new, read_new, shared):
+        common, size = Counter[str](), _size(pairs)
+        for pair, count in pairs.items():
+            for source in found if len(found := holders.get(pair, [])) <= _MOST_HOLDERS else ():
+                common[source] += len(pair) * min(count, sources[source][pair])
         for source, amount in common.items():
             if (share := amount / max(size, sizes[source])) >= 0.5:
                 scores[source, target] = share, len(_common_end(source, target))
@@ -69,11 +70,12 @@ def _read(paths: list[str], read: Read, likely: set[str]) -> Iterator[tuple[str,
         if document := Document.of(read(path)):
             if (room := room - len(document.body)) < 0:
                 return
-            yield path, Counter(telling_lines(document.flat()))
+            words = _WORD.findall(_COMMENT.sub(b"", document.flat())) or _WORD.findall(document.body)
+            yield path, Counter(map(b" ".join, pairwise([b"", *words])))
 
 
-def _size(lines: Counter[bytes]) -> int:
-    return sum(len(line) * count for line, count in lines.items())
+def _size(pairs: Counter[bytes]) -> int:
+    return sum(len(pair) * count for pair, count in pairs.items())
 
 
 def _common_end(source: str, target: str) -> list[str]:

@@ -6,6 +6,7 @@ import pytest
 
 from betools.journal.history import by_hand
 from betools.journal.history.file_history import FileHistory
+from betools.journal.text.similarity import squashed
 from support import fsck, numbered, refused
 
 BEFORE = b"def f(x):\n  limit = 10\n  b = 'b'\n  a = 2\n  return a\n"
@@ -208,6 +209,20 @@ def test_undo_follows_a_moved_file(project, ws, agent, edit, how):
     ws.redo()
     assert project.files() == before and not ws.turns()[-1].undone
     assert "agent" in authors(ws, "lib/b.txt")
+
+
+def test_a_file_is_followed_through_a_move_a_rename_and_a_formatter_at_once(project, ws, agent, edit, undo):
+    def source(line, rate):
+        return "".join(line.format(n=n, rate=rate if n == 2 else n) for n in range(5)).encode()
+
+    project["a.py"] = source("def price_{n}(x):\n  return round_up(base_price,x,{rate})\n", 2)
+    agent.snapshot()
+    edit("a.py", "x,2", "x,77")
+    tidy = "def price_{n}(y):\n    return round_up(\n        base_price, y, {rate}\n    )\n"
+    project["a.py"], project["lib/b.py"] = None, source(tidy, 77)
+    assert "a.py has since been moved to lib/b.py." in ws.review("run-1").warnings
+    undo()
+    assert squashed(project["lib/b.py"]).replace(b"\n", b"") == squashed(source(tidy, 2)).replace(b"\n", b"")
 
 
 def test_a_moved_file_can_be_named_by_its_new_path(project, ws, agent, edit):
