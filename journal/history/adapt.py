@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .. import syntax
 from ..errors import WriteError
-from ..model import File, Part, with_new_starts
+from ..model import FORM_PART, File, Part, with_new_starts
 from ..text.diff import shortest
 from ..text.document import Document
 from ..text.line_merge import Merged, has_moves, lines_of, merge_lines, with_markers
@@ -112,10 +112,11 @@ class Adapter(NamedTuple):
         if not old and merged.taken.strip():  # someone has added to a file that the undo would remove
             conflicts |= {part for part in stage.parts if stage.past.changes[part[0]].hunks is None}
         files: list[File | None] = []
+        has_form = any(part == FORM_PART for _, part in stage.parts)
         for text in (merged.kept, merged.taken):
             if (document := _with_text(third, text)) is None:
                 return None
-            document = carry_form(document, first, second) if old else document
+            document = carry_form(document, first, second) if old and has_form else document
             files.append(replace(old or now, data=document.to_bytes()) if old or text.strip() else None)
         return Adapted(files[0], files[1], conflicts, list(merged.renames))
 

@@ -72,11 +72,12 @@ def test_an_adapted_undo_is_flagged_and_leaves_nothing_in_force(project, ws, for
     fsck(ws.store)
 
 
-@pytest.mark.parametrize("form", ["crlf", "bom", "utf-16", "latin-1", "no final newline"])
+@pytest.mark.parametrize("form", ["crlf", "mixed", "bom", "utf-16", "latin-1", "no final newline"])
 def test_an_adapted_undo_keeps_the_files_form(project, agent, undo, form):
     def saved(data):
         text = "# caf\u00e9 cr\u00e8me\n" + data.decode()
-        text = {"crlf": text.replace("\n", "\r\n"), "no final newline": text[:-1]}.get(form, text)
+        mixed = "".join(line + ("\n", "\r\n")[n % 2] for n, line in enumerate(text.splitlines()))
+        text = {"crlf": text.replace("\n", "\r\n"), "mixed": mixed, "no final newline": text[:-1]}.get(form, text)
         return text.encode({"bom": "utf-8-sig", "utf-16": "utf-16", "latin-1": "latin-1"}.get(form, "utf-8"))
 
     project["m.py"] = saved(BEFORE)
