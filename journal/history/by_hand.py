@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from ..model import File, Hunk, Part, StepId, Version, with_new_starts
 from ..text.align import infer
 from ..text.document import Document
-from ..text.similarity import squashed, telling_lines
+from ..text.similarity import squashed, telling_lines, words_in
 from .file_history import FileHistory, Unrepresentable
 
 _MOST_TRIALS = 400
@@ -24,17 +24,19 @@ _SHORTEST_EVIDENCE = 4
 
 
 class HandReverts:
-    def __init__(self, history: FileHistory) -> None:
-        self._history = history
+    def __init__(self, history: FileHistory, file: File | None) -> None:
+        """`file` is the file as it is now, which may be at another path."""
+        self._history, self._current = history, Document.of(file)
         self.is_doubtful = False
         """Whether comparing the texts may settle a conflict: trials ran out, or a hunk's lines are elsewhere."""
         self._document = cache(history.document)
         self._counts = cache(self._count_lines)
+        self._words = cache(self._count_words)
         self._hunks = cache(self._list_hunks)
 
     @cached_property
-    def _current(self) -> Document | None:
-        return Document.of(self._history.current)
+    def _current_words(self) -> Counter[bytes]:
+        return words_in(self._current.body if self._current else b"")
 
     @cached_property
     def _current_lines(self) -> Counter[bytes]:
@@ -65,22 +67,52 @@ class HandReverts:
         removed, added = ({*map(squashed, lines)} for lines in self._lines(part))
         return {line for line in added - removed if len(line) >= _SHORTEST_EVIDENCE}
 
-    def missing_lines(self, parts: Set[Part], file: File | None) -> dict[Part, set[bytes]]:
-        """Map each part of whose own lines a file lacks most to those lines, without their layout."""
-        document = Document.of(file)
-        present = set(map(squashed, document.keys() if document else ()))
+    def missing_lines(self, parts: Set[Part]) -> dict[Part, set[bytes]]:
+        """Map each part of whose own lines the file lacks most to those lines, without their layout."""
+        present = self._current_lines.keys()
         own = {part: set(telling_lines(b"\n".join(self._own_lines(part)))) for part in parts}
         return {part: lines - present for part, lines in own.items() if 2 * len(lines - present) > len(lines)}
 
     def _is_still_there(self, part: Part) -> bool:
-        """Say whether most of the lines that a hunk wrote are in the file. Then they were moved, and not undone."""
-        is_hunk = self._history.states[part] == "on" and self._history.changes[part[0]].hunks
-        if not (is_hunk and (own := self._own_lines(part))):
+        """Say whether the file has most of a hunk's lines, or all of its words. Then it was moved, and not undone."""
+        if self._history.states[part] != "on" or not self._history.changes[part[0]].hunks:
             return False
-        then = self._counts(self._history.changes[part[0]].after)
-        found = 2 * sum(self._current_lines[line] >= then[line] for line in own) > len(own)
+        own, then = self._own_lines(part), self._counts(self._history.changes[part[0]].after)
+        found = 2 * sum(self._current_lines[line] >= then[line] for line in own) > len(own) or bool(
+            self._kept_words(part)
+        )
         self.is_doubtful |= found
         return found
+
+    def _count_words(self, version: Version | None) -> Counter[bytes]:
+        return words_in(self._document(version).body)
+
+    def _gained_words(self, part: Part) -> Counter[bytes]:
+        removed, gained = (words_in(b"\n".join(lines)) for lines in self._lines(part))
+        gained.subtract(removed)
+        return gained
+
+    def _kept_words(self, part: Part) -> list[bytes]:
+        """Return the words that a hunk was the first to bring into the file, if none of them has become rarer since."""
+        change = self._history.changes[part[0]]
+        before, then = self._words(change.base or change.before), self._words(change.after)
+        new = [word for word in +self._gained_words(part) if word not in before]
+        return new if all(self._current_words[word] >= then[word] for word in new) else []
+
+    def survivors(self, parts: Set[Part], result: File | None) -> set[Part]:
+        """Return the hunks whose words a result still has, as when a tool has merged an import into another line."""
+        hunks = [part for part in parts if self._history.changes[part[0]].hunks]
+        document, left = Document.of(result), Counter[bytes]()
+        for part in parts:
+            left.update(self._gained_words(part))
+        left.update(words_in(document.body if document else b""))
+        left.subtract(self._current_words)
+        return {part for part in hunks if (words := self._kept_words(part)) and all(left[word] > 0 for word in words)}
+
+    def written(self, parts: Set[Part]) -> list[bytes]:
+        """Return the lines that some parts added. To move a file is not to write it."""
+        own = (part for part in sorted(parts) if not self._history.changes[part[0]].moved_from)
+        return [line for part in own for line in self._lines(part)[1]]
 
     def _blockers(self, flipped: Set[Part]) -> dict[Part, list[Part]]:
         """Map each part that is in the way to the flipped parts that it blocks and may have undone, newest first."""

@@ -6,10 +6,9 @@ An exact undo switches parts off. Any other result is a rewrite: a change with h
 
 from __future__ import annotations
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from .. import syntax
@@ -17,16 +16,14 @@ from ..model import File, Part, PartState, StepId, Switch, entry_id, listing
 from ..results import OverwrittenLine
 from ..text.diff import shortest
 from ..text.document import Document, text_of
-from ..text.line_merge import has_moves
-from ..text.similarity import squashed
+from ..text.similarity import squashed, words_in
 from .adapt import Adapted, Adapter, marked, stages
+from .by_hand import HandReverts
 from .file_history import FileHistory
 from .revert import Conflict, Outcome, revert
 
 Way = Literal["refuse", "skip", "merge", "force"]
 """What to do where later work is in the way."""
-
-_WORD = re.compile(r"\w+")
 
 
 class Site(NamedTuple):
@@ -68,8 +65,11 @@ class FileUndo:
         self._history, self._site, self._way, self._encoding = history, site, way, encoding
         self._gives_way = gives_way
         self._has_moved = site.path != history.path
+        self._evidence = HandReverts(history, site.file)
         self.leads_back = False
         """Whether the outcome is for the path of the site's origin."""
+        self._surviving: set[Part] = set()
+        """The parts whose text is in the file in some other place or form, where not even force finds it."""
         self.left: set[Part] = set()
         self.skipped: set[Part] = set()
 
@@ -90,6 +90,10 @@ class FileUndo:
             )
             if adapted and not adapted.conflicts:
                 return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
+            if adapted and self._surviving and self._way != "refuse":
+                self.skipped |= self._surviving
+                parts = {part: to for part, to in parts.items() if part not in self._surviving}
+                continue
             if self._way == "force":
                 return self._forced(parts, adapted, conflict)
             blocked = {own for own, other in conflict.pairs if other in self.left or self._gives_way(own, other)}
@@ -117,6 +121,7 @@ class FileUndo:
         return FileOutcome(file, outcome.switches, by_hand=outcome.by_hand, overwritten=outcome.overwritten)
 
     def _adapt(self, parts: Mapping[Part, PartState], *, by_lines: bool) -> Adapted | None:
+        self._surviving = set()
         if any(self._history.states[part] == "off" != to for part, to in parts.items()):
             return None  # a rewrite can only take parts out
         if not (found := stages(self._history, self._in_force(parts))):
@@ -125,25 +130,27 @@ class FileUndo:
         if self.leads_back:
             found[-1] = found[-1]._replace(old=self._site.origin)
         take = self._way in ("merge", "force")
-        return Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
+        adapted = Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
+        if adapted and (take or not adapted.conflicts):
+            self._surviving = self._evidence.survivors(self._in_force(parts), adapted.taken)
+            adapted.conflicts |= self._surviving
+        return adapted
 
     def _is_misled(self, parts: Mapping[Part, PartState], exact: Outcome) -> bool:
-        """Say whether an exact result is wrong as code, because later work has renamed or moved things around it."""
-        history, path = self._history, self._site.path
-        made = history.changes[max(self._in_force(parts))[0]].after
-        if not (made and history.current) or made.blob == history.current.version.blob:
+        """Say whether an exact result is wrong as code, because later work has indented, renamed or moved things."""
+        history, path, own = self._history, self._site.path, self._in_force(parts)
+        if all(entry in {part[0] for part in own} for entry, _ in history.steps if entry > min(own)[0]):
             return False
         now, result = (text_of(file, self._encoding) for file in (history.current, exact.file))
-        if not (now and result and syntax.has_language(path, now[:200])):
+        if not (now and result and (adapted := self._adapt(parts, by_lines=False))):
             return False
-        then = history.document(made).text()
-        is_stale = not (_words(result) - _words(now)).isdisjoint(_words(then))
-        adapted = (is_stale or has_moves(then, now)) and self._adapt(parts, by_lines=False)
-        if not adapted:
-            return False
+        is_broken = syntax.parses(path, result) is False and syntax.parses(path, now) is True
         if adapted.conflicts:
-            return bool(adapted.renames and is_stale) or syntax.parses(path, result) is False
-        return not syntax.same_code(path, result, text_of(adapted.kept, self._encoding) or "", ignore_docstrings=False)
+            is_stale = any(name in words_in(result.encode()) for name in (old.encode() for old, _ in adapted.renames))
+            return is_stale or is_broken
+        other = text_of(adapted.kept, self._encoding) or ""
+        is_other = other != result
+        return is_other and (is_broken or syntax.same_code(path, result, other, ignore_docstrings=False) is False)
 
     def _rewrite(
         self, parts: Mapping[Part, PartState], file: File | None, *, is_adapted: bool, renames: list[tuple[str, str]]
@@ -185,21 +192,29 @@ class FileUndo:
     def _overwritten_lines(
         self, parts: Mapping[Part, PartState], kept: File | None, result: File | None
     ) -> Iterator[OverwrittenLine]:
-        """Yield the lines that go because of a conflict, and that the file did not have when the parts were made."""
-        history, now = self._history, Document.of(self._site.file, self._encoding)
-        versions = {history.changes[entry].after for entry, _ in parts}
-        known = {squashed(line) for version in versions for line in [b"", *history.document(version).keys()]}
-        contested = Counter(line for _, line in _removed(kept, result))
-        for number, line in _removed(self._site.file, result):
-            if now and contested[line] > 0 and squashed(line) not in known:
-                contested[line] -= 1
+        """Yield the lines that go, and that neither the parts wrote nor the file had before them, layout aside."""
+        history = self._history
+        # If the work ends by moving the file away, the later lines are those that it took along.
+        last = history.document(history.steps[-1].change.before) if history.steps[-1].entry == max(parts)[0] else None
+        now = Document.of(self._site.file, self._encoding) if self._site.file else last
+        earlier = history.document(history.changes[min(parts)[0]].before), Document.of(self._site.origin)
+        lines = [b"", *self._evidence.written(parts.keys()), *chain(*map(_lines, earlier))]
+        known, joined = set(map(_bare, lines)), b"".join(map(_bare, lines))
+        contested = {line for _, line in _removed(Document.of(kept) or now, result)}
+        for number, line in _removed(now, result):
+            # Away from the conflicts, a piece of a known line is only what a formatter has wrapped.
+            if now and _bare(line) not in known and (line in contested or _bare(line) not in joined):
                 yield OverwrittenLine(path=self._site.path, line=number + 1, text=now.decode(line))
 
 
-def _removed(before: File | None, after: File | None) -> Iterator[tuple[int, bytes]]:
-    old, new = (document.keys() if (document := Document.of(file)) else [] for file in (before, after))
+def _lines(document: Document | None) -> list[bytes]:
+    return document.keys() if document else []
+
+
+def _removed(before: Document | None, after: File | None) -> Iterator[tuple[int, bytes]]:
+    old, new = _lines(before), _lines(Document.of(after))
     return ((number, old[number]) for hunk in shortest(old, new) for number in range(hunk.start, hunk.end))
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(text))
+def _bare(text: bytes) -> bytes:
+    return squashed(text).translate(None, b"()")

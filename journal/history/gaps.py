@@ -34,6 +34,7 @@ from ..model import (
 from ..operation import Operation
 from ..results import Gap
 from ..text.document import text_of
+from ..text.similarity import words_in
 from ..units import show_size
 from ..worktree.paths import is_under
 from .masking import Masker
@@ -184,14 +185,15 @@ class _Finder:
             for gap in () if numbers.isdisjoint(undo.undoes) else undo.gaps:
                 if gap.reason == "conflict":
                     is_open = gap.path in own and not self._is_closed(gap)
-                else:  # once the file has changed, someone has seen to it
-                    is_open = self._is_unchanged_since(gap.path or "", undo.number)
+                else:  # once something has been taken out of the file, someone has seen to it
+                    is_open = self._has_lost_nothing(gap.path or "", undo.number)
                 yield from filter(None, [shown(gap)] * is_open)
 
-    def _is_unchanged_since(self, path: str, number: int) -> bool:
+    def _has_lost_nothing(self, path: str, number: int) -> bool:
         with contextlib.suppress(BetError):
             file, then = self._tree.file_state(path).file, self._journal.version(path, number)
-            return file is not None and then in (None, file.version)
+            old = self._journal.file(then)
+            return file is not None and (old is None or words_in(old.data) <= words_in(file.data))
         return True
 
     def _stored(self, entry: StoredEntry) -> tuple[StoredGap, ...]:

@@ -81,6 +81,9 @@ class JournaledFiles:
             gone = {p for p, s in self._journal.undone(path).items() if s == "off" or not self._undone_elsewhere[path]}
             numbers = [part[0] for part, to in parts.items() if to != "on" and part not in gone]
             newest = max((number for number in numbers if isinstance(number, int)), default=0)
+            last = self._journal.last_step(path)
+            if last and last.change.switches and self._chosen == {last.entry}:
+                continue  # a redo of the last thing that happened here has nothing to follow
             if newest and (found := self._moves.destination(path, newest)) and found.path != path:
                 # To follow a new file is to remove it, so that needs better evidence.
                 is_new = any(
@@ -92,9 +95,13 @@ class JournaledFiles:
     def writes(self, states: Sequence[FileState]) -> list[Write]:
         """Work out each file's outcome. One that has moved comes last, since it builds on another path's."""
         self._states = {state.path: state for state in states}
-        changed = (s for s in states if s.path in self._places or (s.file and self._arrivals[s.path]))
-        origins = {state.path: self._origin(state.path) for state in changed}
-        for path in sorted(self._states, key=lambda path: (path in self._places, bool(origins.get(path)))):
+        origins = {path: self._origin(path) for path in self._states}
+
+        def order(path: str) -> tuple[bool, bool, int]:
+            newest = max((entry for entry, _ in self._due[path] if isinstance(entry, int)), default=0)
+            return path in self._places, bool(origins.get(path)), -newest
+
+        for path in sorted(self._states, key=order):
             with self.unless_unusable(path):
                 self._undo(path, self._places.get(path, path), origins.get(path))
         self._report_pasted()
@@ -155,7 +162,8 @@ class JournaledFiles:
             self.blockers.update(conflict.blockers)
             self.has_markers |= _has_markers(there and there.file)
             return
-        self._report(undo, outcome, path, place)
+        goes_back = origin and outcome.is_rewrite and undo.leads_back
+        self._report(undo, outcome, path, origin if origin and goes_back else place)
         self._note_reverts(history, outcome.by_hand)
         if outcome.by_hand and (other := self._unfollowed.get(path)):
             self._stays(
@@ -163,9 +171,9 @@ class JournaledFiles:
             )
         if outcome.by_hand or outcome.is_rewrite or outcome.overwritten:
             going = {switch[:2] for switch in outcome.switches if switch.was == "on"} & parts.keys()
-            missing = HandReverts(history).missing_lines(going, site.file).items()
+            missing = HandReverts(history, site.file).missing_lines(going).items()
             self._cuts += (Cut(n, place, lines) for (n, _), lines in missing if isinstance(n, int))
-        if origin and back and outcome.is_rewrite and undo.leads_back:
+        if origin and back and goes_back:
             outcomes[origin], outcome = replace(back, file=outcome.file), replace(outcome, file=None)
             self.moved.append((place, origin))
         elif origin in outcomes and any(not history.changes[entry].before for entry, _ in undo.skipped):

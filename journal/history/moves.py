@@ -163,7 +163,7 @@ class Moves:
             path: number
             for path in journal.paths("", first, last)
             for number, change in journal.steps(path, first, last)
-            if isinstance(number, int) and change.after and not (change.before or change.moved_from or path in since)
+            if isinstance(number, int) and change.after and not (change.before or change.moved_from)
         }
         pairs = find_moves(since, partial(self._file, since), arrivals, partial(self._file, arrivals))
         found = {source: Arrival(target, arrivals[target]) for target, source in pairs.items()}

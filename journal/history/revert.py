@@ -46,7 +46,7 @@ def revert(history: FileHistory, target_states: Mapping[Part, PartState], *, for
     """
     flipped = {part for part, state in target_states.items() if (history.states[part] == "off") != (state == "off")}
     flipped -= history.held(target_states)
-    by_hand = HandReverts(history)
+    by_hand = HandReverts(history, history.current)
     try:
         # A part cannot come back without one that it was built on.
         while unsupported := {

@@ -9,6 +9,7 @@ from ..model import with_new_starts
 from .diff import shortest
 from .merge import Range
 from .sequences import ListMerge, Matching, Role, Slot
+from .similarity import squashed
 
 
 class Merged(NamedTuple):
@@ -51,8 +52,8 @@ def has_moves(before: str, after: str) -> bool:
 def merge_lines(made: str, old: str, now: str) -> Merged:
     """Take the change from `old` to `made` out of `now`."""
     first, second, third = (list(map(_Line, lines_of(text))) for text in (made, old, now))
-    present = set(third)
-    merge = ListMerge(first, second, third, lambda line: line not in present)
+    present = {squashed(line.text) for line in third}
+    merge = ListMerge(first, second, third, lambda line: squashed(line.text) not in present)
     kept, clashes = _joined(merge.slots(take=False), first, second, third, take=False)
     conflicts = [*((found.start, found.stop) for found in merge.conflicts), *clashes]
     taken = _joined(merge.slots(take=True), first, second, third, take=True)[0] if conflicts else kept

@@ -27,6 +27,10 @@ def squashed(line: bytes) -> bytes:
     return line.translate(None, _LAYOUT)
 
 
+def words_in(text: bytes) -> Counter[bytes]:
+    return Counter(_WORD.findall(text))
+
+
 def telling_lines(text: bytes) -> list[bytes]:
     """Return lines without their layout. Comments count only if there is nothing else, since many are a licence."""
     text = squashed(text)
@@ -51,7 +55,7 @@ def find_moves(gone: Iterable[str], read_gone: Read, new: Iterable[str], read_ne
             for source in found if len(found := holders.get(pair, [])) <= _MOST_HOLDERS else ():
                 common[source] += len(pair) * min(count, sources[source][pair])
         for source, amount in common.items():
-            if (share := amount / max(size, sizes[source])) >= 0.5:
+            if source != target and (share := amount / max(size, sizes[source])) >= 0.5:
                 scores[source, target] = share, len(_common_end(source, target))
     best = _clear_winners(scores, 0) & _clear_winners(scores, 1)
     return {target: source for source, target in best}

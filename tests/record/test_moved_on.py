@@ -121,6 +121,8 @@ def test_going_back_past_an_adapted_undo_does_not_bring_the_work_back(project, w
     edit("other", None, "new\n")
     project["m.py"], project[path] = None, FORMATTED if later == "format" else project["m.py"] + b"# Mine.\n"
     ws.rollback(session="run-1", file="m.py")
+    if later == "move":
+        move(project, path, path := "o.py")
     undone = project[path]
     ws.rollback(to="e0")
     assert project.files() == {path: undone} and b"a = 2" in undone
@@ -132,6 +134,68 @@ def test_a_rename_reaches_a_line_that_comes_back_without_a_conflict(project, edi
     project["m.py"] = project["m.py"].replace(b"tax", b"duty")
     assert "tax to duty" in " ".join(undo().warnings)
     assert project["m.py"] == b"def duty():\n    return 1\n\n\na = 1\nb = duty()\nc = 2\nd = duty()\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "line"),
+    [
+        ("m.py", "def f(a):\n  if a:\n    keep()\n    wipe()\n", "    wipe()\n"),
+        ("m.py", "def f(a):\n  check(a)\n  return a\n", "  check(a)\n"),
+        ("m.yaml", "web:\n    env:\n        a: 1\n    ports: 80\n", "    ports: 80\n"),
+    ],
+)
+def test_a_line_at_the_edge_of_a_block_comes_back_with_the_new_indentation(project, edit, undo, name, before, line):
+    def indented(data):
+        return data.replace(b"  ", b"    ") if name == "m.py" else data.replace(b"    ", b"  ")
+
+    project[name] = before.encode()
+    edit(name, line, "")
+    project[name] = indented(project[name])
+    undo()
+    assert project[name] == indented(before.encode())
+
+
+@pytest.mark.parametrize(
+    ("added", "later"),
+    [
+        ("from os import sep\n", "from os import path, sep\n\nif path:\n    go()\n"),
+        ("launch(rocket)\n", "from os import path\n\nif path:\n    go()\n    launch(rocket)\n"),
+    ],
+)
+def test_code_that_is_still_there_in_another_place_is_not_called_undone(project, ws, edit, undo, added, later):
+    project["m.py"], project["b"] = b"from os import path\n\nif path:\n    go()\n", b"b\n"
+    edit("m.py", "path\n", "path\n" + added)
+    edit("b", "b", "B")
+    project["m.py"] = later.encode()
+    with refused("conflict"):
+        ws.undo()
+    assert [gap.path for gap in undo(force=True).gaps] == ["m.py"] and not ws.turns()[0].undone
+
+
+def test_two_moves_with_an_edit_between_them_are_followed(project, edit, undo):
+    project["a.txt"] = numbered(12)
+    edit("a.txt", "line 2\n", "one\n")
+    move(project, "a.txt", "b.txt")
+    edit("b.txt", "line 9\n", "two\n")
+    move(project, "b.txt", "c.txt")
+    undo()
+    assert project.files() == {"c.txt": numbered(12)}
+
+
+def test_markers_go_back_with_a_file_that_the_agent_had_moved(project, ws, agent, edit, undo):
+    project["a.txt"] = numbered(12)
+    edit("a.txt", "line 2\n", "agent\n")
+    agent.sh("mv a.txt b.txt")
+    project["b.txt"] = project["b.txt"].replace(b"agent", b"mine")
+    assert [gap.path for gap in undo(merge=True).gaps] == ["a.txt"] and not ws.turns()[0].undone
+    assert list(project.files()) == ["a.txt"] and b"mine\n=======\nline 2\n" in project["a.txt"]
+
+
+def test_force_lists_a_line_that_the_person_added_between_two_edits(project, edit, undo):
+    edit("m.py", None, "def f():\n    one()\n\n\nlimit = 1\n")
+    project["m.py"] = project["m.py"].replace(b"one()\n", b"one()\n    mine()\n")
+    edit("m.py", "limit = 1", "limit = 2")
+    assert [line.text for line in undo(force=True).overwritten] == ["    mine()"]
 
 
 def test_a_line_does_not_come_back_with_a_stale_name(project, ws, edit):
