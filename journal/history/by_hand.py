@@ -19,6 +19,7 @@ from .file_history import FileHistory, Unrepresentable
 _MOST_TRIALS = 400
 _FEWEST_TRIALS = 2
 _LINES_TRIED = 40_000
+_RECENT_STEPS = 50
 _SHORTEST_EVIDENCE = 4
 """A shorter line, such as a brace, says nothing about where a hunk went."""
 
@@ -28,7 +29,7 @@ class HandReverts:
         """`file` is the file as it is now, which may be at another path."""
         self._history, self._current = history, Document.of(file)
         self.is_doubtful = False
-        """Whether comparing the texts may settle a conflict: trials ran out, or a hunk's lines are elsewhere."""
+        """Whether comparing the texts may settle a conflict: trials ran out, or a hunk's old or new lines are about."""
         self._document = cache(history.document)
         self._counts = cache(self._count_lines)
         self._words = cache(self._count_words)
@@ -97,7 +98,17 @@ class HandReverts:
         change = self._history.changes[part[0]]
         before, then = self._words(change.base or change.before), self._words(change.after)
         new = [word for word in +self._gained_words(part) if word not in before]
-        return new if all(self._current_words[word] >= then[word] for word in new) else []
+        is_kept = new and all(self._current_words[word] >= then[word] for word in new)
+        return new if is_kept and all(self._last_removals.get(word, part[0]) <= part[0] for word in new) else []
+
+    @cached_property
+    def _last_removals(self) -> dict[bytes, StepId]:
+        """Map each word to the last of the recent steps that made it rarer. Moving the file away does not."""
+        found: dict[bytes, StepId] = {}
+        for entry, change in self._history.steps[-_RECENT_STEPS:]:
+            if change.hunks and change.removed:
+                found |= dict.fromkeys(self._words(change.base or change.before) - self._words(change.after), entry)
+        return found
 
     def survivors(self, parts: Set[Part], result: File | None) -> set[Part]:
         """Return the hunks whose words a result still has, as when a tool has merged an import into another line."""
@@ -161,7 +172,8 @@ class HandReverts:
             if history.states[part] == "on" and history.changes[part[0]].hunks
             if all(squashed(line) in self._current_lines for line in self._lines(part)[0])
         ]
-        self.is_doubtful |= len(likely) > self._trials
+        # The old lines may be back by another way, as when someone keeps them from between conflict markers.
+        self.is_doubtful |= len(likely) > self._trials or any(self._lines(part)[0] for part in likely)
         for part in likely[: self._trials]:
             with contextlib.suppress(Unrepresentable):
                 if self._current and self._is_reverted(part, self._current):

@@ -387,6 +387,15 @@ def test_merge_marks_only_the_conflict_and_names_it_until_it_is_settled(project,
     assert ws.undo().turns[0].undone and project["a.txt"] == clash
 
 
+def test_keeping_the_old_side_of_the_markers_counts_as_a_revert(project, ws, edit):
+    project["a.txt"] = numbered(6)
+    edit("a.txt", "line 2\nline 3\n", "two\nthree\n")
+    project["a.txt"] = project["a.txt"].replace(b"three", b"mine")
+    ws.undo(merge=True)
+    project["a.txt"] = numbered(6)
+    assert ws.undo().turns[0].undone and project["a.txt"] == numbered(6)
+
+
 def test_force_takes_only_the_line_that_conflicts(project, clash, undo):
     assert [(line.path, line.line, line.text) for line in undo(force=True).overwritten] == [("a.txt", 9, "mine")]
     assert project["a.txt"] == clash

@@ -138,7 +138,7 @@ def test_forget_names_the_files_that_still_hold_a_key(project, agent, person):
 
 
 def test_forget_follows_a_file_that_was_moved_and_edited(project, ws, agent, person):
-    project["creds.txt"] = KEY
+    project["creds.txt"] = b"host = db.internal\nuser = shop\n" + KEY
     agent.sh("mv creds.txt c2.txt; echo more >>c2.txt")
     forget(person._service, "creds.txt")
     assert not is_stored(ws)

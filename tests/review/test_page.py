@@ -369,8 +369,10 @@ def test_conflict_markers_are_a_gap_until_they_are_gone(project, conflict, visit
     assert b"<<<<<<<" in project["a.txt"] and b"my own words" in project["a.txt"]
     project["a.txt"] = numbered(20)
     page.keyboard.press("R")
-    expect(page.locator(".turn-bar .pill")).to_have_text("Undone")
     expect(page.locator("#summary .gaps")).to_have_count(0)
+    project.json("undo")  # which finds that the old side was kept
+    page.keyboard.press("R")
+    expect(page.locator(".turn-bar .pill")).to_have_text("Undone")
 
 
 def test_an_undo_that_follows_a_moved_file_says_so_before_and_after(project, agent, visit):
@@ -379,9 +381,7 @@ def test_an_undo_that_follows_a_moved_file_says_so_before_and_after(project, age
     project["new.txt"], project["old.txt"] = project["old.txt"] + b"mine\n", None
     page = visit()
     page.get_by_role("button", name="Undo hunk").click()
-    expect(page.locator("dialog .notice")).to_contain_text(
-        re.compile("Adapted to later.*old.txt held is now in new.txt")
-    )
+    expect(page.locator("dialog .notice")).to_contain_text(re.compile("Adapted to later.*old.txt to new.txt"))
     expect(page.locator("dialog .file header")).to_contain_text([re.compile("new.txt.*Adapted")])
     press(page, "Undo")
     expect(page.locator(".toast")).to_contain_text("adapted to later changes in new.txt")
