@@ -411,3 +411,7 @@ def listing(names: Sequence[str], most: int = 8) -> str:
     """Join names for a message, which must stay short however many there are."""
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]).replace("\n", "\\n") + rest
+
+
+def listed_ids(steps: Iterable[StepId], most: int = 8) -> str:
+    return listing([entry_id(step) for step in steps], most)

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import Literal, NamedTuple
 
 from .. import syntax
-from ..model import File, Part, PartState, StepId, Switch, entry_id, listing
+from ..model import File, Part, PartState, StepId, Switch, listed_ids
 from ..results import OverwrittenLine
 from ..text.diff import shortest
 from ..text.document import Document, text_of
@@ -65,7 +65,7 @@ class FileUndo:
         self._history, self._site, self._way, self._encoding = history, site, way, encoding
         self._gives_way = gives_way
         self._has_moved = site.path != history.path
-        self._evidence = HandReverts(history, site.file)
+        self.evidence = HandReverts(history, site.file)
         self.leads_back = False
         """Whether the outcome is for the path of the site's origin."""
         self._surviving: set[Part] = set()
@@ -76,18 +76,19 @@ class FileUndo:
     def run(self, parts: Mapping[Part, PartState]) -> FileOutcome:
         """Raises `Conflict` if the way is to refuse, or if not even force can join the lines."""
         while parts:
+            adapted = None
             try:
                 exact = revert(self._history, parts, force=False)
             except Conflict as error:
                 conflict = error
             else:
-                if not (self._in_force(parts) and (self._has_moved or self._is_misled(parts, exact))):
+                if not (self._in_force(parts) and (self._has_moved or (adapted := self._correction(parts, exact)))):
                     return self._exact(exact)
                 later = {entry for entry in self._history.changes if entry > max(parts)[0]}
                 conflict = Conflict({entry for entry, _ in parts}, later)
-            adapted = self._adapt(
-                parts, by_lines=self._has_moved or conflict.is_doubtful or self._site.origin is not None
-            )
+            by_lines = self._has_moved or conflict.is_doubtful or self._site.origin is not None
+            if by_lines or not adapted:
+                adapted = self._adapt(parts, by_lines=by_lines)
             if adapted and not adapted.conflicts:
                 return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
             if adapted and self._surviving and self._way != "refuse":
@@ -132,25 +133,28 @@ class FileUndo:
         take = self._way in ("merge", "force")
         adapted = Adapter(self._site.path, self._encoding, by_lines or take, take).run(found, self._site.file)
         if adapted and (take or not adapted.conflicts):
-            self._surviving = self._evidence.survivors(self._in_force(parts), adapted.taken)
+            self._surviving = self.evidence.survivors(self._in_force(parts), adapted.taken)
             adapted.conflicts |= self._surviving
         return adapted
 
-    def _is_misled(self, parts: Mapping[Part, PartState], exact: Outcome) -> bool:
-        """Say whether an exact result is wrong as code, because later work has indented, renamed or moved things."""
-        history, path, own = self._history, self._site.path, self._in_force(parts)
-        if all(entry in {part[0] for part in own} for entry, _ in history.steps if entry > min(own)[0]):
-            return False
+    def _correction(self, parts: Mapping[Part, PartState], exact: Outcome) -> Adapted | None:
+        """Return the adapted result if the exact one is wrong as code, after later indenting, renaming or moving."""
+        history, path, own = self._history, self._site.path, {entry for entry, _ in self._in_force(parts)}
+        first = min(own)
+        if all(entry in own for entry, _ in history.steps if entry > first):
+            return None
         now, result = (text_of(file, self._encoding) for file in (history.current, exact.file))
         if not (now and result and (adapted := self._adapt(parts, by_lines=False))):
-            return False
-        is_broken = syntax.parses(path, result) is False and syntax.parses(path, now) is True
+            return None
         if adapted.conflicts:
-            is_stale = any(name in words_in(result.encode()) for name in (old.encode() for old, _ in adapted.renames))
-            return is_stale or is_broken
-        other = text_of(adapted.kept, self._encoding) or ""
-        is_other = other != result
-        return is_other and (is_broken or syntax.same_code(path, result, other, ignore_docstrings=False) is False)
+            words = words_in(result.encode())
+            is_wrong = any(old.encode() in words for old, _ in adapted.renames)
+        elif (other := text_of(adapted.kept, self._encoding) or "") == result:
+            return None
+        else:
+            is_wrong = syntax.same_code(path, result, other, ignore_docstrings=False) is False
+        is_wrong = is_wrong or (syntax.parses(path, result) is False and syntax.parses(path, now) is True)
+        return adapted if is_wrong else None
 
     def _rewrite(
         self, parts: Mapping[Part, PartState], file: File | None, *, is_adapted: bool, renames: list[tuple[str, str]]
@@ -166,7 +170,7 @@ class FileUndo:
     def _merged(self, parts: Mapping[Part, PartState], adapted: Adapted) -> FileOutcome | None:
         if adapted.kept == adapted.taken:
             return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
-        names = listing([entry_id(entry) for entry in sorted({entry for entry, _ in adapted.conflicts})], 4)
+        names = listed_ids(sorted({entry for entry, _ in adapted.conflicts}), 4)
         if not (file := marked(adapted, self._encoding, "now", f"without {names}")):
             return None
         # The parts that conflict stay in force, since the person may well keep their lines.
@@ -198,7 +202,7 @@ class FileUndo:
         last = history.document(history.steps[-1].change.before) if history.steps[-1].entry == max(parts)[0] else None
         now = Document.of(self._site.file, self._encoding) if self._site.file else last
         earlier = history.document(history.changes[min(parts)[0]].before), Document.of(self._site.origin)
-        lines = [b"", *self._evidence.written(parts.keys()), *chain(*map(_lines, earlier))]
+        lines = [b"", *self.evidence.written(parts.keys()), *chain(*map(_lines, earlier))]
         known, joined = set(map(_bare, lines)), b"".join(map(_bare, lines))
         contested = {line for _, line in _removed(Document.of(kept) or now, result)}
         for number, line in _removed(now, result):

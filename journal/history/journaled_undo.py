@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import shlex
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Sequence, Set
+from collections.abc import Generator, Sequence, Set
 from dataclasses import replace
 from functools import cache, partial
 
 from ..errors import BetError, DamagedStore
 from ..log.steps import steps_behind
-from ..model import PRIVATE_PART, File, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listing
+from ..model import PRIVATE_PART, File, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listed_ids, listing
 from ..operation import Operation
 from ..plan import Write
 from ..results import Gap, OverwrittenLine
@@ -19,7 +19,6 @@ from ..text.compare import compare
 from ..text.document import text_of
 from ..worktree.tree import FileState
 from . import gaps
-from .by_hand import HandReverts
 from .file_history import FileHistory
 from .file_undo import FileOutcome, FileUndo, Site, Way
 from .log import label
@@ -150,7 +149,7 @@ class JournaledFiles:
             if not there:
                 raise Conflict({entry for entry, _ in parts}, set())
             site = Site(place, there.file, back and back.file)
-            way = "refuse" if self._way != "skip" and _has_markers(there.file) else self._way
+            way = "refuse" if self._way in ("merge", "force") and _has_markers(there.file) else self._way
             undo = FileUndo(history, site, way, self._operation.encoding, partial(self._gives_way, history))
             outcome = undo.run(parts)
             if outcome.by_hand and _has_markers(there.file):  # the old lines are there, but as one side of a conflict
@@ -171,7 +170,7 @@ class JournaledFiles:
             )
         if outcome.by_hand or outcome.is_rewrite or outcome.overwritten:
             going = {switch[:2] for switch in outcome.switches if switch.was == "on"} & parts.keys()
-            missing = HandReverts(history, site.file).missing_lines(going).items()
+            missing = undo.evidence.missing_lines(going).items()
             self._cuts += (Cut(n, place, lines) for (n, _), lines in missing if isinstance(n, int))
         if origin and back and goes_back:
             outcomes[origin], outcome = replace(back, file=outcome.file), replace(outcome, file=None)
@@ -190,10 +189,12 @@ class JournaledFiles:
             self.adapted[place] = outcome.renames
         if own := sorted({number for number, _ in undo.left} - self._doubtful):
             why = "something else may have changed those lines since"
-            message = f"Some of what {_ids(own)} did to {path} stays, because {why}."
+            message = f"Some of what {listed_ids(own, 4)} did to {path} stays, because {why}."
             self._leave(path, "uncertain", message, f"{gaps.by_id(own[0], path)[:-1]} --force` undoes both.")
         if own := sorted({number for number, _ in undo.skipped}):
-            message = f"Some of what {_ids(own)} did to {place} stays, because later work changed the same place."
+            message = (
+                f"Some of what {listed_ids(own, 4)} did to {place} stays, because later work changed the same place."
+            )
             command = f"bet rollback {' '.join(map(entry_id, own))} --file={shlex.quote(path)}"
             self._leave(place, "conflict", message, f"`{command} --force --preview` shows what undoing it would take.")
         if outcome.has_markers:
@@ -237,16 +238,12 @@ class JournaledFiles:
         return other[0] in outside and len(outside) >= _RESTLESS
 
 
-def _ids(steps: Iterable[StepId]) -> str:
-    return listing([entry_id(step) for step in steps], 4)
-
-
 def _has_markers(file: File | None) -> bool:
     return "\n>>>>>>> without e" in (text_of(file, None) or "")
 
 
 def _describe(operation: Operation, history: FileHistory, site: Site, conflict: Conflict) -> str:
-    path, wanted = history.path, _ids(conflict.wanted)
+    path, wanted = history.path, listed_ids(conflict.wanted, 4)
     if _has_markers(site.file):
         return f"{site.path}: it has conflict markers from an earlier undo"
     if site.path != path:

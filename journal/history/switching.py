@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,12 +13,12 @@ from ..log.journal import Journal
 from ..model import (
     PRIVATE_PART,
     Flag,
-    StepId,
     StoredEntry,
     StoredGap,
     Switch,
     Version,
     entry_id,
+    listed_ids,
     listing,
     plural,
 )
@@ -75,10 +75,6 @@ def nothing_to_undo(
     error = not_found(" ".join([message, *warnings]), hint or usual_hint)
     error.gaps = found
     return error
-
-
-def listed_ids(steps: Iterable[StepId], most: int = 8) -> str:
-    return listing([entry_id(step) for step in steps], most)
 
 
 def _one_line(text: str) -> str:

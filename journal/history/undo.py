@@ -13,6 +13,7 @@ from ..model import (
     StepId,
     StoredEntry,
     entry_id,
+    listed_ids,
     listing,
 )
 from ..operation import Operation
@@ -23,7 +24,7 @@ from .moves import Moves
 from .private_undo import would_switch
 from .select import Selection, newest_to_redo, safe_part, select, span, to_query
 from .session_work import Stretch, name_of, query_for, session_of, targets_to_undo
-from .switching import UndoOptions, listed_ids, nothing_to_undo, switch
+from .switching import UndoOptions, nothing_to_undo, switch
 
 _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
 

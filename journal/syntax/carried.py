@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -31,11 +29,10 @@ def kept_lines(path: str, before: str, after: str) -> dict[int, int] | None:
         pairs = list(_pairs(old, new))
     except (GaveUp, RecursionError, MemoryError):
         return None
-    old_breaks, new_breaks = ([found.end() for found in re.finditer(rb"\n", root.data)] for root in (old, new))
     sources: dict[int, set[int]] = defaultdict(set)
     lost, written = set[int](), set[int]()
     for one, other in pairs:
-        rows, new_rows = _rows(old_breaks, one), _rows(new_breaks, other)
+        rows, new_rows = _rows(one), _rows(other)
         if one and other:
             for n, row in enumerate(new_rows):
                 sources[row].add(rows[min(n, len(rows) - 1)])
@@ -63,5 +60,5 @@ def _pairs(old: Unit, new: Unit) -> Iterator[tuple[Unit | None, Unit | None]]:
         yield from ((old, None), (None, new))
 
 
-def _rows(breaks: list[int], unit: Unit | None) -> range:
-    return range(bisect_right(breaks, unit.start), bisect_right(breaks, unit.end - 1) + 1) if unit else range(0)
+def _rows(unit: Unit | None) -> range:
+    return range(unit.source.line_at(unit.start), unit.source.line_at(max(unit.end - 1, 0)) + 1) if unit else range(0)

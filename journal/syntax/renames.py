@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 from ..model import with_new_starts
 from ..text.diff import shortest
 from ..text.merge import Range
+from ..text.similarity import WORD
 from .layout import is_comment, is_docstring
 from .units import Unit
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_WORD = re.compile(rb"[\w\x80-\xff]+")
 _NAME = re.compile(r"identifier|^(?:name|constant|variable_name|word)$|_variable$")
 _BINDING_FIELDS = ("name", "left", "pattern", "declarator", "alias")
 _BINDING_LISTS = re.compile(r"parameter|pattern|expression_list|variable_declaration|variable_name")
@@ -48,11 +48,11 @@ class _Words:
         self._found: dict[bytes, dict[Scope, dict[Sort, list[int]]]] = {}
         language = root.source.reader.language
         self._functions = f"{language.functions} {language.lambdas}".split()
-        self.words: list[bytes] = _WORD.findall(root.data)
+        self.words: list[bytes] = WORD.findall(root.data)
 
     @cached_property
     def starts(self) -> list[int]:
-        return [found.start() for found in _WORD.finditer(self.data)]
+        return [found.start() for found in WORD.finditer(self.data)]
 
     @cached_property
     def _places(self) -> dict[bytes, list[int]]:

@@ -16,7 +16,7 @@ _MOST_BYTES = 4 * 2**20
 _MOST_HOLDERS = 50
 """A pair that more files share is boilerplate, and is no evidence."""
 _COMMENT = re.compile(rb"^[ \t]*(?:#|//|/?\*|--).*", re.MULTILINE)
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+WORD = re.compile(rb"[\w\x80-\xff]+")
 _LAYOUT = b" \t\r\f\"',;"
 
 Read = Callable[[str], File | None]
@@ -28,7 +28,7 @@ def squashed(line: bytes) -> bytes:
 
 
 def words_in(text: bytes) -> Counter[bytes]:
-    return Counter(_WORD.findall(text))
+    return Counter(WORD.findall(text))
 
 
 def telling_lines(text: bytes) -> list[bytes]:
@@ -74,7 +74,7 @@ def _read(paths: list[str], read: Read, likely: set[str]) -> Iterator[tuple[str,
         if document := Document.of(read(path)):
             if (room := room - len(document.body)) < 0:
                 return
-            words = _WORD.findall(_COMMENT.sub(b"", document.flat())) or _WORD.findall(document.body)
+            words = WORD.findall(_COMMENT.sub(b"", document.flat())) or WORD.findall(document.body)
             yield path, Counter(map(b" ".join, pairwise([b"", *words])))
 
 
