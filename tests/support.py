@@ -13,8 +13,11 @@ import pytest
 
 from betools.journal import BetError
 from betools.journal.caller import Caller
+from betools.journal.location import MARKER
+from betools.journal.maintenance import repack
 from betools.journal.project import Project as OpenProject
 from betools.journal.service import Service
+from betools.journal.store import lock
 
 BET = [sys.executable, "-P", "-m", "betools.cli"]
 CONTEXT_KEYS = {"hookSpecificOutput", "hookEventName", "additionalContext", "additional_context", "context"}
@@ -32,7 +35,10 @@ def git(*args, cwd=None, stdin=None):
     if not shutil.which("git"):
         pytest.skip("this check needs the git program")
     command = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *map(str, args)]
-    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True)
+    store = Path(cwd or "", args[1]) if args[0] == "--git-dir" else None
+    # An edit may have started a packer, which would remove the loose objects that git has just listed.
+    with lock.held(store / repack.LOCK, 120) if store and (store / MARKER).exists() else contextlib.nullcontext():
+        done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
     return done.stdout
 

@@ -13,6 +13,7 @@ from faults.disks import READS, TEARS, Fault, Recorder, power_cuts
 from faults.scenarios import FILES, undo
 
 from betools.journal import RealFileSystem, Workspace
+from betools.journal.maintenance import repack
 from betools.journal.project import Project
 from support import fsck, refused
 
@@ -127,7 +128,7 @@ class Site:
     def check_store(self):
         fsck(self.store)
         assert self.store.stat().st_mode & 0o777 == 0o700
-        assert [path for path in tree(self.store) if "tmp" in path or path.endswith(".lock")] == []
+        assert {path for path in tree(self.store) if "tmp" in path or path.endswith(".lock")} <= {repack.LOCK}
 
 
 class Rig(Site):
