@@ -128,7 +128,12 @@ class Store:
         """Make a descendant of the tip the new tip."""
         if self.refs.get(JOURNAL) != self.tip:
             raise WriteError("busy", "Another program moved the journal's branch meanwhile.", "Try again.")
-        self.refs.set(JOURNAL, commit)
+        try:
+            self.refs.set(JOURNAL, commit)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self.reread_tip()  # if only the last sync failed, the branch has moved
+            raise
         self.tip = commit
         self.odb.published += 1  # so that an entry counts towards maintenance even if it brought no new object
 

@@ -76,6 +76,16 @@ def test_an_error_at_any_write_leaves_what_the_reply_says(rig):
     assert False in replies
 
 
+@pytest.mark.parametrize("rig", ["private restore"], indirect=True)
+def test_a_failed_sync_of_the_scan_before_a_restore_is_not_taken_for_another_program(rig):
+    first, _ = (step for step in rig.steps if step.call == "sync" and step.path.endswith("/refs/heads"))
+    rig.disk.lay_out(rig.start.image())
+    ws = rig.open(disk := Failing(rig.top))
+    fault = Fault(first, errno.ENOSPC)
+    assert attempt(rig, ws, disk.by(fault))
+    check(rig, ws, True, fault)
+
+
 @pytest.mark.parametrize("rig", ["many files", "transaction"], indirect=True)
 def test_an_error_at_any_read_leaves_what_the_reply_says(rig):
     start = rig.start.image()
