@@ -235,3 +235,15 @@ def test_an_interruption_stops_the_command_and_removes_the_copy(project, ws, tmp
             assert held.read() == ""  # which returns once the command is dead
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode == 130
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["! grep -q bug lib/b", "cat a && ! grep -q bug lib/b", "test ! -e a && ! grep -q bug lib/b"],
+    ids=["the new path", "both paths", "only the new path"],
+)
+def test_a_file_that_a_person_has_since_moved_is_rewound_where_it_is_now(project, ws, script):
+    ids = session(project, ws, "fine", "bug", "more")
+    project["lib/b"], project["a"] = project["a"] + b"mine\n", None
+    found = search(project, script)
+    assert found.entry.id == ids[1] and "a to lib/b" in found.warnings[-1]

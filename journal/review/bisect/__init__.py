@@ -14,6 +14,7 @@ from typing import Protocol
 from ...errors import BetError, ReadError, invalid, io_error, not_found
 from ...globs import matches
 from ...history import log, revisions
+from ...history.moves import Moves
 from ...history.select import Selection
 from ...history.switching import UndoOptions
 from ...history.undo import rollback
@@ -76,10 +77,15 @@ class History:
     start: Versions
     """Every path that is to come from the journal. The others stay as they are now."""
     entries: Sequence[StoredEntry]
+    moved: Mapping[str, str]
+    """Where each file is now that a person has moved since. Its versions are put at both paths."""
+    vacated: frozenset[str] = frozenset()
+    """The old paths that stay empty nevertheless."""
 
     def at(self, point: int) -> Versions:
         changes = {change.path: change.after for entry in self.entries[:point] for change in entry.changes}
-        return {**self.start, **changes}
+        versions = {**self.start, **changes}
+        return versions | {new: versions[old] for old, new in self.moved.items()} | dict.fromkeys(self.vacated)
 
     def name(self, point: int) -> str:
         if point == 0:
@@ -101,7 +107,7 @@ class History:
             start |= early
             if changes := tuple(change for change in entry.changes if change.path not in early):
                 entries.append(replace(entry, changes=changes))
-        return History(self.session, start, [*entries, self.entries[-1]])
+        return replace(self, start=start, entries=[*entries, self.entries[-1]])
 
     def undoing(self, point: int) -> int | None:
         """Return the point of the last rollback or redo of the entry just before `point`, if there is one."""
@@ -146,7 +152,10 @@ def _history(operation: Operation, request: BisectOptions) -> History:
             entries += [replace(entry, changes=changes)] if number <= last else []
     if not entries:
         raise not_found("No entry there changed a file.", "Choose a session from `bet sessions`.")
-    return History(name, {path: start[path] for path in rewound}, entries)
+    moves = Moves(operation)
+    places = ((path, moves.destination(path, last)) for path in sorted(rewound) if journal.version(path, last))
+    moved = {path: to.path for path, to in places if to and to.is_certain and not (to.path in rewound or kept(to.path))}
+    return History(name, {path: start[path] for path in rewound}, entries, moved)
 
 
 def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisection:
@@ -160,8 +169,10 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
         try:
             own = {inside(root, path) for path in (private, project.stores or "", project.journal.path)}
 
+            journaled = whole.at(0)
+
             def skip(path: str) -> bool:
-                return path in whole.start or path in own or any(matches(one, path) for one in request.exclude)
+                return path in journaled or path in own or any(matches(one, path) for one in request.exclude)
 
             # Tests may depend on the folder's name.
             os.mkdir(above := os.path.join(private, "tree"))
@@ -178,6 +189,10 @@ def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisec
         raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
     entry: Entry = run(lambda operation: log.show(operation, operation.journal.entry(number)))
     warnings: list[str] = [] if entry.undone else run(lambda operation: _rollback_warnings(operation, entry.id))
+    if moved := [f"{old} to {new}" for old, new in whole.moved.items()]:
+        warnings.append(
+            f"The old versions of files that have since moved were tested at the new path: {listing(moved)}."
+        )
     if scratch.unreadable:
         warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
     return Bisection(
@@ -209,6 +224,15 @@ class _Search:
 
     def find(self, whole: History) -> tuple[int, str]:
         """Return the number of the first bad entry, and the command's output just after it."""
+        try:
+            return self._find(whole)
+        except BetError as error:
+            if error.code != "not_found" or not whole.moved:
+                raise
+        # Old imports need a moved file at both paths, but a compiler may refuse the same definitions twice.
+        return self._find(replace(whole, vacated=frozenset(whole.moved)))
+
+    def _find(self, whole: History) -> tuple[int, str]:
         last = len(whole.entries)
         end = self._test(whole, last, (last - 1).bit_length() + 2)
         if end.verdict != "bad":
