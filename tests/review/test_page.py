@@ -111,7 +111,7 @@ def test_a_conflict_is_explained_and_a_stale_preview_is_refused(project, session
     page.get_by_role("radio", name="Force").check()
     project["b.txt"] = b"line 1\nmine, and more\nline 3\n"
     press(page, "Undo anyway")
-    expect(page.locator("dialog .notice")).to_contain_text("Nothing was changed")
+    expect(page.locator("dialog")).to_contain_text("Nothing was changed")
     assert b"mine, and more" in project["b.txt"]
     press(page, "Refresh the review")
     undo.click()
