@@ -348,6 +348,8 @@ class EntryDraft:
     """For a tool call: the `outside` entries that were found while it ran, which count as its own."""
     linked: tuple[tuple[str, int], ...] = ()
     """For a rollback: the root and number of each rollback that was made with it in another workspace."""
+    lead: str | None = None
+    """For a rollback that was asked for in another workspace: the root of that one, whose rollback links to this."""
     staged_at: int | None = None
     """For an edit in an open transaction: the journal's newest entry at the time."""
     trx: str | None = None

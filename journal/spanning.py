@@ -9,13 +9,15 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .errors import BetError
 from .history import gaps, revisions, undo
-from .history.select import Selection
+from .history.select import Selection, newest_to_redo
 from .history.session_work import Stretch, TurnSpan, links, name_of, session_of
 from .history.switching import Direction, UndoOptions, nothing_to_undo
 from .model import entry_id, listing
@@ -192,7 +194,7 @@ def _everywhere(service: Service, selection: Selection, options: UndoOptions, ot
     if results and not options.preview:
         found.clear()
         for root in present:
-            attempt(root, options)
+            attempt(root, replace(options, lead=here))
         made = [(root, int((results[root].event_id or "e0")[1:])) for root in present if root in results]
         attempt(here, replace(options, linked=tuple(made)))
     gone = (root for root in others if root not in present)
@@ -200,7 +202,15 @@ def _everywhere(service: Service, selection: Selection, options: UndoOptions, ot
     if not results:
         whose = listing(list(map(name_of, selection.turns)), 3) or "that session"
         raise nothing_to_undo(f"no edit of {whose} is in force", gaps.tidy(found))
-    return _joined(results, here, options, "rollback", found)
+    return _joined(results, here, options, "rollback", _without_twins(found, results))
+
+
+def _without_twins(found: list[Gap], results: dict[str, UndoResult]) -> list[Gap]:
+    """Drop the gap for a merged copy that is the session's own work in that workspace too, and so is undone there."""
+    files = [(root, file) for root, result in results.items() for file in result.files]
+    counts = Counter(file for _, file in files)
+    twins = {os.path.join(root, *file.path.split("/")) for root, file in files if counts[file] > 1}
+    return [gap for gap in found if gap.reason != "elsewhere" or gap.path not in twins]
 
 
 def _joined(
@@ -214,21 +224,32 @@ def _joined(
     return replace(own, elsewhere=rest, gaps=gaps.tidy(found), warnings=(*own.warnings, *warnings))
 
 
+def _made_together(service: Service) -> Sequence[tuple[str, int]]:
+    """Return the root and number of each rollback elsewhere that belongs to the one that a redo would reverse."""
+    if not (found := service.run(newest_to_redo)):
+        return ()
+    rollback, _ = found
+    if not (rollback.lead and os.path.isdir(rollback.lead)):
+        return rollback.linked
+    own = service.project.tree.root, rollback.number
+    lead = run_in(service, rollback.lead, lambda operation: undo.linking_to(operation, own))
+    return [(rollback.lead, lead.number), *(link for link in lead.linked if link != own)] if lead else ()
+
+
 def redo(service: Service, options: UndoOptions) -> UndoResult:
     """Reverse the newest rollback, with those that were made together with it in other workspaces."""
     here, results = service.project.tree.root, dict[str, UndoResult]()
-    linked = service.run(undo.linked_to_redo)
+    linked = _made_together(service)
     for how in dict.fromkeys([replace(options, preview=True)] * bool(linked) + [options]):
         for root, number in (link for link in linked if os.path.isdir(link[0])):
             try:
-                results[root] = run_in(
-                    service, root, lambda o, n=number, h=how: undo.redo(o, None, h, n), undoing(how.preview)
-                )
+                there = partial(undo.redo, session=None, options=how, number=number, alone=False)
+                results[root] = run_in(service, root, there, undoing(how.preview))
             except BetError as error:
                 if error.code != "not_found":  # it has been redone there
                     error.message = f"In {root}, {entry_id(number)} cannot be redone. {error.message}"
                     raise
-        results[here] = service.run(lambda operation, h=how: undo.redo(operation, None, h), undoing(how.preview))
+        results[here] = service.run(partial(undo.redo, session=None, options=how, alone=False), undoing(how.preview))
     found = [
         gap for root, result in results.items() for gap in (result.gaps if root == here else _moved(result.gaps, root))
     ]

@@ -134,10 +134,10 @@ class Adapter(NamedTuple):
         return by_lines if is_better else by_syntax
 
 
-def marked(adapted: Adapted, encoding: str | None, ours: str, theirs: str) -> File | None:
+def marked(adapted: Adapted, encoding: str | None, entries: str) -> File | None:
     """Return the file with both sides of each conflict between markers."""
     kept, taken = (Document.of(file, encoding) or _EMPTY for file in (adapted.kept, adapted.taken))
-    document = _with_text(kept, with_markers(Merged(kept.text(), taken.text()), ours, theirs))
+    document = _with_text(kept, with_markers(Merged(kept.text(), taken.text()), entries))
     return adapted.kept and document and replace(adapted.kept, data=document.to_bytes())
 
 

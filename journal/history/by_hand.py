@@ -120,6 +120,21 @@ class HandReverts:
         left.subtract(self._current_words)
         return {part for part in hunks if (words := self._kept_words(part)) and all(left[word] > 0 for word in words)}
 
+    def layout_left(self, parts: Set[Part], result: File | None) -> set[Part]:
+        """Return the parts that only reformatted some older line, which is still in a result just as they left it."""
+        if not (parts and self._current and (document := Document.of(result))):
+            return set()
+        first = self._history.changes[min(parts)[0]]
+        older = set(self._document(first.base or first.before).keys()) if first.base or first.before else set[bytes]()
+        staying = set(document.keys()).intersection(self._current.keys()) - older
+        found: set[Part] = set()
+        for part in parts:
+            removed, added = self._lines(part)
+            if lines := staying.intersection(added).difference(removed):
+                words = words_in(b"\n".join(removed))
+                found.update([part] * any((own := words_in(line)) and own <= words for line in lines))
+        return found
+
     def written(self, parts: Set[Part]) -> list[bytes]:
         """Return the lines that some parts added. To move a file is not to write it."""
         own = (part for part in sorted(parts) if not self._history.changes[part[0]].moved_from)

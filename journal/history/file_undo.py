@@ -47,6 +47,8 @@ class FileOutcome:
     by_hand: frozenset[StepId] = frozenset()
     overwritten: frozenset[StepId] = frozenset()
     lines: tuple[OverwrittenLine, ...] = ()
+    layout_left: frozenset[StepId] = frozenset()
+    """The entries that reformatted lines which stay so, because a merge by syntax does not see layout."""
 
     def as_rewrite(self) -> FileOutcome | None:
         """Return the same result as a rewrite, or None if it brings a part back into the file."""
@@ -162,16 +164,17 @@ class FileUndo:
         states = self._history.states
         due = (Switch(*part, states[part], "on" if to == "on" else "moot") for part, to in sorted(parts.items()))
         switches = tuple(switch for switch in due if "off" != switch.was != switch.now)
+        relaid = frozenset(entry for entry, _ in self.evidence.layout_left(self._in_force(parts), file))
         if file == self._site.file and not self.leads_back:
             by_hand = frozenset(switch.entry for switch in switches if not self._history.rewritten)
-            return FileOutcome(file, switches, by_hand=by_hand)
-        return FileOutcome(file, switches, is_rewrite=True, is_adapted=is_adapted, renames=renames)
+            return FileOutcome(file, switches, by_hand=by_hand - relaid, layout_left=relaid)
+        return FileOutcome(file, switches, is_rewrite=True, is_adapted=is_adapted, renames=renames, layout_left=relaid)
 
     def _merged(self, parts: Mapping[Part, PartState], adapted: Adapted) -> FileOutcome | None:
         if adapted.kept == adapted.taken:
             return self._rewrite(parts, adapted.kept, is_adapted=True, renames=adapted.renames)
         names = listed_ids(sorted({entry for entry, _ in adapted.conflicts}), 4)
-        if not (file := marked(adapted, self._encoding, "now", f"without {names}")):
+        if not (file := marked(adapted, self._encoding, names)):
             return None
         # The parts that conflict stay in force, since the person may well keep their lines.
         settled: dict[Part, PartState] = {

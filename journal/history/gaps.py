@@ -33,11 +33,12 @@ from ..model import (
 )
 from ..operation import Operation
 from ..results import Gap
-from ..text.document import text_of
+from ..text.line_merge import has_markers
 from ..text.similarity import words_in
 from ..units import show_size
 from ..worktree.paths import is_under
 from .masking import Masker
+from .merged_copies import has_changed
 from .repository_gaps import RepositoryGaps, is_only_evidence
 
 _MOST_IN_A_FOLDER = 50
@@ -79,6 +80,14 @@ def remarks(entries: Iterable[StoredEntry]) -> list[str]:
 def of_session(operation: Operation, session: str | None) -> list[Gap]:
     """List the gaps that no entry holds: calls that could not be recorded just now."""
     return list(dict.fromkeys(gap for name, gap in operation.missed if session in (None, name)))
+
+
+def of_linked(rollback: StoredEntry) -> Iterator[Gap]:
+    """Name the other workspaces in which a rollback was made too, for a redo that covers only this one."""
+    for root in [rollback.lead] if rollback.lead else (root for root, _ in rollback.linked):
+        message = f"{entry_id(rollback.number)} was made together with a rollback in {root}, which this leaves."
+        hint = f"`bet redo --preview --root {shlex.quote(root)}` shows what there is to redo there."
+        yield Gap(path=root, reason="elsewhere", message=message, hint=hint)
 
 
 def pruned(warnings: Iterable[str]) -> list[Gap]:
@@ -177,7 +186,7 @@ class _Finder:
             yield Gap(path=change.path, reason="uncertain", message=message, hint=hint)
 
     def of_undos(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
-        """Yield what undos of the entries have left: conflict markers, and work that had been moved to another file."""
+        """Yield what undos of the entries have left: conflict markers, and work that had been moved or merged."""
         numbers, paths = {entry.number for entry in entries}, {c.path for entry in entries for c in entry.changes}
         query = Query(kinds=("rollback",), after=min(numbers, default=0), with_gaps=True, not_reversed=True)
         for undo in self._journal.entries(query, changes=False) if numbers else ():
@@ -185,6 +194,8 @@ class _Finder:
             for gap in () if numbers.isdisjoint(undo.undoes) else undo.gaps:
                 if gap.reason == "conflict":
                     is_open = gap.path in own and not self._is_closed(gap)
+                elif gap.reason == "elsewhere":
+                    is_open = not has_changed(gap.path or "", undo.time)
                 else:  # once something has been taken out of the file, someone has seen to it
                     is_open = self._has_lost_nothing(gap.path or "", undo.number)
                 yield from filter(None, [shown(gap)] * is_open)
@@ -212,7 +223,7 @@ class _Finder:
     def _is_closed(self, gap: StoredGap) -> bool:
         if gap.reason == "conflict" and gap.path:
             with contextlib.suppress(BetError):
-                return "\n>>>>>>> " not in (text_of(self._tree.file_state(gap.path).file, None) or "")
+                return not has_markers(self._tree.file_state(gap.path).file)
         return gap.reason == "kept" and gap.path is not None and not self._tree.exists(gap.path)
 
     def of_private(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:

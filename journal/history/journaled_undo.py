@@ -11,12 +11,12 @@ from functools import cache, partial
 
 from ..errors import BetError, DamagedStore
 from ..log.steps import steps_behind
-from ..model import PRIVATE_PART, File, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listed_ids, listing
+from ..model import PRIVATE_PART, GapReason, Part, StepId, StoredEntry, StoredGap, entry_id, listed_ids, listing
 from ..operation import Operation
 from ..plan import Write
 from ..results import Gap, OverwrittenLine
 from ..text.compare import compare
-from ..text.document import text_of
+from ..text.line_merge import has_markers
 from ..worktree.tree import FileState
 from . import gaps
 from .file_history import FileHistory
@@ -149,17 +149,17 @@ class JournaledFiles:
             if not there:
                 raise Conflict({entry for entry, _ in parts}, set())
             site = Site(place, there.file, back and back.file)
-            way = "refuse" if self._way in ("merge", "force") and _has_markers(there.file) else self._way
+            way = "refuse" if self._way in ("merge", "force") and has_markers(there.file) else self._way
             undo = FileUndo(history, site, way, self._operation.encoding, partial(self._gives_way, history))
             outcome = undo.run(parts)
-            if outcome.by_hand and _has_markers(there.file):  # the old lines are there, but as one side of a conflict
+            if outcome.by_hand and has_markers(there.file):  # the old lines are there, but as one side of a conflict
                 raise Conflict(outcome.by_hand, set())
         except Conflict as conflict:
             self.conflicts.append(
                 _describe(self._operation, history, Site(place, there and there.file, None), conflict)
             )
             self.blockers.update(conflict.blockers)
-            self.has_markers |= _has_markers(there and there.file)
+            self.has_markers |= has_markers(there and there.file)
             return
         goes_back = origin and outcome.is_rewrite and undo.leads_back
         self._report(undo, outcome, path, origin if origin and goes_back else place)
@@ -197,6 +197,11 @@ class JournaledFiles:
             )
             command = f"bet rollback {' '.join(map(entry_id, own))} --file={shlex.quote(path)}"
             self._leave(place, "conflict", message, f"`{command} --force --preview` shows what undoing it would take.")
+        if own := sorted(outcome.layout_left):
+            message = (
+                f"Some lines of {place} stay as {listed_ids(own, 4)} formatted them, since later work is among them."
+            )
+            self._stays(place, message, f"`bet show {entry_id(own[0])}` has their old layout.")
         if outcome.has_markers:
             message = f"{place} has conflict markers, where later work changed the same place."
             hint = "Edit the file to keep what you want between each <<<<<<< and >>>>>>>."
@@ -238,13 +243,9 @@ class JournaledFiles:
         return other[0] in outside and len(outside) >= _RESTLESS
 
 
-def _has_markers(file: File | None) -> bool:
-    return "\n>>>>>>> without e" in (text_of(file, None) or "")
-
-
 def _describe(operation: Operation, history: FileHistory, site: Site, conflict: Conflict) -> str:
     path, wanted = history.path, listed_ids(conflict.wanted, 4)
-    if _has_markers(site.file):
+    if has_markers(site.file):
         return f"{site.path}: it has conflict markers from an earlier undo"
     if site.path != path:
         return f"{path}: it has moved to {site.path}, where later work changed the same place as {wanted}"

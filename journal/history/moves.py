@@ -17,8 +17,7 @@ from ..errors import BetError
 from ..log.reader import Query
 from ..model import File, Kind
 from ..operation import Operation
-from ..text.document import Document
-from ..text.similarity import find_moves, moved_folders, squashed
+from ..text.similarity import SHORTEST_COPY, bare_lines, find_moves, moved_folders, squashed
 from ..worktree.paths import is_under, parents
 from ..worktree.scan import CLOCK_LAG
 
@@ -26,7 +25,6 @@ _MOST_HOPS = 20
 _MOST_ENTRIES = 1000
 _MOST_FILES = 1000
 _DISTINCT_BYTES = 24
-_PASTED_BYTES = 12
 _MOST_PRIVATE = 100
 _NEAR = 20
 """How many entries may lie between the two halves of a move."""
@@ -70,7 +68,7 @@ class Moves:
 
     def pasted(self, cuts: Sequence[Cut], results: Mapping[str, File | None]) -> Iterator[tuple[Cut, str]]:
         """Yield each other file that has gained most of a cut's lines. `results` stand in for the files of an undo."""
-        if not (cuts := [cut for cut in cuts if sum(map(len, cut.lines)) >= _PASTED_BYTES]):
+        if not (cuts := [cut for cut in cuts if sum(map(len, cut.lines)) >= SHORTEST_COPY]):
             return
         self._scan()
         holders: dict[bytes, list[int]] = defaultdict(list)
@@ -81,7 +79,7 @@ class Moves:
         for path in journal.paths("", first + 1)[:_MOST_FILES]:
             before = self._file({path: first}, path)
             now = results[path] if path in results else self._file({path: journal.head()}, path)
-            shared = Counter(at for line in _lines(now) - _lines(before) for at in holders.get(line, ()))
+            shared = Counter(at for line in bare_lines(now) - bare_lines(before) for at in holders.get(line, ()))
             found = (cuts[at] for at, count in shared.items() if 2 * count > len(cuts[at].lines))
             if (cut := next((cut for cut in found if cut.path != path), None)) and (
                 before or self._is_new(path, first)
@@ -190,8 +188,3 @@ class Moves:
             changed = max(os.lstat(place).st_ctime for place in places)
             return changed >= self._journal.entry(number, changes=False).time.timestamp() - CLOCK_LAG
         return True
-
-
-def _lines(file: File | None) -> set[bytes]:
-    document = Document.of(file)
-    return set(squashed(document.flat()).split(b"\n")) if document else set()

@@ -28,7 +28,7 @@ from ..results import Gap, UndoResult
 from ..text.compare import join_within
 from ..worktree.checkout import Head
 from ..worktree.filesystem import make_folders
-from . import gaps
+from . import gaps, merged_copies
 from .file_undo import Way
 from .journaled_undo import JournaledFiles
 from .log import file_changes, label
@@ -53,6 +53,8 @@ class UndoOptions:
     """The rollbacks that were made with this one, in other workspaces. With any, there is an entry in every case."""
     skip_conflicts: bool = False
     merge: bool = False
+    lead: str | None = None
+    """The root of the workspace in which the undo was asked for, if that is another one."""
 
     def __post_init__(self) -> None:
         if self.force + self.skip_conflicts + self.merge > 1:
@@ -165,7 +167,8 @@ def switch(
     switches = [s for path, s in made if (s.entry, s.part) in target_states.get(path, ())]
     staying = {gap.path for gap in planner.files.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
-    found = gaps.tidy([*planner.files.gaps, *others])
+    merged = list(merged_copies.find(operation, touched, plan.writes)) if kind == "rollback" else []
+    found = gaps.tidy([*planner.files.gaps, *others, *filter(None, map(gaps.shown, merged))])
     is_done = bool(switches) or any(write.changes_file for write in plan.writes)
     if not (is_done or options.linked):
         raise nothing_to_undo("all of that is undone already", found)
@@ -184,10 +187,11 @@ def switch(
     if not options.preview:
         flags: tuple[Flag, ...] = ("forced",) * options.force + ("adapted",) * bool(planner.files.adapted)
         draft = operation.draft(kind, options.tool, options.message)
-        draft = replace(draft, flags=flags, moves=tuple(planner.files.moved), gaps=tuple(planner.files.lasting))
+        draft = replace(draft, flags=flags, moves=tuple(planner.files.moved), gaps=(*planner.files.lasting, *merged))
         _restore_repositories(operation, plan)
         if kind == "rollback":
-            number = operation.apply(plan, replace(draft, undoes=tuple(targets), linked=options.linked))
+            draft = replace(draft, undoes=tuple(targets), linked=options.linked, lead=options.lead)
+            number = operation.apply(plan, draft)
         else:
             number = operation.apply(plan, replace(draft, reverses=targets[0]))
     return UndoResult(

@@ -87,14 +87,20 @@ def foresee(operation: Operation, entries: Sequence[StoredEntry]) -> gaps.Undone
     return gaps.Undone(frozenset(parts), private)
 
 
-def linked_to_redo(operation: Operation) -> tuple[tuple[str, int], ...]:
-    """Return the rollbacks in other workspaces that belong to the one that a redo would reverse."""
-    found = newest_to_redo(operation)
-    return found[0].linked if found else ()
+def linking_to(operation: Operation, link: tuple[str, int]) -> StoredEntry | None:
+    """Find the rollback, not yet redone, that was made together with one in another workspace."""
+    journal = operation.journal
+    rollbacks = (journal.entry(n, changes=False) for n in journal.find(Query(kinds=("rollback",), not_reversed=True)))
+    return next((entry for entry in rollbacks if link in entry.linked), None)
 
 
-def redo(operation: Operation, session: str | None, options: UndoOptions, number: int | None = None) -> UndoResult:
-    """Reverse the rollback `number`, or else the newest one, of `session` if that is given."""
+def redo(
+    operation: Operation, session: str | None, options: UndoOptions, number: int | None = None, *, alone: bool = True
+) -> UndoResult:
+    """Reverse the rollback `number`, or else the newest one, of `session` if that is given.
+
+    If it is redone `alone`, the rollbacks that were made with it in other workspaces are gaps.
+    """
     journal = operation.journal
     if number is None:
         found = newest_to_redo(operation, session)
@@ -103,7 +109,8 @@ def redo(operation: Operation, session: str | None, options: UndoOptions, number
     if not found:
         whose = "of this session " if session else ""
         raise not_found(f"There is no rollback {whose}to redo.", "See the log for what was done.")
-    return switch(operation, "redo", [found[0]], found[1], replace(options, linked=found[0].linked))
+    result = switch(operation, "redo", [found[0]], found[1], replace(options, linked=found[0].linked))
+    return replace(result, gaps=(*result.gaps, *gaps.of_linked(found[0]))) if alone else result
 
 
 def _why_nothing(operation: Operation, selection: Selection, entries: Sequence[StoredEntry]) -> str:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ..log.reader import Query
 from ..model import PRIVATE_PART, Change, PrivateChange, StoredEntry, Switch, plural, shorten
 from ..operation import Operation
-from ..text.document import text_of
+from ..text.line_merge import has_markers
 from .notice_text import file_name, quoted
 
 _UNDONE, _RESTORED, _BACK = "Undone", "Restored to an earlier version", "Brought back"
@@ -163,7 +163,7 @@ class _Work:
             for path in {gap.path for gap in entry.gaps if gap.reason == "conflict" and gap.path}:
                 was_worked_on = journal.find(Query(session=self._session, paths=[path]), 1)
                 if was_worked_on or any(map(self._as_work, entry.undoes)):
-                    yield from [path] * ("<<<<<<<" in (text_of(journal.file(journal.version(path)), None) or ""))
+                    yield from [path] * has_markers(journal.file(journal.version(path)))
 
 
 def _switches(change: Change | PrivateChange) -> Iterator[tuple[_PartKey, Switch]]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import hmac
 import os
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from ..errors import BetError, WriteError, invalid, not_found
 from ..history import revisions
 from ..history.file_undo import Way
+from ..history.gaps import of_linked
 from ..history.masking import Masker
 from ..history.select import Selection, select, to_query
 from ..history.session_work import SessionWork, Stretch, TargetStates, name_of, targets_to_undo
@@ -88,7 +88,7 @@ class _Undo:
             result = rollback(operation, self.selection, options)
         else:
             result = switch(operation, self.kind, self.entries, self.target_states, options, self.spanned)
-        gaps = (*result.gaps, *(_linked_gaps(self.entries[0]) if self.kind == "redo" else ()))
+        gaps = (*result.gaps, *(of_linked(self.entries[0]) if self.kind == "redo" else ()))
         return replace(result, gaps=gaps, diff="", overwritten=())  # neither of the last two is masked
 
     def plan(self, operation: Operation, way: Way) -> UndoPlanner:
@@ -156,14 +156,6 @@ def apply(operation: Operation, target: UndoTarget, seal: str, way: Way = "refus
     if seal != (_seal(undo.plan(operation, "force"), "force") if plan.files.conflicts else _seal(plan, way)):
         raise _stale("The files have changed")
     return undo.run(operation, way, preview=False)
-
-
-def _linked_gaps(entry: StoredEntry) -> Iterator[Gap]:
-    """Name the rollbacks in other workspaces that were made together with one that is being redone."""
-    for root, number in entry.linked:
-        message = f"{entry_id(entry.number)} was made together with {entry_id(number)} in {root}, which this leaves."
-        hint = f"`bet redo --preview --root {shlex.quote(root)}` shows what there is to redo there."
-        yield Gap(path=root, reason="elsewhere", message=message, hint=hint)
 
 
 def _resolve(operation: Operation, target: UndoTarget) -> _Undo:

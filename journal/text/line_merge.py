@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..model import with_new_starts
+from ..model import File, with_new_starts
 from .diff import shortest
+from .document import text_of
 from .merge import Range
 from .sequences import ListMerge, Matching, Role, Slot
 from .similarity import squashed
@@ -76,12 +77,17 @@ def _joined(
     return "".join(f"{line.key}\n" for line in lines), conflicts
 
 
-def with_markers(merged: Merged, ours: str, theirs: str) -> str:
-    """Write both sides of each conflict between git's markers, which get these labels."""
+def has_markers(file: File | None) -> bool:
+    """Say whether a file still has conflict markers that an undo wrote."""
+    return "\n>>>>>>> without e" in (text_of(file, None) or "")
+
+
+def with_markers(merged: Merged, entries: str) -> str:
+    """Write both sides of each conflict between git's markers. `entries` are the ids of those that are being undone."""
     kept, taken = lines_of(merged.kept), lines_of(merged.taken)
     lines, done = list[str](), 0
     for hunk, at in with_new_starts(shortest(*([line.encode() for line in side] for side in (kept, taken)))):
-        lines += (*kept[done : hunk.start], f"<<<<<<< {ours}", *kept[hunk.start : hunk.end], "=======")
-        lines += (*taken[at : at + hunk.added], f">>>>>>> {theirs}")
+        lines += (*kept[done : hunk.start], "<<<<<<< now", *kept[hunk.start : hunk.end], "=======")
+        lines += (*taken[at : at + hunk.added], f">>>>>>> without {entries}")
         done = hunk.end
     return "".join(f"{line}\n" for line in (*lines, *kept[done:]))

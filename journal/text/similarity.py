@@ -15,6 +15,8 @@ _MOST_BYTES = 4 * 2**20
 """How much is read on each side. Past that, only moves of unchanged files are found."""
 _MOST_HOLDERS = 50
 """A pair that more files share is boilerplate, and is no evidence."""
+SHORTEST_COPY = 12
+"""Fewer bytes than this can be in two files by chance."""
 _COMMENT = re.compile(rb"^[ \t]*(?:#|//|/?\*|--).*", re.MULTILINE)
 WORD = re.compile(rb"[\w\x80-\xff]+")
 _LAYOUT = b" \t\r\f\"',;"
@@ -25,6 +27,12 @@ Read = Callable[[str], File | None]
 def squashed(line: bytes) -> bytes:
     """Drop from a line what a formatter is likely to change."""
     return line.translate(None, _LAYOUT)
+
+
+def bare_lines(file: File | None) -> set[bytes]:
+    """Return the lines of a text file, without their layout."""
+    document = Document.of(file)
+    return set(squashed(document.flat()).split(b"\n")) if document else set()
 
 
 def words_in(text: bytes) -> Counter[bytes]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import NamedTuple
 
@@ -35,6 +36,18 @@ def git_folders_around(folder: str) -> GitFolders | None:
     while not (found := git_folders_at(folder)) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
     return found
+
+
+def checkouts(folders: GitFolders) -> dict[str, str]:
+    """Map the git folder of each of a repository's working trees to the top of that tree, if it is still there."""
+    common = folders.common
+    tops = {common: os.path.dirname(common)} if os.path.basename(common) == ".git" else {}
+    with contextlib.suppress(OSError):
+        for linked in list(os.scandir(os.path.join(common, "worktrees"))):
+            if pointer := read_or_empty(os.path.join(linked.path, "gitdir")):
+                tops[linked.path] = os.path.dirname(_resolve(linked.path, pointer))
+    tops[folders.own] = folders.top
+    return {own: top for own, top in tops.items() if os.path.isdir(top)}
 
 
 def _resolve(folder: str, line: bytes) -> str:

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .checkout import unreadable
-from .git_folders import GitFolders, read_or_empty
+from .git_folders import GitFolders, checkouts, read_or_empty
 
 if TYPE_CHECKING:
     import pygit2
@@ -232,10 +232,4 @@ class History:
 
     def _checkouts_of(self, ref: str) -> list[str]:
         """List the working trees in which a branch is checked out."""
-        common = self.folders.common
-        tops = {common: os.path.dirname(common)} if os.path.basename(common) == ".git" else {}
-        with unreadable():
-            for linked in list(os.scandir(os.path.join(common, "worktrees"))):
-                tops[linked.path] = os.path.dirname(os.path.join(linked.path, _text(linked.path, "gitdir").strip()))
-        tops[self.folders.own] = self.folders.top
-        return [top for own, top in tops.items() if _text(own, "HEAD").strip() == f"ref: {ref}" and os.path.isdir(top)]
+        return [top for own, top in checkouts(self.folders).items() if _text(own, "HEAD").strip() == f"ref: {ref}"]

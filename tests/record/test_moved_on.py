@@ -588,3 +588,15 @@ def test_an_agent_that_runs_undo_takes_back_its_own_turn(project, agent, other):
     with agent.call("bet undo"):
         assert project.json("undo")["turns"][0]["session"] == "run-1"
     assert project.files() == {"theirs": b"2\n"}
+
+
+@pytest.mark.parametrize("value", [1, 2], ids=["only layout", "with another change"])
+def test_an_agents_layout_that_stays_among_later_work_is_a_gap(project, edit, ws, value):
+    code = "def f(x):\n    a = g({})\n    b = g({})\n    return a\n\n\ndef h():\n    return {}\n".format
+    project["m.py"] = code("1,2", "3,4", 1).encode()
+    edit("m.py", None, code("1, 2", "3, 4", value))
+    project["m.py"] = project["m.py"].replace(b"4", b"5")
+    result = ws.undo()
+    assert project["m.py"] == code("1, 2", "3, 5", 1).encode()
+    assert [(gap.path, gap.reason) for gap in result.gaps] == [("m.py", "kept")]
+    assert result.turns[0].partly_undone and not any("by hand" in warning for warning in result.warnings)

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -249,3 +250,73 @@ def test_typed_mode_guards_the_worktree_too(project, tree):
     with Workspace(tree) as there:
         there.write("a.py", content="x = 1\n")
     assert b'"deny"' in project.run("hook", "--typed", "--root", project.root, stdin=json.dumps(event).encode()).stdout
+
+
+def test_a_redo_covers_every_workspace_wherever_the_rollback_was_asked_for(project, ws, tree, sh):
+    project.git("worktree", "add", "-b", "y", third := tree.with_name("y"))
+    roots = (project.root, tree, third)
+    for root in roots:
+        sh(f"echo {root.name} > a", root)
+    project.json("rollback", "--session", "last", "--root", tree)
+    assert ws.redo(preview=True).elsewhere and project["a"] == b"a\n"
+    assert ws.redo().gaps == ()
+    assert [(root / "a").read_text() for root in roots] == [f"{root.name}\n" for root in roots]
+    assert {project.json("redo", "--root", root)["code"] for root in roots} == {"not_found"}
+
+
+@pytest.mark.parametrize("asked_in_main", [True, False])
+def test_an_agents_redo_names_the_workspace_that_it_leaves(project, tree, sh, asked_in_main):
+    sh("echo main > a")
+    sh("echo tree > a", tree)
+    root = project.root if asked_in_main else tree
+    project.json("rollback", "--session", "last", "--root", root, env={"BET_SESSION": "run-1"})
+    reply = project.serve("--session", "run-1")("be-trx", action="redo")
+    assert [(gap["path"], gap["reason"]) for gap in reply["gaps"]] == [(str(tree), "elsewhere")]
+
+
+WORK_AND_PATH = {
+    "edit": ("echo 'a line of the agent' >> a", "a"),
+    "short edit": ("echo b > a", "a"),
+    "new file": ("echo n > n", "n"),
+    "removal": ("rm a", "a"),
+    "emptied": (": > a", "a"),
+    "mode": ("chmod +x a", "a"),
+}
+
+
+@pytest.mark.parametrize("merge", ["merge x", "merge --squash x", "cherry-pick x", None])
+@pytest.mark.parametrize("work", WORK_AND_PATH)
+def test_work_that_was_merged_from_a_worktree_is_named_where_it_stays(project, tree, agent, work, merge):
+    command, path = WORK_AND_PATH[work]
+    agent.root = tree
+    agent.sh(command)
+    git("-C", tree, "add", "-A")
+    git("-C", tree, "commit", "-m", "Work")
+    if merge:
+        project.git(*merge.split())
+    else:
+        project["a"] += b"a line of the person\n"
+    expected = [(str(project.root / path), "elsewhere")] * bool(merge)
+    with Workspace(tree) as there:
+        for preview in (True, False):
+            assert [(gap.path, gap.reason) for gap in there.undo(preview=preview).gaps] == expected
+
+
+def test_a_merged_copy_keeps_the_turn_partly_undone_until_it_is_reverted(project, ws, tree, sh):
+    sh("echo 'a line of the agent' >> a", tree)
+    git("-C", tree, "commit", "-am", "Work")
+    project.git("merge", "x")
+    project["a"] = b"a line of the person\n" + project["a"]
+    time.sleep(0.05)
+    shown = project.run("undo").stdout.decode()
+    assert "Not undone" in shown and f"merged into {project.root}" in shown
+    assert [turn.partly_undone for turn in ws.turns()] == [True] and ws.review().gaps
+    project["a"] = b"a line of the person\na\n"
+    assert [turn.undone for turn in ws.turns()] == [True] and not ws.review().gaps
+
+
+def test_the_same_work_in_two_checkouts_is_undone_in_both_and_is_no_gap(project, ws, tree, sh):
+    for root in (tree, project.root):
+        sh(f"echo 'a line of the agent' >> a # in {root.name}", root)
+    assert ws.undo(preview=True).gaps == ws.undo().gaps == ws.review().gaps == ()
+    assert project["a"] == (tree / "a").read_bytes() == b"a\n"
