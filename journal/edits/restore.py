@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from ..errors import WriteError, not_found
+from ..errors import WriteError, io_error, not_found
 from ..history.log import history_path
 from ..history.net_change import version_at
 from ..history.revisions import point
@@ -132,9 +131,12 @@ class _PrivateRestore:
         state, now = tree.file_state(path, read=False), None
         if state.file and state.stat:
             settings = self._operation.usable_settings
-            with contextlib.suppress(OSError):
+            try:
                 if state.stat.size <= max(settings.max_private, wanted.size if wanted else 0):
                     now = (copies.add if self._journal.writable else copies.identify)(tree.absolute(path))
+            except OSError as error:
+                if path == self._named:
+                    raise io_error(f"copy {path} before restoring it", error) from error
             if now is None:
                 return self._refuse_or_note(
                     path, "what is there now cannot be copied, and would be lost", "Move it away first."

@@ -77,13 +77,15 @@ def test_an_error_at_any_write_leaves_what_the_reply_says(rig):
 
 
 @pytest.mark.parametrize("rig", ["private restore"], indirect=True)
-def test_a_failed_sync_of_the_scan_before_a_restore_is_not_taken_for_another_program(rig):
-    first, _ = (step for step in rig.steps if step.call == "sync" and step.path.endswith("/refs/heads"))
-    rig.disk.lay_out(rig.start.image())
-    ws = rig.open(disk := Failing(rig.top))
-    fault = Fault(first, errno.ENOSPC)
-    assert attempt(rig, ws, disk.by(fault))
-    check(rig, ws, True, fault)
+@pytest.mark.parametrize(("place", "lasts"), [("/refs/heads", None), ("/private/incoming/0", "folder")])
+def test_a_failure_of_the_scan_before_a_restore_is_not_given_another_cause(rig, place, lasts):
+    steps = [step for step in rig.steps if step.call == "sync" and step.path.endswith(place)]
+    assert steps
+    for step in steps:
+        rig.disk.lay_out(rig.start.image())
+        ws = rig.open(disk := Failing(rig.top))
+        fault = Fault(step, errno.EACCES, lasts)
+        check(rig, ws, attempt(rig, ws, disk.by(fault)), fault)
 
 
 @pytest.mark.parametrize("rig", ["many files", "transaction"], indirect=True)
