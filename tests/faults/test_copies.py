@@ -1,6 +1,7 @@
 """A kill or a power cut at each step of taking private copies, and of the migration that gives a store its salt."""
 
 import hashlib
+import re
 import shutil
 
 import pytest
@@ -85,8 +86,8 @@ def copying(request, tmp_path):
 
 
 def sample(cases, most):
-    """Every case at a step that handles copies, and some of the rest."""
-    own = [case for case in cases if case[0] and "/private" in case[0].path]
+    """Every case at a step that handles copies or moves the branch, and some of the rest."""
+    own = [case for case in cases if case[0] and re.search("/private|/refs/heads$", case[0].path)]
     return own + spread([case for case in cases if case not in own], most)
 
 
