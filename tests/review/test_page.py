@@ -305,6 +305,23 @@ def test_the_page_opens_on_a_turn_and_undoes_only_its_part_of_a_file(project, tu
     expect(page.locator(".bar")).to_have_count(4)
 
 
+def test_lines_that_arrive_after_the_reader_has_gone_to_another_turn_are_dropped(turns, visit):
+    page, held = visit(args=["--turn", "2"]), []
+    expect(page.locator(".bar")).to_have_count(2)
+    page.route(
+        "**/api/file", lambda call: held.append(call) if call.request.post_data_json["turn"] == "1" else call.fallback()
+    )
+    page.keyboard.press("[")
+    expect(page.locator("h1")).to_have_text("Spell out the numbers")
+    first_load = page.evaluate_handle("[[...state.views.values()][0].loading]")
+    page.keyboard.press("]")
+    expect(page.locator("h1")).to_have_text("Go on with twenty")
+    for call in held:
+        call.continue_()
+    first_load.evaluate("loads => Promise.all(loads)")
+    expect(page.locator(".bar .why .clip")).to_have_text(["Spell twenty", "Add a file"])
+
+
 def test_a_report_of_a_turn_says_which_it_is(turns, visit):
     page = visit(report=True, args=["--turn", "2"])
     expect(page.locator(".turn-bar")).to_have_text("Turn 2")

@@ -8,6 +8,7 @@ const lazily = lazyWithin($("main"));
 class FileView {
   constructor(file) {
     this.file = file;
+    this.review = state.review;
     this.diff = null;
     this.hunks = [];
     this.revealed = new Set();
@@ -87,7 +88,7 @@ class FileView {
 
   redraw() {
     const { diff, file, body } = this;
-    if (!diff) return;
+    if (!diff || this.review !== state.review) return; // lines may arrive after the page has moved on
     const lost = anchorComments(file.path, diff);
     const comments = state.comments.filter((comment) => comment.path === file.path && !comment.lost);
     for (const comment of comments) if (comment.side === "new") this.revealed.add(comment.line - 1);
@@ -237,7 +238,7 @@ async function drawFiles() {
     const kept = old.get(file.path);
     const same =
       kept?.file.fingerprint === file.fingerprint && JSON.stringify(kept.file.hunks) === JSON.stringify(file.hunks);
-    views.set(file.path, same ? Object.assign(kept, { file }) : new FileView(file));
+    views.set(file.path, same ? Object.assign(kept, { file, review: state.review }) : new FileView(file));
     if (views.size === 1) views.get(file.path).load(); // while the rest is being built
     views.get(file.path).drawHeader();
   }
