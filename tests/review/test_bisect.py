@@ -247,3 +247,21 @@ def test_a_file_that_a_person_has_since_moved_is_rewound_where_it_is_now(project
     project["lib/b"], project["a"] = project["a"] + b"mine\n", None
     found = search(project, script)
     assert found.entry.id == ids[1] and "a to lib/b" in found.warnings[-1]
+
+
+@pytest.mark.parametrize("script", ["! grep -q bug lib/b", "cat lib/b && ! grep -q bug lib/b"])
+def test_a_file_that_a_person_moved_during_the_session_is_rewound_where_it_is_now(project, ws, script):
+    ids = session(project, ws, "fine", "bug")
+    project["lib/b"], project["a"] = project["a"], None
+    project.json("snapshot")
+    ws.write("lib/b", content=project["lib/b"].decode() + "more\n")
+    assert search(project, script).entry.id == ids[1]
+
+
+def test_a_persons_move_is_still_blamed_for_a_command_that_needs_the_old_path(project, ws):
+    session(project, ws, "fine", "also fine")
+    project["lib/b"], project["a"] = project["a"], None
+    project.json("snapshot")
+    ws.write("lib/b", content=project["lib/b"].decode() + "more\n")
+    found = search(project, "cat a").entry
+    assert found.session is None and "a" in {file.moved_from or file.path for file in found.files}

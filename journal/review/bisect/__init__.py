@@ -78,14 +78,16 @@ class History:
     """Every path that is to come from the journal. The others stay as they are now."""
     entries: Sequence[StoredEntry]
     moved: Mapping[str, str]
-    """Where each file is now that a person has moved since. Its versions are put at both paths."""
+    """Where each file is now that a person has moved. Its versions are put at both paths."""
     vacated: frozenset[str] = frozenset()
     """The old paths that stay empty nevertheless."""
 
     def at(self, point: int) -> Versions:
         changes = {change.path: change.after for entry in self.entries[:point] for change in entry.changes}
         versions = {**self.start, **changes}
-        return versions | {new: versions[old] for old, new in self.moved.items()} | dict.fromkeys(self.vacated)
+        for old, new in self.moved.items():
+            versions[new] = versions[old] or versions.get(new)
+        return versions | dict.fromkeys(self.vacated)
 
     def name(self, point: int) -> str:
         if point == 0:
@@ -98,7 +100,7 @@ class History:
         Without hooks, a person's change is recorded only when an agent next edits that file, which may be
         weeks later. The version before that change then never existed together with the other files at the start.
         """
-        start, seen = dict(self.start), set[str]()
+        start, seen = dict(self.start), set(self.moved.values())
         entries: list[StoredEntry] = []
         for entry, following in pairwise(self.entries):
             edited = {change.path for change in following.changes} if following.session else set[str]()
@@ -141,6 +143,7 @@ def _history(operation: Operation, request: BisectOptions) -> History:
     start: dict[str, Version | None] = {}
     entries: list[StoredEntry] = []
     rewound: set[str] = set()
+    taken_away: dict[str, int] = {}
     for number in reversed(journal.find(Query(after=after))):
         entry = journal.entry(number)
         for change in entry.changes:
@@ -149,12 +152,15 @@ def _history(operation: Operation, request: BisectOptions) -> History:
         # A test that a person has written since is welcome at every point. A later agent's work is not.
         if entry.kind != "baseline" and changes and (number <= last or entry.session):
             rewound.update(change.path for change in changes)
+            taken_away |= {change.path: number - 1 for change in changes if not (entry.session or change.after)}
             entries += [replace(entry, changes=changes)] if number <= last else []
     if not entries:
         raise not_found("No entry there changed a file.", "Choose a session from `bet sessions`.")
     moves = Moves(operation)
-    places = ((path, moves.destination(path, last)) for path in sorted(rewound) if journal.version(path, last))
-    moved = {path: to.path for path, to in places if to and to.is_certain and not (to.path in rewound or kept(to.path))}
+    seen = taken_away | {path: last for path in rewound if journal.version(path, last)}
+    newest_first = sorted(seen, key=lambda path: (-seen[path], path))  # so a file's first path has the last word
+    places = ((path, moves.destination(path, seen[path])) for path in newest_first)
+    moved = {path: to.path for path, to in places if to and to.is_certain and not kept(to.path)}
     return History(name, {path: start[path] for path in rewound}, entries, moved)
 
 
@@ -296,5 +302,8 @@ class _Search:
         if wanted == "fail":
             hint = "If it fails in your files, a later change is the cause: give a later --bad, or see `bet status`."
             return not_found(f"The command passes {at}, so nothing up to there broke it.", hint)
-        hint = "Start earlier with --good. If the session wrote the test itself, name its file with --keep."
+        hint = (
+            "Start earlier with --good. If the session wrote the test itself, name its file with --keep. "
+            "A file that you have made since is not rewound, even if you put the session's code in it."
+        )
         return not_found(f"The command already fails {at}, with status {outcome.status}.{said}", hint)
