@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from ..model import File, Hunk, Part, StepId, Version, with_new_starts
 from ..text.align import infer
 from ..text.document import Document
-from ..text.similarity import squashed, telling_lines, words_in
+from ..text.similarity import WORD, squashed, telling_lines, words_in
 from .file_history import FileHistory, Unrepresentable
 
 _MOST_TRIALS = 400
@@ -121,18 +121,20 @@ class HandReverts:
         return {part for part in hunks if (words := self._kept_words(part)) and all(left[word] > 0 for word in words)}
 
     def layout_left(self, parts: Set[Part], result: File | None) -> set[Part]:
-        """Return the parts that only reformatted some older line, which is still in a result just as they left it."""
+        """Return the parts that only reformatted some older line, whose layout a result still has."""
         if not (parts and self._current and (document := Document.of(result))):
             return set()
         first = self._history.changes[min(parts)[0]]
         older = set(self._document(first.base or first.before).keys()) if first.base or first.before else set[bytes]()
         staying = set(document.keys()).intersection(self._current.keys()) - older
-        found: set[Part] = set()
+        found, present, shapes = set[Part](), set(document.keys()), set(map(_shape, staying))
         for part in parts:
             removed, added = self._lines(part)
             if lines := staying.intersection(added).difference(removed):
                 words = words_in(b"\n".join(removed))
                 found.update([part] * any((own := words_in(line)) and own <= words for line in lines))
+            if squashed(b"".join(removed)) == squashed(b"".join(added)) and not present.issuperset(removed):
+                found.update([part] * bool(shapes.intersection(map(_shape, added)).difference(map(_shape, removed))))
         return found
 
     def written(self, parts: Set[Part]) -> list[bytes]:
@@ -210,6 +212,11 @@ class HandReverts:
                 if start == end or (hunk.start < end and start < hunk.end) or not own.isdisjoint(arrived):
                     return False
         return True
+
+
+def _shape(line: bytes) -> bytes:
+    """Return a line's layout, which stays when someone changes only a name or a number in it."""
+    return WORD.sub(b"w", line)
 
 
 def _same_lines(one: File | None, other: File | None) -> bool:

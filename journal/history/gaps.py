@@ -39,6 +39,7 @@ from ..units import show_size
 from ..worktree.paths import is_under
 from .masking import Masker
 from .merged_copies import has_changed
+from .moves import Moves
 from .repository_gaps import RepositoryGaps, is_only_evidence
 
 _MOST_IN_A_FOLDER = 50
@@ -159,7 +160,7 @@ class _Finder:
     def __init__(self, operation: Operation, undone: Undone, entries: Sequence[StoredEntry]) -> None:
         self._operation, self._journal, self._tree, self._undone = operation, operation.journal, operation.tree, undone
         self._masker = Masker(operation, operation.usable_settings)
-        self._repositories = RepositoryGaps(operation, entries)
+        self._repositories, self._moves = RepositoryGaps(operation, entries), Moves(operation)
 
     def _is_in_force(self, entry: StoredEntry, change: Change | PrivateChange) -> bool:
         off = self._journal.undone(change.path)
@@ -192,17 +193,25 @@ class _Finder:
         for undo in self._journal.entries(query, changes=False) if numbers else ():
             own = paths | {target for source, target in undo.moves if source in paths}
             for gap in () if numbers.isdisjoint(undo.undoes) else undo.gaps:
+                path = gap.path or ""
+                now = gap if gap.reason == "elsewhere" else self._followed(gap, path, undo.number)
                 if gap.reason == "conflict":
-                    is_open = gap.path in own and not self._is_closed(gap)
+                    is_open = path in own and not self._is_closed(now)
                 elif gap.reason == "elsewhere":
-                    is_open = not has_changed(gap.path or "", undo.time)
+                    is_open = not has_changed(path, undo.time)
                 else:  # once something has been taken out of the file, someone has seen to it
-                    is_open = self._has_lost_nothing(gap.path or "", undo.number)
-                yield from filter(None, [shown(gap)] * is_open)
+                    is_open = self._has_lost_nothing(path, undo.number, now.path or "")
+                yield from filter(None, [shown(now)] * is_open)
 
-    def _has_lost_nothing(self, path: str, number: int) -> bool:
+    def _followed(self, gap: StoredGap, path: str, number: int) -> StoredGap:
+        """Return a gap for the place to which its file has moved since an entry."""
+        if self._tree.exists(path) or not (now := self._moves.destination(path, number)):
+            return gap
+        return gap._replace(path=now.path, message=f"{gap.message} {path} has since been moved to {now.path}.")
+
+    def _has_lost_nothing(self, path: str, number: int, place: str) -> bool:
         with contextlib.suppress(BetError):
-            file, then = self._tree.file_state(path).file, self._journal.version(path, number)
+            file, then = self._tree.file_state(place).file, self._journal.version(path, number)
             old = self._journal.file(then)
             return file is not None and (old is None or words_in(old.data) <= words_in(file.data))
         return True

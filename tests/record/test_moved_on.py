@@ -600,3 +600,23 @@ def test_an_agents_layout_that_stays_among_later_work_is_a_gap(project, edit, ws
     assert project["m.py"] == code("1, 2", "3, 5", 1).encode()
     assert [(gap.path, gap.reason) for gap in result.gaps] == [("m.py", "kept")]
     assert result.turns[0].partly_undone and not any("by hand" in warning for warning in result.warnings)
+
+
+def test_an_agents_layout_is_a_gap_when_a_person_has_changed_the_only_line_that_has_it(project, edit, ws):
+    project["m.py"] = b"a = 1\nb=f( 2 )\n"
+    edit("m.py", None, "a = 1\nb = f(2)\n")
+    project["m.py"] = b"a = 1\nb = f(5)\n"
+    result = ws.undo()
+    assert [(gap.path, gap.reason) for gap in result.gaps] == [("m.py", "kept")]
+    assert not any("by hand" in warning for warning in result.warnings)
+
+
+def test_conflict_markers_stay_a_gap_when_their_file_is_moved(project, edit, ws):
+    project["m.txt"] = numbered(20)
+    edit("m.txt", None, numbered(20).replace(b"line 2\n", b"two\n").decode())
+    project["m.txt"] = project["m.txt"].replace(b"two", b"mine")
+    ws.undo(merge=True)
+    project["n.txt"], project["m.txt"] = project["m.txt"], None
+    assert [(gap.path, gap.reason) for gap in ws.review().gaps] == [("n.txt", "conflict")]
+    project["n.txt"] = numbered(20)
+    assert ws.review().gaps == ()
