@@ -16,9 +16,9 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from .errors import BetError
-from .history import gaps, revisions, undo
+from .history import gaps, merged_copies, revisions, undo
 from .history.select import Selection, newest_to_redo
-from .history.session_work import Stretch, TurnSpan, links, name_of, session_of
+from .history.session_work import Stretch, TurnSpan, links, name_of, query_for, session_of
 from .history.switching import Direction, UndoOptions, nothing_to_undo
 from .model import entry_id, listing
 from .operation import Access, Operation, T, undoing
@@ -58,7 +58,9 @@ def _moved(found: Iterable[Gap], root: str) -> Iterator[Gap]:
     """Reword another workspace's gaps, so that they can be acted on from this one."""
     for gap in (gap for gap in found if not gap.workspace):
         path = gap.path and os.path.join(root, gap.path)
-        yield replace(gap, path=path, message=f"In {root}: {gap.message}", hint=f"There: {gap.hint}")
+        reads_alike_anywhere = path and path == gap.path and "`" not in gap.hint
+        moved = replace(gap, path=path, message=f"In {root}: {gap.message}", hint=f"There: {gap.hint}")
+        yield gap if reads_alike_anywhere else moved
 
 
 def _left_in(service: Service, root: str, stretch: Stretch) -> list[Gap]:
@@ -71,15 +73,32 @@ def _left_in(service: Service, root: str, stretch: Stretch) -> list[Gap]:
     review = f"`bet review {shlex.join(named)} --root {shlex.quote(root)}`"
     hint = f"{review} shows it, and `bet rollback --session {shlex.join(named)}` undoes it too."
     if paths and not os.path.isdir(root):
-        rollback = shlex.join(["bet", "rollback", "--session", *named, "--root", root])
+        rollback = shlex.join(["bet", "rollback", "--session", *named, "--root", root, "--force"])
         message = f"{root} is gone, and the session had deleted or changed {listing(paths)} there."
         hint = f"{review} shows that, and `{rollback}` brings the files back."
-        return [Gap(path=root, reason="elsewhere", message=message, hint=hint), *_moved(found, root)]
+        gone = Gap(path=root, reason="elsewhere", message=message, hint=hint)
+        return [*_merged_from(service, root, stretch), gone, *_moved(found, root)]
     changed = (
         Gap(path=os.path.join(root, path), reason="elsewhere", message=f"{path} was changed in {root}.", hint=hint)
         for path in paths
     )
     return [*changed, *_moved(found, root)]
+
+
+def _merged_from(service: Service, root: str, stretch: Stretch) -> list[Gap]:
+    """Name the files here that have work from a checkout of the same repository which is gone."""
+    from .maintenance.evidence import shared_commits
+
+    def look(operation: Operation) -> list[Gap]:
+        journal, here = operation.journal, service.project.tree
+        entries = journal.entries(query_for(journal, stretch)._replace(work=True, in_force=True))
+        if not shared_commits(here.root, {entry.commit for entry in entries if entry.commit}):
+            return []
+        return list(filter(None, map(gaps.shown, merged_copies.in_checkout(here, journal, entries))))
+
+    with contextlib.suppress(BetError):
+        return run_in(service, root, look)
+    return []
 
 
 def _unusable(root: str, error: BetError) -> Gap:
@@ -229,11 +248,13 @@ def _made_together(service: Service) -> Sequence[tuple[str, int]]:
     if not (found := service.run(newest_to_redo)):
         return ()
     rollback, _ = found
-    if not (rollback.lead and os.path.isdir(rollback.lead)):
+    if not rollback.lead:
         return rollback.linked
     own = service.project.tree.root, rollback.number
     lead = run_in(service, rollback.lead, lambda operation: undo.linking_to(operation, own))
-    return [(rollback.lead, lead.number), *(link for link in lead.linked if link != own)] if lead else ()
+    if not lead:  # it has been redone there, or its history has moved with it
+        return () if os.path.isdir(rollback.lead) else [(rollback.lead, 0)]
+    return [(rollback.lead, lead.number), *(link for link in lead.linked if link != own)]
 
 
 def redo(service: Service, options: UndoOptions) -> UndoResult:
@@ -253,4 +274,7 @@ def redo(service: Service, options: UndoOptions) -> UndoResult:
     found = [
         gap for root, result in results.items() for gap in (result.gaps if root == here else _moved(result.gaps, root))
     ]
+    for root in (root for root, _ in linked if not os.path.isdir(root)):
+        message = f"{root} is gone, so what the rollback undid there is not redone."
+        found.append(Gap(path=root, reason="elsewhere", message=message, hint="If it was moved, run `bet redo` there."))
     return _joined(results, here, options, "redo", found)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain
 
 from ..errors import BetError
-from ..model import File, StoredEntry, StoredGap
+from ..log.journal import Journal
+from ..model import Change, File, StoredEntry, StoredGap
 from ..operation import Operation
 from ..plan import Write
 from ..text.similarity import SHORTEST_COPY, bare_lines
@@ -23,16 +26,31 @@ def find(operation: Operation, entries: Sequence[StoredEntry], writes: Sequence[
     folders = git_folders_around(tree.root) if entries and tree.fs.persistent else None
     if not folders or folders.own == folders.common:
         return
-    began = min(entry.time for entry in entries)
     for top in (top for own, top in checkouts(folders).items() if own != folders.own):
         other = WorkTree(tree.fs, os.path.normpath(os.path.join(top, os.path.relpath(tree.root, folders.top))))
-        for write in (write for write in writes if write.changes_file):
-            with contextlib.suppress(BetError):
-                place = other.absolute(write.path)
-                if has_changed(place, began) and _has_work(other.file_state(write.path).file, write):
-                    message = f"The change to {write.path} seems to have been merged into {top}, and stays there."
-                    hint = "Revert it there with git, or commit this undo and merge that too."
-                    yield StoredGap("elsewhere", place, message, hint)
+        yield from in_checkout(other, operation.journal, entries, writes)
+
+
+def in_checkout(
+    other: WorkTree, journal: Journal, entries: Sequence[StoredEntry], writes: Sequence[Write] | None = None
+) -> Iterator[StoredGap]:
+    """Yield a gap for each file of one checkout that has any entry's work. `writes` narrow that to an undo's files."""
+    changes: dict[str, list[Change]] = defaultdict(list)
+    for entry in sorted(entries, key=lambda entry: entry.number):
+        for change in entry.changes:
+            changes[change.path].append(change)
+    began, written = min((entry.time for entry in entries), default=None), {w.path: w for w in writes or ()}
+    for path in list(changes if writes is None else written):
+        with contextlib.suppress(BetError):
+            if not (began and has_changed(place := other.absolute(path), began)):
+                continue
+            file, write = other.file_state(path).file, written.get(path)
+            result = write.after if write else journal.file(changes[path][0].before)
+            steps = ((journal.file(change.before), journal.file(change.after)) for change in changes[path])
+            whole = [(result, write.before.file)] if write else []
+            if file != result and any(_has_work(file, *step, result) for step in chain(whole, steps)):
+                message = f"The change to {path} seems to have been merged into {other.root}, and stays there."
+                yield StoredGap("elsewhere", place, message, "Revert it there with git.")
 
 
 def has_changed(place: str, since: datetime) -> bool:
@@ -44,13 +62,15 @@ def has_changed(place: str, since: datetime) -> bool:
     return False
 
 
-def _has_work(file: File | None, write: Write) -> bool:
-    """Say whether a file has a distinctive line that the undo removes, or most of all that the undo takes back."""
-    work, undone = write.before.file, write.after
-    if not (file and work):
-        return file is work
-    if file.data == work.data:
-        return not undone or undone.data != work.data or file.version == work.version
-    there, done, before = map(bare_lines, (file, work, undone))
-    kept, lost = (done - before) & there, before - done - there
-    return any(len(line) >= SHORTEST_COPY for line in kept) or 2 * (len(kept) + len(lost)) > len(done ^ before)
+def _has_work(file: File | None, before: File | None, after: File | None, result: File | None) -> bool:
+    """Say whether a file has a distinctive line of a change, or most of it. What `result` keeps does not count."""
+    if after in (before, result):
+        return False
+    if not (file and after):
+        return file is after
+    if file.data == after.data:
+        return not before or before.data != after.data or file.version == after.version
+    there, old, new, staying = map(bare_lines, (file, before, after, result))
+    added, removed = new - old - staying, (old & staying) - new
+    kept, lost = added & there, removed - there
+    return any(len(line) >= SHORTEST_COPY for line in kept) or 2 * (len(kept) + len(lost)) > len(added | removed)

@@ -167,7 +167,8 @@ def switch(
     switches = [s for path, s in made if (s.entry, s.part) in target_states.get(path, ())]
     staying = {gap.path for gap in planner.files.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
-    merged = list(merged_copies.find(operation, touched, plan.writes)) if kind == "rollback" else []
+    going = [entry for entry in entries if entry.number in numbers and kind == "rollback"]
+    merged = list(merged_copies.find(operation, going, plan.writes))
     found = gaps.tidy([*planner.files.gaps, *others, *filter(None, map(gaps.shown, merged))])
     is_done = bool(switches) or any(write.changes_file for write in plan.writes)
     if not (is_done or options.linked):

@@ -22,6 +22,7 @@ from ..operation import Access
 from ..project import Project
 from ..store.refs import JOURNAL
 from ..worktree.filesystem import RealFileSystem
+from ..worktree.git_folders import git_folders_around
 
 _TRIES = 5
 _ABOUT_HISTORY = re.compile(r"\b(?:undo|redo|roll ?back|session|entry|journal)\b")
@@ -163,12 +164,20 @@ class _Check:
                 self._note(found)
 
 
+def _is_other_checkout(place: str, root: str) -> bool:
+    there, here = git_folders_around(place), git_folders_around(root)
+    return bool(there and here and there.common == here.common and there.own != here.own)
+
+
 def _where_history_may_be(project: Project) -> str | None:
     """Name a store that may hold the history that a call did not find."""
     from . import stores
 
     with contextlib.suppress(BetError, OSError):
         if found := stores.likely_history(os.path.dirname(project.journal.path), project.tree.root):
+            if found.root and not found.set_aside and _is_other_checkout(found.root, project.tree.root):
+                there = f"`--root {shlex.quote(found.root)}` uses it"
+                return f"Another checkout of this repository has a history of its own, and {there}."
             name = found.path if found.set_aside else found.root or found.path
             what = "An earlier history was set aside" if found.set_aside else f"bet has a history for {found.root}"
             return f"{what}. If that is this project, `bet stores adopt {shlex.quote(name)}` brings it here."

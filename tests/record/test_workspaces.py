@@ -1,6 +1,7 @@
 """A session that works in a checkout, its worktrees and other folders."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -309,7 +310,7 @@ def test_a_merged_copy_keeps_the_turn_partly_undone_until_it_is_reverted(project
     project["a"] = b"a line of the person\n" + project["a"]
     time.sleep(0.05)
     shown = project.run("undo").stdout.decode()
-    assert "Not undone" in shown and f"merged into {project.root}" in shown
+    assert "Not undone" in shown and f"merged into {project.root}" in shown and "There:" not in shown
     assert [turn.partly_undone for turn in ws.turns()] == [True] and ws.review().gaps
     project["a"] = b"a line of the person\na\n"
     assert [turn.undone for turn in ws.turns()] == [True] and not ws.review().gaps
@@ -320,3 +321,59 @@ def test_the_same_work_in_two_checkouts_is_undone_in_both_and_is_no_gap(project,
         sh(f"echo 'a line of the agent' >> a # in {root.name}", root)
     assert ws.undo(preview=True).gaps == ws.undo().gaps == ws.review().gaps == ()
     assert project["a"] == (tree / "a").read_bytes() == b"a\n"
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "path"),
+    [("echo b > a", "echo c > a", "a"), ("echo b >> a", "sed -i s/a/z/ a", "a"), ("echo n > n", "rm n", "n")],
+    ids=["the same line", "another line", "a file made and deleted"],
+)
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_work_that_was_merged_halfway_through_a_session_is_named(project, tree, agent, first, second, path, is_merged):
+    agent.root = tree
+    agent.sh(first)
+    git("-C", tree, "add", "-A")
+    git("-C", tree, "commit", "-m", "Work")
+    if is_merged:
+        project.git("merge", "x")
+    else:
+        project["a"], project["mine"] = project["a"], b"mine\n"
+    agent.sh(second)
+    with Workspace(tree) as there:
+        assert [gap.path for gap in there.rollback(session="last").gaps] == [str(project.root / path)] * is_merged
+
+
+@pytest.mark.parametrize("is_merged", [True, False])
+def test_work_that_was_merged_from_a_worktree_that_is_gone_is_named(project, ws, tree, sh, is_merged):
+    sh("echo main > own")
+    sh("echo b > a", tree)
+    git("-C", tree, "commit", "-am", "Work")
+    if is_merged:
+        project.git("merge", "x")
+    project.git("worktree", "remove", tree)
+    *merged, gone = ws.rollback(session="last").gaps
+    assert [gap.path for gap in merged] == [str(project.root / "a")] * is_merged and gone.path == str(tree)
+    assert project.run(*shlex.split(gone.hint.split("`")[-2])[1:]).returncode == 0
+    assert (tree / "a").read_bytes() == b"a\n"
+
+
+@pytest.mark.parametrize("change", ["remove", "move"])
+@pytest.mark.parametrize("asked_in_main", [True, False])
+def test_a_redo_names_a_worktree_that_is_gone_and_redoes_the_rest(project, ws, tree, sh, asked_in_main, change):
+    project.git("worktree", "add", "-b", "y", third := tree.with_name("y"))
+    for root in (project.root, tree, third):
+        sh(f"echo {root.name} > a", root)
+    project.json("rollback", "--session", "last", "--root", project.root if asked_in_main else tree)
+    project.git("worktree", change, tree, *[tree.with_name("z")] * (change == "move"))
+    assert [(gap.path, gap.reason) for gap in ws.redo().gaps] == [(str(tree), "elsewhere")]
+    assert (project["a"], (third / "a").read_bytes()) == (b"project\n", b"y\n")
+    if change == "move":
+        project.json("redo", "--root", tree.with_name("z"))
+        assert (tree.with_name("z") / "a").read_bytes() == b"x\n"
+
+
+def test_a_checkout_without_entries_points_to_its_worktree_and_not_at_adopting_it(project, tree, agent):
+    agent.root = tree
+    agent.sh("echo b > a")
+    hint = project.json("undo")["hint"]
+    assert f"--root {tree}" in hint and "adopt" not in hint
