@@ -11,7 +11,7 @@ import pytest
 
 from betools.journal import Workspace
 from betools.journal.history.switching import UndoOptions, switch
-from betools.journal.model import Change, StoredGap, Switch
+from betools.journal.model import Change, Switch
 from betools.journal.text.compare import compare
 from support import connect, numbered
 
@@ -164,11 +164,14 @@ def test_an_undo_that_followed_a_file_names_its_new_path(worked, project, ws, ag
     assert hear() == [A.replace('"a"', '"moved"')]
 
 
-def test_conflict_markers_are_told_while_they_are_there(worked, project, agent, hear):
-    project["a"] = b"<<<<<<< yours\nx\n=======\ny\n>>>>>>> undone\n"
-    agent.snapshot()
-    append_rollback(project, lambda _: (), gaps=tuple(StoredGap("conflict", path, "It has markers.") for path in "ab"))
-    assert hear() == ['- Conflict markers were written in: "a"']
+@pytest.mark.parametrize("is_resolved", [False, True])
+def test_conflict_markers_are_told_while_they_are_there(worked, project, agent, hear, is_resolved):
+    project["a"] = project["a"].replace(b"mine", b"the person's", 1)
+    project.json("rollback", "--turn", "1", "--merge")
+    if is_resolved:
+        project["a"] = numbered(9)
+        agent.snapshot()
+    assert ('- Conflict markers were written in: "a"' in hear()) != is_resolved
 
 
 def test_of_hooks_that_run_at_once_only_one_tells(worked, ws, hook):
