@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from functools import cache, cached_property
 
 from ..model import File, Hunk, Part, StepId, Version, with_new_starts
@@ -126,16 +126,20 @@ class HandReverts:
             return set()
         first = self._history.changes[min(parts)[0]]
         older = set(self._document(first.base or first.before).keys()) if first.base or first.before else set[bytes]()
-        staying = set(document.keys()).intersection(self._current.keys()) - older
-        found, present, shapes = set[Part](), set(document.keys()), set(map(_shape, staying))
-        for part in parts:
-            removed, added = self._lines(part)
+        present = set(document.keys())
+        staying = present.intersection(self._current.keys()) - older
+        shapes = set(map(_shape, staying))
+
+        def is_left(removed: Sequence[bytes], added: Sequence[bytes]) -> bool:
             if lines := staying.intersection(added).difference(removed):
                 words = words_in(b"\n".join(removed))
-                found.update([part] * any((own := words_in(line)) and own <= words for line in lines))
-            if squashed(b"".join(removed)) == squashed(b"".join(added)) and not present.issuperset(removed):
-                found.update([part] * bool(shapes.intersection(map(_shape, added)).difference(map(_shape, removed))))
-        return found
+                if any((own := words_in(line)) and own <= words for line in lines):
+                    return True
+            if squashed(b"".join(removed)) != squashed(b"".join(added)) or present.issuperset(removed):
+                return False
+            return bool(shapes.intersection(map(_shape, added)).difference(map(_shape, removed)))
+
+        return {part for part in parts if is_left(*self._lines(part))}
 
     def written(self, parts: Set[Part]) -> list[bytes]:
         """Return the lines that some parts added. To move a file is not to write it."""

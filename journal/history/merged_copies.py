@@ -35,14 +35,16 @@ def in_checkout(
     other: WorkTree, journal: Journal, entries: Sequence[StoredEntry], writes: Sequence[Write] | None = None
 ) -> Iterator[StoredGap]:
     """Yield a gap for each file of one checkout that has any entry's work. `writes` narrow that to an undo's files."""
+    if not entries:
+        return
     changes: dict[str, list[Change]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.number):
         for change in entry.changes:
             changes[change.path].append(change)
-    began, written = min((entry.time for entry in entries), default=None), {w.path: w for w in writes or ()}
+    began, written = min(entry.time for entry in entries), {w.path: w for w in writes or ()}
     for path in list(changes if writes is None else written):
         with contextlib.suppress(BetError):
-            if not (began and has_changed(place := other.absolute(path), began)):
+            if not has_changed(place := other.absolute(path), began):
                 continue
             file, write = other.file_state(path).file, written.get(path)
             result = write.after if write else journal.file(changes[path][0].before)
