@@ -11,6 +11,7 @@ from .model import Declaration, Flag, GapReason, Kind
 
 OPTIONAL = {"optional": True}
 """Left out of JSON while it has its default."""
+Outcome = Literal["passed", "failed", "unknown"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,6 +193,40 @@ class Entry:
     gaps: tuple[Gap, ...] = field(default=(), metadata=OPTIONAL)
     declarations: tuple[Declaration, ...] = field(default=(), metadata=OPTIONAL)
     diff: str | None = field(default=None, metadata=OPTIONAL)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCounts:
+    """How many tests a runner reported. Errors count as failures."""
+
+    passed: int
+    failed: int
+    skipped: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ShellCall:
+    """One shell command that an agent ran, whether or not it changed a file."""
+
+    command: str
+    turn: int | None
+    after: str | None
+    """The journal's newest entry when the command ended, which may be the command's own."""
+    exit: int | None
+    tests: RunCounts | None
+    outcome: Outcome | None
+    """How a test run ended. None if the command ran no tests."""
+    session: str
+    time: datetime
+    entries: tuple[str, ...] = ()
+    """The entries that record what the command changed."""
+    description: str | None = field(default=None, metadata=OPTIONAL)
+    folder: str | None = field(default=None, metadata=OPTIONAL)
+    """Where it ran, from the root, unless that is the root itself."""
+    failures: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """The first few failed tests, as the runner named them."""
+    output: str | None = field(default=None, metadata=OPTIONAL)
+    """The masked end of its output. Only a failure has one."""
 
 
 @dataclass(frozen=True, kw_only=True)

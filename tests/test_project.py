@@ -22,8 +22,8 @@ SOURCE = {
 }
 JOURNAL = """
     workspace library undo_turns spanning service tools present maintenance review record edits history policy
-    operation project caller log plan store syntax text identity worktree location results secrets shell settings globs
-    units model errors
+    operation project caller log plan store syntax text identity worktree location runners results secrets shell
+    settings globs units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]
 MAY_USE_THE_STORE = ("journal.store", "journal.log", "journal.maintenance")

@@ -21,7 +21,7 @@ from ...journal.review.model import NetDiff, Section
 from ...journal.review.session import ReviewData
 from ...journal.service import Service
 from ...journal.text.printable import one_line, safe
-from .. import options, render, review_text
+from .. import diff_text, options, render, review_text
 from ..options import PATH, command, complete_session, open_service
 from ..terminal import aside, coloured_diff, echo, read_answer, report, show_error, show_warnings, style, wants_json
 
@@ -93,10 +93,10 @@ def review(
 def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
     yield from review_text.summary(found.review)
     if patch:
-        entries = review_text.by_id(found.review)
+        entries = diff_text.by_id(found.review)
         for diff in found.diffs.values():
             yield ""
-            yield from coloured_diff(review_text.explained_diff(diff, entries))
+            yield from coloured_diff(diff_text.explained_diff(diff, entries))
     elif found.diffs:
         yield style(
             f"\n`bet review{named} -p` adds the diff, -i keeps or undoes each hunk, --web opens a page.", dim=True
@@ -150,7 +150,7 @@ class Stepper:
 
     def run(self) -> None:
         review = self._gathered.review
-        entries = review_text.by_id(review)
+        entries = diff_text.by_id(review)
         steps = [(diff, section) for diff in self._gathered.diffs.values() for section in diff.sections]
         standing: dict[str, str] = {}
         echo(*review_text.summary(review))
@@ -162,7 +162,7 @@ class Stepper:
                     continue
                 name = one_line(file_name(file))
                 echo(f"\n{style(name, bold=True)}{'' if file.change == 'modified' else f' ({file.change})'}")
-                echo(*review_text.hunk(diff, section, entries))
+                echo(*diff_text.hunk(diff, section, entries))
                 answer = standing.get(file.path) or _ask(f"({number}/{len(steps)}) Keep this hunk", _KEEP)
                 if answer in (None, "q"):
                     break
@@ -213,12 +213,12 @@ def _choose(proposal: undo.Proposal) -> undo.Proposal | None:
     if proposal.conflict:
         echo(style(safe(proposal.conflict), fg="red"))
         for way in proposal.ways:
-            echo("", style(f"{_WAY_KEYS[way.way]}: {review_text.WAYS[way.way]}", bold=True), *review_text.preview(way))
+            echo("", style(f"{_WAY_KEYS[way.way]}: {diff_text.WAYS[way.way]}", bold=True), *diff_text.preview(way))
         offered = {_WAY_KEYS[way.way]: way for way in proposal.ways if not way.refusal}
-        answers = {key: review_text.WAYS[way.way] for key, way in offered.items()} | {"n": "keep the hunk"}
+        answers = {key: diff_text.WAYS[way.way] for key, way in offered.items()} | {"n": "keep the hunk"}
         return offered.get(_ask("Undo it anyway", answers) or "n")
     if proposal.adapted:
-        echo("The file has changed since, so undoing the hunk would do this:", *review_text.preview(proposal))
+        echo("The file has changed since, so undoing the hunk would do this:", *diff_text.preview(proposal))
         return proposal if _ask("Undo it that way", _ADAPTED) == "y" else None
     return proposal
 

@@ -12,7 +12,7 @@ from .. import secrets
 from ..errors import DamagedStore
 from ..model import Declaration, File, StoredEntry
 from ..operation import Operation
-from ..results import Entry
+from ..results import Entry, ShellCall
 from ..settings import Settings
 from .secrecy import Secrecy
 
@@ -85,6 +85,15 @@ class Masker:
             prompt=None,
             declaration=next(iter(declarations), None),
             declarations=declarations,
+        )
+
+    def shell_call(self, call: ShellCall) -> ShellCall:
+        return replace(
+            call,
+            command=self.text(call.command),
+            description=call.description and self.text(call.description),
+            failures=tuple(map(self.text, call.failures)),
+            output=call.output and self.text(call.output),
         )
 
     def stored_entry(self, entry: StoredEntry) -> StoredEntry:

@@ -84,6 +84,28 @@ class StoredComment(TypedDict):
     text: str
 
 
+class FeedbackRow(NamedTuple):
+    """Comments that a reviewer has sent, and that wait for the session's next prompt."""
+
+    session: str
+    time: float
+    comments: Sequence[str]
+    """Their ids."""
+
+
+class LookRow(NamedTuple):
+    """How far a reviewer has got with one session."""
+
+    session: str
+    time: float
+    seen: int = 0
+    """The journal's newest entry when the page last showed the session."""
+    accepted: int = 0
+    """The work up to this entry is accepted."""
+    hunks: Sequence[str] = ()
+    """The ids of the later hunks that were accepted one by one."""
+
+
 class MarkRow(NamedTuple):
     """What a reviewer has noted about one file of one session."""
 
@@ -115,12 +137,14 @@ def _is_older(moment: float, seconds: float) -> bool:
 VIEWS = Table("views", ViewRow, lambda row: [row.path], lambda row, _: _is_older(row.time, 3 * DAY))
 CHIPS = Table("chips", ChipRow, lambda row: row.paths, lambda row, _: _is_older(row.time, 14 * DAY), free_text=True)
 MARKS = Table("marks", MarkRow, lambda row: [row.path], lambda row, kept: _is_older(row.time, kept.seconds))
+FEEDBACK = Table("feedback", FeedbackRow, has_expired=lambda row, kept: _is_older(row.time, kept.seconds))
+LOOKS = Table("looks", LookRow, has_expired=lambda row, kept: _is_older(row.time, kept.seconds))
 ACCEPTED = Table("accepted", AcceptedRow, has_expired=lambda row, kept: row.entry <= kept.pruned)
 LEFTOVERS = Table("leftovers", LeftoverRow)
 # No number may be given out twice, and the clock is past every one that was.
 COUNTERS = Table("counters", CounterRow, replacement=lambda: CounterRow(int(time.time())))
 
-TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, ACCEPTED, LEFTOVERS, COUNTERS)
+TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, FEEDBACK, LOOKS, ACCEPTED, LEFTOVERS, COUNTERS)
 
 
 class Scrubber(Protocol):

@@ -6,8 +6,8 @@ The JSON, the terminal and the page all take their kinds, labels, order and urge
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from .. import syntax
@@ -15,8 +15,9 @@ from ..edits.chips import unrecovered
 from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
 from ..model import Declaration, plural, shorten
-from ..operation import Operation
 from ..results import Entry
+from . import runs
+from .evidence import Evidence, Finding
 from .model import Concern, NetDiff, ReviewedHunk
 
 _MANY_LINES = 20
@@ -24,33 +25,6 @@ _MANY_WRITES = 3
 _MOST_CACHED = 50_000
 _syntax_cache: dict[str, syntax.Problem | None] = {}
 """Keyed by fingerprint. Parsing is half the cost of a review, and the page loads the review again after every undo."""
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """What a check can look at. Work that was undone, or came to nothing, is in neither `diffs` nor `paths`."""
-
-    operation: Operation
-    session: str
-    entries: Sequence[Entry]
-    diffs: Mapping[str, NetDiff]
-    paths: Mapping[str, tuple[str, ...]]
-    """For each entry's id, the files in which some of its work is still in force."""
-
-    def entries_in_force(self) -> Iterator[Entry]:
-        return (entry for entry in self.entries if entry.id in self.paths)
-
-    def remaining_files(self) -> Iterator[NetDiff]:
-        return (diff for diff in self.diffs.values() if diff.file.change != "deleted")
-
-
-class Finding(NamedTuple):
-    """A `Concern` without its kind, which is the key of the check that found it."""
-
-    message: str
-    paths: tuple[str, ...]
-    entries: tuple[str, ...] = ()
-    line: int | None = None
 
 
 Finder = Callable[[Evidence], Iterable[Finding]]
@@ -63,15 +37,8 @@ class Check(NamedTuple):
     """Urgent concerns are red, and more of them are listed before the rest are folded away."""
 
 
-def concerns(
-    operation: Operation, session: str, entries: Sequence[Entry], diffs: Mapping[str, NetDiff]
-) -> tuple[Concern, ...]:
+def concerns(evidence: Evidence) -> tuple[Concern, ...]:
     """Run every check on a session, and return the concerns in the order of `CHECKS`."""
-    paths: dict[str, list[str]] = {}
-    for path, diff in diffs.items():
-        for name in {name for section in diff.sections for name in section.hunk.entries}:
-            paths.setdefault(name, []).append(path)
-    evidence = Evidence(operation, session, entries, diffs, {name: tuple(found) for name, found in paths.items()})
     return tuple(
         Concern(kind=kind, **found._asdict()) for kind, check in CHECKS.items() for found in check.find(evidence)
     )
@@ -194,8 +161,10 @@ _LOOSE = "The text to replace matched only when white space was ignored."
 
 CHECKS: Mapping[str, Check] = {
     "syntax": Check("Syntax error", _syntax_errors, urgent=True),
+    "tests_failing": Check("Tests fail", runs.failing, urgent=True),
     "deletion": Check("Deletion", _deletions, urgent=True),
     "interrupted": Check("Interrupted", _entries(lambda entry: entry.kind == "interrupted", _INTERRUPTED), urgent=True),
+    "untested": Check("Untested", runs.untested),
     "secret": Check("Secrets", _secret_files),
     "high_impact": Check("High impact", _declarations(_high_impact)),
     "speculative": Check("Speculative", _declarations(_speculative)),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
 from ..history.session_work import Stretch, TargetStates, TurnSpan
-from ..results import OPTIONAL, Entry, FileChange, Gap
+from ..results import OPTIONAL, Entry, FileChange, Gap, OpenTransaction, ShellCall
 from ..text.document import Document
 from ..text.merge import Block
 
@@ -21,6 +22,26 @@ class Concern:
     paths: tuple[str, ...] = ()
     line: int | None = None
     entries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict:
+    """What the test runs say about the work as it stands."""
+
+    state: Literal["passed", "failed", "untested", "unknown", "none"]
+    """`unknown` is a run whose result cannot be read. With `none`, there were no tests to run, or nothing to test."""
+    message: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedDefinition:
+    """A function or class that the work touched."""
+
+    name: str
+    change: Literal["added", "removed", "modified", "moved", "renamed", "formatted"]
+    line: int | None
+    added: int
+    removed: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +65,10 @@ class ReviewedHunk:
     """Other people's later changes to these lines. The hunk is shown without them."""
     includes: tuple[str, ...] = ()
     """Other people's changes that the session then built on, so that they cannot be kept out."""
+    committed: bool = False
+    """Git's HEAD has this change."""
+    accepted: bool = False
+    """All the entries behind it were accepted."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +78,7 @@ class ReviewedFile(FileChange):
     notes: tuple[str, ...]
     """What lines cannot show, such as a change of mode."""
     hunks: tuple[ReviewedHunk, ...]
+    definitions: tuple[ChangedDefinition, ...] = ()
     diff: str | None = field(default=None, metadata=OPTIONAL)
 
 
@@ -78,6 +104,17 @@ class ReviewResult:
     gaps: tuple[Gap, ...] = ()
     turn: str | None = field(default=None, metadata=OPTIONAL)
     """Set if only some turns are reviewed: their number, or a range such as `2..4`."""
+    verdict: Verdict
+    commands: tuple[ShellCall, ...] = ()
+    """Every shell call, oldest first."""
+    model: str | None = None
+    """The model's name, if the client sent it."""
+    accepted: str | None = None
+    """The newest entry that was accepted."""
+    new: bool = field(default=False, metadata=OPTIONAL)
+    """Set if the work that was accepted is left out."""
+    transactions: tuple[OpenTransaction, ...] = ()
+    """The session's open transactions, whose edits are in no file yet."""
 
     @property
     def stretch(self) -> Stretch:
@@ -123,3 +160,4 @@ class NetDiff(Diff):
     rewrites: tuple[str, ...]
     """The longest run of entries that each rewrote lines of the one before."""
     rewritten_line: int | None
+    definitions: tuple[ChangedDefinition, ...] = ()

@@ -6,12 +6,12 @@ import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import DamagedStore, not_found
+from ..errors import not_found
 from ..history import gaps, log, revisions, undo
 from ..history.masking import Masker
 from ..history.moves import Moves
-from ..history.net_change import NetChange, net_change
-from ..history.session_work import SessionWork, TargetStates, query_for, session_of
+from ..history.session_work import SessionWork, query_for, session_of
+from ..history.shell_calls import shell_calls
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
 from ..model import StoredEntry, entry_id, plural
@@ -19,8 +19,12 @@ from ..operation import Operation
 from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
-from .diffs import NOT_RECORDED, NOT_SCANNED, Differ, is_scanned, plain_diff
+from .diffs import NOT_RECORDED, NOT_SCANNED, is_scanned, plain_diff
+from .evidence import gather_evidence
 from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult
+from .net_diffs import net_diffs
+from .reading import with_aids
+from .runs import verdict
 
 _MOST_MOVES = 5
 
@@ -56,7 +60,7 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
         raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
     stored_entries = [entry for entry in spanned if entry.kind != "baseline"] or spanned
     masker, pruning, found = Masker(operation), revisions.pruning_of(operation, stretch), list[Gap]()
-    diffs = {diff.file.path: diff for diff in net_diffs(operation, work, masker, damaged=found)}
+    diffs = {diff.file.path: diff for diff in with_aids(list(net_diffs(operation, work, masker, damaged=found)))}
     # An uncertain deletion is a gap here, since the net change cannot show it.
     undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
     found += [*gaps.pruned(pruning), *gaps.of_session(operation, session), *gaps.of_entries(operation, spanned, undone)]
@@ -68,12 +72,17 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
             masked=diff.masked,
             viewed=diff.fingerprint in viewed.get(path, ()),
             notes=diff.notes,
+            definitions=diff.definitions,
             hunks=tuple(section.hunk for section in diff.sections),
         )
         for path, diff in diffs.items()
     )
     own = set(map(entry_id, work.numbers))
+    commands = tuple(map(masker.shell_call, shell_calls(operation, stretch)))
+    evidence = gather_evidence(operation, stretch, [entry for entry in entries if entry.id in own], diffs, commands)
     review = ReviewResult(
+        verdict=verdict(evidence),
+        commands=commands,
         session=session,
         agent=stored_entries[0].agent
         or next((s.agent for s in stored_entries[0].suspects if s.session == session), None),
@@ -83,7 +92,7 @@ def gather(operation: Operation, name: str, turn: int | str | None = None) -> Re
         added=sum(file.added for file in files),
         removed=sum(file.removed for file in files),
         turns=_turns(stored_entries, masker),
-        attention=concerns(operation, session, [entry for entry in entries if entry.id in own], diffs),
+        attention=tuple(replace(concern, message=masker.text(concern.message)) for concern in concerns(evidence)),
         files=files,
         entries=entries,
         others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
@@ -131,57 +140,6 @@ def cache_key(operation: Operation, session: str) -> object:
             files.append(tree.fs.stat(tree.absolute(path)))
     rows = [(key, table.revision(key)) for table in (journal.rows(MARKS), journal.rows(CHIPS)) for key in table.names()]
     return session, journal.revision, operation.settings, files, rows
-
-
-def net_diffs(
-    operation: Operation, work: SessionWork, masker: Masker, only: str | None = None, damaged: list[Gap] | None = None
-) -> Iterator[NetDiff]:
-    """Yield the net change to each file, in order of path. A moved file is one diff, under its last name.
-
-    A file whose versions cannot be read is left out, and gets a gap in `damaged` if that is given.
-    """
-    target_states = work.targets
-    sources = _move_sources(work.entries, target_states)
-    wanted = sorted(target_states) if only is None else [*_earlier_paths(sources, only), only]
-    paths = [path for path in wanted if path in target_states]
-    nets: dict[str, NetChange] = {}
-    for path in paths:
-        try:
-            nets[path] = net_change(operation.journal, work, path, operation.tree)
-        except DamagedStore as error:
-            if damaged is None:
-                raise
-            message = f"The change to {path} cannot be shown. {error.message}"
-            damaged.append(Gap(path=path, reason="not_stored", message=message, hint=error.hint))
-    moves: dict[str, list[str]] = {}
-    for path, net in nets.items():
-        earlier = _earlier_paths(sources, path)
-        gone = all(name in nets and not nets[name].after for name in earlier)
-        if earlier and gone and net.after and not net.before and nets[earlier[0]].before:
-            moves[path] = earlier
-    left = {name for earlier in moves.values() for name in earlier}
-    differ = Differ(operation, masker)
-    for path, net in nets.items():
-        if net.before != net.after and path not in left and only in (None, path):
-            diff = differ.of_net(net, [nets[name] for name in moves.get(path, ())])
-            if diff.sections:
-                yield diff
-
-
-def _move_sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
-    """Map each moved file to the path that it came from, counting only moves that are in force."""
-    moves = ((entry.number, change) for entry in work for change in entry.changes)
-    return {
-        c.path: c.moved_from for number, c in moves if c.moved_from and (number, 0) in target_states.get(c.path, ())
-    }
-
-
-def _earlier_paths(sources: Mapping[str, str], path: str) -> list[str]:
-    """List the paths that a file had before this one, oldest first."""
-    paths = [path]
-    while (source := sources.get(paths[0])) and source not in paths:
-        paths.insert(0, source)
-    return paths[:-1]
 
 
 def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[ReviewedTurn, ...]:

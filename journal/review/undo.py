@@ -23,7 +23,7 @@ from ..operation import Operation
 from ..results import FileChange, Gap, UndoResult
 from .diffs import Differ
 from .model import Diff
-from .session import net_diffs
+from .net_diffs import net_diffs
 
 Extent = Literal["hunk", "file", "entry", "session", "redo"]
 """What to undo. `session` is all of the target's stretch, which may be only some turns."""

@@ -18,8 +18,8 @@ from ...journal.review import marks, undo
 from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
 from ...journal.service import Service
-from . import payloads
-from .payloads import Json
+from . import lines, payloads
+from .lines import Json
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class Api:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
         with contextlib.suppress(Exception):
             diffs = self._gather({"session": session, "turn": turn})[0].diffs
-            payloads.full_diff(next(iter(diffs.values())))  # which loads a lexer
+            lines.full_diff(next(iter(diffs.values())))  # which loads a lexer
 
     def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
@@ -113,12 +113,12 @@ class Api:
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 
     def _file(self, given: Json) -> Json:
-        return payloads.full_diff(self._shown(given))
+        return lines.full_diff(self._shown(given))
 
     def _entry(self, given: Json) -> Json:
         name = _field(given, "id", str)
         diffs = self._service.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
-        return {"diffs": list(map(payloads.short_diff, diffs))}
+        return {"diffs": list(map(lines.short_diff, diffs))}
 
     def _target(self, given: Json) -> undo.UndoTarget:
         scopes: Sequence[undo.Extent] = get_args(undo.Extent)

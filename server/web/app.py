@@ -25,7 +25,7 @@ from ...journal.service import Service
 from ..logs import unexpected
 from . import page
 from .api import Api
-from .payloads import Json
+from .lines import Json
 
 # Any port will do, since a tunnel may change it. It is the name that a rebinding attack cannot fake.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?")

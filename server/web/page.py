@@ -11,15 +11,18 @@ from pathlib import Path
 from ...journal.review.session import ReviewData
 from ...journal.secrets import mask
 from ...journal.service import Service
-from . import payloads
+from . import lines, payloads
 
-_STYLES = ("theme.css", "layout.css", "diff.css")
+_STYLES = ("theme.css", "layout.css", "diff.css", "comments.css")
 _SCRIPTS = (
     "dom.js",
     "data.js",
     "lines.js",
     "comments.js",
+    "reading.js",
+    "looks.js",
     "files.js",
+    "runs.js",
     "gaps.js",
     "panels.js",
     "dialogs.js",
@@ -47,7 +50,7 @@ def policy(*, live: bool) -> str:
     ) + "; connect-src 'self'" * live
 
 
-def document(data: payloads.Json, *, live: bool) -> str:
+def document(data: lines.Json, *, live: bool) -> str:
     return _asset("page.html").format(
         policy=policy(live=live),
         style=_asset(*_STYLES),
@@ -65,8 +68,8 @@ def report_page(service: Service, gathered: ReviewData) -> str:
     entries = service.run(lambda operation: payloads.entry_diffs(operation, own))
     data = {
         "review": review,
-        "files": [payloads.full_diff(diff) for diff in gathered.diffs.values()],
+        "files": [lines.full_diff(diff) for diff in gathered.diffs.values()],
         # An entry can hold a key that the agent pasted and then took out, which the finished work does not.
-        "entries": {name: [payloads.short_diff(diff, mask) for diff in diffs] for name, diffs in entries.items()},
+        "entries": {name: [lines.short_diff(diff, mask) for diff in diffs] for name, diffs in entries.items()},
     }
     return document(data, live=False)

@@ -1,4 +1,4 @@
-"""The page, in a real browser. Any script error, breach of its policy, or request to elsewhere fails a test."""
+"""The page, in a real browser."""
 
 import contextlib
 import functools
@@ -7,52 +7,18 @@ import re
 import subprocess
 
 import pytest
-from reviewing import CHROMIUM, Agent, agent_fixture, chromium, served  # noqa: F401
+from browsing import browser_fixture, expect, press, visit_fixture  # noqa: F401
+from reviewing import Agent, agent_fixture  # noqa: F401
 
 from betools.cli import review_text
 from betools.journal.review import attention
 from betools.server.web.page import report_page
 from support import numbered, send_hook
 
-expect = pytest.importorskip("playwright.sync_api", reason="the page's tests need playwright").expect
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="the page's tests need chromium on the PATH")
-expect.set_options(timeout=20_000)
-
 HOSTILE = "<img src=x onerror=alert(1)></script><!--"
 SECRET = "plum-4217-quince"
 ENV = f"API_KEY={SECRET}\n".encode()
 ALL_UNDONE = re.compile("No net change|has been undone|undone already")
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def visit(browser, project, tmp_path):
-    """Opens the live page, or the report."""
-    faults = []
-
-    def visit(report=False, width=1400, ready=".row", args=()):
-        if report:
-            project.json("review", *args, "--html", tmp_path / "report.html")
-        url = (tmp_path / "report.html").as_uri() if report else stack.enter_context(served(project, *args))
-        context = stack.enter_context(browser.new_context(viewport={"width": width, "height": 900}))
-        context.grant_permissions(["clipboard-read", "clipboard-write"])
-        page, home = context.new_page(), url.partition("?")[0]
-        page.on("pageerror", faults.append)
-        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda said: re.search("status of 40[49]", said.text) or faults.append(said.text))
-        page.on("request", lambda request: request.url.startswith((home, "data:")) or faults.append(request.url))
-        page.goto(url)
-        expect(page.locator(ready).first).to_be_visible()
-        return page
-
-    with contextlib.ExitStack() as stack:
-        yield visit
-    assert faults == []
 
 
 @pytest.fixture
@@ -62,10 +28,6 @@ def session(project, agent):
     agent.edit("src/a.py", "a = 5\n", "a = 'five'\n", "Spell five")
     agent.edit("src/a.py", "a = 50\n", "a = 'fifty'\n", "Spell fifty")
     agent.edit("b.txt", "line 2\n", "line two\n", "Spell two")
-
-
-def press(page, name):
-    page.locator("dialog").get_by_role("button", name=name, exact=True).click()
 
 
 def test_a_hunk_is_previewed_undone_and_redone(project, session, visit):

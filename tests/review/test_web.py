@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from reviewing import agent_fixture, served  # noqa: F401
 
-from betools.server.web import paint, payloads
+from betools.server.web import lines, paint
 from support import numbered
 
 
@@ -166,7 +166,7 @@ def test_colouring_never_changes_a_line(name, data):
 def test_changed_words_are_marked_on_the_lines_that_are_most_alike(project, agent):
     project["a.py"] = b"def total(self):\n"
     agent.change({"a.py": "def tonal(self, x, y): pass\ndef total(self, day):\n"})
-    sent = payloads.full_diff(agent.gather().diffs["a.py"])
+    sent = lines.full_diff(agent.gather().diffs["a.py"])
     assert sent["became"] == {0: 1} and ("k", "def ") in sent["new"][1]
     assert [text for classes, text in sent["new"][1] if "w" in classes] == [", day"]
 
@@ -174,6 +174,6 @@ def test_changed_words_are_marked_on_the_lines_that_are_most_alike(project, agen
 def test_huge_files_and_lines_are_cut_and_say_so(project, agent):
     project["big"] = numbered(200_000)
     agent.change({"big": numbered(200_000).replace(b"line 900\n", b"x" * 30_000 + b"\n"), "new": numbered(60_000)})
-    big, new = map(payloads.full_diff, agent.gather().diffs.values())
+    big, new = map(lines.full_diff, agent.gather().diffs.values())
     assert len(big["new"]) < 200 and big["new"][899][-1] == ("x", "20,000 more characters")
     assert (len(new["new"]) >= 50_000, new["cut"]) == (True, 10_000)

@@ -25,6 +25,8 @@ def sample_rows(number, path, text):
         tables.VIEWS: (tables.ViewRow(path, time.time()), text.encode()),
         tables.CHIPS: (tables.ChipRow("saved", text, [path], time=time.time()), text.encode()),
         tables.MARKS: (tables.MarkRow("agent", path, time.time(), comments), None),
+        tables.FEEDBACK: (tables.FeedbackRow("agent", time.time(), ["c1"]), None),
+        tables.LOOKS: (tables.LookRow("agent", time.time(), number, number), None),
         tables.ACCEPTED: (tables.AcceptedRow(number), None),
         tables.LEFTOVERS: (tables.LeftoverRow([f"stuck{number}"]), None),
         tables.COUNTERS: (tables.CounterRow(number), None),

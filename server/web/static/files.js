@@ -39,6 +39,7 @@ class FileView {
       letter(file.change),
       pathName(file),
       counts(file),
+      filePills(file),
       [...kinds].slice(0, 2).map((kind) => h("span.roomy", topicPill(kind))),
       h("span.grow"),
       LIVE && button(".quiet.small", "Undo file", undo, icon("undo"), h("span.roomy", "Undo file")),
@@ -127,6 +128,7 @@ class FileView {
       ),
       hunk.entries.length > 1 && h("span.ids.roomy", "then", entryLinks(hunk.entries.slice(1))),
       h("span.grow"),
+      hunkPills(hunk),
       turn && h("span.ids.roomy", { title: turn.prompt }, `Turn ${turn.number}`),
       LIVE && button(".quiet.small", "Undo hunk", () => this.undo(number), icon("undo"), h("span.roomy", "Undo")),
     );

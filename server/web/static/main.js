@@ -72,6 +72,7 @@ async function show(session, turn) {
   state.comments.push(...review.comments.filter((comment) => !known.has(comment.id)));
   state.entries = new Map(entries.map((entry) => [entry.id, entry]));
   state.review = review;
+  lookedAt(review);
   await drawFiles();
   drawTimeline();
   drawTree();

@@ -39,6 +39,7 @@ function drawTop() {
       shape("inline", "Inline"),
       shape("split", "Split"),
     ),
+    readingControls(),
     button(
       "",
       "Comments",
@@ -96,6 +97,7 @@ function drawSummary() {
     gapsCard(review.gaps, "Gaps", "This review cannot show these changes, or an undo may leave them."),
     review.warnings?.map(warningNode),
     review.attention.length && attentionCard(review.attention),
+    definitionsCard(),
     privateCard(review.private, PRIVATE_DONE, `Undoing the ${subject()} reverses these changes. Content is never shown.`),
     !review.files.length && !review.private.length && h("p.card.empty", nothing),
   );

@@ -1,0 +1,58 @@
+"""What the checks of a review look at, and what they yield."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..history.session_work import Stretch, session_of
+from ..operation import Operation
+from ..results import Entry, ShellCall
+from .model import NetDiff
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a check can look at. Work that was undone, or came to nothing, is in neither `diffs` nor `paths`."""
+
+    operation: Operation
+    stretch: Stretch
+    entries: Sequence[Entry]
+    diffs: Mapping[str, NetDiff]
+    paths: Mapping[str, tuple[str, ...]]
+    """For each entry's id, the files in which some of its work is still in force."""
+    commands: Sequence[ShellCall]
+
+    @property
+    def session(self) -> str:
+        return session_of(self.stretch)
+
+    def entries_in_force(self) -> Iterator[Entry]:
+        return (entry for entry in self.entries if entry.id in self.paths)
+
+    def remaining_files(self) -> Iterator[NetDiff]:
+        return (diff for diff in self.diffs.values() if diff.file.change != "deleted")
+
+
+class Finding(NamedTuple):
+    """A `Concern` without its kind, which is the key of the check that found it."""
+
+    message: str
+    paths: tuple[str, ...]
+    entries: tuple[str, ...] = ()
+    line: int | None = None
+
+
+def gather_evidence(
+    operation: Operation,
+    stretch: Stretch,
+    entries: Sequence[Entry],
+    diffs: Mapping[str, NetDiff],
+    commands: Sequence[ShellCall],
+) -> Evidence:
+    paths: dict[str, list[str]] = {}
+    for path, diff in diffs.items():
+        for name in {name for section in diff.sections for name in section.hunk.entries}:
+            paths.setdefault(name, []).append(path)
+    return Evidence(operation, stretch, entries, diffs, {name: tuple(found) for name, found in paths.items()}, commands)

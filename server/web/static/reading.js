@@ -1,0 +1,4 @@
+// What makes a large change quick to read.
+
+const readingControls = () => [];
+const definitionsCard = () => null;
