@@ -127,7 +127,12 @@ def test_gc_keeps_every_row_and_state_file_that_has_not_expired(project, ws, sto
 
 def test_gc_drops_the_rows_that_expire_with_the_history(project, ws, store):
     ws.gc(keep=timedelta(0))
-    assert [table for table, left in keys(store).items() if "1" not in left] == ["marks", "feedback", "looks", "accepted"]
+    assert [table for table, left in keys(store).items() if "1" not in left] == [
+        "marks",
+        "feedback",
+        "looks",
+        "accepted",
+    ]
     assert problems(project) == []
 
 
