@@ -26,7 +26,13 @@ GROUPS = {
         "blame": "investigate",
     },
     "Undo": dict.fromkeys(("undo", "rollback", "redo", "restore"), "undo"),
-    "Review": {"review": "review", "bisect": "investigate", "export": "export", "summary": "typed", "check": "typed"},
+    "Review": {
+        "review": "review",
+        **dict.fromkeys(("accept", "verify", "check"), "trust"),
+        "bisect": "investigate",
+        "export": "export",
+        "summary": "typed",
+    },
     "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": dict.fromkeys(
         ("read", "replace", "insert", "delete", "write", "apply", "balance", "func-range", "tag-range"), "edit"

@@ -37,17 +37,22 @@ if TYPE_CHECKING:
     )
     from .review.blame import BlameResult
     from .review.export import ExportResult
+    from .review.gate import CheckResult
+    from .review.looks import AcceptResult
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
+    from .review.verify import VerifyResult
     from .workspace import Workspace
     from .worktree.filesystem import FileStat, FileSystem, RealFileSystem
     from .worktree.memory import MemoryFileSystem
 
 __all__ = [
+    "AcceptResult",
     "BalanceResult",
     "BatchResult",
     "BetError",
     "BlameResult",
+    "CheckResult",
     "Chip",
     "Declaration",
     "EditResult",
@@ -80,13 +85,15 @@ __all__ = [
     "Turn",
     "Unbalanced",
     "UndoResult",
+    "VerifyResult",
     "View",
     "Workspace",
     "WriteError",
 ]
 _HOMES = """
     errors results worktree.filesystem worktree.memory workspace
-    record.snapshot review.blame review.model review.summary review.export maintenance.gc
+    record.snapshot review.blame review.model review.summary review.export review.looks review.gate
+    review.verify maintenance.gc
 """
 
 if not TYPE_CHECKING:

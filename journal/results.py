@@ -372,6 +372,8 @@ class Status:
     warnings: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
     """What a rollback of the last session would leave."""
+    transactions: tuple[OpenTransaction, ...] = ()
+    """The open transactions, whose edits are in no file yet."""
 
 
 def as_json(value: object) -> Any:

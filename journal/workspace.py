@@ -31,13 +31,22 @@ if TYPE_CHECKING:  # each is imported by its method, so that a program which onl
     from .record.snapshot import SnapshotResult
     from .review.blame import BlameResult
     from .review.export import ExportResult
+    from .review.gate import CheckResult
+    from .review.looks import AcceptResult
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
+    from .review.verify import VerifyResult
+
+_LISTS = ("command", "exclude", "fail_on", "keep")
+
+
+def _several(given: str | Sequence[str]) -> Sequence[str]:
+    return [given] if isinstance(given, str | os.PathLike) else given
 
 
 def _checked(method: str, **given: object) -> dict[str, Any]:
     """Check and convert arguments as a tool's are, for a method that is not a tool. Those that are None are dropped."""
-    shapes = {name: list_of(string()) if name == "exclude" else SHAPES.get(name, string()) for name in given}
+    shapes = {name: list_of(string()) if name in _LISTS else SHAPES.get(name, string()) for name in given}
     return {name: "" for name in given if given[name] == ""} | ArgumentReader().fields(method, shapes, given)
 
 
@@ -208,16 +217,59 @@ class Workspace(Editor):
         return self._service.run(log.sessions)
 
     def status(self) -> Status:
-        gaps = spanning.last_sessions_gaps(self._service)
-        return replace(self._service.run(log.status), gaps=gaps)
+        from .edits.trx.actions import describe as open_transactions
 
-    def review(self, session: str = "last", *, turn: int | str | None = None, patch: bool = False) -> ReviewResult:
-        """Show what a session did, and what needs attention. With `patch`, each file has its diff."""
+        gaps = spanning.last_sessions_gaps(self._service)
+        return replace(self._service.run(log.status), gaps=gaps, transactions=self._service.run(open_transactions))
+
+    def review(
+        self, session: str = "last", *, turn: int | str | None = None, patch: bool = False, new: bool = False
+    ) -> ReviewResult:
+        """Show a session's work and what needs attention. `patch` adds diffs, and `new` leaves out accepted work."""
         from .review.session import review
 
         session = _checked("review", session=session).get("session", "last")
-        found = self._service.run(lambda operation: review(operation, session, turn=turn, patch=patch))
+        found = self._service.run(lambda operation: review(operation, session, turn=turn, patch=patch, new=new))
         return spanning.with_other_workspaces(self._service, found)
+
+    def accept(self, session: str = "last", *, to: str | datetime | None = None) -> AcceptResult:
+        """Mark a session's work as reviewed: all so far, or exactly that up to an entry, a snapshot or a time."""
+        from .review.looks import accept
+
+        session = _checked("accept", session=session).get("session", "last")
+        return self._service.run(lambda operation: accept(operation, session, to), "undo")
+
+    def verify(
+        self,
+        command: Sequence[str],
+        *,
+        session: str | None = None,
+        turn: int | str | None = None,
+        keep: str | Sequence[str] = (),
+        exclude: str | Sequence[str] = (),
+    ) -> VerifyResult:
+        """Run a command in a scratch copy with all of a session's work, and then with only its test files."""
+        from .review.verify import VerifyOptions, verify
+
+        if isinstance(command, str) or not command:
+            raise invalid("command must be a list of words.", 'Give the program and its arguments, as in ["pytest"].')
+        given = _checked("verify", session=session, command=command, keep=_several(keep), exclude=_several(exclude))
+        return verify(self._service, VerifyOptions(turn=turn, **given))
+
+    def check(
+        self,
+        *,
+        session: str | None = None,
+        fail_on: str | Sequence[str] = (),
+        since: str | datetime | None = None,
+        range: str | None = None,
+        new: bool = False,
+    ) -> CheckResult:
+        """Look for owed tests, undeclared changes and these kinds of attention. `passed` says if there are none."""
+        from .review.gate import CheckOptions, check
+
+        given = _checked("check", session=session, fail_on=_several(fail_on), range=range)
+        return self._service.run(lambda operation: check(operation, CheckOptions(since=since, new=new, **given)))
 
     def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
         """Name the entry that wrote each line of a file, or of the lines from `start` to `end`."""
@@ -240,8 +292,7 @@ class Workspace(Editor):
         """Give a session's work in a `format`, by default as a patch, or make a git `branch` of it."""
         from .review.export import export
 
-        several = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
-        given = _checked("export", session=session, branch=branch, exclude=several)
+        given = _checked("export", session=session, branch=branch, exclude=_several(exclude))
         session, branch, patterns = given.get("session", "last"), given.get("branch"), given.get("exclude", ())
         if branch is not None:
             self._service.check_writable()

@@ -21,7 +21,7 @@ SOURCE = {
     for path in (ROOT / folder).rglob("*.py")
 }
 JOURNAL = """
-    workspace library undo_turns spanning service tools present maintenance review record edits history policy
+    workspace library undo_turns spanning service tools maintenance review present record edits history policy
     operation project caller log plan store syntax text identity worktree location runners results secrets shell
     settings globs units model errors
 """
@@ -80,9 +80,9 @@ def test_only_the_edge_reads_the_environment_or_the_process_tree():
     def reads(module):
         return re.search(r"os\.(environ|getenv|getp?pid)|/proc/\{", SOURCE[module].read_text(encoding="utf-8"))
 
-    # The others read where the stores are, and hand the environment on to the command that a bisect runs.
+    # The others read where the stores are, and hand the environment on to the command that a trial runs.
     readers = {module for module in SOURCE if module.startswith("journal") and reads(module)}
-    assert readers == {"journal.caller", "journal.location", "journal.review.bisect.trial"}
+    assert readers == {"journal.caller", "journal.location", "journal.review.trial"}
     callers = {module for module in SOURCE if "this_process(" in SOURCE[module].read_text(encoding="utf-8")}
     assert callers == {"journal.caller", "journal.workspace", "cli.options", "cli.hook", "server.app"}
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 import shlex
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,7 +15,7 @@ from ...journal.model import plural, shorten
 from ...journal.review import bisect as bisecting
 from ...journal.review import blame as blaming
 from ...journal.text.printable import one_line, safe
-from .. import render
+from .. import render, trials
 from ..options import PATH, command, complete_entry, given_root, open_service, session_filter
 from ..terminal import note, report, style
 
@@ -90,13 +88,9 @@ class _Progress:
     """Shows a bisect's progress on stderr: a line for each run, and on a terminal, the run that is under way."""
 
     def __init__(self, *, verbose: bool) -> None:
-        self.listener: Callable[[bytes], None] | None = self._relay if verbose else None
-        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.listener: Callable[[bytes], None] | None = trials.relay() if verbose else None
         self._live = sys.stderr.isatty() and not verbose
         self._width = 0
-
-    def _relay(self, data: bytes) -> None:
-        click.echo(safe(self._decoder.decode(data)), err=True, nl=False)
 
     def show(self, text: str = "") -> None:
         if self._live:
@@ -132,9 +126,7 @@ class _Progress:
     shell_complete=complete_entry,
 )
 @click.option("--bad", metavar="ID", help="End at this entry.", shell_complete=complete_entry)
-@click.option("--keep", metavar="PATTERN", multiple=True, help="Use these files as they are now. May be repeated.")
-@click.option("--exclude", metavar="PATTERN", multiple=True, help="Do not copy these files. May be repeated.")
-@click.option("-v", "--verbose", is_flag=True, help="Show the command's output, on stderr.")
+@trials.flags
 def bisect(verbose: bool, **request: Any) -> None:
     """Find the entry that made a command fail.
 
@@ -142,9 +134,7 @@ def bisect(verbose: bool, **request: Any) -> None:
     skips that point, and any other is bad.
     """
     progress = _Progress(verbose=verbose)
-    for name in ("SIGTERM", "SIGHUP"):  # so that these clean up as Ctrl-C does
-        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
-            signal.signal(getattr(signal, name), signal.default_int_handler)
+    trials.clean_up_on_signals()
     try:
         result = bisecting.bisect(open_service(), bisecting.BisectOptions(**request), progress)
     finally:
@@ -160,8 +150,7 @@ bisect.allow_interspersed_args = False  # the command's flags are its own, even 
 def _bisect_lines(result: bisecting.Bisection) -> Iterator[str]:
     yield ""
     yield style(f"The command first fails after {result.entry.id}.", bold=True)
-    if result.output:
-        yield from (style(f"  | {safe(line)}", dim=True) for line in result.output.split("\n"))
+    yield from trials.quoted(result.output)
     yield ""
     yield from render.entry(result.entry)
     yield ""

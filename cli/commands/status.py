@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ...journal import spanning
+from ...journal.edits.trx.actions import describe as open_transactions
 from ...journal.errors import BetError
 from ...journal.history import log
 from ...journal.model import listing, plural
 from ...journal.operation import Operation
+from ...journal.present import open_line
 from ...journal.record.coverage import Coverage, PrivateCoverage, coverage
 from ...journal.results import Status, as_json
 from ...journal.service import Service
@@ -72,7 +74,8 @@ def _lines(result: Status, recording: Recording) -> Iterator[str]:
         "Redo": result.can_redo and f"would reverse {result.can_redo}",
         "Changed since": changed and f"{changed} (not through bet)",
     }
-    for name, value in (*rows.items(), *_recording_rows(recording)):
+    staged = (("Transaction", f"{open_line(item)}; not in the files until committed") for item in result.transactions)
+    for name, value in (*rows.items(), *staged, *_recording_rows(recording)):
         if value:
             yield f"{style(name.ljust(14), dim=True)}{one_line(value)}"
     if result.latest:
@@ -113,7 +116,7 @@ def _look(operation: Operation) -> tuple[Status, Coverage | None]:
     except BetError as error:
         operation.warn(f"Other tools' changes cannot be recorded. {error.message} {error.hint}")
         covered = suspects = None
-    return log.status(operation, suspects), covered
+    return replace(log.status(operation, suspects), transactions=open_transactions(operation)), covered
 
 
 def _unwritable(place: str) -> str | None:

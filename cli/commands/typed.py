@@ -1,75 +1,27 @@
-"""bet check, summary and help."""
+"""bet summary and help."""
 
 from __future__ import annotations
 
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import click
 
 from ...journal.edits.arguments import nearest
-from ...journal.edits.typed import obligations
 from ...journal.edits.typed.kinds import KINDS, PREFIX, Kind
-from ...journal.edits.typed.obligations import CheckResult, Undeclared
 from ...journal.errors import invalid
-from ...journal.model import DECLARABLE, listing, plural
-from ...journal.present import owed_line
-from ...journal.results import Obligation, as_json
+from ...journal.model import DECLARABLE, plural
+from ...journal.results import as_json
 from ...journal.review.summary import SummaryResult, summarise
 from ...journal.text.printable import one_line
 from .. import render
 from ..options import command, open_service, session_filter, since
-from ..terminal import echo, report, style, wants_json
+from ..terminal import report, style
+from ..typed_text import outstanding, section
 
 _BAR = 28
 _MOST_LISTED = 10
-
-
-@command("""
-    bet check
-    bet check --session run-42 -o json
-    """)
-@session_filter("The session to check. Default: last.")
-def check(session: str | None) -> None:
-    """Fail while promised tests are owed, or changes are undeclared.
-
-    The exit status is 1 if a typed session has either, so this can gate a commit or a CI run.
-    """
-    found = open_service().run(lambda operation: obligations.check(operation, session))
-    if not (found.owed or found.undeclared):
-        return report(found, [one_line(_passed(found))])
-    faults = [plural(len(found.owed), "owed test"), plural(len(found.undeclared), "undeclared change")]
-    message = f"Session {found.session} has {' and '.join(fault for fault in faults if not fault.startswith('0'))}."
-    hint = "Have each test written, by the same kind of edit with target test. " * bool(found.owed)
-    hint += "`bet rollback ID` undoes an entry" + (", to be made again as a typed edit." if found.undeclared else ".")
-    if wants_json():
-        report({"status": "error", "code": "rejected", "message": message, "hint": hint} | as_json(found))
-    else:
-        echo(style(one_line(message), fg="red", bold=True), *_outstanding(found.owed, found.undeclared), "", hint)
-    sys.exit(1)
-
-
-def _passed(found: CheckResult) -> str:
-    if found.session is None:
-        return "No session has edited anything, so nothing is owed."
-    if not found.typed:
-        return f"Session {found.session} made no typed edits, so nothing is owed."
-    return f"Session {found.session} owes no tests, and declared every change."
-
-
-def _outstanding(
-    owed: Sequence[Obligation], undeclared: Sequence[Undeclared], most: int | None = None
-) -> Iterator[str]:
-    changes = [f"{item.entry} ({item.kind}): {listing(list(item.files), 4)}" for item in undeclared]
-    for title, lines in (("Owed tests", list(map(owed_line, owed))), ("Undeclared changes", changes)):
-        rest = [f"and {len(lines) - most:,} more"] if most and len(lines) > most else []
-        yield from _section(title, map(one_line, [*lines[:most], *rest]))
-
-
-def _section(title: str, lines: Iterable[str]) -> list[str]:
-    shown = [f"  {line}" for line in lines]
-    return ["", style(title, bold=True), *shown] if shown else []
 
 
 @command("""
@@ -91,7 +43,7 @@ def _summary(found: SummaryResult) -> Iterator[str]:
     splits = {
         k.kind: ", ".join(f"{n} {name}" for n, name in ((k.prod, "prod"), (k.test, "test")) if n) for k in found.by_kind
     }
-    yield from _section("Kinds", _bars({kind.kind: kind.count for kind in found.by_kind}, splits))
+    yield from section("Kinds", _bars({kind.kind: kind.count for kind in found.by_kind}, splits))
     for title, counts in (
         ("Provenance", found.by_provenance),
         ("State", found.by_execution_state),
@@ -99,10 +51,10 @@ def _summary(found: SummaryResult) -> Iterator[str]:
         ("Warnings", found.warnings_by_code),
         ("Refusals", found.refusals),
     ):
-        yield from _section(title, _bars(counts, {}))
-    yield from _outstanding(found.owed, found.undeclared, _MOST_LISTED)
+        yield from section(title, _bars(counts, {}))
+    yield from outstanding(found.owed, found.undeclared, _MOST_LISTED)
     lines = {file.path: render.counts(file.added, file.removed) for file in found.files}
-    yield from _section("Most edited", _bars({file.path: file.entries for file in found.files}, lines))
+    yield from section("Most edited", _bars({file.path: file.entries for file in found.files}, lines))
 
 
 def _bars(counts: Mapping[str, int], notes: Mapping[str, str]) -> Iterator[str]:
@@ -150,9 +102,9 @@ def _kinds() -> Iterator[str]:
 def _kind(kind: Kind) -> Iterator[str]:
     yield style(kind.tool, bold=True) + style("  high impact" * kind.high_impact, fg="red")
     yield from ["", *textwrap.wrap(f"{kind.use} {kind.instead}", 78)]
-    yield from _section("Its tests must show", kind.tests)
-    yield from _section("Stop and ask", textwrap.wrap(kind.ask, 76))
+    yield from section("Its tests must show", kind.tests)
+    yield from section("Stop and ask", textwrap.wrap(kind.ask, 76))
     targets = ("prod", "test") if kind.tests else ("",)
     stances = zip(DECLARABLE["provenance"], *map(kind.row, targets), strict=True)
     rows = [[name, *row] for name, *row in stances]
-    yield from _section("Provenance", list(render.table(["", *targets], rows))[not kind.tests :])
+    yield from section("Provenance", list(render.table(["", *targets], rows))[not kind.tests :])

@@ -109,6 +109,12 @@ def every(operation: Operation) -> list[Chip]:
     return [describe(*item) for item in _by_number(operation.journal.rows(CHIPS).items())]
 
 
+def refusals(operation: Operation) -> list[Chip]:
+    """List the chips of the edits that were refused, oldest first. A preview that failed is not one."""
+    rows = _by_number(operation.journal.rows(CHIPS).items())
+    return [describe(number, row) for number, row in rows if row.code and not row.preview]
+
+
 def listing(operation: Operation) -> ChipList:
     found = every(operation)
     if operation.caller.reply_limit is None or len(found) <= _LISTED:
@@ -124,7 +130,7 @@ def unrecovered(operation: Operation, session: str) -> list[Chip]:
         for number, row in _by_number(operation.journal.rows(CHIPS).items())
         if row.session == session
         and row.kind in ("refused", "malformed")
-        and not (row.used or row.done)
+        and not (row.used or row.done or row.preview)
         and not operation.journal.find(Query(session=session, paths=row.paths[:100], after=row.entry), 1)
     ]
 

@@ -60,6 +60,7 @@ def keep(service: Runner, tool: Tool, given: Mapping[str, object], error: BetErr
         return
     done = isinstance(error, AlreadyApplied) and error.is_whole_call
     row = ChipRow("refused", "", tool=tool.full_name, code=error.code, edit=error.edit, degraded=degraded, done=done)
+    row = row._replace(preview=arguments.get("preview") is True)
     with contextlib.suppress(BetError):
         error.chip = service.run(lambda operation: _save(operation, tool, arguments, row), "write")
         if not done:

@@ -121,6 +121,9 @@ class SessionWork:
         steps = self._journal.steps(path, self.entries[0].number, self.until)
         return {(s.entry, s.part): s.now for step in steps for s in step.change.switches}
 
+    def author(self, path: str, part: Part) -> int:
+        return self._authors[path][part]
+
     def authors(self, path: str) -> dict[Part, int]:
         """Map each part of the work on a path to the session's entry that made it, or that last switched it."""
         return {part: self._authors[path][part] for part in self.targets.get(path, ())}

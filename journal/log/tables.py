@@ -74,6 +74,8 @@ class ChipRow(NamedTuple):
     degraded: bool = False
     done: bool = False
     """Whether the text needs no rescue, because it was applied already or dropped on purpose."""
+    preview: bool = False
+    """Whether the refused call only asked for a preview, so that no edit was lost."""
     content: str | None = None
 
 
@@ -102,8 +104,8 @@ class LookRow(NamedTuple):
     """The journal's newest entry when the page last showed the session."""
     accepted: int = 0
     """The work up to this entry is accepted."""
-    hunks: Sequence[str] = ()
-    """The ids of the later hunks that were accepted one by one."""
+    parts: Sequence[str] = ()
+    """The parts of later entries that were accepted hunk by hunk."""
 
 
 class MarkRow(NamedTuple):

@@ -16,9 +16,9 @@ from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
 from ..model import Declaration, plural, shorten
 from ..results import Entry
-from . import runs
-from .evidence import Evidence, Finding
-from .model import Concern, NetDiff, ReviewedHunk
+from . import findings, runs
+from .evidence import Evidence, Finding, nearest_hunk
+from .model import Concern
 
 _MANY_LINES = 20
 _MANY_WRITES = 3
@@ -32,15 +32,19 @@ Finder = Callable[[Evidence], Iterable[Finding]]
 
 class Check(NamedTuple):
     label: str
-    find: Finder
+    find: Finder | None = None
+    """None for a shortcut. One pass over the diffs finds all of those, since they share their syntax trees."""
     urgent: bool = False
     """Urgent concerns are red, and more of them are listed before the rest are folded away."""
 
 
 def concerns(evidence: Evidence) -> tuple[Concern, ...]:
     """Run every check on a session, and return the concerns in the order of `CHECKS`."""
+    shortcuts = list(findings.of_shortcuts(evidence))
     return tuple(
-        Concern(kind=kind, **found._asdict()) for kind, check in CHECKS.items() for found in check.find(evidence)
+        Concern(kind=kind, **found._asdict())
+        for kind, check in CHECKS.items()
+        for found in (check.find(evidence) if check.find else (one for name, one in shortcuts if name == kind))
     )
 
 
@@ -53,11 +57,7 @@ def _syntax_errors(evidence: Evidence) -> Iterator[Finding]:
                 _syntax_cache.clear()
             _syntax_cache[diff.fingerprint] = _new_problem(diff.file.path, diff.old.text(), diff.new.text())
         if problem := _syntax_cache.get(diff.fingerprint):
-            yield Finding(problem.message, (diff.file.path,), _nearest_hunk(diff, problem.line).entries, problem.line)
-
-
-def _nearest_hunk(diff: NetDiff, line: int) -> ReviewedHunk:
-    return min((section.hunk for section in diff.sections), key=lambda hunk: abs((hunk.line or 0) - line))
+            yield Finding(problem.message, (diff.file.path,), nearest_hunk(diff, problem.line).entries, problem.line)
 
 
 def _new_problem(path: str, before: str, after: str) -> syntax.Problem | None:
@@ -162,9 +162,17 @@ _LOOSE = "The text to replace matched only when white space was ignored."
 CHECKS: Mapping[str, Check] = {
     "syntax": Check("Syntax error", _syntax_errors, urgent=True),
     "tests_failing": Check("Tests fail", runs.failing, urgent=True),
+    "test_deleted": Check("Test deleted", urgent=True),
+    "test_skipped": Check("Test skipped", urgent=True),
+    "test_weakened": Check("Test weakened", urgent=True),
+    "placeholder": Check("Placeholder", urgent=True),
     "deletion": Check("Deletion", _deletions, urgent=True),
     "interrupted": Check("Interrupted", _entries(lambda entry: entry.kind == "interrupted", _INTERRUPTED), urgent=True),
     "untested": Check("Untested", runs.untested),
+    "swallowed_error": Check("Error ignored"),
+    "checks_changed": Check("Checks changed"),
+    "suppression": Check("Suppression"),
+    "dependency": Check("Dependency"),
     "secret": Check("Secrets", _secret_files),
     "high_impact": Check("High impact", _declarations(_high_impact)),
     "speculative": Check("Speculative", _declarations(_speculative)),
@@ -175,5 +183,6 @@ CHECKS: Mapping[str, Check] = {
     "loose": Check("Loose match", _entries(lambda entry: "loose" in entry.flags, _LOOSE)),
     "shell": Check("Shell", _entries(lambda entry: entry.kind == "shell", _which_command)),
     "rewritten": Check("Rewritten", _rewrites),
+    "unchecked": Check("Not checked"),
 }
 """Every check, most urgent first. The key is the `kind` of its concerns."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..history.session_work import Stretch, session_of
 from ..operation import Operation
 from ..results import Entry, ShellCall
-from .model import NetDiff
+from .model import NetDiff, ReviewedHunk, Section
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,16 @@ class Finding(NamedTuple):
     paths: tuple[str, ...]
     entries: tuple[str, ...] = ()
     line: int | None = None
+
+
+def nearest_hunk(diff: NetDiff, line: int) -> ReviewedHunk:
+    """Return the hunk that has a line of the new text, or else the one that is closest to it."""
+
+    def distance(section: Section) -> int:
+        ends = ((block.new + 1, block.new + max(block.added, 1)) for block in section.blocks)
+        return min((max(first - line, line - last, 0) for first, last in ends), default=line)
+
+    return min(diff.sections, key=distance).hunk
 
 
 def gather_evidence(

@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..errors import not_found
+from ..edits.trx.actions import describe as open_transactions
+from ..errors import BetError, not_found
 from ..history import gaps, log, revisions, undo
 from ..history.masking import Masker
 from ..history.moves import Moves
-from ..history.session_work import SessionWork, query_for, session_of
+from ..history.session_work import SessionWork, Stretch, query_for, session_of
 from ..history.shell_calls import shell_calls
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
 from ..model import StoredEntry, entry_id, plural
 from ..operation import Operation
+from ..present import open_line
 from ..results import Entry, FileChange, Gap
 from . import marks
 from .attention import concerns
+from .committed import Commit
 from .diffs import NOT_RECORDED, NOT_SCANNED, is_scanned, plain_diff
-from .evidence import gather_evidence
-from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult
+from .evidence import Evidence, gather_evidence
+from .looks import Look
+from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult, Section, Verdict
 from .net_diffs import net_diffs
 from .reading import with_aids
 from .runs import verdict
@@ -40,68 +44,123 @@ class ReviewData:
     """The journal's newest entry at the time."""
 
 
-def review(operation: Operation, name: str, *, turn: int | str | None = None, patch: bool = False) -> ReviewResult:
+def review(
+    operation: Operation, name: str, *, turn: int | str | None = None, patch: bool = False, new: bool = False
+) -> ReviewResult:
     """Review a session, or the turns of it that `turn` names. With `patch`, each file has its diff."""
-    found = gather(operation, name, turn)
+    found = gather(operation, name, turn, new=new)
     if not patch:
         return found.review
     patches = {path: "".join(f"{line}\n" for line in plain_diff(diff)) for path, diff in found.diffs.items()}
     return replace(found.review, files=tuple(replace(file, diff=patches[file.path]) for file in found.review.files))
 
 
-def gather(operation: Operation, name: str, turn: int | str | None = None) -> ReviewData:
+def gather(operation: Operation, name: str, turn: int | str | None = None, *, new: bool = False) -> ReviewData:
+    """With `new`, the work that was accepted is left out. The verdict is still that on all of the work."""
     operation.settle()
-    journal, stretch = operation.journal, revisions.stretch(operation, name, turn)
-    session, work = session_of(stretch), SessionWork(journal, stretch)
-    decoded = {entry.number: entry for entry in work.entries}
-    numbers = journal.find(query_for(journal, stretch)._replace(uncertain=True))
-    spanned = [decoded.get(number) or journal.entry(number) for number in reversed(numbers)]
-    if not spanned:
-        raise not_found(f"There is no session {session[:80]!r}.", "List them with `bet sessions`.")
-    stored_entries = [entry for entry in spanned if entry.kind != "baseline"] or spanned
-    masker, pruning, found = Masker(operation), revisions.pruning_of(operation, stretch), list[Gap]()
-    diffs = {diff.file.path: diff for diff in with_aids(list(net_diffs(operation, work, masker, damaged=found)))}
-    # An uncertain deletion is a gap here, since the net change cannot show it.
-    undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
-    found += [*gaps.pruned(pruning), *gaps.of_session(operation, session), *gaps.of_entries(operation, spanned, undone)]
-    entries = tuple(masker.entry(log.show(operation, stored)) for stored in stored_entries)
-    viewed, comments = marks.read(operation, session)
-    files = tuple(
-        ReviewedFile(
-            **vars(diff.file),
-            masked=diff.masked,
-            viewed=diff.fingerprint in viewed.get(path, ()),
-            notes=diff.notes,
-            definitions=diff.definitions,
-            hunks=tuple(section.hunk for section in diff.sections),
+    with _naming_transactions(operation):
+        stretch = revisions.stretch(operation, name, turn)
+        gatherer = _Gatherer(operation, stretch)
+    whole, look = SessionWork(operation.journal, stretch), gatherer.look
+    if not (new and look.has_accepted):
+        return gatherer.data(whole, new=False)
+    return gatherer.data(look.new_work(stretch), look.row.accepted, verdict(gatherer.evidence(whole, [])), new=True)
+
+
+@contextlib.contextmanager
+def _naming_transactions(operation: Operation) -> Generator[None]:
+    """If there is no session to review, say so too if its edits may only be staged."""
+    try:
+        yield
+    except BetError as error:
+        if error.code == "not_found" and (staged := open_transactions(operation)):
+            error.message += f" Not yet in any file: transaction {open_line(staged[-1])}."
+            error.hint = f"`bet trx status --trx {staged[-1].id}` shows it. {error.hint}"
+        raise
+
+
+class _Gatherer:
+    def __init__(self, operation: Operation, stretch: Stretch) -> None:
+        self._operation, self._journal, self._stretch = operation, operation.journal, stretch
+        self._session, self._masker = session_of(stretch), Masker(operation)
+        self._numbers = self._journal.find(query_for(self._journal, stretch)._replace(uncertain=True))[::-1]
+        if not self._numbers:
+            raise not_found(f"There is no session {self._session[:80]!r}.", "List them with `bet sessions`.")
+        self._commands = tuple(map(self._masker.shell_call, shell_calls(operation, stretch)))
+        self._shown: dict[int, Entry] = {}
+        self.look = Look(operation, self._session)
+
+    def _entry(self, stored: StoredEntry) -> Entry:
+        if stored.number not in self._shown:
+            self._shown[stored.number] = self._masker.entry(log.show(self._operation, stored))
+        return self._shown[stored.number]
+
+    def evidence(self, work: SessionWork, damaged: list[Gap]) -> Evidence:
+        diffs = with_aids(list(net_diffs(self._operation, work, self._masker, damaged=damaged)))
+        head = Commit(self._operation, self._operation.checkout.head().commit, work.entries)
+
+        def marked(diff: NetDiff, section: Section) -> Section:
+            committed, accepted = head.has(diff, section), self.look.is_accepted(work, section.target_states)
+            if not (committed or accepted):
+                return section
+            return replace(section, hunk=replace(section.hunk, committed=committed, accepted=accepted))
+
+        by_path = {d.file.path: replace(d, sections=tuple(marked(d, section) for section in d.sections)) for d in diffs}
+        entries = list(map(self._entry, work.entries))
+        return gather_evidence(self._operation, self._stretch, entries, by_path, self._commands)
+
+    def data(self, work: SessionWork, after: int = 0, known: Verdict | None = None, *, new: bool) -> ReviewData:
+        """Review some work, with the entries that came `after` one. `known` is the verdict on all of the work."""
+        operation, journal, session, masker = self._operation, self._journal, self._session, self._masker
+        decoded = {entry.number: entry for entry in work.entries}
+        every = [decoded.get(number) or journal.entry(number) for number in self._numbers]
+        listed = [entry for entry in every if entry.kind != "baseline"] or every
+        spanned = [entry for entry in every if entry.number > after or entry.kind == "baseline"]
+        stored_entries = [entry for entry in listed if entry.number > after]
+        first, last = (stored_entries or listed)[0], listed[-1]
+        pruning, found = revisions.pruning_of(operation, self._stretch), list[Gap]()
+        evidence = self.evidence(work, found)
+        # An uncertain deletion is a gap here, since the net change cannot show it.
+        undone = undo.foresee(operation, [entry for entry in spanned if entry.private and not entry.suspects])
+        found += [*gaps.pruned(pruning), *gaps.of_session(operation, session)]
+        found += gaps.of_entries(operation, spanned, undone)
+        viewed, comments = marks.read(operation, session)
+        files = tuple(_file(diff, viewed.get(path, ())) for path, diff in evidence.diffs.items())
+        review = ReviewResult(
+            session=session,
+            agent=first.agent or next((s.agent for s in first.suspects if s.session == session), None),
+            verdict=known or verdict(evidence),
+            started=first.time,
+            ended=last.time,
+            seconds=max(int((last.time - first.time).total_seconds()), 0),
+            added=sum(file.added for file in files),
+            removed=sum(file.removed for file in files),
+            turns=_turns(stored_entries, masker),
+            attention=tuple(replace(concern, message=masker.text(concern.message)) for concern in concerns(evidence)),
+            files=files,
+            entries=tuple(map(self._entry, stored_entries)),
+            commands=tuple(call for call in self._commands if int((call.after or "e0")[1:]) >= after),
+            others=tuple(map(masker.entry, _others(operation, stored_entries, files))) if stored_entries else (),
+            warnings=(*pruning, *gaps.remarks(spanned), *_moved_since(operation, work, evidence.diffs)),
+            private=tuple(_private(operation, undone)),
+            gaps=gaps.tidy(found),
+            turn=None if isinstance(self._stretch, str) else self._stretch.numbers,
+            accepted=entry_id(self.look.row.accepted) if self.look.row.accepted else None,
+            new=new,
+            transactions=tuple(t for t in open_transactions(operation) if t.session == session or t.time >= first.time),
         )
-        for path, diff in diffs.items()
+        return ReviewData(review, evidence.diffs, comments, journal.head())
+
+
+def _file(diff: NetDiff, ticks: Container[str]) -> ReviewedFile:
+    return ReviewedFile(
+        **vars(diff.file),
+        masked=diff.masked,
+        viewed=diff.fingerprint in ticks,
+        notes=diff.notes,
+        definitions=diff.definitions,
+        hunks=tuple(section.hunk for section in diff.sections),
     )
-    own = set(map(entry_id, work.numbers))
-    commands = tuple(map(masker.shell_call, shell_calls(operation, stretch)))
-    evidence = gather_evidence(operation, stretch, [entry for entry in entries if entry.id in own], diffs, commands)
-    review = ReviewResult(
-        verdict=verdict(evidence),
-        commands=commands,
-        session=session,
-        agent=stored_entries[0].agent
-        or next((s.agent for s in stored_entries[0].suspects if s.session == session), None),
-        started=stored_entries[0].time,
-        ended=stored_entries[-1].time,
-        seconds=max(int((stored_entries[-1].time - stored_entries[0].time).total_seconds()), 0),
-        added=sum(file.added for file in files),
-        removed=sum(file.removed for file in files),
-        turns=_turns(stored_entries, masker),
-        attention=tuple(replace(concern, message=masker.text(concern.message)) for concern in concerns(evidence)),
-        files=files,
-        entries=entries,
-        others=tuple(map(masker.entry, _others(operation, stored_entries, files))),
-        warnings=(*pruning, *gaps.remarks(spanned), *_moved_since(operation, work, diffs)),
-        private=tuple(_private(operation, undone)),
-        gaps=gaps.tidy(found),
-        turn=None if isinstance(stretch, str) else stretch.numbers,
-    )
-    return ReviewData(review, diffs, comments, journal.head())
 
 
 def _moved_since(operation: Operation, work: SessionWork, diffs: Mapping[str, NetDiff]) -> list[str]:
@@ -135,11 +194,13 @@ def cache_key(operation: Operation, session: str) -> object:
     journal, tree = operation.journal, operation.tree
     numbers = journal.find(Query(session=session, uncertain=True)) or [0]
     files: list[object] = []
-    for path in (*journal.paths("", numbers[-1], numbers[0]), *journal.private_paths(numbers[-1]), ".git/refs/heads"):
+    for path in (*journal.paths("", numbers[-1], numbers[0]), *journal.private_paths(numbers[-1])):
         with contextlib.suppress(OSError):
             files.append(tree.fs.stat(tree.absolute(path)))
     rows = [(key, table.revision(key)) for table in (journal.rows(MARKS), journal.rows(CHIPS)) for key in table.names()]
-    return session, journal.revision, operation.settings, files, rows
+    staged, look = [chain.commits for chain in journal.staging.every()], Look(operation, session).row
+    progress = look.accepted, look.parts, shell_calls(operation, session)[-1:]
+    return session, journal.revision, operation.settings, files, rows, operation.checkout.head(), staged, progress
 
 
 def _turns(entries: Sequence[StoredEntry], masker: Masker) -> tuple[ReviewedTurn, ...]:

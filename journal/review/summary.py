@@ -64,9 +64,11 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
     entries = journal.entries(Query(kinds=revisions.AGENT_KINDS, session=session, since=start, work=True))
     declarations = [declaration for entry in entries for declaration in entry.declarations]
     sessions = list(dict.fromkeys(entry.session for entry in entries if entry.session))
-    checks = [obligations.check(operation, name) for name in sessions]
+    typed = [name for name in sessions if obligations.is_typed(operation, name)]
     ids = {entry_id(entry.number) for entry in entries}
-    refused = (c for c in chips.every(operation) if session in (None, c.session) and (start is None or c.time >= start))
+    refused = (
+        c for c in chips.refusals(operation) if session in (None, c.session) and (start is None or c.time >= start)
+    )
     flags = [flag for entry in entries for flag in entry.flags if flag != "inferred"]
     return SummaryResult(
         session=session,
@@ -80,8 +82,10 @@ def summarise(operation: Operation, session: str | None, since: str | datetime |
         by_risk=_tally(declaration.risk_level for declaration in declarations),
         warnings_by_code=_tally([*(code for declaration in declarations for code in declaration.warnings), *flags]),
         refusals=_tally(chip.code for chip in refused if chip.code),
-        owed=tuple(item for check in checks for item in check.owed if item.entry in ids),
-        undeclared=tuple(item for check in checks for item in check.undeclared if item.entry in ids),
+        owed=tuple(item for name in typed for item in obligations.owed(operation, name) if item.entry in ids),
+        undeclared=tuple(
+            item for name in typed for item in obligations.undeclared(operation, name) if item.entry in ids
+        ),
         files=_busiest(entries),
     )
 

@@ -14,7 +14,7 @@ from ..history.file_undo import Way
 from ..history.gaps import of_linked
 from ..history.masking import Masker
 from ..history.select import Selection, select, to_query
-from ..history.session_work import SessionWork, Stretch, TargetStates, name_of, targets_to_undo
+from ..history.session_work import SessionWork, Stretch, TargetStates, name_of, session_of, targets_to_undo
 from ..history.switching import UndoOptions, switch
 from ..history.undo import rollback
 from ..history.undo_plan import UndoPlanner
@@ -22,6 +22,7 @@ from ..model import StoredEntry, entry_id
 from ..operation import Operation
 from ..results import FileChange, Gap, UndoResult
 from .diffs import Differ
+from .looks import Look
 from .model import Diff
 from .net_diffs import net_diffs
 
@@ -39,6 +40,8 @@ class UndoTarget:
     path: str = ""
     id: str = ""
     """A hunk's id, a file's fingerprint, or the entry to undo or the rollback to redo."""
+    new: bool = False
+    """Whether the hunk or file is one of a review that leaves out the accepted work."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -173,7 +176,10 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         selection = Selection(session=stretch) if isinstance(stretch, str) else Selection(turns=[stretch])
         work = select(operation, selection, to_query(operation, selection))
         return _Undo("rollback", work, targets_to_undo(operation.journal, work), selection)
-    whole_work = SessionWork(operation.journal, target.stretch)
+    if target.new and target.scope != "entry":
+        whole_work = Look(operation, session_of(target.stretch)).new_work(target.stretch)
+    else:
+        whole_work = SessionWork(operation.journal, target.stretch)
     work = whole_work.entries
     if target.scope == "entry":
         number = revisions.entry_number(operation, target.id)

@@ -1,9 +1,10 @@
-"""The user's git repository, as exports need it. Only `make_branch` writes: objects, and one new ref."""
+"""The user's git repository, as exports and reviews need it. Only `make_branch` writes: objects, and one new ref."""
 
 from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -26,6 +27,19 @@ class NewCommit:
     time: datetime
     files: Mapping[str, File | None]
     """The files as git is to store them, mode included. None removes a path."""
+
+
+@dataclass(frozen=True)
+class CommitSpan:
+    """The commits that `tip` has and another commit lacks."""
+
+    base: str | None
+    """Where the two parted."""
+    tip: str
+    parents: frozenset[str]
+    """Each commit on top of which one of these was made."""
+    paths: set[str]
+    """The workspace's paths that differ between `base` and `tip`."""
 
 
 class Repository:
@@ -58,6 +72,24 @@ class Repository:
         if commit and commit in self._git:
             return commit
         return None if self._git.head_is_unborn else str(self._git.head.target)
+
+    def span(self, commits: str) -> CommitSpan:
+        """Read a range such as `main..HEAD`. As in git, an end that is left out is HEAD."""
+        hint = "Give two commits, as in main..HEAD. In a shallow clone, fetch more of the history first."
+        if len(ends := re.split(r"\.{2,3}", commits)) != 2:
+            raise invalid(f"{commits[:80]!r} is not a range of commits.", hint)
+        git = self._git
+        try:
+            start, tip = (git.revparse_single(end.strip() or "HEAD").peel(pygit2.Commit) for end in ends)
+            base, walker = git.merge_base(start.id, tip.id), git.walk(tip.id)
+            walker.hide(start.id)
+            parents = frozenset(str(parent) for commit in walker for parent in commit.parent_ids)
+            changes = tip.tree.diff_to_tree(git[base].peel(pygit2.Tree)) if base else tip.tree.diff_to_tree()
+            names = {os.fsdecode(delta.new_file.raw_path) for delta in changes.deltas}
+        except _FAILURES:
+            raise invalid(f"The repository does not have both ends of {commits[:80]!r}.", hint) from None
+        paths = {name.removeprefix(self.prefix) for name in names if name.startswith(self.prefix)}
+        return CommitSpan(str(base) if base else None, str(tip.id), parents, paths)
 
     def _item(self, commit: str | None, path: str) -> pygit2.Object | None:
         with contextlib.suppress(KeyError):

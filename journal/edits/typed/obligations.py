@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ... import syntax
 from ...history import revisions
 from ...log.reader import Query
-from ...model import Change, StoredEntry, entry_id
+from ...model import Change, File, StoredEntry, entry_id
 from ...operation import Operation
 from ...results import Obligation
+from ...text.document import Document
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,14 +18,6 @@ class Undeclared:
     entry: str
     kind: str
     files: tuple[str, ...]
-
-
-@dataclass(frozen=True, kw_only=True)
-class CheckResult:
-    session: str | None
-    typed: bool
-    owed: tuple[Obligation, ...] = ()
-    undeclared: tuple[Undeclared, ...] = ()
 
 
 def _work(session: str) -> Query:
@@ -56,8 +50,18 @@ def owed(operation: Operation, session: str, trx: str | None = None) -> list[Obl
                 if paths
             )
     latest = {change.path: change.after for entry in staged for change in entry.changes}
-    met = {(kind, path) for kind, path in tested if (latest[path] if path in latest else journal.version(path))}
+    now = {path: journal.file(latest[path] if path in latest else journal.version(path)) for _, path in tested}
+    met = {(kind, path) for kind, path in tested if _holds_code(operation, path, now[path])}
     return [item for item in dict.fromkeys(promised) if (item.kind, item.test_file) not in met]
+
+
+def _holds_code(operation: Operation, path: str, file: File | None) -> bool:
+    """Say whether a test file is there, and has more in it than comments, docstrings and white space."""
+    if (document := Document.of(file, operation.encoding)) is None:
+        return file is not None
+    text = document.text()
+    is_empty = not text.strip() or syntax.is_only_comment(path, text)
+    return not (is_empty or (path.endswith(".py") and syntax.same_code(path, "", text, ignore_docstrings=True)))
 
 
 def undeclared(operation: Operation, session: str) -> list[Undeclared]:
@@ -69,16 +73,7 @@ def undeclared(operation: Operation, session: str) -> list[Undeclared]:
     return found
 
 
-def check(operation: Operation, name: str | None) -> CheckResult:
-    """Report what a session, by default the last, owes and has not declared.
-
-    A session counts as typed if it made a typed edit, even one since undone, or if the settings ask for typed edits.
-    """
-    session = revisions.last_session(operation) if name is None else revisions.session_id(operation, name)
-    if session is None:
-        return CheckResult(session=None, typed=False)
+def is_typed(operation: Operation, session: str) -> bool:
+    """Say whether a session made a typed edit, even one since undone, or the settings ask for typed edits."""
     edits = operation.journal.entries(Query(kinds=("edit",), session=session), changes=False)
-    if not (operation.settings.typed or any(entry.declarations for entry in edits)):
-        return CheckResult(session=session, typed=False)
-    tests, changes = owed(operation, session), undeclared(operation, session)
-    return CheckResult(session=session, typed=True, owed=tuple(tests), undeclared=tuple(changes))
+    return operation.settings.typed or any(entry.declarations for entry in edits)

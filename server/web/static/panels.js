@@ -49,7 +49,8 @@ function drawTop() {
       written().length && h("b.link", amount(written().length)),
     ),
     lastUndo() && button("", "Redo", proposeRedo, icon("redo"), h("span.roomy", "Redo")),
-    LIVE && undo,
+    LIVE && !review.new && undo,
+    acceptButton(),
     button(".quiet.bare", "Light or dark", toggleTheme, icon("theme")),
     button(".quiet.bare.roomy", "Keyboard shortcuts", showKeys, icon("keys")),
     toggle("timeline", "Show or hide the timeline"),
@@ -72,6 +73,7 @@ function drawSummary() {
   const name = review.turn ? `${turnName()} of session` : "Session";
   const title = review.turns.find((turn) => turn.prompt)?.prompt ?? `${name} ${review.session}`;
   const facts = [
+    review.model && oneLine(review.model),
     when(review.started),
     duration(review.seconds),
     review.turns.length && subject() !== "turn" && plural(review.turns.length, "turn"),
@@ -82,7 +84,9 @@ function drawSummary() {
   const nothing =
     review.gaps.length || review.warnings?.length
       ? `There is no diff to show, but changes may remain. See the ${review.gaps.length ? "gaps" : "warnings"} above.`
-      : `No net change: all that the ${subject()} did has been undone, or cancels out.`;
+      : review.new
+        ? "No net change, apart from the work that is accepted."
+        : `No net change: all that the ${subject()} did has been undone, or cancels out.`;
   fill(
     $("summary"),
     h(
@@ -94,8 +98,11 @@ function drawSummary() {
         facts.map((fact) => fact && h("span", fact)),
       ),
     ),
+    verdictNode(),
+    newsNode(),
     gapsCard(review.gaps, "Gaps", "This review cannot show these changes, or an undo may leave them."),
     review.warnings?.map(warningNode),
+    review.transactions.map(transactionNode),
     review.attention.length && attentionCard(review.attention),
     definitionsCard(),
     privateCard(review.private, PRIVATE_DONE, `Undoing the ${subject()} reverses these changes. Content is never shown.`),
@@ -218,6 +225,7 @@ function branch({ folders, views }, depth) {
       letter(change),
       h("span.clip", oneLine(path.split("/").pop())),
       dot,
+      view.file.hunks.some(isNewHunk) && h("span.dot.new", { title: "New" }),
       counts(view.file),
     );
     treeRows.set(path, indented(h("div.node", link, view.tickBox(`Viewed ${oneLine(path)}`))));
@@ -247,12 +255,16 @@ function markInTree(view) {
 const timelineBody = h("div.panel-body");
 
 function drawTimeline() {
-  const starts = new Map(state.review.turns.map((turn) => [turn.entries[0], turn]));
+  const turns = new Map(state.review.turns.map((turn) => [turn.number, turn]));
+  const begun = new Set();
   timelineRows.clear();
-  const rows = [...state.entries.values()].map((entry) => {
-    const turn = starts.get(entry.id);
-    timelineRows.set(entry.id, timelineRow(entry));
-    return [turn && turnHeading(turn), timelineRows.get(entry.id)];
+  const rows = inOrder([...state.entries.values()], state.review.commands).map((item) => {
+    const number = Array.isArray(item) ? item[0].turn : !item.other && item.turn;
+    const heading = number && !begun.has(number) && turnHeading(turns.get(number) ?? { number });
+    begun.add(number);
+    if (Array.isArray(item)) return [heading, callRows(item)];
+    timelineRows.set(item.id, timelineRow(item));
+    return [heading, timelineRows.get(item.id)];
   });
   const stretches = []; // those out of sight cost the browser nothing
   while (rows.length) stretches.push(h("div.stretch", rows.splice(0, STRETCH)));
@@ -267,6 +279,7 @@ function entryPills(entry) {
   const force = entry.undone ? "Undone" : entry.partly_undone ? "Partly undone" : "";
   const [gaps, hidden] = [gapsOf(entry).length, privateFiles(entry).length];
   return [
+    !entry.other && isNew(entry.id) && newPill(),
     force && h("span.pill", force),
     inOtherTurn(entry) && h("span.pill", `Turn ${entry.turn}`),
     isAdapted(entry) && h("span.pill.warn", "Adapted"),

@@ -10,17 +10,17 @@ function turnPill(number) {
   return turn?.undone ? h("span.pill", "Undone") : turn?.partly_undone && h("span.pill.warn", "Partly undone");
 }
 
-/** Return the session and the turn that the address asks for. */
+/** Return the session and the turn that the address asks for, and whether to leave out the accepted work. */
 function addressed() {
   const given = new URLSearchParams(location.hash.slice(1));
-  if (!given.has("session") && !given.has("turn")) return [DATA.session, DATA.turn];
-  return [given.get("session") ?? DATA.session, given.get("turn")];
+  if (!given.has("session") && !given.has("turn")) return [DATA.session, DATA.turn, DATA.new];
+  return [given.get("session") ?? DATA.session, given.get("turn"), given.has("new")];
 }
 
 /** Show one turn, or with null the whole session. */
-async function goToTurn(number) {
+async function goToTurn(number, onlyNew = false) {
   const session = state.review?.session ?? addressed()[0];
-  const hash = `#${new URLSearchParams(number === null ? { session } : { session, turn: number })}`;
+  const hash = `#${new URLSearchParams(number === null ? { session } : { session, turn: number })}${onlyNew ? "&new" : ""}`;
   if (hash !== location.hash) history.pushState(null, "", hash);
   closeOverlays();
   await refresh();
@@ -68,7 +68,7 @@ function turnBar() {
 
 /** A turn's heading in the timeline. */
 function turnHeading({ number, prompt }) {
-  const offered = LIVE && state.review.turn !== String(number);
+  const offered = LIVE && turnState(number) && state.review.turn !== String(number);
   const undo = () => undoTurn(number);
   return h(
     "div.prompt",

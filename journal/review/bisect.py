@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import os
-import shlex
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
 from typing import Protocol
 
-from ...errors import BetError, ReadError, invalid, io_error, not_found
-from ...globs import matches
-from ...history import log, revisions
-from ...history.moves import Moves
-from ...history.select import Selection
-from ...history.switching import UndoOptions
-from ...history.undo import rollback
-from ...log.reader import Query
-from ...model import File, StoredEntry, Version, entry_id, listing
-from ...operation import Operation, Runner
-from ...results import Entry
-from ...worktree.paths import inside
-from ...worktree.temp_checkout import TempCheckout, remove
-from .trial import SKIP, Trial, TrialResult, Verdict
+from ..errors import BetError, ReadError, invalid, not_found
+from ..globs import matches
+from ..history import log, revisions
+from ..history.moves import Moves
+from ..history.select import Selection
+from ..history.switching import UndoOptions
+from ..history.undo import rollback
+from ..log.reader import Query
+from ..model import File, StoredEntry, Version, entry_id, listing
+from ..operation import Operation, Runner
+from ..results import Entry
+from .trial import SKIP, Trial, TrialResult, Verdict, scratch_trial
 
 Versions = Mapping[str, Version | None]
 
@@ -166,47 +161,24 @@ def _history(operation: Operation, request: BisectOptions) -> History:
 
 def bisect(service: Runner, request: BisectOptions, progress: Progress) -> Bisection:
     """Search for the entry in a scratch copy of the project. The copy is removed however the search ends."""
-    project, run = service.project, service.run
+    run = service.run
     whole = run(lambda operation: _history(operation, request))
-    root = project.tree.root
     progress.copying(len(whole.entries), whole.session)
-    try:
-        private = os.path.realpath(tempfile.mkdtemp(prefix="bet-bisect-"))
-        try:
-            own = {inside(root, path) for path in (private, project.stores or "", project.journal.path)}
-
-            journaled = whole.at(0)
-
-            def skip(path: str) -> bool:
-                return path in journaled or path in own or any(matches(one, path) for one in request.exclude)
-
-            # Tests may depend on the folder's name.
-            os.mkdir(above := os.path.join(private, "tree"))
-            scratch = TempCheckout(root, os.path.join(above, os.path.basename(root) or "root"), skip)
-            scratch.fill()
-            folder = inside(root, os.path.realpath(service.caller.folder or root)) or ""
-            trial = Trial(scratch, private, request.command, folder)
-            search = _Search(service, scratch, trial, request, progress)
-            number, output = search.find(whole)
-        finally:
-            remove(private)
-    except OSError as error:
-        failure = io_error(f"keep a scratch copy in {tempfile.gettempdir()}", error)
-        raise ReadError("io", failure.message, "Leave out large folders with --exclude, or set TMPDIR.") from error
+    with scratch_trial(service, request.command, whole.at(0), request.exclude) as trial:
+        search = _Search(service, trial, request, progress)
+        number, output = search.find(whole)
     entry: Entry = run(lambda operation: log.show(operation, operation.journal.entry(number)))
     warnings: list[str] = [] if entry.undone else run(lambda operation: _rollback_warnings(operation, entry.id))
     if moved := [f"{old} to {new}" for old, new in whole.moved.items()]:
         warnings.append(
             f"The old versions of files that have since moved were tested at the new path: {listing(moved)}."
         )
-    if scratch.unreadable:
-        warnings.append(f"The copy lacked what could not be read: {listing(sorted(set(scratch.unreadable)))}.")
     return Bisection(
         entry=entry,
         rollback=None if entry.undone else f"bet rollback {entry.id}",
         output=output,
         runs=tuple(search.probes),
-        warnings=tuple(warnings),
+        warnings=(*warnings, *trial.warnings),
     )
 
 
@@ -220,11 +192,9 @@ def _rollback_warnings(operation: Operation, entry: str) -> list[str]:
 
 
 class _Search:
-    def __init__(
-        self, service: Runner, scratch: TempCheckout, trial: Trial, request: BisectOptions, progress: Progress
-    ) -> None:
+    def __init__(self, service: Runner, trial: Trial, request: BisectOptions, progress: Progress) -> None:
         self.probes: list[Probe] = []
-        self._run, self._scratch, self._trial = service.run, scratch, trial
+        self._run, self._trial = service.run, trial
         self._command, self._progress = request.command, progress
         self._known: list[tuple[Versions, TrialResult]] = []
 
@@ -280,8 +250,7 @@ class _Search:
             return known
         self._progress.starting(history.name(point), runs_left)
         files: dict[str, File | None] = self._run(lambda c: {path: c.journal.file(v) for path, v in versions.items()})
-        self._scratch.show(files)
-        outcome = self._trial.run(self._progress.listener)
+        outcome = self._trial.run(files, self._progress.listener)
         self._known.append((versions, outcome))
         self.probes.append(Probe(at=history.name(point), verdict=outcome.verdict, status=outcome.status))
         self._progress.finished(self.probes[-1])
@@ -291,10 +260,7 @@ class _Search:
         """Explain why the command did not pass at the start, or did not fail at the end."""
         name = self._command[0]
         if outcome.status is None:
-            hint = "Check its name. If the session wrote that script, name it with --keep."
-            if len(self._command) == 1 and " " in name:
-                hint = f"For a shell line, use: bet bisect -- sh -c {shlex.quote(name)}"
-            return invalid(f"Cannot run {name[:200]!r} {at}: {outcome.output}.", hint)
+            return invalid(f"Cannot run {name[:200]!r} {at}: {outcome.output}.", self._trial.hint_on_starting("bisect"))
         said = "".join(f"\n  | {line}" for line in outcome.output.split("\n")) if outcome.output else ""
         if outcome.status == SKIP:
             message = f"The command skips the files {at}, where it has to {wanted}.{said}"

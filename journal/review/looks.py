@@ -1,0 +1,102 @@
+"""How far a reviewer has got with a session: the work that they have accepted, and what they last saw."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from ..history import revisions
+from ..history.session_work import SessionWork, Stretch, TargetStates, session_of
+from ..log.reader import Query
+from ..log.records import safe_key
+from ..log.tables import LOOKS, LookRow
+from ..model import Part, entry_id
+from ..operation import Operation
+
+
+@dataclass(frozen=True, kw_only=True)
+class AcceptResult:
+    session: str
+    accepted: str | None
+    """The session's newest entry that is now accepted."""
+    entries: tuple[str, ...]
+    """The entries that were not accepted before."""
+    files: tuple[str, ...]
+    withdrawn: tuple[str, ...]
+    """The entries that were accepted before, and are new again."""
+    warnings: tuple[str, ...] = ()
+
+
+class Look:
+    """One session's record. Use it within one operation."""
+
+    def __init__(self, operation: Operation, session: str) -> None:
+        self._journal, self._rows, self._key = operation.journal, operation.journal.rows(LOOKS), safe_key(session)
+        self.row = self._rows.get(self._key) or LookRow(session, 0)
+        self._parts = frozenset(self.row.parts)
+
+    @property
+    def has_accepted(self) -> bool:
+        return bool(self.row.accepted or self._parts)
+
+    def is_accepted(self, work: SessionWork, states: TargetStates) -> bool:
+        """Say whether all of these parts of the work are accepted."""
+        return self.has_accepted and all(
+            work.author(path, part) <= self.row.accepted or _name(path, part) in self._parts
+            for path, parts in states.items()
+            for part in parts
+        )
+
+    def new_work(self, stretch: Stretch) -> SessionWork:
+        """Return the work that is not accepted. What is accepted then counts as part of the files."""
+        work = SessionWork(self._journal, stretch, self.row.accepted)
+        if self._parts:
+            left: TargetStates = {
+                path: {part: state for part, state in parts.items() if _name(path, part) not in self._parts}
+                for path, parts in work.targets.items()
+            }
+            work.targets = {path: parts for path, parts in left.items() if parts}
+        return work
+
+    def save(self, **changes: object) -> None:
+        row = self.row._replace(**changes)
+        if row != self.row:
+            self._rows.put(self._key, row._replace(time=time.time()))
+
+
+def _name(path: str, part: Part) -> str:
+    return f"{part[0]}.{part[1]}.{safe_key(path)[:12]}"
+
+
+def accept(operation: Operation, name: str, to: str | datetime | None = None) -> AcceptResult:
+    """Accept a session's work so far, or exactly that up to a point."""
+    operation.settle()
+    journal, session = operation.journal, revisions.session_id(operation, name)
+    look, point = Look(operation, session), journal.head() if to is None else revisions.point(operation, to)
+    own = journal.find(Query(session=session, uncertain=True, before=point + 1), 1)
+    was, now = look.row.accepted, max(own, default=0)
+    between = journal.entries(Query(session=session, work=True, after=min(was, now), before=max(was, now) + 1))
+    added = between if now > was else []
+    look.save(accepted=now, parts=())
+    return AcceptResult(
+        session=session,
+        accepted=entry_id(now) if now else None,
+        entries=tuple(entry_id(entry.number) for entry in added),
+        files=tuple(sorted({change.path for entry in added for change in entry.all_changes})),
+        withdrawn=tuple(entry_id(entry.number) for entry in between if now < was),
+    )
+
+
+def accept_parts(operation: Operation, stretch: Stretch, hunks: Iterable[TargetStates]) -> None:
+    """Accept some hunks, each given by the parts that it consists of."""
+    look = Look(operation, session_of(stretch))
+    names = {_name(path, part) for states in hunks for path, parts in states.items() for part in parts}
+    look.save(parts=sorted(names.union(look.row.parts)))
+
+
+def note_seen(operation: Operation, session: str, head: int) -> None:
+    """Note that the reviewer has seen the session as it stood at an entry."""
+    look = Look(operation, session)
+    look.save(seen=max(look.row.seen, min(head, operation.journal.head())))
