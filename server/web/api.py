@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar, get_args
 
 from ...journal import spanning
-from ...journal.errors import BetError, WriteError, invalid
+from ...journal.errors import BetError, WriteError
 from ...journal.history import log
 from ...journal.history.file_undo import Way
 from ...journal.history.revisions import session_id, stretch
@@ -19,30 +19,18 @@ from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
 from ...journal.service import Service
 from . import lines, payloads
+from .arguments import field, turn_of
 from .lines import Json
 
 T = TypeVar("T")
 
 
-def _field(given: Json, name: str, kind: type[T], choices: Sequence[T] = ()) -> T:
-    value = given.get(name)
-    if not isinstance(value, kind) or (choices and value not in choices):
-        wanted = f"one of {', '.join(map(str, choices))}" if choices else f"of type {kind.__name__}"
-        raise invalid(f"{name} must be {wanted}.", "Reload the page.")
-    return value
-
-
-def _turn(given: Json) -> str | None:
-    """Return the turns that a call is narrowed to, as `--turn` takes them."""
-    return None if given.get("turn") is None else str(given["turn"])
-
-
 def _way(given: Json) -> Way:
     """Return the way through a conflict that a call names, either by `way` or by `force`."""
     if "way" not in given:
-        return "force" if _field(given, "force", bool) else "refuse"
+        return "force" if field(given, "force", bool) else "refuse"
     ways: Sequence[Way] = get_args(Way)
-    return ways[ways.index(_field(given, "way", str, ways))]
+    return ways[ways.index(field(given, "way", str, ways))]
 
 
 class Api:
@@ -69,7 +57,7 @@ class Api:
         return {"sessions": [as_json(session) | {"prompt": prompts.get(session.id)} for session in sessions]}
 
     def _prompts(self, given: Json) -> Json:
-        name = _field(given, "session", str)
+        name = field(given, "session", str)
         return {
             "prompts": self._service.run(lambda operation: payloads.prompts(operation, session_id(operation, name)))
         }
@@ -85,8 +73,8 @@ class Api:
 
     def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
         def work(operation: Operation) -> tuple[ReviewData, list[str]]:
-            session = session_id(operation, _field(given, "session", str))
-            now, turn = cache_key(operation, session), _turn(given)
+            session = session_id(operation, field(given, "session", str))
+            now, turn = cache_key(operation, session), turn_of(given)
             if self._latest is None or (now, turn) != (self._key, self._turn):
                 self._latest, self._key, self._turn = gather(operation, session, turn), now, turn
             return self._latest, payloads.redoable(operation, self._latest)
@@ -102,13 +90,13 @@ class Api:
 
     def _shown(self, given: Json) -> NetDiff:
         """Find the diff that the page is showing. It is usually in the last review that was gathered."""
-        session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
+        session, path, fingerprint = (field(given, name, str) for name in ("session", "path", "fingerprint"))
 
         def find(found: ReviewData | None) -> NetDiff | None:
             diff = found.diffs.get(path) if found and found.review.session == session else None
             return diff if diff and diff.fingerprint == fingerprint else None
 
-        if diff := find(self._latest if self._turn == _turn(given) else None) or find(self._gather(given)[0]):
+        if diff := find(self._latest if self._turn == turn_of(given) else None) or find(self._gather(given)[0]):
             return diff
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 
@@ -116,15 +104,15 @@ class Api:
         return lines.full_diff(self._shown(given))
 
     def _entry(self, given: Json) -> Json:
-        name = _field(given, "id", str)
+        name = field(given, "id", str)
         diffs = self._service.run(lambda operation: payloads.entry_diffs(operation, [name]))[name]
         return {"diffs": list(map(lines.short_diff, diffs))}
 
     def _target(self, given: Json) -> undo.UndoTarget:
         scopes: Sequence[undo.Extent] = get_args(undo.Extent)
-        scope = scopes[scopes.index(_field(given, "scope", str, scopes))]
-        session, path, name = (_field({"path": "", "id": ""} | given, key, str) for key in ("session", "path", "id"))
-        turn = _turn(given)
+        scope = scopes[scopes.index(field(given, "scope", str, scopes))]
+        session, path, name = (field({"path": "", "id": ""} | given, key, str) for key in ("session", "path", "id"))
+        turn = turn_of(given)
         whose = session if turn is None else self._service.run(lambda operation: stretch(operation, session, turn))
         return undo.UndoTarget(whose, scope, path, name)
 
@@ -146,22 +134,22 @@ class Api:
         return last | {"other_ways": others}
 
     def _undo(self, given: Json) -> Json:
-        target, seal, way = self._target(given), _field(given, "seal", str), _way(given)
+        target, seal, way = self._target(given), field(given, "seal", str), _way(given)
         result = self._run(target, lambda operation: undo.apply(operation, target, seal, way), "undo")
         return as_json(replace(result, gaps=self._resolved(target, result.gaps)))
 
     def _viewed(self, given: Json) -> Json:
-        session, path, fingerprint = (_field(given, name, str) for name in ("session", "path", "fingerprint"))
-        seen = _field(given, "viewed", bool)
+        session, path, fingerprint = (field(given, name, str) for name in ("session", "path", "fingerprint"))
+        seen = field(given, "viewed", bool)
         self._service.run(lambda operation: marks.set_viewed(operation, session, path, fingerprint, seen), "write")
         return {}
 
     def _comment(self, given: Json) -> Json:
         comment = marks.Comment(
-            **{name: _field(given, name, str) for name in ("id", "path", "quote", "text")},
-            side="old" if _field(given, "side", str, ("old", "new")) == "old" else "new",
-            line=_field(given, "line", int),
+            **{name: field(given, name, str) for name in ("id", "path", "quote", "text")},
+            side="old" if field(given, "side", str, ("old", "new")) == "old" else "new",
+            line=field(given, "line", int),
         )
-        session = _field(given, "session", str)
+        session = field(given, "session", str)
         self._service.run(lambda operation: marks.set_comment(operation, session, comment), "write")
         return {}
