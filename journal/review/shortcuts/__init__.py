@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from .model import ChangedFile, Shortcut
+from .versions import Change, changes_of
+
+_CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = ()
 
 
 def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
     """Find the shortcuts in all the files of one change. They are read together, since code may move between them."""
-    return []
+    changes = changes_of(files)
+    found = [shortcut for check in _CHECKS for shortcut in check(changes)]
+    for change in changes:
+        if problem := change.new.problem or change.old.problem:
+            found.append(Shortcut("unchecked", change.path, None, f"It was not checked for shortcuts, as {problem}."))
+    return sorted(found, key=lambda shortcut: (shortcut.path, shortcut.line or 0))

@@ -16,7 +16,9 @@ Kind = Literal[
     "placeholder",
     "dependency",
     "checks_changed",
+    "unchecked",
 ]
+"""`unchecked` is a file that a check needed to read and could not, so that silence about it would mislead."""
 
 
 @dataclass(frozen=True)
@@ -40,3 +42,5 @@ class Shortcut:
     message: str
     test: str | None = None
     """The name of the test that it concerns."""
+    only_after_failure: bool = False
+    """Set for a change that is usually honest, such as a new expected value. Show it only if `test` had just failed."""

@@ -1,0 +1,167 @@
+"""The two versions of a changed file, as every check reads them. Each is parsed at most once, and only on demand.
+
+Nothing here raises. A version that is past a limit has no nodes, and `problem` then says why.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ...syntax import trees
+from ...syntax.languages import Language, language_of
+from ...syntax.layout import Layout
+from ...syntax.limits import Deadline, GaveUp, check_size
+from ...syntax.units import Reader, Source, Unit
+from .model import ChangedFile
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_FAMILIES = {
+    "Python": "python",
+    "JavaScript": "script",
+    "TypeScript": "script",
+    "TSX": "script",
+    "Flow": "script",
+    "Go": "go",
+    "Rust": "rust",
+    "Java": "java",
+}
+_NOT_OWN_CODE = re.compile(
+    r"(?:^|/)(?:_*(?:test[-_]?)?fixtures?_*|test[-_]?data|__snapshots__|node_modules|vendor(?:ed)?|_vendor"
+    r"|third[-_]?party|site-packages|src/test/resources)/|\.min\.js$",
+    re.IGNORECASE,
+)
+
+
+class Version:
+    """One side of a changed file. A file that does not exist is an empty text."""
+
+    def __init__(self, path: str, text: str, spans: Sequence[tuple[int, int]], readers: dict[str, Reader]) -> None:
+        self.path, self.text, self._readers = path, text, readers
+        self.language: Language = language_of(path, text)
+        self.spans = [(start, end) for start, end in spans if start < end]
+        """The runs of lines that only this side has, counted from 0, without their end."""
+        self.problem: str | None = None
+        """Why a check that asked for the tree did not get it."""
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.text.split("\n")
+
+    @cached_property
+    def changed_text(self) -> str:
+        """The lines that only this side has. Search these before asking for nodes, since that saves most parses."""
+        return "".join(f"{line}\n" for start, end in self.spans for line in self.lines[start:end])
+
+    @cached_property
+    def parsed(self) -> trees.Parsed | None:
+        if not self.language.grammar:
+            return None
+        try:
+            check_size(self.text)
+            return trees.parse(self.language, self.path, self.text)
+        except GaveUp as error:
+            self.problem = str(error)
+            return None
+
+    @property
+    def root(self) -> Node | None:
+        return self.parsed.tree.root_node if self.parsed else None
+
+    def source(self, node: Node | None) -> str:
+        return self.parsed.source(node) if self.parsed else ""
+
+    def line(self, node: Node) -> int:
+        """Return the line on which a node starts, counted from 1."""
+        return bisect_right(self._line_starts, node.start_byte)
+
+    def last_line(self, node: Node) -> int:
+        return bisect_right(self._line_starts, max(node.start_byte, node.end_byte - 1))
+
+    def has_changes(self, first: int, last: int) -> bool:
+        """Say whether any of these lines, counted from 1, is only on this side."""
+        at = bisect_left(self.spans, first, key=lambda span: span[1])
+        return at < len(self.spans) and self.spans[at][0] < last
+
+    def is_changed(self, node: Node) -> bool:
+        return self.has_changes(self.line(node), self.last_line(node))
+
+    def changed_nodes(self, kinds: Container[str]) -> Iterator[Node]:
+        """Yield the nodes of some types that have a changed line, in text order. The rest of the tree is not walked."""
+        stack = [self.root] if self.spans and self.root else []
+        while stack:
+            node = stack.pop()
+            if node.type in kinds:
+                yield node
+            if node.child_count:
+                stack += filter(self.is_changed, reversed(trees.children(node)))
+
+    def key(self, node: Node) -> Hashable:
+        """Return a value that is equal for nodes that differ only in layout and comments, in any file of the change."""
+        if not self._source:
+            return None
+        self._source.reader.deadline = Deadline()
+        try:
+            return self.language.name, Unit(self._source, node).key.code
+        except (GaveUp, RecursionError):
+            return "".join(self.source(node).split())
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(found.end() for found in re.finditer(rb"\n", self.parsed.data if self.parsed else b""))]
+
+    @cached_property
+    def _source(self) -> Source | None:
+        if not self.parsed:
+            return None
+        reader = self._readers.setdefault(self.language.name, Reader(self.language, self.path, Deadline()))
+        return Source(reader, self.parsed, Layout(self.language, self.parsed.data), self._line_starts)
+
+
+class Change:
+    """A changed file, with its two versions."""
+
+    def __init__(self, file: ChangedFile, readers: dict[str, Reader]) -> None:
+        self.file, self.path = file, file.path
+        self.old = Version(file.old_path, file.old or "", [block.span for block in file.blocks], readers)
+        self.new = Version(file.path, file.new or "", [(b.new, b.new + b.added) for b in file.blocks], readers)
+        self.family = _FAMILIES.get((self.old if file.new is None else self.new).language.name)
+        """`python`, `script` (JavaScript and TypeScript), `go`, `rust` or `java`. It is None for any other file."""
+        self.is_own_code = not _NOT_OWN_CODE.search(file.path)
+        """False for fixtures, test data and vendored code."""
+
+    def new_line(self, old_line: int) -> int | None:
+        """Return where a line of the old text is now, or where it was. Both count from 1. None is a deleted file."""
+        if self.file.new is None:
+            return None
+        line = old_line
+        if at := bisect_left(self.file.blocks, old_line, key=lambda block: block.old):
+            block = self.file.blocks[at - 1]
+            past = old_line - block.old - block.removed
+            line = block.new + (block.added + past if past > 0 else min(old_line - block.old, max(block.added, 1)))
+        return max(1, min(line, len(self.new.lines) - (not self.new.lines[-1])))
+
+
+def changes_of(files: Sequence[ChangedFile]) -> list[Change]:
+    readers: dict[str, Reader] = {}
+    return [Change(file, readers) for file in files]
+
+
+def named_children(node: Node | None) -> list[Node]:
+    """List a node's children without punctuation, keywords and comments."""
+    return [child for child in trees.children(node) if child.is_named and "comment" not in child.type] if node else []
+
+
+def descendants(node: Node, closed: Container[str] = ()) -> Iterator[Node]:
+    """Yield a node and all that it holds, in text order. Inner nodes of the `closed` types are yielded, not entered."""
+    stack = [node]
+    while stack:
+        inner = stack.pop()
+        yield inner
+        if inner.child_count and (inner is node or inner.type not in closed):
+            stack += reversed(trees.children(inner))
