@@ -75,9 +75,9 @@ def heading(review: ReviewResult) -> Iterator[str]:
     title = f"New in {name}" if review.new else name[0].upper() + name[1:]
     author = (review.agent or "an unknown agent") + (f" ({review.model})" if review.model else "")
     yield f"{style(one_line(title), bold=True)} by {one_line(author)}"
+    yield "  ".join(filter(None, facts))
     colour = _COLOURS.get(review.verdict.state)
     yield style(one_line(review.verdict.message), fg=colour, bold=bool(colour))
-    yield "  ".join(filter(None, facts))
 
 
 def counts(tests: RunCounts) -> str:

@@ -18,6 +18,8 @@ def of_shortcuts(evidence: Evidence) -> Iterator[tuple[str, Finding]]:
         entries, message = nearest_hunk(evidence.diffs[found.path], found.line or 0).entries, found.message
         if found.kind.startswith("test_") and (run := runs.failure_before(evidence, found.path, found.test, entries)):
             message += f" This came just after it failed in `{shorten(' '.join(run.command.split()), 60)}`."
+        elif found.only_after_failure:
+            continue
         yield found.kind, Finding(message, (found.path,), entries, found.line)
 
 

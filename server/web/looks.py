@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from ...journal.errors import invalid
 from ...journal.history.revisions import session_id
 from ...journal.model import entry_id
 from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review import looks
 from ...journal.service import Service
+from .arguments import field
 from .lines import Json
 
 
@@ -33,7 +33,4 @@ def routes(service: Service) -> dict[str, Callable[[Json], Json]]:
 
 def _position(given: Json) -> tuple[str, int]:
     """Return the session, and the journal's newest entry when the page loaded it. Later work has not been seen."""
-    session, head = given.get("session"), given.get("head")
-    if not (isinstance(session, str) and isinstance(head, int)):
-        raise invalid("session must be of type str, and head of type int.", "Reload the page.")
-    return session, head
+    return field(given, "session", str), field(given, "head", int)

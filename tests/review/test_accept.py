@@ -108,7 +108,7 @@ def test_a_failed_preview_is_no_refusal(project, ws):
     project["a.txt"] = b"a\n"
     ws.write("b.txt", content="b\n")
     for preview, expected in ((True, []), (False, ["refusal"])):
-        with refused("not_found") as caught:
+        with refused("mismatch") as caught:
             ws.replace("a.txt", old="absent", content="text", preview=preview)
         assert caught.value.chip
         assert [concern.kind for concern in ws.review().attention] == expected

@@ -219,3 +219,22 @@ def test_tests_are_told_by_their_paths():
     )
     others = "contest.py latest/a.py attest.go Latest.java src/special.rb testament.md"
     assert [name for name in f"{tests} {others}".split() if is_test_path(name)] == tests.split()
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("test_a.py", None, "# The test goes here.\n"),
+        ("test_a.py", None, '"""The test goes here."""\n'),
+        ("test_a.py", None, "\r\n"),
+        ("a.test.ts", None, "/* it('fits', () => {}) */\n"),
+        ("a_test.go", "package a\n", "package a\n\n// TestFits is to come.\n"),
+        ("test_a.lua", None, "-- fits(5)\n"),
+    ],
+)
+def test_a_comment_settles_no_owed_test(project, ws, name, before, after):
+    if before:
+        project[name] = before.encode()
+    declare(ws, "boundary_condition", content="a = 1\n", test_files=[name])
+    assert declare(ws, "boundary_condition", name, after, target="test").owed
+    assert not declare(ws, "boundary_condition", name, f"{after}\nfits(5)\n", target="test", force=True).owed

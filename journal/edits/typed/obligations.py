@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from ... import syntax
 from ...history import revisions
 from ...log.reader import Query
-from ...model import Change, File, StoredEntry, entry_id
+from ...model import Change, StoredEntry, Version, entry_id
 from ...operation import Operation
 from ...results import Obligation
-from ...text.document import Document
+from ...text.compare import readable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,26 +42,29 @@ def owed(operation: Operation, session: str, trx: str | None = None) -> list[Obl
     tested: set[tuple[str, str]] = set()
     for where, entry, changes in edits:
         for declared in entry.declarations:
-            paths = [change.path for change in changes if change.path in declared.files]
-            tested |= {(declared.kind, path) for path in paths if declared.target == "test"}
+            own = [change for change in changes if change.path in declared.files]
+            if declared.target == "test":
+                tested |= {(declared.kind, c.path) for c in own if _differs(operation, c.path, c.before, c.after)}
             promised += (
                 Obligation(entry=where, kind=declared.kind, test_file=test, target_file=declared.target_file)
                 for test in declared.test_files
-                if paths
+                if own
             )
     latest = {change.path: change.after for entry in staged for change in entry.changes}
-    now = {path: journal.file(latest[path] if path in latest else journal.version(path)) for _, path in tested}
-    met = {(kind, path) for kind, path in tested if _holds_code(operation, path, now[path])}
+    now = {path: latest[path] if path in latest else journal.version(path) for _, path in tested}
+    met = {(kind, path) for kind, path in tested if _differs(operation, path, None, now[path])}
     return [item for item in dict.fromkeys(promised) if (item.kind, item.test_file) not in met]
 
 
-def _holds_code(operation: Operation, path: str, file: File | None) -> bool:
-    """Say whether a test file is there, and has more in it than comments, docstrings and white space."""
-    if (document := Document.of(file, operation.encoding)) is None:
-        return file is not None
-    text = document.text()
-    is_empty = not text.strip() or syntax.is_only_comment(path, text)
-    return not (is_empty or (path.endswith(".py") and syntax.same_code(path, "", text, ignore_docstrings=True)))
+def _differs(operation: Operation, path: str, before: Version | None, after: Version | None) -> bool:
+    """Say whether a test file is there afterwards, and differs in more than comments, docstrings and layout."""
+    old, new = (readable(operation.journal.file(version), operation.encoding) for version in (before, after))
+    if old is None or new is None:
+        return after is not None
+    text = new.text()
+    if not text.strip() or syntax.is_only_comment(path, text):
+        return False
+    return not syntax.same_code(path, old.text(), text, ignore_docstrings=True)
 
 
 def undeclared(operation: Operation, session: str) -> list[Undeclared]:
