@@ -104,7 +104,7 @@ class _Hook:
             self._event = event = payloads.parse(data)
         except ValueError:
             return self._log("The client sent something other than a JSON object.")
-        if event is None:
+        if event is None or (event.phase == "start" and not event.model):
             return
         with self._within(_ALL_SECONDS, f"It gave up after {_ALL_SECONDS:g} seconds, busy or waiting for the store."):
             self._record(event)
@@ -157,12 +157,11 @@ class _Hook:
     def _call(self, event: Event, top: str) -> CallEvent:
         from ..journal.record.calls import CallEvent
 
-        reach = None
+        reach, folder = None, os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
         if event.command and (event.tool or "").lower() != "powershell":
             from ..journal.location import tmpdir
             from ..journal.shell.reach import reach as read
 
-            folder = os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
             reach = read(event.command, folder, tmpdir())
         return CallEvent(
             *(event.call, event.kind or "shell", event.tool, event.command, (), event.arguments),
@@ -172,6 +171,10 @@ class _Hook:
             refused=event.refused,
             background=event.background,
             started=None if event.duration is None else self._started - event.duration - _START_SECONDS,
+            description=event.description,
+            folder=folder,
+            exit=event.ending.exit,
+            output=event.ending.output,
         )
 
     def _run(self, project: Project, work: Callable[[Operation], T]) -> T:
@@ -209,6 +212,8 @@ class _Hook:
         ends_command = event.phase in ("after", "stop") and recorder.is_ending_a_command(event.call)
         if not (ends_command or operation.tree.is_folder("")):  # only a running command can have removed the root
             raise missing_root(operation.tree.root, _MOVED)
+        if event.model:
+            recorder.use_model(event.model)
         if event.phase == "before":
             if home:
                 recorder.join(*home)
@@ -219,6 +224,10 @@ class _Hook:
                 others = list(begun.roots)
         elif event.phase == "prompt":
             recorder.prompt(event.prompt)
+            for id, ending in event.background_endings.items():
+                recorder.end_in_background(id, *ending)
+        elif event.phase == "start":
+            recorder.start()
         else:
             recorder.stop(event.subagent, idle=event.idle)
         if recorder.out_of_time:

@@ -325,6 +325,7 @@ class EntryDraft:
     tool: str | None = None
     session: str | None = None
     agent: str | None = None
+    model: str | None = None
     message: str | None = None
     branch: str | None = None
     commit: str | None = None
@@ -354,6 +355,8 @@ class EntryDraft:
     """For an edit in an open transaction: the journal's newest entry at the time."""
     trx: str | None = None
     command: str | None = None
+    description: str | None = None
+    """What the agent said that the command is for. It is not the `message`, which in format 1 is a command's gap."""
     turn: int | None = None
     """Counts the user's prompts within the session."""
     prompt: str | None = None

@@ -116,6 +116,7 @@ class Operation:
             tool=tool,
             session=session,
             agent=self.caller.agent,
+            model=turn and turn.model,
             message=message,
             branch=branch,
             commit=commit,

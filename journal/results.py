@@ -183,6 +183,7 @@ class Entry:
     """The entries that a rollback or redo was aimed at."""
     flags: tuple[Flag, ...] = field(default=(), metadata=OPTIONAL)
     trx: str | None = field(default=None, metadata=OPTIONAL)
+    model: str | None = field(default=None, metadata=OPTIONAL)
     command: str | None = field(default=None, metadata=OPTIONAL)
     turn: int | None = field(default=None, metadata=OPTIONAL)
     prompt: str | None = field(default=None, metadata=OPTIONAL)
@@ -220,11 +221,15 @@ class ShellCall:
     time: datetime
     entries: tuple[str, ...] = ()
     """The entries that record what the command changed."""
+    since: str | None = field(default=None, metadata=OPTIONAL)
+    """The newest entry when it began, if there were more by its end. It may have missed those that are not its own."""
     description: str | None = field(default=None, metadata=OPTIONAL)
     folder: str | None = field(default=None, metadata=OPTIONAL)
-    """Where it ran, from the root, unless that is the root itself."""
+    """Where it started: from the root, or absolute if that is outside. None for the root itself."""
     failures: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     """The first few failed tests, as the runner named them."""
+    runners: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """The runners whose output was read, such as the one behind `make test`."""
     output: str | None = field(default=None, metadata=OPTIONAL)
     """The masked end of its output. Only a failure has one."""
 
@@ -233,6 +238,8 @@ class ShellCall:
 class LogResult:
     entries: tuple[Entry, ...]
     warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    commands: tuple[ShellCall, ...] | None = field(default=None, metadata=OPTIONAL)
+    """The shell calls, newest first, if they were asked for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -354,6 +361,7 @@ class Session:
     entries: int
     undone: int
     files: int
+    model: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
+from . import responses
+from .responses import Ending
 from .table import CLIENTS, PLUGINS, SERVER, Phase
 from .values import is_mapping, mapping, sequence, strings
 
@@ -40,6 +42,12 @@ class Event(NamedTuple):
     """All the folders of the client's workspace, if it lists them."""
     context_event: str | None = None
     """The event's name, if the client passes on to the model what its hook prints as added context."""
+    description: str | None = None
+    """What the agent says that its command is for."""
+    model: str | None = None
+    ending: Ending = Ending()
+    background_endings: Mapping[str, Ending] = {}
+    """For a prompt: the background commands whose end it reports, by their `call`."""
 
     @property
     def workdir(self) -> str:
@@ -55,6 +63,8 @@ _PATH_KEYS = ("file_path", "filePath", "path", "notebook_path", "target_file", "
 _LIST_KEYS = ("edits", "replacements", "files")
 _PATCH_HEADERS = ("*** Add File:", "*** Update File:", "*** Delete File:", "*** Move to:")
 _BACKGROUND_KEYS = ("run_in_background", "is_background", "isBackground", "background")
+_MOVED_KEYS = ("backgroundTaskId", "backgroundedByUser", "timedOutAfterMs")
+"""The keys of a response by which Claude Code says that a command goes on in the background."""
 # How Gemini CLI tells the model that a command, or a process that it started, is still running.
 _STILL_RUNNING = (
     r"(?m)^(?:Command moved to background \(PID:|Command is running in background\. PID:|Background PIDs:) \d"
@@ -92,7 +102,19 @@ def parse(data: bytes) -> Event | None:
         roots=roots,
         context_event=name if takes_context else None,
     )
-    return _tool_call(event, name, payload) if phase in ("before", "after") else event
+    if event.prompt:
+        event = event._replace(background_endings=responses.background_endings(event.prompt))
+    if phase in ("before", "after") and not (event := _tool_call(event, name, payload)):
+        return None
+    return event._replace(model=None if subagent else _model(client.name, payload))
+
+
+def _model(client: str, payload: Mapping[str, object]) -> str | None:
+    """Return the model's name. Claude Code sends it only when a session starts, but has it in the transcript."""
+    name, transcript = _text(payload, "model_id", "model"), _text(payload, "transcript_path")
+    if not name and transcript and client == "claude":
+        name = _text({"model": responses.model_in(transcript)}, "model")
+    return None if name in ("default", "unknown", "auto") else name
 
 
 def _is_refusal(name: str, payload: Mapping[str, object]) -> bool:
@@ -113,13 +135,6 @@ def _is_idle(name: str, payload: Mapping[str, object]) -> bool:
         return True
     tasks = payload.get("background_tasks")
     return all(mapping(task).get("type") in _NOT_COMMANDS for task in sequence(tasks)) and isinstance(tasks, list)
-
-
-def _is_still_running(response: object) -> bool:
-    fields = mapping(response)
-    if fields.get("backgroundTaskId") or fields.get("backgroundedByUser") or fields.get("timedOutAfterMs"):
-        return True
-    return any(re.search(_STILL_RUNNING, text) for text in strings(fields.get("llmContent")))
 
 
 def _reports_failure(response: object) -> bool:
@@ -148,10 +163,18 @@ def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | N
     if _is_bets(tool, server, arguments):
         return event._replace(kind="bet")
     if built_in and tool in _SHELLS:
-        background = any(arguments.get(key) in (True, "true") for key in _BACKGROUND_KEYS)
-        background = background or arguments.get("mode") == "async" or tool == "Monitor"
-        background = background or _is_still_running(payload.get("tool_response"))
-        return event._replace(command=_command(arguments), background=background)
+        is_sent = any(arguments.get(key) in (True, "true") for key in _BACKGROUND_KEYS)
+        is_sent = is_sent or arguments.get("mode") == "async" or tool == "Monitor"
+        response = mapping(payload.get("tool_response"))
+        is_moved = any(map(response.get, _MOVED_KEYS))
+        background = (
+            is_sent or is_moved or any(re.search(_STILL_RUNNING, t) for t in strings(response.get("llmContent")))
+        )
+        description = _text(arguments, "description", "explanation", "justification")
+        event = event._replace(command=_command(arguments), background=background, description=description)
+        if event.phase == "after" and not (is_moved or is_sent):
+            return event._replace(ending=responses.ending(event.client, payload))
+        return event
     if built_in and tool in _EDITS:
         paths = tuple(dict.fromkeys(_paths(tool, arguments)))
         if paths and all(map(_is_path, paths)):

@@ -50,9 +50,9 @@ export const BetPlugin = async (context) => {
   // Resolves to what bet has to tell the model, if anything.
   const ask = async (event, session, fields) => JSON.parse((await send(event, session, fields)) || "{}").context
 
-  const end = async (session, id, takes_context) => {
+  const end = async (session, id, fields) => {
     const call = calls.get(`${session} ${id}`)
-    if (calls.delete(`${session} ${id}`)) return ask("tool.execute.after", session, { ...call, takes_context })
+    if (calls.delete(`${session} ${id}`)) return ask("tool.execute.after", session, { ...call, ...fields })
   }
 
   const begin = quietly(async ({ tool, sessionID, callID }, output) => {
@@ -71,15 +71,19 @@ export const BetPlugin = async (context) => {
     },
     "tool.execute.after": quietly(async ({ sessionID, callID }, result) => {
       const isText = typeof result?.output === "string" // an MCP tool's result is a list of blocks instead
-      const text = await end(sessionID, callID, isText || Array.isArray(result?.content))
+      const isCommand = isText && calls.get(`${sessionID} ${callID}`)?.tool_name === "bash"
+      const tool_response = isCommand ? { output: result.output, exit: result.metadata?.exit } : undefined
+      const takes_context = isText || Array.isArray(result?.content)
+      const text = await end(sessionID, callID, { takes_context, tool_response })
       if (text && isText) result.output += `\\n\\n${text}`
       else if (text) result.content.push({ type: "text", text })
     }),
-    "chat.message": quietly(async ({ sessionID }, { parts }) => {
+    "chat.message": quietly(async ({ sessionID, model }, { message, parts }) => {
       if (tops.has(sessionID)) return
       const typed = parts.filter((part) => part.type === "text" && !part.synthetic)
       const [prompt, last] = [typed.map((part) => part.text).join("\\n"), parts.at(-1)]
-      const text = await ask("chat.message", sessionID, { prompt, takes_context: Boolean(last?.id) })
+      const fields = { prompt, model: (model ?? message?.model)?.modelID, takes_context: Boolean(last?.id) }
+      const text = await ask("chat.message", sessionID, fields)
       // Parts are ordered by id, and the user is not shown a synthetic one.
       const place = { id: `${last.id}bet`, sessionID, messageID: last.messageID }
       if (text) parts.push({ ...place, type: "text", text, synthetic: true })

@@ -15,7 +15,7 @@ UNDO_COMMAND = "bet-undo"
 """The name of the command or skill that runs `bet undo`. Several clients have an `/undo` of their own."""
 
 Scope = Literal["project", "user"]
-Phase = Literal["before", "after", "prompt", "stop"]
+Phase = Literal["before", "after", "prompt", "stop", "start"]
 
 
 class ConfigFolder(NamedTuple):
@@ -193,6 +193,7 @@ _TABLE = (
             "UserPromptSubmit",
             "Stop StopFailure SubagentStop SessionEnd",
         ),
+        other_events={"SessionStart": "start"},
         signs="prompt_id",
         reads="""Agent AskUserQuestion BashOutput CronCreate CronDelete CronList EnterPlanMode ExitPlanMode Glob Grep
         KillShell LS LSP ListAgents ListMcpResourcesTool NotebookRead PushNotification Read ReadMcpResourceTool

@@ -55,14 +55,16 @@ def run(words: tuple[str, ...]) -> None:
         try:
             status = stack.enter_context(run_to_end(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
-            _recording(service, lambda recorder: recorder.end(request, begun))
             missing = isinstance(error, FileNotFoundError)
+            unstarted = request._replace(exit=127 if missing else 126)
+            _recording(service, lambda recorder: recorder.end(unstarted, begun))
             hint = "Check its name. For pipes and redirections, use `bet run -- sh -c '...'`."
             refusal = BetError("not_found" if missing else "io", f"Cannot run {words[0]}: {error.strerror}.", hint)
             show_error(refusal, json_form=wants_json())
-            sys.exit(127 if missing else 126)
+            sys.exit(unstarted.exit)
         try:
-            _recording(service, lambda recorder: recorder.end(request, begun))
+            ended = request._replace(exit=None if status < 0 else status)
+            _recording(service, lambda recorder: recorder.end(ended, begun))
             with contextlib.suppress(OSError):  # the terminal may be gone
                 _summarise(service, session, begun.since, status)
         except BetError as error:
@@ -82,10 +84,13 @@ def _describe(service: Service, words: Sequence[str]) -> CallEvent:
     from ...journal.shell.reach import reach
 
     text, root = shlex.join(words).encode("utf-8", "replace").decode(), service.project.tree.root
-    spread, places = Spread(root, alone=True), reach(text, service.caller.folder or root, tmpdir())
+    folder = service.caller.folder or root
+    spread, places = Spread(root, alone=True), reach(text, folder, tmpdir())
     spread.add_reach(places, ())
     process = service.caller.processes[0]
-    return CallEvent(new_session(), "shell", "run", text, process=process, reach=places, beyond=spread.beyond)
+    return CallEvent(
+        new_session(), "shell", "run", text, process=process, reach=places, beyond=spread.beyond, folder=folder
+    )
 
 
 def _summarise(service: Service, session: str, since: int, status: int) -> None:

@@ -72,7 +72,8 @@ def show(operation: Operation, entry: StoredEntry, *, diff: bool = False, path: 
         tool=entry.tool,
         session=entry.session,
         agent=entry.agent,
-        message=entry.message,
+        model=entry.model,
+        message=entry.message or entry.description,
         undone=0 < undone == parts and is_whole,
         partly_undone=undone > 0 and (undone < parts or not is_whole),
         files=file_changes(entry.changes, entry.private),
@@ -148,7 +149,8 @@ def log(
 
 def _mentions(entry: StoredEntry, text: str) -> bool:
     """Say whether an entry's message, prompt, command or rationale holds a text, in any case."""
-    said = [entry.message, entry.prompt, entry.command, *(item.rationale for item in entry.declarations)]
+    said = [entry.message, entry.prompt, entry.command, entry.description]
+    said += (item.rationale for item in entry.declarations)
     said += (words for suspect in entry.suspects for words in (suspect.prompt, suspect.command))
     return any(text.casefold() in words.casefold() for words in said if words)
 

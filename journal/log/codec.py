@@ -30,7 +30,10 @@ Fields = dict[str, Any]
 
 _TRAILER = b"\nBet-Entry: "
 _FOREIGN = "the journal holds a commit that bet did not make"
-_SCALARS = ("tool", "session", "agent", "message", "branch", "commit", "trx", "command", "turn", "prompt", "lead")
+_SCALARS = (
+    *("tool", "session", "agent", "model", "message", "branch", "commit", "trx"),
+    *("command", "description", "turn", "prompt", "lead"),
+)
 _OTHERS = """v number time kind targets folders flags declarations files private moves gaps suspects linked
 pruned sessions"""
 _ENTRY_KEYS = {*_SCALARS, *_OTHERS.split()}

@@ -18,7 +18,8 @@ from . import records
 from .reader import JournalReader
 from .records import Rows
 from .recovery import Recovery
-from .tables import COUNTERS, CounterRow, PathLists, R, StateFile, Table
+from .session_logs import SessionLogs
+from .tables import COUNTERS, CounterRow, PathLists, R, SessionLog, StateFile, Table
 from .transaction import WriteTransaction
 
 if TYPE_CHECKING:
@@ -111,6 +112,9 @@ class Journal(JournalReader):
 
     def rows(self, table: Table[R]) -> Rows[R]:
         return Rows(self.store, table)
+
+    def logs(self, log: SessionLog[R]) -> SessionLogs[R]:
+        return SessionLogs(self.store, log)
 
     def load(self, file: StateFile[R]) -> R:
         return records.load(self.store, file)

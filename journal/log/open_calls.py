@@ -59,6 +59,13 @@ class OpenCall(NamedTuple):
     """The places that it may write and no scan covers, each with a hash of its stat data."""
     is_blind: bool = False
     """Its command writes or removes files whose place cannot be told."""
+    description: str | None = None
+    row: str = ""
+    """The id of its row in the session's log of calls."""
+    folder: str | None = None
+    """Where its command starts: from the root, or absolute if that is outside. None for the root itself."""
+    is_elsewhere: bool = False
+    """Its command runs its programs outside this workspace."""
 
     @property
     def may_write(self) -> bool:
@@ -96,6 +103,7 @@ class OpenTurn(NamedTuple):
     """The time of the session's first event."""
     roots: Mapping[str, int | None] = {}
     """The session's other workspaces, each with the last turn that worked there."""
+    model: str | None = None
 
 
 class OpenCalls:

@@ -294,6 +294,12 @@ class JournalReader:
             found.setdefault(turn or 0, []).append(number)
         return found
 
+    def models(self, query: Query) -> list[tuple[int, str]]:
+        """List the models that made the matching entries, each after the number of its first, oldest first."""
+        where, values = _where(query, self.pruned)
+        sql = f"SELECT min(number), json_extract(fields, '$.model') AS model FROM entry WHERE {where} GROUP BY model"
+        return sorted((number, model) for number, model in self._rows(sql, *values) if model)
+
     def newest_by(self, agent: str, session_prefix: str) -> StoredEntry | None:
         prefix, sql = as_blob(session_prefix), "SELECT max(last) FROM session WHERE id > ? AND id < ? AND agent = ?"
         number = self._value(sql, prefix, prefix + b"\xff", as_blob(agent))

@@ -8,8 +8,9 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Any, ForwardRef, Generic, cast
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, Generic, cast
 
 from ..errors import DamagedStore, damaged
 from ..model import Version
@@ -35,16 +36,24 @@ def read_row(table: Table[R], read: Read, tree: str) -> R:
     blobs = {item_name(item): item_target(item) for item in tree_items(read(tree, TREE))}
     try:
         fields = json.loads(read(blobs["meta.json"], BLOB).data) | {"content": blobs.get("content")}
-        types = table.row.__annotations__
-        return table.row(**{name: _typed(fields[name], types[name]) for name in types if fields.get(name) is not None})
+        return typed_row(table.row, fields)
     except (ValueError, KeyError, TypeError):
         raise damaged(None, f"one of its {table.name} cannot be read") from None
 
 
-def _typed(value: object, annotation: ForwardRef) -> object:
-    if not isinstance(value, _JSON_TYPES.get(re.split(r"\W", annotation.__forward_arg__)[0], object)):
-        raise TypeError(annotation)
-    return value
+def typed_row(row: Callable[..., R], fields: dict[str, Any]) -> R:
+    """Make a row from its JSON. Raises `TypeError` if a field is missing or has the wrong type."""
+    types = _json_types(row)
+    known = {name: value for name, value in fields.items() if name in types and value is not None}
+    if not all(isinstance(value, types[name]) for name, value in known.items()):
+        raise TypeError(row)
+    return row(**known)
+
+
+@cache
+def _json_types(row: Any) -> dict[str, Any]:
+    names = {name: re.split(r"\W", hint.__forward_arg__)[0] for name, hint in row.__annotations__.items()}
+    return {name: _JSON_TYPES.get(kind, object) for name, kind in names.items()}
 
 
 def write_row(row: Any, read: Read, add: Add) -> str:
@@ -112,8 +121,8 @@ def load(store: Store, file: StateFile[R]) -> R:
     place = store.place(file.name)
     if file.is_cache:
         with contextlib.suppress(OSError), open(place, "rb") as stored:
-            checksum, body = stored.read(9), stored.read()
-            if body and checksum == _checksum(body):
+            start, body = stored.read(9), stored.read()
+            if body and start == checksum(body):
                 return file.from_json(json.loads(body))
         return file.from_json(None)
     try:
@@ -133,9 +142,9 @@ def save(store: Store, file: StateFile[R], value: R) -> None:
             return store.write_file(file.name, body)
         os.makedirs(store.place("scan"), exist_ok=True)
         with open(store.place("scan/tmp"), "wb") as temp:
-            temp.write(_checksum(body) + body)
+            temp.write(checksum(body) + body)
         os.replace(temp.name, store.place(file.name))
 
 
-def _checksum(body: bytes) -> bytes:
+def checksum(body: bytes) -> bytes:
     return b"%08x " % zlib.crc32(body)

@@ -1,7 +1,8 @@
 """Every kind of record that the store keeps beside the entries, each declared once.
 
-`gc`, `forget` and `doctor` know these records only through `TABLES` and `STATE_FILES`. So a new kind that is declared
-here is expired, scrubbed and checked with no change to them. The field names are part of the store's format.
+`gc`, `forget` and `doctor` know these records only through `TABLES`, `SESSION_LOGS` and `STATE_FILES`. So a new kind
+that is declared here is expired, scrubbed and checked with no change to them. The field names are part of the store's
+format.
 """
 
 from __future__ import annotations
@@ -156,6 +157,73 @@ class Scrubber(Protocol):
 
     def blanked(self, text: str) -> str: ...
 
+    def changed_by(self, entries: Sequence[int]) -> bool: ...
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SessionLog(Generic[R]):
+    """Rows that come too often for a ref each, in a file for each session under `NAME/`. Each has `id` and `time`."""
+
+    name: str
+    row: Callable[..., R]
+    has_expired: Callable[[R, Retention], bool]
+    scrub: Callable[[R, Scrubber], R]
+    lost: Callable[[str, R | None, float], R]
+    """Makes the row that stands for lost ones, from its id, the row before them, and else a time to give it."""
+
+
+class CallRow(NamedTuple):
+    """One shell call. `ShellCall` explains the fields that it shows."""
+
+    id: str
+    time: float
+    after: int
+    state: Literal["begun", "ended", "refused", "lost"] = "ended"
+    session: str = ""
+    command: str | None = None
+    """None if it was forgotten."""
+    description: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    turn: int | None = None
+    folder: str | None = None
+    is_elsewhere: bool = False
+    """Its programs ran outside this workspace, so it is no test run here."""
+    since: int | None = None
+    entries: Sequence[int] = ()
+    exit: int | None = None
+    outcome: Literal["passed", "failed", "unknown"] | None = None
+    tests: Sequence[int] = ()
+    """How many passed, failed and were skipped."""
+    failures: Sequence[str] = ()
+    runners: Sequence[str] = ()
+    output: str | None = None
+    call: str | None = None
+    """The client's id for the call, for as long as its result may still come."""
+
+
+def _scrub_call(row: CallRow, scrubber: Scrubber) -> CallRow:
+    """Output may quote any file without naming it, so none is kept."""
+    command = None if scrubber.changed_by(row.entries) else scrubber.command(row.command)
+    failures = [name for name in row.failures if command and scrubber.command(name)]
+    description = command and scrubber.command(row.description)
+    return row._replace(command=command, description=description, failures=failures, output=None)
+
+
+def _lost_call(id: str, before: CallRow | None, moment: float) -> CallRow:
+    before = before or CallRow(id, moment, 0)
+    return CallRow(id, before.time, before.after, "lost", turn=before.turn, outcome="unknown")
+
+
+CALLS = SessionLog(
+    "calls",
+    CallRow,
+    lambda row, kept: _is_older(row.time, kept.seconds) or (row.after < kept.pruned and row.state != "lost"),
+    _scrub_call,
+    _lost_call,
+)
+SESSION_LOGS: tuple[SessionLog[Any], ...] = (CALLS,)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StateFile(Generic[R]):
@@ -209,16 +277,20 @@ class Told(NamedTuple):
     """It has heard of the undos up to this entry."""
     unchecked: Sequence[int] = ()
     """Its entries whose syntax check waits for a hook that can tell it the result."""
+    hears: str = ""
+    """The hooks that can tell it something: `prompt`, only those after a `call`, or `never`. Empty if unknown."""
 
 
 def _told(stored: Any) -> dict[str, Told]:
-    return {agent: Told(entry, tuple(unchecked)) for agent, entry, unchecked in stored or ()}
+    return {agent: Told(entry, tuple(unchecked), *rest) for agent, entry, unchecked, *rest in stored or ()}
 
 
 def _scrub_calls(notes: OpenCalls, scrubber: Scrubber) -> OpenCalls:
     for at, call in enumerate(notes.calls):
         paths = {path: blob for path, blob in call.paths.items() if not scrubber.is_forgotten(path)}
-        notes.calls[at] = call._replace(command=scrubber.command(call.command), paths=paths)
+        command = scrubber.command(call.command)
+        description = command and scrubber.command(call.description)
+        notes.calls[at] = call._replace(command=command, description=description, paths=paths)
     for session, turn in notes.turns.items():
         notes.turns[session] = turn._replace(prompt=turn.prompt and scrubber.blanked(turn.prompt), prompt_checksum=None)
     return notes

@@ -13,7 +13,7 @@ from ..history.log import history_path
 from ..log import staging
 from ..log.codec import dumps, from_message, to_message
 from ..log.records import table_of
-from ..log.tables import FORGOTTEN, SCAN_CACHE, STATE_FILES, TABLES, WITHHELD, PathLists, Table
+from ..log.tables import FORGOTTEN, SCAN_CACHE, SESSION_LOGS, STATE_FILES, TABLES, WITHHELD, PathLists, Table
 from ..model import PrivateVersion, StoredEntry, StoredGap, listing
 from ..operation import Operation, Runner
 from ..record import secret_fingerprints, tree_scan
@@ -162,6 +162,10 @@ def _scrub_state_files(operation: Operation, redactor: Redactor) -> None:
     for file in STATE_FILES:
         if file.scrub and store.fs.stat(store.place(file.name)):
             journal.save(file, file.scrub(journal.load(file), redactor))
+    for log in SESSION_LOGS:
+        logs = journal.logs(log)
+        for key in logs.files():
+            logs.replace(key, [log.scrub(row, redactor) for row in logs.read(key).rows])
     caches = store.fs.names(store.place("scan")) if store.fs.stat(store.place("scan")) else ()
     for name in {f"scan/{name}" for name in caches} - {file.name for file in STATE_FILES}:
         store.fs.remove(store.place(name))
@@ -183,7 +187,6 @@ class _ForgetFilter:
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
         self._redactor = Redactor({path, *self._other_names(self._trace)}, itertools.chain(texts, versions))
         self._changed: set[str] = set()
-        self._touched: set[int] = set()
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
 
     def _staged(self, commits: _Decoded) -> Trace:
@@ -214,8 +217,8 @@ class _ForgetFilter:
         others = tuple(change for change in entry.private if not is_under(change.path, self._path))
         touched = (changes, others) != (entry.changes, entry.private)
         if touched and trace is self._trace:
-            self._touched.add(entry.number)
-        entry = self._redactor.redacted(entry, touched=touched or not self._touched.isdisjoint(entry.claims))
+            self._redactor.touched.add(entry.number)
+        entry = self._redactor.redacted(entry, touched=touched or self._redactor.changed_by(entry.claims))
         if entry.folders:
             entry = replace(entry, folders=tuple(name for name in entry.folders if not is_under(name, self._path)))
         if not touched:
@@ -288,7 +291,7 @@ class _ForgetFilter:
             path=self._path,
             files=tuple(sorted(self._names)),
             unscanned=self._unscanned(),
-            entries=len(self._touched),
+            entries=len(self._redactor.touched),
             versions=len(self._blobs),
             views=len(under("views")),
             chips=len(under("chips")),

@@ -127,6 +127,8 @@ class Redactor:
 
     def __init__(self, paths: Collection[str], versions: Iterable[bytes]) -> None:
         self._paths = paths
+        self.touched: set[int] = set()
+        """The journal's entries that changed the file. The caller fills this in."""
         lines = {line for data in versions if len(data) <= _LARGEST for line in data.split(b"\n")}
         words: set[str] = set(_WORD.findall(b"\n".join(lines).replace(b"\0", b"").decode("latin-1")))
         self.keys = {word for word in words if re.search("[0-9]", word) and re.search("[A-Za-z]", word)}
@@ -150,12 +152,15 @@ class Redactor:
     def blanked(self, text: str) -> str:
         return _WORD.sub(lambda word: "[forgotten]" if word[0] in self.keys else word[0], text)
 
+    def changed_by(self, entries: Iterable[int]) -> bool:
+        return not self.touched.isdisjoint(entries)
+
     def is_forgotten(self, path: str) -> bool:
         return any(is_under(path, forgotten) for forgotten in self._paths)
 
     def redacted(self, entry: StoredEntry, *, touched: bool) -> StoredEntry:
         """Blank the keys in an entry's text. If the entry `touched` the file, drop its message, command and prompt."""
-        if not (entry.message or entry.command or entry.prompt or entry.declarations or entry.suspects):
+        if not any((entry.message, entry.command, entry.description, entry.prompt, entry.declarations, entry.suspects)):
             return entry
         suspects = tuple(
             s._replace(command=None, prompt=None)
@@ -164,6 +169,7 @@ class Redactor:
             for s in entry.suspects
         )
         texts = {"message": entry.message, "command": self.command(entry.command), "prompt": entry.prompt}
+        texts["description"] = texts["command"] and self.command(entry.description)
         blanked: dict[str, Any] = {
             key: self.blanked(text) if text and not touched else None for key, text in texts.items()
         }

@@ -82,7 +82,7 @@ def append(
 
 def draft_of(operation: Operation, call: OpenCall) -> EntryDraft:
     draft = operation.draft("native" if call.kind == "native" else "shell", call.tool, session=call.session)
-    return replace(draft, agent=call.agent, command=call.command)
+    return replace(draft, agent=call.agent, command=call.command, description=call.description)
 
 
 def _own_draft(observations: Observations, call: OpenCall, group: _Group) -> EntryDraft:

@@ -49,6 +49,11 @@ class CallEvent(NamedTuple):
     background: bool = False
     started: float | None = None
     """When it began to run, if its end says."""
+    description: str | None = None
+    folder: str | None = None
+    """The absolute path at which its command starts. By default that is the root."""
+    exit: int | None = None
+    output: str | None = None
 
 
 class SessionCalls:

@@ -7,6 +7,7 @@ looked at. What is found before a call is not that call's. `attribute.py` decide
 from __future__ import annotations
 
 import math
+import os
 import time
 import zlib
 from collections.abc import Sequence
@@ -14,13 +15,15 @@ from dataclasses import replace
 
 from ..location import tmpdir
 from ..log.open_calls import OpenCall, OpenTurn, checksums
-from ..log.tables import OPEN_CALLS
-from ..model import EntryDraft, StoredGap, shorten
+from ..log.tables import CALLS, OPEN_CALLS
+from ..model import EntryDraft, StoredGap
 from ..operation import Operation
-from ..secrets import mask, mask_written
+from ..secrets import mask_written
+from ..worktree.paths import inside
 from . import calls, missed, roots
 from .append import draft_of
 from .attribute import Evidence
+from .call_log import CallLog, label
 from .calls import CallEvent, SessionCalls
 from .observations import Progress
 
@@ -28,6 +31,8 @@ _DUPLICATE_SECONDS = 10.0
 """An event that is repeated this soon is a duplicate."""
 _LONGEST_COMMAND = 2000
 _LONGEST_PROMPT = 500
+_LONGEST_DESCRIPTION = 200
+_LONGEST_MODEL = 100
 
 
 class Recorder:
@@ -37,6 +42,7 @@ class Recorder:
         self._operation, self._deadline, self._progress = operation, deadline, progress
         self._notes, self._journal, self._session = operation.open_calls, operation.journal, operation.session
         self._calls = SessionCalls(self._notes, self._session)
+        self._log = CallLog(operation)
         self._misses = missed.find(self._journal.path)
         self.ended: OpenCall | None = None
         """The call that `end` has recorded, even if its beginning was missed. None if the event was a duplicate."""
@@ -56,10 +62,20 @@ class Recorder:
             self._calls.turn = self.turn._replace(
                 number=number, prompt=prompt if self._operation.usable_settings.prompts else None
             )
+        if (later := max((row.turn or 0 for row in self._journal.logs(CALLS).of(self._session)), default=0)) > number:
+            self._calls.turn = self.turn._replace(number=later, prompt=None)
 
     @property
     def turn(self) -> OpenTurn:
         return self._calls.turn
+
+    def use_model(self, name: str) -> None:
+        """Note the model that the session has from now on. The event that is handled next saves that."""
+        self._calls.turn = self.turn._replace(model=label(name, _LONGEST_MODEL))
+
+    def start(self) -> None:
+        """Handle the start of a session, which only names its model."""
+        self._journal.save(OPEN_CALLS, self._notes)
 
     def begin(self, event: CallEvent) -> OpenCall:
         """Handle the start of a call. Record what changed before it, and note the call as open."""
@@ -68,6 +84,8 @@ class Recorder:
         is_repeat = earlier is not None and not earlier.superseded and call.time - earlier.time < _DUPLICATE_SECONDS
         if earlier and not is_repeat and earlier.state == "running":
             self._notes.calls.append(earlier)  # a client without ids has sent the same call again
+        if earlier and earlier.command == call.command and call.time - earlier.time < _DUPLICATE_SECONDS:
+            call = call._replace(row=earlier.row)
         if not event.process:
             self._calls.supersede(self._journal.head())
         if call.kind == "native" and any(map(self._operation.tree.is_folder, event.paths)):
@@ -90,6 +108,7 @@ class Recorder:
 
             call = skipped.watch(self._operation, call, event.reach)
         self._save(event, call)
+        self._log.begin(call, event.command)
         return call
 
     def _scan_before(self, call: OpenCall, event: CallEvent) -> None:
@@ -105,7 +124,7 @@ class Recorder:
     def end(self, event: CallEvent, begun: OpenCall | None = None) -> OpenCall | None:
         """Handle the end of a call, and return it if it had begun. `begun` is used if the note of that was lost."""
         call, is_repeat = self._calls.pop(event.id) or begun, self._calls.note_end(event.id)
-        self.ended = call
+        self.ended, head = call, self._journal.head()
         if call and call.process and call.kind == "bet":
             self.stop()
             self._scan()
@@ -128,7 +147,16 @@ class Recorder:
             self._calls.supersede(self._journal.head())
         is_running = call and call.kind == "shell" and (event.background or call.detaches) and not event.refused
         self._save(event, call._replace(state="background", beyond={}, is_blind=False) if call and is_running else None)
+        if event.refused and call:
+            self._log.refuse(call)
+        elif call or (event.command and not (is_repeat or event.refused)):
+            logged = call or self._new_call(self._with_reach(event))
+            self._log.end(logged, event.command, event.exit, event.output, head)
         return call
+
+    def end_in_background(self, id: str, exit: int | None, output: str | None) -> None:
+        """Handle the result of a command that had returned and gone on running."""
+        self._log.end_in_background(self._session, id, exit, output)
 
     def _end_command(self, call: OpenCall | None, event: CallEvent, is_repeat: bool) -> None:
         if call:
@@ -147,9 +175,9 @@ class Recorder:
         if last.prompt_checksum == checksum and time.time() - last.time < _DUPLICATE_SECONDS:
             return
         self._abandon(None, idle=False)
-        label = _label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
+        kept = label(text, _LONGEST_PROMPT) if self._operation.settings.prompts else None
         self._calls.turn = last._replace(
-            number=(last.number or 0) + 1, prompt=label, time=time.time(), prompt_checksum=checksum, since=None
+            number=(last.number or 0) + 1, prompt=kept, time=time.time(), prompt_checksum=checksum, since=None
         )
         self._journal.save(OPEN_CALLS, self._notes)
 
@@ -178,7 +206,7 @@ class Recorder:
                 )
         since = own.since if own.number == turn.number else None
         self._calls.turn = own._replace(
-            number=turn.number, prompt=turn.prompt, since=since, roots={**own.roots, home: None}
+            number=turn.number, prompt=turn.prompt, model=turn.model, since=since, roots={**own.roots, home: None}
         )
 
     def is_ending_a_command(self, id: str) -> bool:
@@ -194,13 +222,16 @@ class Recorder:
 
     def _new_call(self, event: CallEvent) -> OpenCall:
         command, reach = event.command and mask_written(event.command, self._operation.settings.secrets), event.reach
+        root = self._operation.tree.root
+        folder = os.path.realpath(event.folder) if event.folder and command else root
+        from_root = "" if folder == root else inside(root, folder)
         return OpenCall(
             event.id,
             self._session,
             self._operation.caller.agent,
             event.kind,
             event.tool,
-            command=_label(command, _LONGEST_COMMAND),
+            command=label(command, _LONGEST_COMMAND),
             time=time.time(),
             since=self._journal.head(),
             arguments=[] if event.kind == "native" else checksums(event.arguments),
@@ -215,6 +246,11 @@ class Recorder:
             roots=event.roots,
             beyond=event.beyond,
             is_blind=bool(reach and reach.is_blind),
+            # The description of a command that writes a secret file may quote what it writes.
+            description=label(event.description, _LONGEST_DESCRIPTION) if command == event.command else None,
+            row=os.urandom(6).hex(),
+            folder=folder if from_root is None else from_root or None,
+            is_elsewhere=bool(command) and roots.runs_elsewhere(root, (reach and reach.folders) or [folder]),
         )
 
     def _save(self, event: CallEvent, still_open: OpenCall | None) -> None:
@@ -279,8 +315,3 @@ class Recorder:
         missed.record(self._operation, self._misses)
         self._misses = []
         calls.lapse(self._notes)
-
-
-def _label(text: str | None, longest: int) -> str | None:
-    """Mask the secrets in a text, then shorten it. In the other order, half of a token could survive."""
-    return shorten(mask((text or "")[: 10 * longest]).strip(), longest) or None

@@ -51,6 +51,11 @@ def nearest(root: str, folder: str) -> str | None:
     return found or (root if inside(root, folder) is not None else None)
 
 
+def runs_elsewhere(root: str, folders: Sequence[str]) -> bool:
+    """Say whether each folder in which a command runs its programs is outside a workspace, or in a nested one."""
+    return all(nearest(root, os.path.realpath(folder)) != root for folder in folders[:_MOST_PLACES])
+
+
 def _repository(folder: str) -> str | None:
     return next((above for above in _upwards(folder) if os.path.lexists(os.path.join(above, ".git"))), None)
 
