@@ -7,13 +7,19 @@ from datetime import datetime
 
 from ..journal.model import Declaration, listing, plural, shorten
 from ..journal.present import action, diff_lines, file_name, gaps_title, headline, state
-from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, Turn, UndoResult
+from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, ShellCall, Turn, UndoResult
 from ..journal.text.printable import one_line, safe
 from .terminal import coloured_diff, style
 
 _LINE = 100
 _MOST_GAPS = 20
 _MOST_OVERWRITTEN = 40
+_TAIL_LINES = 5
+_OUTCOMES = {
+    "passed": ("tests passed", "green"),
+    "failed": ("tests failed", "red"),
+    "unknown": ("result unknown", "yellow"),
+}
 _LETTERS = {"created": ("A", "green"), "modified": ("M", "yellow"), "deleted": ("D", "red"), "moved": ("R", "cyan")}
 
 
@@ -66,14 +72,13 @@ def _what(item: Entry) -> str:
 
 
 def entry_line(item: Entry) -> str:
-    """Put an entry on one line: its id, what it did to which files, and its message or else its command."""
+    """Put an entry on one line: its id, what it did to which files, and its message and its command."""
     names = one_line(listing([file_name(change) for change in item.files], 3))
-    why = item.message or (item.command and f"$ {item.command}") or ""
     parts = [
         style(item.id, fg="yellow", bold=True),
         style(_what(item), bold=True),
         names,
-        style(_brief(why, 60), dim=True),
+        *(style(_brief(why, 60), dim=True) for why in (item.message, item.command and f"$ {item.command}") if why),
     ]
     gaps = f" [{plural(len(item.gaps), 'gap')}]" if item.gaps else ""
     return "  ".join(filter(None, parts)) + style(gaps + state(item), fg="red")
@@ -92,7 +97,8 @@ def turn(item: Turn) -> Iterator[str]:
 
 
 def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
-    who = f"{item.agent or 'unknown'}, session {item.session}" if item.session else item.agent or "not through bet"
+    agent = f"{item.agent or 'unknown'}{f' ({item.model})' if whole and item.model else ''}"
+    who = f"{agent}, session {item.session}" if item.session else item.agent or "not through bet"
     who = f"perhaps session {listing(item.suspects, 3)}" if item.suspects else who
     recorded = item.kind in ("native", "shell")
     parts = [
@@ -119,6 +125,44 @@ def entry(item: Entry, *, whole: bool = False) -> Iterator[str]:
         yield ""
         yield from coloured_diff(diff_lines(item.diff))
         yield ""
+
+
+def log_item(item: Entry | ShellCall, *, oneline: bool) -> Iterator[str]:
+    if isinstance(item, Entry):
+        return iter([entry_line(item)]) if oneline else entry(item)
+    return iter([call_line(item)]) if oneline else _call(item)
+
+
+def call_result(call: ShellCall) -> str:
+    """Say how a shell call ended: its status, and for a test run the outcome and the counts."""
+    status = "no exit status" if call.exit is None else f"exit {call.exit}"
+    if not call.outcome:
+        return style(status, fg="red") if call.exit else style(status, dim=True)
+    words, colour = _OUTCOMES[call.outcome]
+    counted = ", ".join(f"{n:,} {name}" for name, n in vars(call.tests).items() if n) if call.tests else ""
+    return f"{style(words, fg=colour, bold=True)} {style(f'({counted}; {status})' if counted else f'({status})', dim=True)}"
+
+
+def call_line(call: ShellCall) -> str:
+    """Put a shell call on one line: its command, how it ended, and its description."""
+    description = call.description and style(_brief(call.description, 60), dim=True)
+    return "  ".join(
+        filter(None, (f"{style('$', fg='cyan', bold=True)} {_brief(call.command, 60)}", call_result(call), description))
+    )
+
+
+def _call(call: ShellCall) -> Iterator[str]:
+    about = [f"session {call.session}", call.turn and f"turn {call.turn}", call.folder and f"in {call.folder}"]
+    about.append(f"made {listing(call.entries)}" if call.entries else None)
+    who = style(one_line(", ".join(words for words in about if words)), dim=True)
+    yield f"{style('$', fg='cyan', bold=True)}  {style(when(call.time), dim=True)}  {call_result(call)}  {who}"
+    if call.description:
+        yield f"    {_brief(call.description, _LINE)}"
+    yield from _labelled("$ ", call.command, whole=False)
+    if call.failures:
+        yield f"    {style('failed', fg='red')} {one_line(listing(call.failures, 3))}"
+    for line in (call.output or "").split("\n")[-_TAIL_LINES:] if call.output else ():
+        yield style(f"    | {safe(shorten(line, 2 * _LINE))}".rstrip(), dim=True)
 
 
 def _labelled(label: str, text: str, whole: bool) -> Iterator[str]:

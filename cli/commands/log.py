@@ -12,6 +12,7 @@ import click
 from ...journal.errors import InvalidError, invalid
 from ...journal.history import log as history
 from ...journal.history import revisions
+from ...journal.history.shell_calls import in_order
 from ...journal.model import DECLARABLE
 from ...journal.operation import Operation
 from ...journal.results import as_json
@@ -29,6 +30,7 @@ _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
     bet log -p src/app.py
     bet log --session last --since 2h
     bet log --turn last --oneline
+    bet log --commands --session last
     bet log e3..e5
     """)
 @click.argument("file", metavar="[PATH|RANGE]", required=False, type=PATH)
@@ -48,6 +50,7 @@ _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
     "--provenance", type=click.Choice(DECLARABLE["provenance"]), metavar="P", help="Likewise: speculation, say."
 )
 @click.option("--execution-state", type=click.Choice(DECLARABLE["execution_state"]), metavar="S", help="Likewise.")
+@click.option("--commands", is_flag=True, help="Include every shell call, with its exit status and test result.")
 @click.option("--all", is_flag=True, help="Include baselines: files as bet first found them.")
 def log(oneline: bool, **query: Any) -> None:
     """List entries, newest first."""
@@ -58,11 +61,12 @@ def log(oneline: bool, **query: Any) -> None:
     service = open_service()
     declared = [(name, value) for name in DECLARABLE if (value := query.pop(name))]
     result = service.run(partial(history.log, **query, declared=declared))
-    lines = (line for entry in result.entries for line in render.entry(entry))
-    report(result, map(render.entry_line, result.entries) if oneline else lines)
-    if not result.entries and query["limit"] != 0:
+    items = in_order(result.entries, result.commands or ())
+    report(result, (line for item in items for line in render.log_item(item, oneline=oneline)))
+    if not items and query["limit"] != 0:
         matching = "matching " if declared or any(map(query.get, _FILTERS)) else ""
-        aside("note", f"There are no {matching}entries in {service.project.tree.root}.")
+        what = "entries or commands" if query["commands"] else "entries"
+        aside("note", f"There are no {matching}{what} in {service.project.tree.root}.")
 
 
 @command("""
@@ -175,6 +179,8 @@ def sessions() -> None:
         for s in found
     ]
     header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
+    if any(s.model for s in found):
+        header, rows = (*header, "MODEL"), [(*row, one_line(s.model or "")) for row, s in zip(rows, found, strict=True)]
     report({"sessions": as_json(found)}, render.table(header, rows))
     if not found:
         aside("note", f"There are no sessions in {service.project.tree.root}.")

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import math
 import os
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Literal, get_args
 
 from ..errors import BetError, invalid
 from ..log.reader import Query
+from ..log.tables import CallRow
 from ..model import Change, Kind, PrivateChange, StepId, StoredEntry, entry_id, version_of
 from ..operation import Operation
-from ..results import Entry, FileChange, LogResult, Session, Status
+from ..results import Entry, FileChange, LogResult, Session, ShellCall, Status
 from ..text.compare import describe, join_within
 from ..worktree.paths import is_under
-from . import gaps, revisions
+from . import gaps, revisions, shell_calls
 from .select import newest_to_redo, steps
-from .session_work import query_for
+from .session_work import Stretch, query_for
 
 _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "baseline")
 
@@ -116,8 +119,12 @@ def log(
     diff: bool = False,
     tool: str | None = None,
     declared: Sequence[tuple[str, str]] = (),
+    commands: bool = False,
 ) -> LogResult:
-    """List entries, newest first. `within` is a range of them. So may `id` be, which also asks for their diffs."""
+    """List entries, newest first. `within` is a range of them. So may `id` be, which also asks for their diffs.
+
+    With `commands`, the shell calls are listed too, and `limit` counts both.
+    """
     path = "" if file is None else history_path(operation, file)
     if id is not None and ".." in id:
         within, diff = id, True
@@ -126,7 +133,7 @@ def log(
         return LogResult(entries=(show(operation, entry, diff=True, path=path),))
     if limit is not None and limit < 0:
         raise invalid(f"limit cannot be {limit}.", "Give the number of entries to show.")
-    whose = None if session is None and turn is None else revisions.stretch(operation, session, turn)
+    whose = None if session is None and turn is None else revisions.stretch(operation, session, turn, calls=commands)
     query = (Query() if whose is None else query_for(operation.journal, whose))._replace(
         kinds=() if all else _SHOWN,
         paths=[path],
@@ -143,8 +150,33 @@ def log(
     if grep:
         matching = (n for n in numbers if _mentions(operation.journal.entry(n, changes=False), grep))
         numbers = islice(matching, limit and min(limit, len(numbers)))
-    entries = map(operation.journal.entry, numbers)
-    return LogResult(entries=tuple(show(operation, entry, diff=diff, path=path) for entry in entries))
+    entries = tuple(show(operation, entry, diff=diff, path=path) for entry in map(operation.journal.entry, numbers))
+    if not commands:
+        return LogResult(entries=entries)
+    from .masking import Masker
+
+    calls = islice(_matching_calls(operation, whose, query, grep), limit and min(limit, sys.maxsize))
+    masked = map(
+        Masker(operation, operation.usable_settings, traced=False).shell_call, shell_calls.show(operation, calls)
+    )
+    both = shell_calls.in_order(entries, masked)[:limit]
+    return LogResult(
+        entries=tuple(item for item in both if isinstance(item, Entry)),
+        commands=tuple(item for item in both if isinstance(item, ShellCall)),
+    )
+
+
+def _matching_calls(operation: Operation, whose: Stretch | None, query: Query, grep: str | None) -> Iterator[CallRow]:
+    """Yield the calls that a log's filters let through, newest first.
+
+    Only an entry has files, a tool or a declaration, so a filter on those leaves the calls that made a matching entry.
+    """
+    made = set(operation.journal.find(query)) if any(query.paths) or query.tool or query.declared else None
+    for row in reversed(shell_calls.rows(operation, whose)):
+        is_within = (not query.after or query.after < row.after) and row.after < (query.before or math.inf)
+        is_recent = query.since is None or row.time >= query.since.timestamp()
+        if is_within and is_recent and (made is None or not made.isdisjoint(row.entries)):
+            yield from [row] * (not grep or _holds([row.command, row.description, *row.failures], grep))
 
 
 def _mentions(entry: StoredEntry, text: str) -> bool:
@@ -152,6 +184,10 @@ def _mentions(entry: StoredEntry, text: str) -> bool:
     said = [entry.message, entry.prompt, entry.command, entry.description]
     said += (item.rationale for item in entry.declarations)
     said += (words for suspect in entry.suspects for words in (suspect.prompt, suspect.command))
+    return _holds(said, text)
+
+
+def _holds(said: Iterable[str | None], text: str) -> bool:
     return any(text.casefold() in words.casefold() for words in said if words)
 
 
@@ -192,6 +228,7 @@ def sessions(operation: Operation) -> tuple[Session, ...]:
                 entries=entries,
                 undone=undone,
                 files=files,
+                model=", ".join(dict.fromkeys(filter(None, (start.model, end.model)))) or None,
             )
         )
     return tuple(found)

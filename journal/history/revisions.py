@@ -11,6 +11,7 @@ from ..errors import InvalidError, invalid, not_found
 from ..log.reader import Query
 from ..model import Kind, entry_id, listing, now
 from ..operation import Operation
+from . import shell_calls
 from .session_work import Stretch, TurnSpan, name_of, session_of
 
 AGENT_KINDS: tuple[Kind, ...] = ("edit", "native", "shell")
@@ -116,10 +117,13 @@ def last_session(operation: Operation) -> str | None:
     return journal.last_suspect(newest) or (journal.entry(newest, changes=False).session if newest else None)
 
 
-def session_id(operation: Operation, name: str) -> str:
-    """Return the id of the session that `name` means: the id itself, a prefix of it, or `last`."""
+def session_id(operation: Operation, name: str, *, calls: bool = False) -> str:
+    """Return the id of the session that `name` means: the id itself, a prefix of it, or `last`.
+
+    With `calls`, it may be a session that has only run commands. Such a one is `last` only if no session has edited.
+    """
     if name == "last":
-        if found := last_session(operation):
+        if found := last_session(operation) or (calls and next(reversed(shell_calls.sessions(operation)), None)):
             return found
         if pruned := operation.journal.pruned:
             message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
@@ -127,7 +131,11 @@ def session_id(operation: Operation, name: str) -> str:
         raise not_found("No session has edited anything in this workspace yet.", "Check the root with `bet status`.")
     if operation.journal.find(Query(session=name, uncertain=True), 1) or name == operation.session:
         return name
+    if calls and shell_calls.rows(operation, name):
+        return name
     matches = [one.id for one in operation.journal.sessions() if name and one.id.startswith(name)]
+    if calls and name and not matches:
+        matches = [one for one in shell_calls.sessions(operation) if one.startswith(name)]
     if len(matches) > 1:
         raise InvalidError(
             "ambiguous", f"Several sessions start with {name!r}: {listing(matches)}.", "Give more of the id."
@@ -139,15 +147,19 @@ def session_id(operation: Operation, name: str) -> str:
     return matches[0]
 
 
-def turn_span(operation: Operation, session: str | None, turn: int | str) -> TurnSpan:
-    """Return the turns that `N`, `A..B` or `last` names in a session, by default the last session."""
+def turn_span(operation: Operation, session: str | None, turn: int | str, *, calls: bool = False) -> TurnSpan:
+    """Return the turns that `N`, `A..B` or `last` names in a session, by default the last session.
+
+    With `calls`, the turns that have only run commands count too.
+    """
     match = re.fullmatch(rf"{_TURN}(?:\.\.{_TURN})?", str(turn).strip())
     if not match:
         raise invalid(
             f"{str(turn)[:80]!r} is not a turn.", "Give a number from `bet turns`, a range like 2..4, or last."
         )
-    name = session_id(operation, "last" if session is None else session)
-    known = sorted(operation.journal.turns(name))
+    name = session_id(operation, "last" if session is None else session, calls=calls)
+    with_calls = (row.turn or 0 for row in (shell_calls.rows(operation, name) if calls else ()))
+    known = sorted({*operation.journal.turns(name), *with_calls})
     first, last = (max(known, default=0) if end == "last" else int(end) for end in (match[1], match[2] or match[1]))
     if first > last:
         raise invalid(f"The turns {first}..{last} run backwards.", f"Give the older turn first: {last}..{first}.")
@@ -160,11 +172,11 @@ def turn_span(operation: Operation, session: str | None, turn: int | str) -> Tur
     raise not_found(f"There are no entries of {name_of(span)}.{others}", "List the turns with `bet turns`.")
 
 
-def stretch(operation: Operation, session: str | None, turn: int | str | None) -> Stretch:
+def stretch(operation: Operation, session: str | None, turn: int | str | None, *, calls: bool = False) -> Stretch:
     """Return the turns that `turn` names, or without it the whole session. The default session is the last."""
     if turn is not None:
-        return turn_span(operation, session, turn)
-    return session_id(operation, "last" if session is None else session)
+        return turn_span(operation, session, turn, calls=calls)
+    return session_id(operation, "last" if session is None else session, calls=calls)
 
 
 def pruning_of(operation: Operation, whose: Stretch) -> list[str]:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ..log.tables import CALLS, CallRow
 from ..model import entry_id
 from ..operation import Operation
-from ..results import RunCounts, ShellCall
+from ..results import Entry, RunCounts, ShellCall
 from .session_work import Stretch, query_for, session_of
 
 FORGOTTEN = "[forgotten]"
@@ -37,6 +37,11 @@ def rows(operation: Operation, stretch: Stretch | None) -> list[CallRow]:
     if isinstance(stretch, str):
         return found
     return [row for row in found if stretch.first <= (row.turn or 0) <= stretch.last or _may_be_in(row, stretch.last)]
+
+
+def sessions(operation: Operation) -> list[str]:
+    """List the sessions that have run commands, the one that did so last at the end. This reads every call."""
+    return list(dict.fromkeys(row.session for row in reversed(rows(operation, None)) if row.session))[::-1]
 
 
 def _ran(found: Iterable[CallRow], session: str) -> list[CallRow]:
@@ -73,6 +78,15 @@ def show(operation: Operation, found: Iterable[CallRow]) -> Iterator[ShellCall]:
             runners=tuple(row.runners),
             output=row.output,
         )
+
+
+def in_order(entries: Iterable[Entry], calls: Iterable[ShellCall]) -> list[Entry | ShellCall]:
+    """Merge entries and calls that are each newest first. A call comes just after the entry that is its `after`."""
+
+    def place(item: Entry | ShellCall) -> float:
+        return int(item.id[1:]) if isinstance(item, Entry) else int((item.after or "e0")[1:]) + 0.5
+
+    return sorted([*entries, *calls], key=place, reverse=True)
 
 
 def model_of(operation: Operation, stretch: Stretch) -> str | None:

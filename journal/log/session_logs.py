@@ -31,14 +31,14 @@ class SessionLogs(Generic[R]):
     """One kind of log in one store. A store that does not exist has no rows."""
 
     def __init__(self, store: Store, log: SessionLog[R]) -> None:
-        self._store, self._log = store, log
+        self._store, self.log = store, log
 
     def _name(self, key: str) -> str:
-        return f"{self._log.name}/{key}"
+        return f"{self.log.name}/{key}"
 
     def files(self) -> list[str]:
         """List the files, each of which is named by `safe_key` of its session."""
-        store, folder = self._store, self._store.place(self._log.name)
+        store, folder = self._store, self._store.place(self.log.name)
         with store.explained():
             return sorted(store.fs.names(folder)) if store.exists and store.fs.stat(folder) else []
 
@@ -65,12 +65,12 @@ class SessionLogs(Generic[R]):
             elif line:
                 damaged += 1
                 if lost is None and found:
-                    lost = rows[f"lost-{number}"] = self._log.lost(f"lost-{number}", last, found.mtime_ns / 1e9)
+                    lost = rows[f"lost-{number}"] = self.log.lost(f"lost-{number}", last, found.mtime_ns / 1e9)
         return Contents(list(rows.values()), damaged)
 
     def _decode(self, line: bytes) -> Any:
         try:
-            return typed_row(self._log.row, json.loads(line[9:])) if line[:9] == checksum(line[9:]) else None
+            return typed_row(self.log.row, json.loads(line[9:])) if line[:9] == checksum(line[9:]) else None
         except (ValueError, TypeError, AttributeError):
             return None
 
@@ -98,7 +98,7 @@ class SessionLogs(Generic[R]):
         first = len(rows)
         while first and (room := room - len(_encode(rows[first - 1]))) >= 0:
             first -= 1
-        return [self._log.lost("lost", rows[first - 1], 0), *rows[first:]] if first else list(rows)
+        return [self.log.lost("lost", rows[first - 1], 0), *rows[first:]] if first else list(rows)
 
     def replace(self, key: str, rows: Sequence[R]) -> None:
         """Give a file these rows, durably. Without rows, remove it."""
@@ -106,7 +106,7 @@ class SessionLogs(Generic[R]):
         with store.explained():
             if not data:
                 discard(store.fs, store.place(name))
-                store.fs.sync(store.place(self._log.name))
+                store.fs.sync(store.place(self.log.name))
             elif data != store.fs.read(store.place(name)):
                 store.write_file(name, data)
 

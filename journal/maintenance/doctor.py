@@ -25,7 +25,7 @@ from ..project import Project
 from ..store import marker, pack
 from ..store.refs import JOURNAL
 from ..units import show_size
-from . import private, repack, stores, trigger
+from . import logs, private, repack, stores, trigger
 from .repack import Repacker, Walk
 from .rewrite import REMNANTS, WAIT_SECONDS, intact_row
 
@@ -114,6 +114,7 @@ def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
                 yield _no_store(project)
                 return
             yield from _check_files(project, mend)
+            yield from _report_logs(service.run(partial(logs.check, mend=mend), "undo" if mend else "look"), mend)
             yield from (objects := list(_check_objects(service, mend)))
             if not any(check.result == "problem" for check in objects):
                 yield from service.run(lambda operation: list(_check_journal(operation)))
@@ -206,6 +207,15 @@ def _report(found: list[Damage], mended: bool, store: str) -> Iterator[Check]:
         yield problem(f"Damaged, but no part of the history: {listing(expendable, 3)}.", "Run `bet doctor --mend`.")
     for ref in {item.ref for item in found if not (item.path or item.ref.startswith((JOURNAL, *EXPENDABLE)))}:
         yield problem(f"{ref} is damaged.", f"To give it up, delete the file {os.path.join(store, ref)}.")
+
+
+def _report_logs(damaged: int, mended: bool) -> Iterator[Check]:
+    lines = plural(damaged, "damaged line")
+    if damaged and mended:
+        yield Check("commands", "ok", f"A note of the loss has replaced {lines} in the record of shell calls.")
+    elif damaged:
+        message = f"The record of shell calls has {lines}, so a test run may be missing from a review."
+        yield Check("commands", "problem", message, "No file's history is lost. Run `bet doctor --mend`.")
 
 
 def _report_private(health: private.Health, mended: bool) -> Iterator[Check]:

@@ -30,7 +30,7 @@ from ..store.refs import JOURNAL
 from ..units import show_size
 from ..worktree.filesystem import discard
 from ..worktree.paths import parents
-from . import private, repack, stores, trigger
+from . import logs, private, repack, stores, trigger
 from .repack import Repacker, Walk
 from .rewrite import WAIT_SECONDS, ConcurrentUpdate, Refs, Rewrite, intact_row, read_refs, replacement, rewrite
 
@@ -169,16 +169,18 @@ def collect(
         settings.keep if keep is None else keep, settings.max_size if max_size is None else max_size, max_size is None
     )
     before, history = disk_usage(store.path), disk_usage(store.path, private=False)
+    by_age = Retention(policy.keep.total_seconds())
+    logged = service.run(lambda operation: logs.expire(operation, by_age, policy.max_size, preview=True))
     if preview:
-        pruning = _PruneFilter(repacker, refs := service.run(read_refs), policy, history)
+        pruning = _PruneFilter(repacker, refs := service.run(read_refs), policy, history, logged)
         sizes = _packed_sizes(repacker, Rewrite(repacker, pruning, refs).walk)
         copies, freed = service.run(lambda operation: private.expire(operation, preview=True))
-        kept = min(history, _FIXED_BYTES + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
+        kept = min(history, _FIXED_BYTES + logged + sum(sizes) + sum(len(commit.message) for commit in pruning.commits))
         after = max(kept + before - history - freed, kept)
     else:
         with contextlib.suppress(BetError):
             service.run(chips.expire, "undo")
-        pruning = rewrite(service, repacker, lambda refs: _PruneFilter(repacker, refs, policy, history))
+        pruning = rewrite(service, repacker, lambda refs: _PruneFilter(repacker, refs, policy, history, logged))
         copies, _ = service.run(private.expire, "undo")
         store.is_due("gc", 0)
         discard(store.fs, store.place(trigger.FAILURE))
@@ -206,8 +208,9 @@ def _packed_sizes(repacker: Repacker, walk: Walk) -> list[int]:
 class _PruneFilter:
     """The `HistoryFilter` that drops the oldest entries and the expired rows. Open transactions hold entries back."""
 
-    def __init__(self, repacker: Repacker, refs: Refs, policy: Policy, size: int) -> None:
-        self._repacker, self._policy, self._now = repacker, policy, now()
+    def __init__(self, repacker: Repacker, refs: Refs, policy: Policy, size: int, logged: int) -> None:
+        """`size` is the store's, without private copies. The logs of calls will keep `logged` bytes of it."""
+        self._repacker, self._policy, self._now, self._logged = repacker, policy, now(), logged
         self._damaged: set[str] = set()
         self._cut = 0
         self.commits = chain(repacker.read, refs.get(JOURNAL))
@@ -257,7 +260,7 @@ class _PruneFilter:
             if name != JOURNAL and (kept := self._new_target(name, target)):
                 walk.follow(kept)
         marks = [(len(walk.lines), len(commit.message)) for commit in walk.commits(refs[JOURNAL])] if entries else []
-        packed = list(accumulate(_packed_sizes(self._repacker, walk), initial=_FIXED_BYTES))
+        packed = list(accumulate(_packed_sizes(self._repacker, walk), initial=_FIXED_BYTES + self._logged))
         indexed = accumulate(size for _, size in marks)
         totals = [packed[found] + rows for (found, _), rows in zip(marks, indexed, strict=True)]
         if not totals or totals[-1] <= most * 0.95:
@@ -276,7 +279,10 @@ class _PruneFilter:
         if (found := intact_row(self._repacker, table, target)) is None:
             self._damaged.add(name)
             return replacement(self._repacker, table)
-        return None if table.has_expired(found[0], Retention(self._policy.keep.total_seconds(), self._cut)) else target
+        return None if table.has_expired(found[0], self._retention()) else target
+
+    def _retention(self) -> Retention:
+        return Retention(self._policy.keep.total_seconds(), self._cut)
 
     def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         if self._base and not self._base.suffices_for(from_message(commit.message) for commit in commits):
@@ -292,6 +298,7 @@ class _PruneFilter:
         store = operation.journal.store
         if self.reindex:
             secrecy.remember(operation)
+        logs.expire(operation, self._retention(), self._policy.max_size)
         discard(store.fs, store.place(trigger.TALLY))
         operation.journal.staging.sweep_claims()
 
