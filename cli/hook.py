@@ -155,7 +155,7 @@ class _Hook:
                     self._run_in(self._root, partial(self._handle, event, there, turn and (top, turn), []))
 
     def _call(self, event: Event, top: str) -> CallEvent:
-        from ..journal.record.calls import CallEvent
+        from ..journal.record.calls import CallEvent, Result
 
         reach, folder = None, os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
         if event.command and (event.tool or "").lower() != "powershell":
@@ -173,8 +173,7 @@ class _Hook:
             started=None if event.duration is None else self._started - event.duration - _START_SECONDS,
             description=event.description,
             folder=folder,
-            exit=event.ending.exit,
-            output=event.ending.output,
+            result=Result(*event.ending),
         )
 
     def _run(self, project: Project, work: Callable[[Operation], T]) -> T:
@@ -206,6 +205,7 @@ class _Hook:
         `home` is the session's own workspace and its turn there, if this is another one.
         """
         from ..journal.project import missing_root
+        from ..journal.record.calls import Result
         from ..journal.record.recorder import Recorder
 
         recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
@@ -225,7 +225,7 @@ class _Hook:
         elif event.phase == "prompt":
             recorder.prompt(event.prompt)
             for id, ending in event.background_endings.items():
-                recorder.end_in_background(id, *ending)
+                recorder.end_in_background(id, Result(*ending))
         elif event.phase == "start":
             recorder.start()
         else:

@@ -140,7 +140,8 @@ def call_result(call: ShellCall) -> str:
         return style(status, fg="red") if call.exit else style(status, dim=True)
     words, colour = _OUTCOMES[call.outcome]
     counted = ", ".join(f"{n:,} {name}" for name, n in vars(call.tests).items() if n) if call.tests else ""
-    return f"{style(words, fg=colour, bold=True)} {style(f'({counted}; {status})' if counted else f'({status})', dim=True)}"
+    details = f"({counted}; {status})" if counted else f"({status})"
+    return f"{style(words, fg=colour, bold=True)} {style(details, dim=True)}"
 
 
 def call_line(call: ShellCall) -> str:
@@ -152,9 +153,8 @@ def call_line(call: ShellCall) -> str:
 
 
 def _call(call: ShellCall) -> Iterator[str]:
-    about = [f"session {call.session}", call.turn and f"turn {call.turn}", call.folder and f"in {call.folder}"]
-    about.append(f"made {listing(call.entries)}" if call.entries else None)
-    who = style(one_line(", ".join(words for words in about if words)), dim=True)
+    about = {"session": call.session, "turn": call.turn, "in": call.folder, "made": listing(call.entries)}
+    who = style(one_line(", ".join(f"{word} {value}" for word, value in about.items() if value)), dim=True)
     yield f"{style('$', fg='cyan', bold=True)}  {style(when(call.time), dim=True)}  {call_result(call)}  {who}"
     if call.description:
         yield f"    {_brief(call.description, _LINE)}"

@@ -173,7 +173,7 @@ def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | N
         description = _text(arguments, "description", "explanation", "justification")
         event = event._replace(command=_command(arguments), background=background, description=description)
         if event.phase == "after" and not (is_moved or is_sent):
-            return event._replace(ending=responses.ending(event.client, payload))
+            return event._replace(ending=responses.ending(event.client, payload, has_failed=event.failed))
         return event
     if built_in and tool in _EDITS:
         paths = tuple(dict.fromkeys(_paths(tool, arguments)))

@@ -34,18 +34,20 @@ _GEMINI_START = r"(?:<untrusted_context>\s*)?(?:Command: .*\nDirectory: .*\n)?Ou
 _GEMINI_FOOTER = (
     r"(?:\n(?:Error|Exit Code|Signal|Background PIDs|Process Group PGID): .*)++\s*(?:</untrusted_context>\s*)?\Z"
 )
+_GEMINI_CANCELLED = ("Command was cancelled", "Command was automatically cancelled")
 _OUTPUT_BYTES = 1 << 20
 _TRANSCRIPT_BYTES = 1 << 17
 
 
 class Ending(NamedTuple):
-    """Either field is None if the client does not tell."""
-
     exit: int | None = None
     output: str | None = None
+    """Like `exit`, it is None if the client does not tell."""
+    is_cut_short: bool = False
+    """The command was interrupted, timed out or was killed, or the client says only that it failed."""
 
 
-def ending(client: str, payload: Mapping[str, object]) -> Ending:
+def ending(client: str, payload: Mapping[str, object], *, has_failed: bool) -> Ending:
     """Read the event that follows a shell call, unless its command goes on running in the background."""
     keys = ("tool_response", "tool_output", "tool_result", "toolResult", "error", "error_message", "output")
     response = next((payload[key] for key in keys if payload.get(key) is not None), None)
@@ -55,16 +57,19 @@ def ending(client: str, payload: Mapping[str, object]) -> Ending:
     if isinstance(whole := fields.get("persistedOutputPath"), str):  # `stdout` then has only the start
         output = file_end(whole, _OUTPUT_BYTES) or output
     status = _number(fields, mapping(fields.get("metadata")), payload)
+    found = Ending(status, output)
     if status is None and output is not None:
         if "llmContent" in fields:
-            status, output = _from_gemini(output)
+            found = _from_gemini(output)
+        elif "exit" in fields:  # opencode's is null for a process that was killed
+            found = Ending(None, output, True)
         elif "stdout" not in fields:
-            status, output = _from_text(output)
-        elif client == "claude" and payload.get("hook_event_name") == "PostToolUse":
-            # Any other status is a PostToolUseFailure, unless it has a meaning such as grep's "No matches found".
-            status = None if fields.get("returnCodeInterpretation") else 0
-    is_cut_short = fields.get("interrupted") or payload.get("is_interrupt") or payload.get("failure_type") == "timeout"
-    return Ending(None if is_cut_short else status, output)
+            found = _from_text(output)
+        elif client == "claude" and not (has_failed or fields.get("returnCodeInterpretation")):
+            # Any other status is a failure, unless it has a meaning, such as grep's "No matches found".
+            found = Ending(0, output)
+    is_stopped = fields.get("interrupted") or payload.get("is_interrupt") or payload.get("failure_type") == "timeout"
+    return Ending(None, found.output, True) if is_stopped or (has_failed and not found.exit) else found
 
 
 def _fields(response: object) -> dict[str, object]:
@@ -98,13 +103,15 @@ def _from_text(text: str) -> Ending:
 def _from_gemini(text: str) -> Ending:
     """Read Gemini CLI's report, which leaves out a status of 0. A cancelled command's report has another form."""
     if not (start := re.match(_GEMINI_START, text)):
-        return Ending(None, text)
+        return Ending(None, text, text.startswith(_GEMINI_CANCELLED))
     footer = re.compile(_GEMINI_FOOTER).search(text, max(len(text) - _EDGE, start.end()))
     output = text[start.end() : footer and footer.start()]
     said = dict(line.split(": ", 1) for line in (footer[0] if footer else "").split("\n") if ": " in line)
     if re.fullmatch(_STATUS, code := said.get("Exit Code", "")) and said.get("Signal", "0") in ("0", "(none)"):
         return Ending(int(code), output)
-    return Ending(0 if footer and said.keys() <= {"Background PIDs", "Process Group PGID"} else None, output)
+    if said.keys() - {"Background PIDs", "Process Group PGID"}:
+        return Ending(None, output, True)
+    return Ending(0 if footer else None, output)
 
 
 def background_endings(prompt: str) -> dict[str, Ending]:

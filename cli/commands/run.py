@@ -18,6 +18,7 @@ from ...journal.errors import BetError
 from ...journal.location import tmpdir
 from ...journal.log.reader import Query
 from ...journal.model import listing, plural
+from ...journal.record.calls import CallEvent, Result
 from ...journal.service import Service
 from .. import options
 from ..options import command, open_service
@@ -25,7 +26,6 @@ from ..progress import scanning
 from ..terminal import note, report, show_error, wants_json
 
 if TYPE_CHECKING:
-    from ...journal.record.calls import CallEvent
     from ...journal.record.recorder import Recorder
 
 T = TypeVar("T")
@@ -56,14 +56,14 @@ def run(words: tuple[str, ...]) -> None:
             status = stack.enter_context(run_to_end(words, {**os.environ, "BET_SESSION": session}))
         except OSError as error:
             missing = isinstance(error, FileNotFoundError)
-            unstarted = request._replace(exit=127 if missing else 126)
+            unstarted = request._replace(result=Result(127 if missing else 126))
             _recording(service, lambda recorder: recorder.end(unstarted, begun))
             hint = "Check its name. For pipes and redirections, use `bet run -- sh -c '...'`."
             refusal = BetError("not_found" if missing else "io", f"Cannot run {words[0]}: {error.strerror}.", hint)
             show_error(refusal, json_form=wants_json())
-            sys.exit(unstarted.exit)
+            sys.exit(unstarted.result.exit)
         try:
-            ended = request._replace(exit=None if status < 0 else status)
+            ended = request._replace(result=Result(is_cut_short=True) if status < 0 else Result(status))
             _recording(service, lambda recorder: recorder.end(ended, begun))
             with contextlib.suppress(OSError):  # the terminal may be gone
                 _summarise(service, session, begun.since, status)
@@ -79,7 +79,6 @@ run.allow_interspersed_args = False
 
 
 def _describe(service: Service, words: Sequence[str]) -> CallEvent:
-    from ...journal.record.calls import CallEvent
     from ...journal.record.roots import Spread
     from ...journal.shell.reach import reach
 

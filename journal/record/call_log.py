@@ -17,7 +17,11 @@ from ..log.tables import CALLS, CallRow
 from ..model import shorten
 from ..operation import Operation
 from ..secrets import is_secret, mask, mask_written
+from ..text.screen import shown_lines
+from .calls import Result
 
+_INTERRUPTED = 130
+"""The status that a shell gives after Ctrl-C. With it, half of an output is not read as a pass."""
 _LONGEST_RUN = 16_000
 _TAIL_LINES = 20
 _TAIL = 2000
@@ -25,7 +29,6 @@ _MASKED = 1 << 15
 """How many characters of the output are masked to make its tail. That is more than any private key has."""
 _MOST_FAILURES = 20
 _LONGEST_FAILURE = 300
-_ESCAPE = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)?|[ -/]*+[0-~])"
 _PRINTS_VARIABLES = r"(?m)\bprintenv\b|(?:^|[;&|(])[ \t]*+(?:env|set|(?:export|declare)(?: -[px])?)[ \t]*+(?:$|[;&|)])"
 
 
@@ -58,24 +61,24 @@ class CallLog:
             row = self._row(call)._replace(state="begun")
             # Whether this is a test run is left for a reader to work out, unless the row lacks the text for that.
             is_whole = call.command == command.strip()
-            self._logs.add(call.session, row if is_whole else self._with_run(row, command, None))
+            self._logs.add(call.session, row if is_whole else self._with_run(row, command, Result()))
 
     def refuse(self, call: OpenCall) -> None:
         if call.command:
             self._logs.add(call.session, CallRow(call.row, time.time(), self._journal.head(), state="refused"))
 
-    def end(self, call: OpenCall, command: str | None, exit: int | None, output: str | None, head: int) -> None:
+    def end(self, call: OpenCall, command: str | None, result: Result, head: int) -> None:
         """Log a call's result. `command` is its whole text, and `head` the newest entry before its last scan."""
         if call.command:
             row = self._row(call)._replace(entries=self._entries(call, head))
             row = row._replace(since=call.since if call.since < row.after else None)
-            self._add(row._replace(call=call.id if exit is None else None), command or call.command, exit, output)
+            self._add(row._replace(call=call.id if result == Result() else None), command or call.command, result)
 
-    def end_in_background(self, session: str, id: str, exit: int | None, output: str | None) -> None:
+    def end_in_background(self, session: str, id: str, result: Result) -> None:
         """Add a result that came later. The call keeps its place, since it cannot have tested the edits after that."""
         row = next((row for row in reversed(self._logs.of(session)) if row.call == id), None)
         if row and row.command:
-            self._add(row._replace(call=None), row.command, exit, output)
+            self._add(row._replace(call=None), row.command, result)
 
     def _entries(self, call: OpenCall, head: int) -> list[int]:
         if head == self._journal.head():
@@ -90,11 +93,12 @@ class CallLog:
 
         return Masker(self._operation, traced=False).text
 
-    def _with_run(self, row: CallRow, command: str, output: str | None) -> CallRow:
+    def _with_run(self, row: CallRow, command: str, result: Result) -> CallRow:
         """Add how the tests ended, if the command ran any. A review reads its text again, so more of that is kept."""
         from ..runners import read_run
 
-        if row.is_elsewhere or not (run := read_run(command, output, row.exit)):
+        status = _INTERRUPTED if result.is_cut_short else result.exit
+        if row.is_elsewhere or not (run := read_run(command, result.output, status)):
             return row
         if command.strip() != row.command:
             row = row._replace(command=label(mask_written(command, self._operation.settings.secrets), _LONGEST_RUN))
@@ -102,14 +106,14 @@ class CallLog:
             outcome=run.outcome,
             tests=(run.counts.passed, run.counts.failed, run.counts.skipped) if run.counts else (),
             failures=[shorten(self._mask(name[:_MASKED]), _LONGEST_FAILURE) for name in run.failures[:_MOST_FAILURES]],
-            runners=getattr(run, "runners", ()),
+            runners=run.runners,
         )
 
-    def _add(self, row: CallRow, command: str, exit: int | None, output: str | None) -> None:
-        row = self._with_run(row._replace(exit=exit), command, output)
-        has_failed = exit or row.outcome == "failed"
-        if output and has_failed and not _may_print_secrets(command, self._operation.settings.secrets):
-            row = row._replace(output=_tail(output, self._mask))
+    def _add(self, row: CallRow, command: str, result: Result) -> None:
+        row = self._with_run(row._replace(exit=result.exit), command, result)
+        has_failed = result.exit or result.is_cut_short or row.outcome == "failed"
+        if result.output and has_failed and not _may_print_secrets(command, self._operation.settings.secrets):
+            row = row._replace(output=_tail(result.output, self._mask))
         # Syncing takes time, and only the loss of this kind of row could make a review say that tests passed.
         self._logs.add(row.session, row, durably=row.outcome in ("failed", "unknown"))
 
@@ -128,7 +132,6 @@ def _may_print_secrets(command: str, patterns: Sequence[str]) -> bool:
 def _tail(output: str, masked: Callable[[str], str]) -> str | None:
     """Return the last lines as a terminal would leave them. They are masked before they are cut, so no half is left."""
     text = output if len(output) <= _MASKED else re.sub(r"\A\S+", "", output[-_MASKED:])
-    lines = (line.rstrip("\r").rpartition("\r")[2] for line in re.sub(_ESCAPE, "", text).split("\n"))
-    text = masked("\n".join(lines).encode("utf-8", "replace").decode().replace("\0", ""))
-    kept = "\n".join(line.rstrip() for line in text.rstrip().split("\n")[-_TAIL_LINES:]).lstrip("\n")
+    text = "\n".join(shown_lines(text)).encode("utf-8", "replace").decode().replace("\0", "")
+    kept = "\n".join(masked(text).rstrip().split("\n")[-_TAIL_LINES:]).lstrip("\n")
     return (kept if len(kept) <= _TAIL else "..." + kept[3 - _TAIL :]) or None

@@ -26,6 +26,14 @@ _SILENT_SECONDS = 600.0
 _REMEMBERED_ENDS = 20
 
 
+class Result(NamedTuple):
+    """How a command ended. `exit` and `output` are None if they are not known."""
+
+    exit: int | None = None
+    output: str | None = None
+    is_cut_short: bool = False
+
+
 class CallEvent(NamedTuple):
     """A tool call, as either of its hooks describes it."""
 
@@ -52,8 +60,7 @@ class CallEvent(NamedTuple):
     description: str | None = None
     folder: str | None = None
     """The absolute path at which its command starts. By default that is the root."""
-    exit: int | None = None
-    output: str | None = None
+    result: Result = Result()
 
 
 class SessionCalls:

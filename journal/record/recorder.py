@@ -24,7 +24,7 @@ from . import calls, missed, roots
 from .append import draft_of
 from .attribute import Evidence
 from .call_log import CallLog, label
-from .calls import CallEvent, SessionCalls
+from .calls import CallEvent, Result, SessionCalls
 from .observations import Progress
 
 _DUPLICATE_SECONDS = 10.0
@@ -151,12 +151,12 @@ class Recorder:
             self._log.refuse(call)
         elif call or (event.command and not (is_repeat or event.refused)):
             logged = call or self._new_call(self._with_reach(event))
-            self._log.end(logged, event.command, event.exit, event.output, head)
+            self._log.end(logged, event.command, event.result, head)
         return call
 
-    def end_in_background(self, id: str, exit: int | None, output: str | None) -> None:
+    def end_in_background(self, id: str, result: Result) -> None:
         """Handle the result of a command that had returned and gone on running."""
-        self._log.end_in_background(self._session, id, exit, output)
+        self._log.end_in_background(self._session, id, result)
 
     def _end_command(self, call: OpenCall | None, event: CallEvent, is_repeat: bool) -> None:
         if call:
