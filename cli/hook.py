@@ -104,7 +104,7 @@ class _Hook:
             self._event = event = payloads.parse(data)
         except ValueError:
             return self._log("The client sent something other than a JSON object.")
-        if event is None:
+        if event is None or (event.phase == "start" and not event.model):
             return
         with self._within(_ALL_SECONDS, f"It gave up after {_ALL_SECONDS:g} seconds, busy or waiting for the store."):
             self._record(event)
@@ -155,14 +155,13 @@ class _Hook:
                     self._run_in(self._root, partial(self._handle, event, there, turn and (top, turn), []))
 
     def _call(self, event: Event, top: str) -> CallEvent:
-        from ..journal.record.calls import CallEvent
+        from ..journal.record.calls import CallEvent, Result
 
-        reach = None
+        reach, folder = None, os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
         if event.command and (event.tool or "").lower() != "powershell":
             from ..journal.location import tmpdir
             from ..journal.shell.reach import reach as read
 
-            folder = os.path.join(top, event.folder or "", event.workdir.replace("\0", ""))
             reach = read(event.command, folder, tmpdir())
         return CallEvent(
             *(event.call, event.kind or "shell", event.tool, event.command, (), event.arguments),
@@ -172,6 +171,9 @@ class _Hook:
             refused=event.refused,
             background=event.background,
             started=None if event.duration is None else self._started - event.duration - _START_SECONDS,
+            description=event.description,
+            folder=folder,
+            result=Result(*event.ending),
         )
 
     def _run(self, project: Project, work: Callable[[Operation], T]) -> T:
@@ -203,12 +205,15 @@ class _Hook:
         `home` is the session's own workspace and its turn there, if this is another one.
         """
         from ..journal.project import missing_root
+        from ..journal.record.calls import Result
         from ..journal.record.recorder import Recorder
 
         recorder = Recorder(operation, min(time.monotonic() + _SCAN_SECONDS, self._latest))
         ends_command = event.phase in ("after", "stop") and recorder.is_ending_a_command(event.call)
         if not (ends_command or operation.tree.is_folder("")):  # only a running command can have removed the root
             raise missing_root(operation.tree.root, _MOVED)
+        if event.model:
+            recorder.use_model(event.model)
         if event.phase == "before":
             if home:
                 recorder.join(*home)
@@ -219,6 +224,10 @@ class _Hook:
                 others = list(begun.roots)
         elif event.phase == "prompt":
             recorder.prompt(event.prompt)
+            for id, ending in event.background_endings.items():
+                recorder.end_in_background(id, Result(*ending))
+        elif event.phase == "start":
+            recorder.start()
         else:
             recorder.stop(event.subagent, idle=event.idle)
         if recorder.out_of_time:

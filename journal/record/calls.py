@@ -26,6 +26,14 @@ _SILENT_SECONDS = 600.0
 _REMEMBERED_ENDS = 20
 
 
+class Result(NamedTuple):
+    """How a command ended. `exit` and `output` are None if they are not known."""
+
+    exit: int | None = None
+    output: str | None = None
+    is_cut_short: bool = False
+
+
 class CallEvent(NamedTuple):
     """A tool call, as either of its hooks describes it."""
 
@@ -49,6 +57,10 @@ class CallEvent(NamedTuple):
     background: bool = False
     started: float | None = None
     """When it began to run, if its end says."""
+    description: str | None = None
+    folder: str | None = None
+    """The absolute path at which its command starts. By default that is the root."""
+    result: Result = Result()
 
 
 class SessionCalls:
