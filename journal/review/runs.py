@@ -14,20 +14,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..history.shell_calls import FORGOTTEN, LOST
 from ..model import entry_id, listing, plural, shorten
 from ..results import ShellCall
 from ..runners.commands import Script, read_command
 from ..runners.outcome import MOST_FAILURES
 from ..runners.scopes import Coverage, Scope, scopes_of
 from .evidence import Evidence, Finding
-from .model import NetDiff, Verdict
-from .tested import History, Moment, is_same_code, is_source, language_of, tested_languages
+from .model import Verdict
+from .tested import History, Moment, changed_code, is_source, language_of, tested_languages
 
 _LANGUAGE_OF_RUNNER = {
     **dict.fromkeys(("pytest", "unittest"), "Python"),
     **dict.fromkeys(("jest", "mocha", "node", "vitest"), "JavaScript"),
     **dict.fromkeys(("gradle", "maven"), "Java"),
-    **{"cargo": "Rust", "dotnet": ".NET", "go": "Go", "rspec": "Ruby"},
+    "cargo": "Rust",
+    "dotnet": ".NET",
+    "go": "Go",
+    "rspec": "Ruby",
 }
 _NAMING_FILES = ("pytest", "rspec", "vitest")
 """The runners that name a failed test by its file."""
@@ -38,6 +42,8 @@ _COMMAND_WIDTH = 60
 class _Run(NamedTuple):
     moment: Moment
     scopes: tuple[Scope, ...]
+    place: int
+    """Its index among the commands."""
     is_current: bool = False
 
     @property
@@ -69,7 +75,9 @@ class _Run(NamedTuple):
         for scope in blamed:
             # A task that failed though no test did, as at a lint step, is settled only by the same task.
             inner = self.behind(scope) if call.tests and call.tests.failed else []
-            if not self._is_covered(scope, coverage) and not (inner and all(self._is_covered(one, coverage) for one in inner)):
+            if not self._is_covered(scope, coverage) and not (
+                inner and all(self._is_covered(one, coverage) for one in inner)
+            ):
                 return False
         return True
 
@@ -85,8 +93,8 @@ class _Run(NamedTuple):
 
 class _Untested(NamedTuple):
     paths: tuple[str, ...]
-    entries: tuple[str, ...]
-    last: _Run | None
+    entries: tuple[str, ...] = ()
+    last: _Run | None = None
     """The last run that could have tested them."""
     language: str | None = None
     """Set if tests ran, but none in this language."""
@@ -100,18 +108,27 @@ class _Runs:
         root, scripts, runs = evidence.operation.tree.root, dict[str, Script](), list[_Run]()
         self.empty: ShellCall | None = None
         """The last run that found no test to run."""
-        for call in (call for call in evidence.commands if call.outcome):
+        self.last_lost = -1
+        """The place among the commands of the last record that was lost."""
+        for place, call in enumerate(evidence.commands):
+            self.last_lost = place if call.command == LOST else self.last_lost
+            if not call.outcome or call.command == LOST:
+                continue
             script = scripts[call.command] = scripts.get(call.command) or read_command(call.command)
             # A command that was cut short or masked may no longer show its tests.
-            whole = Scope(call.command, "", ("",), frozenset(), is_task=True)
+            whole = Scope(
+                f"{place}" if call.command == FORGOTTEN else call.command, "", ("",), frozenset(), is_task=True
+            )
             scopes = scopes_of(script, root, call.folder or "") if script.tests else [whole]
             if call.outcome == "unknown" and call.tests and not call.tests.passed:
                 self.empty = call
             elif scopes:
-                runs.append(_Run(Moment(call, script), tuple(scopes)))
+                runs.append(_Run(Moment(call, script), tuple(scopes), place))
         runs.sort(key=lambda run: run.moment.after)
         self.history = History(evidence, moments := [run.moment for run in runs])
-        self.runs = [run._replace(is_current=now) for run, now in zip(runs, self.history.are_current(moments), strict=True)]
+        self.runs = [
+            run._replace(is_current=now) for run, now in zip(runs, self.history.are_current(moments), strict=True)
+        ]
         self.afters = [moment.after for moment in moments]
         self.failures: list[_Run] = []
         """The failures that stand, newest first."""
@@ -121,7 +138,7 @@ class _Runs:
 
     def _settle(self) -> None:
         decided, attempted = Coverage(), Coverage()
-        for run in reversed(sorted(self.runs, key=lambda run: run.is_current)):
+        for run in sorted(self.runs, key=lambda run: run.is_current)[::-1]:
             if run.call.outcome == "failed" and not run.is_covered(decided) and not self._is_moot(run):
                 (self.doubts if not run.is_current and run.is_covered(attempted) else self.failures).append(run)
             if run.call.outcome != "unknown":
@@ -136,6 +153,12 @@ class _Runs:
         targets = (target for scope in run.scopes for target in scope.targets)
         return all(any(map(self.history.is_gone, _possible_files(target))) for target in targets)
 
+    def has_gap_after(self, run: _Run | None) -> bool:
+        """Say whether a command may have gone unrecorded after a run, or at any time."""
+        missed = (entry for entry in self._evidence.entries if any(gap.reason == "unrecorded" for gap in entry.gaps))
+        place, after = (run.place, run.moment.after) if run else (-1, 0)
+        return self.last_lost > place or any(int(entry.id[1:]) > after for entry in missed)
+
     @cached_property
     def languages(self) -> set[str]:
         return tested_languages(self._evidence)
@@ -143,20 +166,22 @@ class _Runs:
     @cached_property
     def changed(self) -> list[str]:
         """The source files whose code the work changes."""
-        return [path for path, diff in self._evidence.diffs.items() if _changes_code(diff)]
+        return changed_code(self._evidence)
 
     @cached_property
     def sees_commands(self) -> bool:
         """Whether hooks recorded the session. Without them, and before bet kept commands, no run is ever seen."""
         entries = self._evidence.entries
         has_hooks = any(entry.kind == "native" or entry.turn for entry in entries)
+        if self.has_gap_after(None):
+            return False
         return bool(self._evidence.commands) or (has_hooks and not any(entry.kind == "shell" for entry in entries))
 
     @cached_property
     def untested(self) -> _Untested | None:
         if not self.runs:
             is_due = self.sees_commands and self.changed and self.languages
-            return self._never_run(self.changed) if is_due else None
+            return _Untested(tuple(self.changed)) if is_due else None
         if not self._evidence.diffs:
             return None
         current = [run for run in self.runs if run.is_current]
@@ -169,13 +194,10 @@ class _Runs:
             last = next((run for run in reversed(self.runs) if run.languages & {language, None}), None)
             if last and (found := self._changed_since(last, language)):
                 return found
-            if not last and language in self.languages:
-                if paths := [path for path in self.changed if language_of(path) == language]:
-                    return self._never_run(paths)._replace(language=language)
+            paths = [path for path in self.changed if language_of(path) == language] if not last else []
+            if paths and language in self.languages:
+                return _Untested(tuple(paths), language=language)
         return None
-
-    def _never_run(self, paths: Sequence[str]) -> _Untested:
-        return _Untested(tuple(paths), (), None)
 
     def _changed_since(self, run: _Run, language: str | None = None) -> _Untested | None:
         edits = [one for one in self.history.changed_since(run.moment) if language in (None, language_of(one.path))]
@@ -201,9 +223,8 @@ def verdict(evidence: Evidence) -> Verdict:
     runs, within = _runs(evidence), _within(evidence)
     if runs.failures:
         run = runs.failures[0]
-        when = f"after the last edit{within}" if run.is_current else "and no later run shows them passing"
-        when = when if evidence.diffs else "on their last run"
-        return Verdict(state="failed", message=f"Tests failed{',' * when.startswith('and')} {when}{_result(run.call)}.")
+        when = f" after the last edit{within}" if run.is_current else ", and have not all passed since"
+        return Verdict(state="failed", message=f"Tests failed{when * bool(evidence.diffs)}{_result(run.call)}.")
     if found := runs.untested:
         return Verdict(state="untested", message=_untested_message(runs, found, within))
     if current := [run for run in runs.runs if run.is_current]:
@@ -212,7 +233,7 @@ def verdict(evidence: Evidence) -> Verdict:
         return Verdict(state="none", message=f"No code was changed{within}, so there was nothing to test.")
     if not runs.languages:
         return Verdict(state="none", message="No tests were found in this project.")
-    return Verdict(state="unknown", message="This session's commands were not recorded, so bet cannot tell if tests ran.")
+    return Verdict(state="unknown", message="Whether tests ran is unknown: bet did not see this session's commands.")
 
 
 def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
@@ -222,12 +243,20 @@ def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
     for run in passed:
         run.add_to(coverage)
     unread = [run for run in current if run.call.outcome == "unknown" and not run.is_covered(coverage)]
-    if unread and (runs.doubts or all(run.is_partial for run in passed)):
-        return Verdict(state="unknown", message=f"Tests ran{when}, but their output does not show whether all passed ({_quoted(unread[-1].call)}).")
+    if unread:
+        return Verdict(
+            state="unknown",
+            message=f"Tests ran{when}, but their output does not show whether all passed ({_quoted(unread[-1].call)}).",
+        )
     if runs.doubts or not passed:
         call = (runs.doubts or current)[0].call
-        return Verdict(state="unknown", message=f"Tests failed earlier, and no later run shows them passing{_result(call)}.")
+        return Verdict(
+            state="unknown", message=f"Tests failed earlier, and no later run shows them passing{_result(call)}."
+        )
     best = max(reversed(passed), key=lambda run: (not run.is_partial, run.call.tests.passed if run.call.tests else 0))
+    if runs.has_gap_after(passed[-1]):
+        message = f"Tests passed ({_quoted(best.call)}), but a later command was not recorded."
+        return Verdict(state="unknown", message=message)
     subject = "A subset of the tests" if best.is_partial else "Tests"
     return Verdict(state="passed", message=f"{subject} passed{when}{_result(best.call)}.")
 
@@ -273,7 +302,9 @@ def failure_before(evidence: Evidence, path: str, test: str | None, entries: Seq
 
 def _names_all(call: ShellCall) -> bool:
     """Say whether a run's `failures` are all that failed."""
-    return bool(call.failures) and (call.tests.failed <= len(call.failures) if call.tests else len(call.failures) < MOST_FAILURES)
+    return bool(call.failures) and (
+        call.tests.failed <= len(call.failures) if call.tests else len(call.failures) < MOST_FAILURES
+    )
 
 
 def _is_about(failure: str, path: str, test: str | None) -> bool:
@@ -293,20 +324,15 @@ def _possible_files(target: str) -> Iterable[str]:
         target = target.rpartition("/")[0]
 
 
-def _changes_code(diff: NetDiff) -> bool:
-    file = diff.file
-    if not is_source(file.path) or diff.masked:
-        return False
-    return file.change != "modified" or not diff.blocks or not is_same_code(file.path, diff.old.text(), diff.new.text())
-
-
 def _within(evidence: Evidence) -> str:
     stretch = evidence.stretch
     return "" if isinstance(stretch, str) else f" in turn{'s' * (stretch.first < stretch.last)} {stretch.numbers}"
 
 
 def _untested_message(runs: _Runs, found: _Untested, within: str) -> str:
-    files = shorten(found.paths[0], _COMMAND_WIDTH) if len(found.paths) == 1 else plural(len(found.paths), "source file")
+    files = (
+        shorten(found.paths[0], _COMMAND_WIDTH) if len(found.paths) == 1 else plural(len(found.paths), "source file")
+    )
     if found.last:
         return f"{files} changed after the last test run{within} ({_quoted(found.last.call)})."
     if found.language:
@@ -322,8 +348,9 @@ def _result(call: ShellCall) -> str:
 
 def _counts(call: ShellCall) -> str:
     counts = vars(call.tests) if call.tests else {}
-    said = ", ".join(f"{counts[word]:,} {word}" for word in ("failed", "passed", "skipped") if counts.get(word))
-    return f"{said or 'no test ran'}, but the command did not" if call.outcome == "failed" and not counts.get("failed") else said
+    said = [f"{counts[word]:,} {word}" for word in ("failed", "passed", "skipped") if counts.get(word)]
+    has_other_error = call.outcome == "failed" and not counts.get("failed")
+    return ", ".join(said + ["with an error outside the tests"] * has_other_error)
 
 
 def _quoted(call: ShellCall) -> str:
@@ -331,4 +358,7 @@ def _quoted(call: ShellCall) -> str:
     text = call.command.strip()
     if (len(text) > _COMMAND_WIDTH or "\n" in text) and (tests := read_command(text).tests):
         text = " ".join(tests[-1][0].call.words).replace("\0", "...")
-    return f"`{shorten(' '.join(text.replace('`', chr(39)).split()), _COMMAND_WIDTH)}`"
+    words = shorten(" ".join(text.replace("`", "'").split()), _COMMAND_WIDTH)
+    return f"`{words}`" + (
+        f" in {shorten(call.folder, _COMMAND_WIDTH)}" if call.folder and call.folder[0] != "/" else ""
+    )

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import posixpath
+import re
 import shlex
+from bisect import bisect_right
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from .. import syntax
 from ..edits.typed.validate import is_test_path
 from ..errors import DamagedStore
 from ..history.session_work import query_for
-from ..model import Version
+from ..model import Version, entry_id
 from ..results import ShellCall
 from ..runners.commands import Script, Step
 from ..shell.reach import Reach, covers, reach
@@ -30,13 +32,15 @@ LANGUAGES = {
     ".rb": "Ruby",
     **dict.fromkeys((".bats", ".c", ".cc", ".cpp", ".dart", ".exs", ".lua", ".php", ".sh", ".swift"), ""),
 }
-"""What tests are written in. Languages that share their runners have one name, and those without a known one have none."""
+"""What tests are written in. Languages that share runners have one name, which is empty if bet reads none of them."""
 _NOT_SOURCE = (".gif", ".ico", ".jpeg", ".jpg", ".lcov", ".log", ".pdf", ".png", ".pyc", ".svg", ".webp")
 _NOT_SOURCE_NAMES = ("codeowners", "coverage.out", "coverage.xml", "junit.xml", "mkdocs.yml")
 _NOT_SOURCE_FOLDERS = ("coverage", "doc", "docs", "htmlcov")
 _FOREIGN_FOLDERS = frozenset(("__pycache__", "build", "dist", "env", "node_modules", "target", "vendor", "venv"))
 _MOST_NAMES = 5000
-_MOST_COMPARISONS = 200
+_MOST_MISSES = 8
+"""Comparing code means parsing it twice. After this many have found a change, any difference counts as one."""
+_GIT_WRITERS = ("apply", "checkout", "mv", "reset", "restore", "rm")
 
 
 def language_of(path: str) -> str | None:
@@ -100,6 +104,11 @@ class Moment(NamedTuple):
     def after(self) -> int:
         return int(self.call.after[1:]) if self.call.after else 0
 
+    @property
+    def start(self) -> int:
+        """The newest entry when the command began."""
+        return int(self.call.since[1:]) if self.call.since else self.after
+
 
 class History:
     """The changes to source files that a session made, or may have made, and the undoing of its work by anyone."""
@@ -107,9 +116,10 @@ class History:
     def __init__(self, evidence: Evidence, moments: Sequence[Moment]) -> None:
         self._operation, self._journal = evidence.operation, evidence.operation.journal
         self._same: dict[tuple[str, Version | None], bool] = {}
+        self._misses = 0
         journal = self._journal
         own = set(journal.find(query_for(journal, evidence.stretch)._replace(work=True, uncertain=True)))
-        first = min((moment.after for moment in moments), default=journal.head() + 1)
+        first = min((moment.start for moment in moments), default=journal.head() + 1)
         self.edits = sorted(
             (
                 Edit(number, path, change.before, change.after)
@@ -120,6 +130,7 @@ class History:
             key=lambda edit: edit.entry,
         )
         self._now = {edit.path: edit.after for edit in self.edits}
+        self._scratch = _scratch_files(evidence, [edit for edit in self.edits if edit.after is None])
 
     def is_gone(self, path: str) -> bool:
         return path in self._now and self._now[path] is None
@@ -141,6 +152,7 @@ class History:
     def changed_since(self, moment: Moment) -> list[Edit]:
         """List the changes after a run, in the files whose code is no longer what it ran."""
         edits = [*self._later_in(moment), *(edit for edit in self.edits if edit.entry > moment.after)]
+        self._misses = 0
         paths = set(self._differing(edits))
         return [edit for edit in edits if edit.path in paths]
 
@@ -158,45 +170,76 @@ class History:
             yield moment, between
 
     def _is_same(self, path: str, then: Version | None) -> bool:
-        """Say whether a file had the code that it has now. Past a number of comparisons, any difference counts."""
+        """Say whether a file had the code that it has now."""
         key, now = (path, then), self._now[path]
-        if then != now and key not in self._same and len(self._same) < _MOST_COMPARISONS:
+        if now is None and path in self._scratch:
+            return True
+        if then != now and key not in self._same and self._misses < _MOST_MISSES:
             self._same[key] = then == self._journal.version(path)  # someone has taken the change back by hand
             with contextlib.suppress(DamagedStore):
                 if then and now and then.mode == now.mode and not self._same[key]:
                     old, new = (text_of(self._journal.file(one), self._operation.encoding) for one in (then, now))
                     self._same[key] = is_same_code(path, old, new)
+            self._misses += not self._same[key]
         return then == now or self._same.get(key, False)
 
     def _later_in(self, moment: Moment) -> list[Edit]:
-        """List the changes that a run's own command made after its last tests, as `pytest && sed -i ...` does."""
-        steps, tests = moment.script.steps, moment.script.tests
-        if not moment.call.entries or not tests:
-            return []
-        root, at = self._operation.tree.root, steps.index(tests[-1][0])
-        start = posixpath.join(root, moment.call.folder or "")
-        earlier = [_reach(step, start) for step in steps[:at] if not step.selection]
-        later = [_reach(step, start) for step in steps[at + 1 :]]
+        """List the changes that came while a command ran, but for those that it made itself before or in its tests."""
+        start, end = (bisect_right(self.edits, at, key=lambda edit: edit.entry) for at in (moment.start, moment.after))
+        own = {int(name[1:]) for name in moment.call.entries}
+        is_later = _writes_after_tests(moment, self._operation.tree.root) if own and start < end else None
+        return [edit for edit in self.edits[start:end] if edit.entry not in own or (is_later and is_later(edit.path))]
 
-        def is_later(path: str) -> bool:
-            place = posixpath.join(root, path)
-            if any(covers(pattern, place) for one in later for pattern in one.writes):
-                return True
-            if any(covers(pattern, place) for one in earlier for pattern in one.writes):
-                return False
-            # Of two programs that may write anything, the one before the tests is the likelier author.
-            return any(one.folders for one in later) and not any(one.folders for one in earlier)
 
-        return [
-            Edit(entry.number, change.path, change.before, change.after)
-            for entry in (self._journal.entry(int(name[1:])) for name in moment.call.entries if self._journal.has(int(name[1:])))
-            for change in entry.changes
-            if change.path in self._now and is_later(change.path)
-        ]
+def changed_code(evidence: Evidence) -> list[str]:
+    """List the source files in which the work changes more than layout and comments."""
+    found: list[str] = []
+    for path, diff in evidence.diffs.items():
+        is_compared = diff.file.change == "modified" and diff.blocks and len(found) < _MOST_MISSES
+        if is_source(path) and not diff.masked:
+            found += [] if is_compared and is_same_code(path, diff.old.text(), diff.new.text()) else [path]
+    return found
+
+
+def _scratch_files(evidence: Evidence, removals: Sequence[Edit]) -> set[str]:
+    """Return the files that the session made and removed again, and that none of its remaining work names."""
+    own = {entry.id for entry in evidence.entries if entry.kind in ("edit", "native", "shell")} if removals else ()
+    kept = {path for diff in evidence.diffs.values() for path in (diff.file.path, diff.file.moved_from)}
+    paths = {edit.path for edit in removals if entry_id(edit.entry) in own and edit.path not in kept}
+    named = {
+        word for diff in (evidence.diffs.values() if paths else ()) for word in re.findall(r"[\w-]+", diff.new.text())
+    }
+    return {
+        path for path in paths if posixpath.basename(path).partition(".")[0] not in named and "conftest" not in path
+    }
+
+
+def _writes_after_tests(moment: Moment, root: str) -> Callable[[str], bool] | None:
+    """Return a test of whether a command changed a file after its last tests, as `pytest && sed -i ...` does."""
+    steps, tests = moment.script.steps, moment.script.tests
+    if not tests:
+        return None
+    at, start = steps.index(tests[-1][0]), posixpath.join(root, moment.call.folder or "")
+    earlier = [_reach(step, start) for step in steps[:at] if not step.selection]
+    later = [_reach(step, start) for step in steps[at + 1 :]]
+
+    def is_later(path: str) -> bool:
+        place = posixpath.join(root, path)
+        if any(covers(pattern, place) for one in later for pattern in one.writes):
+            return True
+        if any(covers(pattern, place) for one in earlier for pattern in one.writes):
+            return False
+        # Of two programs that may write anything, the one before the tests is the likelier author.
+        return any(one.folders for one in later) and not any(one.folders for one in earlier)
+
+    return is_later
 
 
 def _reach(step: Step, start: str) -> Reach:
-    """Return what one step may write. Git is taken to write only the files that it is given."""
-    text = shlex.join(step.call.words) + (f" > {shlex.quote(step.file)}" if step.file else "")
-    found = reach(text, posixpath.join(start, step.folder))
-    return Reach() if step.call.name == "git" and step.call.words[1:2] not in (("checkout",), ("restore",), ("mv",), ("rm",), ("apply",)) else found
+    """Return what one step may write. Git's hooks and stashes are left out."""
+    words = step.call.words
+    if step.call.name == "git" and words[1:] and words[1] not in _GIT_WRITERS:
+        return Reach()
+    return reach(
+        shlex.join(words) + (f" > {shlex.quote(step.file)}" if step.file else ""), posixpath.join(start, step.folder)
+    )

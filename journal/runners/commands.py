@@ -15,7 +15,8 @@ from .programs import Selection, launched, select
 STATUS = "\1"
 """Stands on both sides of a status's number where `$?` was expanded."""
 _MAX_COMMAND = 1 << 18
-_MAX_NODES = 2000
+_MAX_NODES = 1000
+_MAX_PIPE = 16
 _RELIABLE = frozenset(": . cat echo export printf set sleep source tail tee true unset".split())
 """Programs that are taken never to be the cause of a failure."""
 
@@ -33,6 +34,8 @@ class Step:
         """The file that its output is redirected to."""
         self.is_timed = False
         """It may be ended before it is done, by `timeout` or because it is in the background."""
+        self.is_repeated = False
+        """It is in a loop, so it may run more often than there are steps for it."""
         self.is_stashed = False
         """It runs while `git stash` has put the work aside."""
 
@@ -66,28 +69,40 @@ class Script:
         self.echoes: list[Echo] = []
         self.status = Status()
         self.tests: list[tuple[Step, Selection]] = []
+        self.is_whole = True
+        """If not, the command goes on past what was read, and `status` is not its status."""
 
 
 def read_command(command: str) -> Script:
     """Walk a shell command. Of one that is too long or too involved, only the start is read."""
     shell = _Shell()
     try:
+        shell.script.is_whole = len(command) <= _MAX_COMMAND
         shell.run(command[:_MAX_COMMAND].replace("\r\n", "\n"))
-    except RecursionError:
-        shell.script.status = _UNTOLD
+    except (_TooMuchError, RecursionError):
+        shell.script.is_whole = False
     return shell.script
 
 
 _UNTOLD = Status(causes=(None,))
 
 
+class _TooMuchError(Exception):
+    pass
+
+
 class _Walk:
     """What the forks of a shell share, besides the script."""
 
     def __init__(self) -> None:
-        self.nodes = 0
         self.statuses: list[Status] = []
         self.is_stashed = False
+        self._nodes = 0
+
+    def count(self) -> None:
+        self._nodes += 1
+        if self._nodes > _MAX_NODES:
+            raise _TooMuchError
 
 
 class _Shell(Evaluator):
@@ -97,13 +112,11 @@ class _Shell(Evaluator):
         super().__init__(".")
         self.script, self._walk = Script(), _Walk()
         self._options = frozenset[str]()
-        self._is_timed = self._is_remote = False
+        self._is_timed = self._is_remote = self._is_repeated = False
 
     def evaluate(self, node: Node, given: Stream) -> Stream:
         script, kind, first = self.script, node.kind, len(self.script.steps)
-        self._walk.nodes += 1
-        if self._walk.nodes > _MAX_NODES:
-            raise RecursionError
+        self._walk.count()
         if kind in ("{", "("):
             (self.fork() if kind == "(" else self)._sequence(node.parts, given)
         elif kind == "&&":
@@ -116,6 +129,7 @@ class _Shell(Evaluator):
             script.status = _UNTOLD
         for step in script.steps[first:]:
             step.is_timed |= node.source == "&"
+            step.is_repeated |= kind in ("for", "until", "while")
             for redirect in node.parts[1:] if kind == "redirected" else ():
                 if redirect.source.lstrip("1&") in (">", ">>", ">|") and not step.pipe:
                     step.file = step.file or self.target(redirect)
@@ -154,7 +168,7 @@ class _Shell(Evaluator):
             first = len(script.steps)
             self.fork().evaluate(part, given)
             for step in script.steps[start:first]:
-                step.pipe += script.steps[first:]
+                step.pipe += script.steps[first:][: _MAX_PIPE - len(step.pipe)]
             self._remember(f"PIPESTATUS[{at}]", script.status)
             whole = whole.joined(script.status)
         if "pipefail" in self._options:
@@ -192,23 +206,25 @@ class _Shell(Evaluator):
         return text
 
     def call(self, call: Call) -> Stream:
-        self._walk.nodes += 1
-        if self._walk.nodes > _MAX_NODES:
-            raise RecursionError
+        self._walk.count()
         name, shell = call.name, self
         if name in ("cd", "pushd", "popd", "pwd"):
             self.script.status = Status()
         elif name in SHELLS and not call.split("-o -O")[0].has("-c") and call.operands("-o -O"):
             return self.program(call)
-        elif name in (*SHELLS, "timeout"):
+        elif name in (*SHELLS, "find", "timeout", "xargs"):
             shell = self.fork()
+            shell._is_repeated |= name in ("find", "xargs")
             shell._is_timed |= name == "timeout"
             shell._options = _options(frozenset(), call.split("-o -O")[0])
         elif inner := launched(call):
             shell = self.fork()
             shell._is_remote |= inner[1]
             return shell.call(inner[0])
-        return Evaluator.call(shell, call)
+        printed = Evaluator.call(shell, call)
+        if name == "find":  # it does not pass on the status of what it runs
+            self.script.status = _UNTOLD
+        return printed
 
     def move(self, name: str, operands: Sequence[str]) -> None:
         # A container's absolute paths say nothing about the project's.
@@ -221,7 +237,7 @@ class _Shell(Evaluator):
             selection = selection._replace(targets=tuple(target.lstrip("/") for target in selection.targets))
         folder = posixpath.join(self.folder, selection.folder) if selection else self.folder
         step = Step(call, posixpath.normpath(folder), selection)
-        step.is_timed, step.is_stashed = self._is_timed, self._walk.is_stashed
+        step.is_timed, step.is_repeated, step.is_stashed = self._is_timed, self._is_repeated, self._walk.is_stashed
         script.steps.append(step)
         script.tests += [(step, selection)] if selection else []
         recalled = self._recalled(_echoed(call)) if name in ("echo", "exit") else None

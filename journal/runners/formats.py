@@ -47,7 +47,9 @@ def has(pattern: str, text: str) -> bool:
     return any(lines(pattern, text))
 
 
-def _numbers(text: str, pattern: str = r"(?<!\d)(?P<count>\d{1,9}) (?P<word>[a-z]++(?: passed| failed)?)") -> dict[str, int]:
+def _numbers(
+    text: str, pattern: str = r"(?<!\d)(?P<count>\d{1,9}) (?P<word>[a-z]++(?: passed| failed)?)"
+) -> dict[str, int]:
     """Map each word of `1 failed, 2 passed` to its number."""
     return {found["word"].lower(): int(found["count"]) for found in re.finditer(pattern, text)}
 
@@ -146,23 +148,30 @@ def _node(text: str) -> Iterator[Report]:
         yield Report(is_broken=True)
 
 
+def without_json(text: str) -> str:
+    """Turn the events of `go test -json` back into the lines that they hold. Any other text stays as it is."""
+    events = list(lines(r'\{"Time":"[^"\n]*+","Action":"output",(?:"\w++":"[^"\n]*+",)*+"Output":"(.*)\\n"[,}]', text))
+    return "\n".join(event[1].replace("\\t", "\t") for event in events) or text
+
+
 def _go(text: str) -> Iterator[Report]:
     if done := list(lines(r"DONE (?:\d++ runs, )?(\d{1,9}) tests?(.*) in [\d.]++m?s$", text)):  # gotestsum
         for found in done:
             counts = _counts(_numbers(found[2]), "failure failures error errors", "skipped", int(found[1]))
             yield Report(counts, is_final=True)
         return
-    if events := list(lines(r'\{"Time":"[^"\n]*+","Action":"output",.*?"Output":"(.*)\\n"\}$', text)):
-        text = "\n".join(event[1].replace("\\t", "\t") for event in events)
+    text = without_json(text)
     tests = [found[1] for found in lines(r"--- (PASS|FAIL|SKIP): \S++ \(", text)]
-    packages = list(lines(r"(ok|FAIL|\?)[ \t]++\S++[ \t]++(?:[\d.]++s|\(cached\)|\[(?:build|setup|no test)\b)(.*)", text))
+    packages = list(
+        lines(r"(ok|FAIL|\?)[ \t]++\S++[ \t]++(?:[\d.]++s|\(cached\)|\[(?:build|setup|no test)\b)(.*)", text)
+    )
     is_broken = has(r"FAIL(?:$|\t)", text)
     if tests or packages:
         # Without -v, go names only the tests that fail, so a package that passes counts as one.
         good = sum(found[1] == "ok" and "[no tests to run]" not in found[2] for found in packages)
         passed = tests.count("PASS") if "PASS" in tests or "SKIP" in tests or has("=== RUN", text) else good
         failed = tests.count("FAIL") or sum(found[1] == "FAIL" for found in packages)
-        yield Report((passed, failed, tests.count("SKIP")), is_broken)
+        yield Report((passed, failed, tests.count("SKIP")), is_broken, is_unfinished=not packages)
 
 
 def _cargo(text: str) -> Iterator[Report]:
@@ -184,7 +193,9 @@ def _maven(text: str) -> Iterator[Report]:
     numbers = map(_labelled, totals or found)
     counts = total(_counts(one, "failures errors", "skipped", one.get("tests run", 0)) for one in numbers)
     is_broken = any("<<< " in line for line in found) and not totals
-    is_broken |= has(r"\[ERROR\] (?:.*There (?:are|were) test failures|Failed to execute goal \S*(?:surefire|failsafe))", text)
+    is_broken |= has(
+        r"\[ERROR\] (?:.*There (?:are|were) test failures|Failed to execute goal \S*(?:surefire|failsafe))", text
+    )
     if not counts and has(r"\[INFO\] (?:No tests to run|Tests are skipped)", text):
         counts = (0, 0, 0)
     if counts or is_broken:
@@ -240,15 +251,24 @@ FORMATS: Mapping[str, Format] = {
     ),
     "unittest": Format(_unittest, r"(?:FAIL|ERROR): (\w++ \([\w.]++\))", ("FAILED (failures=1)", "FAILED (errors=1)")),
     "jest": Format(
-        _two_lines(r"Test Suites: ++(?=\d)", r"Tests: ++(?=\d.* total$)", "Jest: .*coverage threshold", "No tests found"),
+        _two_lines(
+            r"Test Suites: ++(?=\d)", r"Tests: ++(?=\d.* total$)", "Jest: .*coverage threshold", "No tests found"
+        ),
         r"  ● (?!Console$|Test suite failed|Cannot log|Validation)(.+)|(?: ?FAIL ++)(\S++).*\n  ● Test suite failed",
         ("Test Suites: 1 failed, 1 total",),
+        ends_on_failure=False,
         errors=r" ?FAIL ++\S|● Validation Error",
     ),
     "vitest": Format(
-        _two_lines(r" *+Test Files  (?=\d)", r" *+Tests  (?=\d++ \w++ [|(]|no tests)", r" *+Errors  \d++ error", "No test files found"),
+        _two_lines(
+            r" *+Test Files  (?=\d)",
+            r" *+Tests  (?=\d++ \w++ [|(]|no tests)",
+            r" *+Errors  \d++ error",
+            "No test files found",
+        ),
         r" ?FAIL  (?:\|\S++ ++)?(\S++ > .+|\S++(?= \[))",
         (" Test Files  1 failed (1)",),
+        ends_on_failure=False,
         errors=r" ?FAIL  \S|⎯++ Startup Error",
     ),
     "mocha": Format(
@@ -258,7 +278,9 @@ FORMATS: Mapping[str, Format] = {
         errors=r" *+Exception during run",
     ),
     "node": Format(
-        _node, r" *+(?:not ok \d++ - (?!.* # TODO)(.+)|✖ (?!failing tests:)(.+) \([\d.]++ms\)$)", ("# fail 1", "\u2139 fail 1")
+        _node,
+        r" *+(?:not ok \d++ - (?!.* # TODO)(.+)|✖ (?!failing tests:)(.+) \([\d.]++ms\)$)",
+        ("# fail 1", "\u2139 fail 1"),
     ),
     "go": Format(
         _go,
@@ -269,7 +291,8 @@ FORMATS: Mapping[str, Format] = {
     ),
     "cargo": Format(
         _cargo,
-        r"test (.+) \.\.\. FAILED$|---- (.+) stdout ----$| *+(?:FAIL|SIG[A-Z]++|TIMEOUT) \[[ \d.]++s\] (?:\([ \d/]++\) )?\S++ (\S++)$",
+        r"test (.+) \.\.\. FAILED$|---- (.+) stdout ----$"
+        r"| *+(?:FAIL|SIG[A-Z]++|TIMEOUT) \[[ \d.]++s\] (?:\([ \d/]++\) )?\S++ (\S++)$",
         ("test result: FAILED. 1 passed; 1 failed; 0 ignored",),
         errors=r"error(?:\[E\d++\]|: could not compile)",
     ),
@@ -281,7 +304,11 @@ FORMATS: Mapping[str, Format] = {
         may_be_silent=True,
     ),
     "gradle": Format(
-        _gradle, r"(?=.* FAILED$)(\w[^>\n]*+> .+) FAILED$", ("BUILD FAILED in 1s",), errors="BUILD FAILED|FAILURE: Build", may_be_silent=True
+        _gradle,
+        r"(?=.* FAILED$)(\w[^>\n]*+> .+) FAILED$",
+        ("BUILD FAILED in 1s",),
+        errors="BUILD FAILED|FAILURE: Build",
+        may_be_silent=True,
     ),
     "dotnet": Format(
         _dotnet,

@@ -15,23 +15,34 @@ from ..model import shorten
 from ..results import Outcome, RunCounts
 from . import Run
 from .commands import STATUS, Script, Status, Step
-from .formats import FORMATS, Report, has, lines, total
-from .programs import Selection
+from .formats import FORMATS, Report, has, lines, total, without_json
+from .programs import PACKAGE, Selection
 from .views import View, clean, views_of
 
 MOST_FAILURES = 5
 _MOST_TESTS = 32
 _KILLED = (124, 130, 137, 141, 143)
 """By `timeout`, by Ctrl-C, by a signal, or because `head` closed the pipe."""
-_TASK_FAILED = r"""g?make(?:\[\d++\])?: \*\*\* |npm (?:error|ERR!) (?:code ELIFECYCLE|Lifecycle script|Test failed)
-| *+(?:ELIFECYCLE|ERR_PNPM_RECURSIVE)|error Command failed with exit code|error: (?:script "|[Rr]ecipe `).* (?:exited|failed)
-| *+evaluation failed :\(|ERROR: .*: commands failed|nox > Session .* failed|rake aborted!|task: Failed to run""".replace("\n", "")
-_TASK_IDLE = r"g?make(?:\[\d++\])?: (?:Nothing to be done for|\S++ is up to date)|(?:Error: )?[Nn]o tests? (?:specified|yet)"
-_NOT_STARTED = r"""(?:\S*sh|env|timeout|\(eval\)):.*(?:not found|No such file or directory|Permission denied|can't cd)
-|\S*python[\d.]*+: (?:No module named|can't open file)|error: Failed to spawn|npm (?:error|ERR!) (?:Missing script|code ENOENT)
-|g?make: \*\*\* No (?:rule to make target [`'][\w-]++'\.|targets)|error: (?:no such command|could not find `Cargo.toml`)
-|\S++: error: unrecognized arguments|ERROR: (?:file or directory )?not found: |Error: No test files found
-|error Command "\S++ not found|go: (?:cannot find main module|go.mod file not found)|error: unexpected argument""".replace("\n", "")
+_TASK_FAILED = (
+    r"g?make(?:\[\d++\])?: \*\*\* "
+    r"|npm (?:error|ERR!) (?:code ELIFECYCLE|Lifecycle script|Test failed)"
+    r"|\s?(?:ELIFECYCLE|ERR_PNPM_RECURSIVE)"
+    r"|error Command failed with exit code"  # yarn
+    r'|error: script "[^"\n]*+" exited|error: Recipe `[^`\n]*+` failed'  # bun and just
+    r"| *+evaluation failed :\(|ERROR: ++\S++ commands failed|nox > Session \S++ failed"
+    r"|rake aborted!|task: Failed to run"
+)
+_TASK_IDLE = r"g?make(?:\[\d++\])?: (?:Nothing to be done for|\S++ is up to date)|(?:Error: )?[Nn]o tests? (?:spec|yet)"
+_NOT_STARTED = (
+    r"(?:\S*sh|env|timeout|\(eval\)):.*(?:not found|No such file or directory|Permission denied|can't cd)"
+    r"|\S*python[\d.]*+: (?:No module named|can't open file)|error: Failed to spawn"
+    r"|\S++ error: unrecognized arguments|ERROR: (?:file or directory )?not found: "  # pytest
+    r'|npm (?:error|ERR!) (?:Missing script|code ENOENT)|error Command "\S++ not found|Error: No test files found'
+    r"|g?make: \*\*\* No (?:rule to make target [`'][\w-]++'\.|targets)"
+    r"|error: (?:no such command|unexpected argument|could not find `Cargo.toml`)"
+    r"|go: (?:cannot find main module|go.mod file not found)|pattern \S++ directory prefix"
+)
+"""The runner is missing, or it refused its arguments."""
 
 
 class _Test(NamedTuple):
@@ -40,6 +51,8 @@ class _Test(NamedTuple):
     step: Step
     selection: Selection
     reports: list[tuple[str, Report]]
+    is_ambiguous: bool
+    """There are fewer reports than commands that should have printed one, so those may all be the others'."""
     succeeded: bool
     failed: bool
     """The status of some test command was a failure, and it may have been this one's."""
@@ -56,7 +69,7 @@ def decide(script: Script, output: str | None, exit: int | None) -> Run | None:
     tests = _latest(tests)
     length = text.strip().count("\n") + 1
     outcomes = {_outcome(test, text, views_of(script, test.step, length, cut)) for test in tests}
-    if len(script.tests) > _MOST_TESTS:
+    if len(script.tests) > _MOST_TESTS or not script.is_whole:
         outcomes.add("unknown")
     reports = list({id(pair): pair for test in tests for pair in test.reports}.values())
     counts = total(report.counts for _, report in reports)
@@ -98,13 +111,16 @@ def _tests(script: Script, text: str, exit: int | None) -> list[_Test]:
             reports = reports or [pair for pairs in printed.values() if len(pairs) > 1 for pair in pairs]
         elif len(printed[name]) == direct.count(name):
             reports = [printed[name][seen.count(name)]]
-        elif len(found) == 1 and name == "pytest":
+        elif len(found) == 1 and name == "pytest" and not step.is_repeated:
             reports = printed[name][-1:]  # any before it are the output of tests that run pytest themselves
         else:
             reports = printed[name]
         seen.append(name)
         if selection.is_certain or reports:
-            tests.append(_Test(step, selection, reports, step in succeeded, step in failed))
+            peers = sum(one.is_task and one.is_certain for _, one in found) if selection.is_task else direct.count(name)
+            count = len(reports if selection.is_task else printed[name])
+            is_ambiguous = count < peers and all(report.is_final for _, report in reports)
+            tests.append(_Test(step, selection, reports, is_ambiguous, step in succeeded, step in failed))
     # Where a status may be that of several commands, it belongs to the one that reported a failure.
     if any(test.failed and report.has_failed for test in tests for _, report in test.reports):
         return [test._replace(failed=False) for test in tests]
@@ -113,7 +129,7 @@ def _tests(script: Script, text: str, exit: int | None) -> list[_Test]:
 
 def _statuses(script: Script, text: str, exit: int | None) -> Iterator[tuple[Status, int]]:
     """Yield the statuses whose values are known: the command's own, and those that it printed."""
-    if exit is not None:
+    if exit is not None and script.is_whole:
         yield script.status, exit
     for echo in script.echoes[-_MOST_TESTS:]:
         pattern = re.escape(echo.text.strip()[:200]).replace(STATUS, r"(\d{1,3})")
@@ -125,7 +141,9 @@ def _statuses(script: Script, text: str, exit: int | None) -> Iterator[tuple[Sta
 def _latest(tests: Sequence[_Test]) -> list[_Test]:
     """Leave out the runs on stashed work, and those that the same command ran again with reports of its own."""
     kept = [test for test in tests if not test.step.is_stashed] or list(tests)
-    return list({(test.step.folder, test.selection): test for test in kept}.values())
+    return list(
+        {test.step if test.step.is_repeated else (test.step.folder, test.selection): test for test in kept}.values()
+    )
 
 
 def _outcome(test: _Test, text: str, views: Sequence[View]) -> str:
@@ -158,23 +176,25 @@ def _outcome(test: _Test, text: str, views: Sequence[View]) -> str:
 def _proves(test: _Test, runner: str, report: Report, view: View) -> bool:
     """Say whether a report without a failure, seen through a view, shows that there was none."""
     known, selection = FORMATS[runner], test.selection
-    if view.is_altered:
+    step = test.step
+    if view.is_altered or test.is_ambiguous:
         return False
+    if step.is_repeated and step.pipe and not step.pipe[-1].is_repeated:  # the filter has all the rounds at once
+        return view == View()
     if report.is_final and not selection.is_task:
         return True
     if view.lacks_end or view.drops(known.alarms):
         return False
-    if not known.ends_on_failure and not report.is_final:
-        return not (view.lacks_start or test.step.is_timed)
-    if runner in ("jest", "vitest") and not report.is_final:
-        return False
+    is_one_package = len(selection.targets) == 1 and selection.targets[0].endswith(PACKAGE)
+    if not (known.ends_on_failure or report.is_final or is_one_package):
+        return not (view.lacks_start or step.is_timed)
     return not view.lacks_start or selection.stops
 
 
 def _failures(runners: Sequence[str], text: str) -> tuple[str, ...]:
     names: dict[str, None] = {}
     for runner in runners:
-        for found in lines(FORMATS[runner].names, text):
+        for found in lines(FORMATS[runner].names, without_json(text) if runner == "go" else text):
             names[shorten(" ".join(filter(None, found.groups())), 200)] = None
             if len(names) == MOST_FAILURES:
                 return tuple(names)

@@ -10,6 +10,8 @@ from ..shell.calls import UNKNOWN, Call
 
 PACKAGE = "*"
 """Ends a target that stands for the tests in a folder, without those in the folders below."""
+APART = "+"
+"""Starts a filter that selects tests which a plain run leaves out, as `cargo test -- --ignored` does."""
 
 
 class Selection(NamedTuple):
@@ -26,7 +28,7 @@ class Selection(NamedTuple):
     is_certain: bool = True
     """If not, as with `make check`, it is a test run only if it prints a runner's lines."""
     stops: bool = True
-    """A task that stops at its first failure, or lists its failures at the end."""
+    """It stops at its first failure, or lists its failures at the end."""
     folder: str = "."
 
 
@@ -101,14 +103,18 @@ _MAKE = _Options("-f --file", "", "", "-n -q --dry-run --just-print --list", "-C
 _TOX = _Options("-c -f", "-e -m -s --session", "", "-a -l --list --listenvs --notest --showconfig")
 
 # Programs that run the rest of their arguments: the words that name each, and its options that take a value.
-_CONTAINER = "-e -p -u -v -w --entrypoint --env --env-file --mount --name --network --platform --user --volume --workdir"
+_CONTAINER = (
+    "-e -p -u -v -w --entrypoint --env --env-file --mount --name --network --platform --user --volume --workdir"
+)
 _LAUNCHERS = {
     **dict.fromkeys(("bunx", "npx", "pnpx", "npm exec", "pnpm dlx", "pnpm exec", "yarn dlx"), "-p --package"),
     **dict.fromkeys(("uvx", "pipx run"), "-p --from --python --spec --with"),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run", "pixi run"), "-e -n -p --name --prefix"),
     **dict.fromkeys(("bundle exec", "corepack", "cross-env", "hatch run", "mise exec", "rye run", "yarn exec"), ""),
     **dict.fromkeys(("c8", "nyc", "dotenv", "xvfb-run", "unbuffer"), "-e -r -s --reporter"),
-    **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run", "compose exec", "compose run"), _CONTAINER),
+    **dict.fromkeys(
+        ("docker exec", "docker run", "podman exec", "podman run", "compose exec", "compose run"), _CONTAINER
+    ),
 }
 _TASK_RUNNERS = "gmake hatch invoke just lerna mage make mise nx pdm pixi poe rake task turbo".split()
 _WITH_TEST_VERB = """bazel bun cabal composer dart deno flutter meson mix ng playwright rails react-scripts sbt stack
@@ -183,7 +189,7 @@ def select(call: Call) -> Selection | None:
 def _name(call: Call) -> str:
     """Return a program's name without its version or a launcher's extension."""
     name = call.name.removesuffix(".cmd").removesuffix(".bat").partition("@")[0]
-    if name.startswith(("python", "pypy")) and name.lstrip("pythonw").replace(".", "").isdigit() or name == "py":
+    if (name.startswith(("python", "pypy")) and name.lstrip("pythonw").replace(".", "").isdigit()) or name == "py":
         return "python"
     return name.removesuffix(".js") if name in ("jest.js", "mocha.js") else name.removesuffix("-3")
 
@@ -198,6 +204,7 @@ def _read(runner: str, call: Call, options: _Options, targets: Iterable[str] = (
         return None
     filters = {f"{name} {value}" for name in options.filters.split() for value in call.values(name, valued)}
     filters |= set(call.options(valued)) & set(options.narrowing.split())
+    filters = {APART + one if one.startswith(("--ignored", "--tags")) else one for one in filters}
     folder = next(iter(call.values(options.folder, valued)), ".")
     return Selection(runner, tuple(targets), frozenset(filters), folder=folder)
 
@@ -246,7 +253,7 @@ def _cargo(call: Call) -> Selection | None:
     elif verb not in ("test", "t"):
         return None
     found = _read("cargo", call, _CARGO)
-    return found and found._replace(filters=found.filters | set(names))
+    return found and found._replace(filters=found.filters | set(names), stops=not call.has("--no-fail-fast"))
 
 
 def _maven(call: Call) -> Selection | None:
@@ -259,21 +266,29 @@ def _maven(call: Call) -> Selection | None:
     is_certain = bool(goals & {"test", "verify", "integration-test"})
     if not (found := _read("maven", call, _MAVEN)) or not (is_certain or goals & {"deploy", "install", "package"}):
         return None
-    filters = {f"{name}={settings[name]}" for name in ("test", "it.test", "groups", "excludedGroups") if name in settings}
-    return found._replace(filters=found.filters | filters, is_certain=is_certain, folder=found.folder.removesuffix("pom.xml"))
+    filters = {
+        f"{name}={settings[name]}" for name in ("test", "it.test", "groups", "excludedGroups") if name in settings
+    }
+    return found._replace(
+        filters=found.filters | filters, is_certain=is_certain, folder=found.folder.removesuffix("pom.xml")
+    )
 
 
 def _gradle(call: Call) -> Selection | None:
     call = Call(tuple(word for word in call.words if not word.startswith(("-D", "-P"))))
     valued = f"{_GRADLE.with_value} -x --exclude-task"
     tasks = [task.rpartition(":")[::2] for task in call.operands(valued)]
-    tests = [(project, name) for project, name in tasks if re.fullmatch(r"test|check|(?!clean|compile|assemble)\w+Test", name)]
+    tests = [
+        (project, name)
+        for project, name in tasks
+        if re.fullmatch(r"test|check|(?!clean|compile|assemble)\w+Test", name)
+    ]
     builds = [(project, name) for project, name in tasks if name == "build"]
     if not (tests or builds) or "test" in call.values("-x --exclude-task", valued):
         return None
     found = _read("gradle", call, _GRADLE, (project.strip(":").replace(":", "/") for project, _ in tests + builds))
     names = {name for _, name in tests + builds}
-    special = set[str]() if names & {"build", "check", "test"} else names
+    special = set[str]() if names & {"build", "check", "test"} else {APART + name for name in names}
     return found and found._replace(filters=found.filters | special, is_certain=bool(tests))
 
 
@@ -283,8 +298,9 @@ def _task(program: str, name: str, arguments: Call, options: _Options) -> Select
     if not words & (_TEST_WORDS | _CHECK_WORDS) or not (found := _paths(f"{program} {name}", arguments, options)):
         return None
     part = words - _PLAIN_WORDS
+    filters = {name if part == {"unit"} else APART + name} if part else set[str]()
     is_certain = bool(words & _TEST_WORDS) and not words & _NOT_RUNNING
-    return found._replace(filters=found.filters | ({name} if part else set()), is_task=True, is_certain=is_certain)
+    return found._replace(filters=found.filters | filters, is_task=True, is_certain=is_certain)
 
 
 def _package_script(call: Call) -> Selection | None:
@@ -305,7 +321,9 @@ def _package_script(call: Call) -> Selection | None:
         options = _JAVASCRIPT._replace(valued=f"{_JAVASCRIPT.valued} {_PACKAGES.with_value}")
         found = _task("npm", "test" if words[0] in ("t", "tst") else words[0], Call(words), options)
     goes_on = bool({"--workspaces", "-ws", "--ws", "--no-bail"} & {*own.words, *words})
-    return found and found._replace(filters=found.filters | outer.filters | inside, folder=outer.folder, stops=not goes_on)
+    return found and found._replace(
+        filters=found.filters | outer.filters | inside, folder=outer.folder, stops=not goes_on
+    )
 
 
 def _make(call: Call) -> Selection | None:
@@ -332,7 +350,9 @@ def _tox(call: Call) -> Selection | None:
         return None
     chosen = {word for text in own.filters for word in _words(text[2:])}
     is_certain = not chosen or any(word in _TEST_WORDS or re.fullmatch(r"py\d*|3", word) for word in chosen)
-    return own._replace(targets=passed.targets, filters=own.filters | passed.filters, is_task=True, is_certain=is_certain)
+    return own._replace(
+        targets=passed.targets, filters=own.filters | passed.filters, is_task=True, is_certain=is_certain
+    )
 
 
 def _script(call: Call, interpreter: str) -> Selection | None:
@@ -343,8 +363,9 @@ def _script(call: Call, interpreter: str) -> Selection | None:
     verb = call.words[1] if call.words[1:] and call.words[1] in _TEST_WORDS else ""
     found = _task(path, verb or stem, Call(call.words[bool(verb) :]), _PYTEST)
     if not found and {"ci", "test", "tests"} & _words(path):
-        found = Selection(path, filters=frozenset() if stem == "run" else frozenset([stem]), is_certain=False)
-    is_certain = bool(found and found.is_certain and not found.filters & {stem} and (is_shell or "run" in stem))
+        found = Selection(path, filters=frozenset() if stem == "run" else frozenset([APART + stem]), is_certain=False)
+    is_certain = bool(found and found.is_certain and _words(stem) <= _PLAIN_WORDS | {"e2e", "integration", "unit"})
+    is_certain &= is_shell or "run" in stem
     return found and found._replace(runner=path, is_task=True, is_certain=is_certain, stops=False)
 
 

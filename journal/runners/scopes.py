@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from ..shell.calls import UNKNOWN
 from .commands import Script
-from .programs import PACKAGE, as_target
+from .programs import APART, PACKAGE, as_target
 
 _SUITES = ("", PACKAGE, "__tests__", "spec", "test", "tests")
 """A run of one of these, in the folder where the command ran, is taken for the whole suite."""
@@ -44,11 +44,19 @@ class Scope(NamedTuple):
 
 
 def scopes_of(script: Script, root: str, folder: str) -> list[Scope]:
-    """List the scopes of a command that started in `folder`, without those outside the root or on stashed work."""
+    """List the scopes of a command that started in `folder`, of those tests that are the project's.
+
+    That leaves out tests outside the root, tests of stashed work, and files that the command itself removes.
+    """
     scopes: list[Scope] = []
+    removed = {as_target(name) for step in script.steps if step.call.name == "rm" for name in step.call.operands()}
     for step, selection in script.tests:
         where = posixpath.join(root, folder, "" if UNKNOWN in step.folder else step.folder)
-        found = (_from_root(root, posixpath.join(where, target)) for target in selection.targets or [""])
+        found = (
+            _from_root(root, posixpath.join(where, target))
+            for target in selection.targets or [""]
+            if target not in removed
+        )
         if (targets := tuple(target for target in found if target is not None)) and not step.is_stashed:
             home = _from_root(root, where) or ""
             scopes.append(Scope(selection.runner, home, targets, selection.filters, selection.is_task))
@@ -73,11 +81,12 @@ class Coverage:
     def add(self, scope: Scope) -> None:
         for runner in (scope.runner, "unittest") if scope.runner == "pytest" else (scope.runner,):
             self._seen.update((runner, scope.filters, target) for target in scope.targets)
-            if not scope.is_partial:
+            if not scope.is_partial and not scope.targets[0].endswith(PACKAGE):
                 self._suites.add((runner, scope.folder))
 
     def covers(self, scope: Scope) -> bool:
-        choices = {scope.filters, frozenset[str](), *(frozenset([one]) for one in scope.filters)}
+        apart = frozenset(one for one in scope.filters if one.startswith(APART))
+        choices = {scope.filters, apart, *(apart | {one} for one in scope.filters)}
         return all(
             any((scope.runner, filters, above) in self._seen for above in _upwards(target) for filters in choices)
             for target in scope.targets

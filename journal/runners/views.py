@@ -16,7 +16,10 @@ _GREP_FLAGS = "-E -F -P -a -h -i -n -v --color --colour --extended-regexp --igno
 _ESCAPES = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\a\x1b\n]*+(?:\a|\x1b\\)?|\(B)"
 # What `grep -n`, docker compose, turbo and `pnpm -r` put before each line.
 _PREFIXES = r"(?m)^(?:\d++[:-](?!\d)|[\w.-]++ ++\| |[\w@/.-]++[: ]test[\w:-]*+(?<=:) )"
-_TRUNCATED = r"(?im)^\W{0,8}(?:\d[\d,]*+ (?:lines|char\w++|bytes|tokens) (?:truncated|omitted)|omitted \d|output (?:was )?truncated|truncated\b|output too large)"
+_TRUNCATED = (
+    r"(?im)^[^\w\n]{0,8}+(?:\d[\d,]*+ (?:lines|char\w++|bytes|tokens) (?:truncated|omitted)|omitted \d"
+    r"|output (?:was )?truncated|truncated\b|output too large)"
+)
 
 
 class View(NamedTuple):
@@ -105,6 +108,8 @@ def _keeps(grep: Call, line: str) -> bool:
         return False
     matches = any(line.startswith(choice[1:]) if choice[:1] == "^" else choice in line for choice in choices)
     if grep.has("-v", _GREP_VALUED):
-        is_plain = all(re.fullmatch(r"\^?(?:[\w :=/-]|\\?\?|\[no test files\])*|\^(?:\\s\*)?\$", one) for one in choices)
+        is_plain = all(
+            re.fullmatch(r"\^?(?:[\w :=/-]|\\?\?|\[no test files\])*|\^(?:\\s\*)?\$", one) for one in choices
+        )
         return is_plain and not matches
     return matches
