@@ -83,8 +83,15 @@ def _pytest(text: str) -> Iterator[Report]:
         stopped = has(r"!++ (?:KeyboardInterrupt|_pytest\.outcomes\.Exit)", before)
         crashed = has("INTERNALERROR>", before)
         yield Report((passed + numbers.get("xpassed", 0), failed, skipped), crashed, True, stopped)
-    if has(r"(?:FAILED|ERROR) \S+?\.py(?:::|$| - )|ImportError while loading conftest", "" if end else text):
+    if end:
+        return
+    # With -qq there are no counts. A failure still has a letter among the dots, and lines after them.
+    progress = [found[1] for found in lines(r"(?:\S+?\.py )?([.FEsxX]++) *+\[ *+\d++%\]$", text)]
+    failure = r"(?:FAILED|ERROR) \S+?\.py(?:::|$| - )|=++ (?:FAILURES|ERRORS) =|ImportError while loading conftest"
+    if has(failure, text) or any("F" in dots or "E" in dots for dots in progress):
         yield Report(is_broken=True)
+    elif any("." in dots for dots in progress) and "[100%]" in text:
+        yield Report()
 
 
 def _unittest(text: str) -> Iterator[Report]:
@@ -298,7 +305,7 @@ FORMATS: Mapping[str, Format] = {
     ),
     "maven": Format(
         _maven,
-        r"\[ERROR\]   ([A-Z][\w$>]*+\.[\w$>.]++)|\[ERROR\] (?!Tests run)(\S++) (?:-- | )Time elapsed.*<<<",
+        r"\[ERROR\]   ([A-Z][\w$>]*+\.[\w$>.]++)",
         ("[INFO] BUILD FAILURE",),
         errors=r"\[INFO\] BUILD FAILURE|\[ERROR\] (?:COMPILATION ERROR|Failed to execute goal|.*\[Help 1\])",
         may_be_silent=True,

@@ -183,7 +183,7 @@ def _proves(test: _Test, runner: str, report: Report, view: View) -> bool:
         return view == View()
     if report.is_final and not selection.is_task:
         return True
-    if view.lacks_end or view.drops(known.alarms):
+    if view.lacks_end or view.drops(known.alarms) or (view.greps and not report.counts):
         return False
     is_one_package = len(selection.targets) == 1 and selection.targets[0].endswith(PACKAGE)
     if not (known.ends_on_failure or report.is_final or is_one_package):
