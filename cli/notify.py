@@ -11,7 +11,7 @@ import json
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from ..journal.record import notices
 from .clients.table import CLIENTS
@@ -22,7 +22,11 @@ if TYPE_CHECKING:
     from ..journal.record.broken_files import Edit
     from .clients.payloads import Event
 
+T = TypeVar("T")
+
 _PARSE_SECONDS = 1.0
+_ALL_BYTES = 9500
+"""Comments fill a notice up to this size."""
 _LONGEST = 4000
 """How many characters the lines under one heading may have. Clients cut added context at about 10,000."""
 _BROKEN = "bet: these files parsed before your change, and do not now."
@@ -31,13 +35,19 @@ _UNDONE = (
     "What you remember of these files is out of date."
 )
 
-_Describe = Callable[["Operation"], list[str]]
+_Logged = Callable[[], contextlib.AbstractContextManager[None]]
+
+
+class _RunIn(Protocol):
+    def __call__(self, root: str, work: Callable[[Operation], T], /) -> T: ...
 
 
 class _Pending(NamedTuple):
     root: str
     edits: list[Edit]
     has_undos: bool
+    commented: list[str]
+    """The workspaces from which to tell comments, this one first."""
 
 
 class Notifier:
@@ -47,9 +57,11 @@ class Notifier:
 
     def gather(self, operation: Operation, ended: OpenCall | None) -> None:
         """Note what there may be to say in one workspace. `ended` is the call that the event has ended there."""
-        if not (operation.settings.notify and (ended or self._event.context_event)):
+        is_prompt = self._event.phase == "prompt"
+        if not (operation.settings.notify and (ended or is_prompt or self._event.context_event)):
             return
         inbox, entries = notices.Inbox(operation, self._listener), list[int]()
+        inbox.note_hook(is_prompt=is_prompt, takes_context=bool(self._event.context_event))
         if ended and ended.kind != "bet" and ended.since < operation.journal.head():
             from ..journal.record.broken_files import entries_of
 
@@ -61,14 +73,10 @@ class Notifier:
             from ..journal.record.broken_files import edits_in
 
             edits = edits_in(operation, entries)
-        return self._pending.append(_Pending(operation.tree.root, edits, inbox.has_undos()))
+        commented = inbox.roots_with_comments(is_prompt=is_prompt)
+        return self._pending.append(_Pending(operation.tree.root, edits, inbox.has_undos(), commented))
 
-    def answer(
-        self,
-        run_in: Callable[[str, _Describe], list[str]],
-        logged: Callable[[], contextlib.AbstractContextManager[None]],
-        latest: float,
-    ) -> str | None:
+    def answer(self, run_in: _RunIn, logged: _Logged, latest: float) -> str | None:
         """Return what to print. A failure goes to `logged`, and costs only its own lines."""
         deadline, broken, undone = min(time.monotonic() + _PARSE_SECONDS, latest), list[str](), list[str]()
         for pending in (pending for pending in self._pending if pending.edits):
@@ -81,10 +89,31 @@ class Notifier:
         for pending in (pending for pending in self._pending if pending.has_undos):
             with logged():
                 undone += run_in(pending.root, lambda operation: notices.Inbox(operation, self._listener).take_undos())
-        if not (text := "\n".join([*_section(_UNDONE, undone), *_section(_BROKEN, broken)])):
+        lines = [*_section(_UNDONE, undone), *_section(_BROKEN, broken)]
+        if any(pending.commented for pending in self._pending):
+            with logged():
+                lines += self._comments(run_in, logged, lines)
+        if not (text := "\n".join(lines)):
             return None
         form = CLIENTS[self._event.client].context.form
         return form.replace("EVENT", json.dumps(self._event.context_event)).replace("TEXT", json.dumps(text))
+
+    def _comments(self, run_in: _RunIn, logged: _Logged, said: list[str]) -> list[str]:
+        """Return the waiting comments that fit beside what is `said` already. The others go on waiting."""
+        from ..journal.review import feedback
+
+        room = _ALL_BYTES - sum(map(feedback.size, [*said, feedback.HEADING, feedback.MORE]))
+        lines, unfinished = list[str](), list[str]()
+        for root in dict.fromkeys(root for pending in self._pending for root in pending.commented):
+            with logged():
+                left = room - sum(map(feedback.size, lines))
+                taken, has_more = run_in(root, partial(feedback.take, folder=self._listener.folder, room=left))
+                lines += taken
+                unfinished += [root] * has_more
+        for pending in (pending for pending in self._pending if pending.commented[1:]):
+            with logged():
+                run_in(pending.root, partial(feedback.fetched, unfinished=unfinished))
+        return [feedback.HEADING] * bool(lines) + lines + [feedback.MORE] * bool(unfinished)
 
 
 def _section(heading: str, lines: list[str]) -> list[str]:

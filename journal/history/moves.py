@@ -123,13 +123,17 @@ class Moves:
         for _ in range(_MOST_HOPS):
             if not (removal := self._removal(path, after)):
                 return found if found and self._operation.tree.exists(found.path) else None
-            if not (arrival := self._recorded(removal).get(path) or self._found(removal).get(path)):
+            if not (arrival := self.arrival(path, removal)):
                 return None
             found = Destination(
                 arrival.path, (not found or found.is_certain) and self.is_certain(path, arrival.path, removal)
             )
             path, after = arrival
         return None
+
+    def arrival(self, path: str, removal: int) -> Arrival | None:
+        """Return where a file went when an entry removed it from a path, if that was a move."""
+        return self._recorded(removal).get(path) or self._found(removal).get(path)
 
     def source(self, path: str, number: int) -> tuple[str, int] | None:
         """Return the path that a file came from when an entry first had it, and the entry that removed it there."""

@@ -9,7 +9,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, Protocol, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, NamedTuple, NotRequired, Protocol, TypedDict, TypeVar
 
 from .open_calls import OpenCalls
 
@@ -77,11 +77,25 @@ class ChipRow(NamedTuple):
     content: str | None = None
 
 
+class Anchor(TypedDict):
+    """A line of the version of a file that an entry left."""
+
+    path: str
+    entry: int
+    line: int
+    context: list[int]
+    """Checksums of the lines around it and, last, of itself. They find it if the journal lacks that version."""
+
+
 class StoredComment(TypedDict):
+    """`side` and `line` are those of the diff in which the comment was made. The first release stored no anchor."""
+
     side: Literal["old", "new"]
     line: int
     quote: str
     text: str
+    anchor: NotRequired[Anchor]
+    delivered: NotRequired[bool]
 
 
 class FeedbackRow(NamedTuple):
@@ -91,6 +105,12 @@ class FeedbackRow(NamedTuple):
     time: float
     comments: Sequence[str]
     """Their ids."""
+    offset: int = 0
+    """How many characters of the first were told already, if it is too long for one notice."""
+    begun: bool = False
+    """The agent was told that more would follow, so the rest does not wait for a prompt."""
+    elsewhere: Sequence[str] = ()
+    """The roots of the session's other workspaces in which comments wait."""
 
 
 class LookRow(NamedTuple):

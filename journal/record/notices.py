@@ -1,7 +1,8 @@
-"""Keeping track of what an agent has yet to be told: that its work was undone, or that its call broke a file.
+"""Keeping track of what an agent has yet to be told: undone work, a file that its call broke, or a reviewer's comments.
 
-Every notice is derived from the journal. The store only notes how far each agent has been told. Nearly every hook has
-nothing to say, so this module asks one question of the index, and the code that words a notice is loaded on demand.
+The first two are derived from the journal, and the store only notes how far each agent has been told. Nearly every hook
+has nothing to say, so this module asks one question of the index and looks for one ref. The code that words a notice
+is loaded on demand.
 """
 
 from __future__ import annotations
@@ -10,7 +11,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..log.reader import Query
-from ..log.tables import TOLD, Told
+from ..log.records import safe_key
+from ..log.tables import FEEDBACK, TOLD, Told
 from ..model import Kind
 from ..operation import Operation
 
@@ -60,6 +62,27 @@ class Inbox:
             lines = describe(self._operation, found[::-1], self._listener.folder)
         self._save(self._told._replace(entry=self._journal.head()))
         return lines
+
+    def note_hook(self, *, is_prompt: bool, takes_context: bool) -> None:
+        """Learn from a hook of the main agent when its client takes added context."""
+        if self._listener.subagent or not (is_prompt or takes_context):
+            return
+        known = self._told.hears
+        if takes_context:
+            hears = "prompt" if is_prompt or known == "prompt" else "call"
+        else:
+            hears = "call" if known == "call" else "never"
+        self._save(self._told._replace(hears=hears))
+
+    def roots_with_comments(self, *, is_prompt: bool) -> list[str]:
+        """List the workspaces whose waiting comments this hook is to tell, this one first.
+
+        Comments go to the main agent with a prompt. They come after a call only if its client takes nothing with a
+        prompt, or if the last notice had no room for them.
+        """
+        row = None if self._listener.subagent else self._journal.rows(FEEDBACK).get(safe_key(self._session))
+        is_due = row and (is_prompt or row.begun or self._told.hears != "prompt")
+        return [self._operation.tree.root, *row.elsewhere] if row and is_due else []
 
     def _save(self, told: Told) -> None:
         if told != self._told:

@@ -14,13 +14,14 @@ from ...journal.history.file_undo import Way
 from ...journal.history.revisions import session_id, stretch
 from ...journal.operation import Access, Operation
 from ...journal.results import Gap, as_json
-from ...journal.review import marks, undo
+from ...journal.review import undo
 from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
 from ...journal.service import Service
 from . import lines, payloads
-from .arguments import field, turn_of
+from .arguments import field, optional, turn_of
 from .lines import Json
+from .marks import Marks, marks_revision
 
 T = TypeVar("T")
 
@@ -39,6 +40,7 @@ class Api:
         self._latest: ReviewData | None = None
         self._key: object = None
         self._turn: str | None = None
+        self._marks = Marks(service, lambda given: self._gather(given)[0])
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
             "prompts": self._prompts,
@@ -48,8 +50,7 @@ class Api:
             "entry": self._entry,
             "propose": self._propose,
             "undo": self._undo,
-            "viewed": self._viewed,
-            "comment": self._comment,
+            **self._marks.routes,
         }
 
     def _sessions(self, _: Json) -> Json:
@@ -62,8 +63,15 @@ class Api:
             "prompts": self._service.run(lambda operation: payloads.prompts(operation, session_id(operation, name)))
         }
 
-    def _head(self, _: Json) -> Json:
-        return {"head": self._service.run(lambda operation: operation.journal.head())}
+    def _head(self, given: Json) -> Json:
+        """Say what the page polls for. This never scans, since a command may be running."""
+        session = optional(given, "session", str)
+
+        def work(operation: Operation) -> Json:
+            own = {"marks": marks_revision(operation, session)} if session else {}
+            return {"head": operation.journal.head()} | own
+
+        return self._service.run(work)
 
     def warm(self, session: str, turn: str | None = None) -> None:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
@@ -85,7 +93,7 @@ class Api:
     def _review(self, given: Json) -> Json:
         found, redoable = self._gather(given)
         warnings = (*found.review.warnings, *self._service.take_warnings())
-        extra = {"comments": as_json(found.comments), "warnings": warnings, "redoable": redoable}
+        extra = self._marks.of_review(found) | {"warnings": warnings, "redoable": redoable}
         return payloads.review(self._service, found) | extra
 
     def _shown(self, given: Json) -> NetDiff:
@@ -137,19 +145,3 @@ class Api:
         target, seal, way = self._target(given), field(given, "seal", str), _way(given)
         result = self._run(target, lambda operation: undo.apply(operation, target, seal, way), "undo")
         return as_json(replace(result, gaps=self._resolved(target, result.gaps)))
-
-    def _viewed(self, given: Json) -> Json:
-        session, path, fingerprint = (field(given, name, str) for name in ("session", "path", "fingerprint"))
-        seen = field(given, "viewed", bool)
-        self._service.run(lambda operation: marks.set_viewed(operation, session, path, fingerprint, seen), "write")
-        return {}
-
-    def _comment(self, given: Json) -> Json:
-        comment = marks.Comment(
-            **{name: field(given, name, str) for name in ("id", "path", "quote", "text")},
-            side="old" if field(given, "side", str, ("old", "new")) == "old" else "new",
-            line=field(given, "line", int),
-        )
-        session = field(given, "session", str)
-        self._service.run(lambda operation: marks.set_comment(operation, session, comment), "write")
-        return {}

@@ -12,6 +12,7 @@ from ...journal.operation import Operation
 from ...journal.results import as_json
 from ...journal.review.attention import CHECKS
 from ...journal.review.diffs import Differ
+from ...journal.review.feedback import WORDING
 from ...journal.review.model import Diff
 from ...journal.review.session import ReviewData
 from ...journal.review.undo import Proposal
@@ -25,7 +26,8 @@ def review(service: Service, gathered: ReviewData) -> Json:
         file |= {"fingerprint": diff.fingerprint, "blocks": len(diff.blocks)}
     labels = {kind: check.label for kind, check in CHECKS.items()}
     urgent = [kind for kind, check in CHECKS.items() if check.urgent]
-    return found | {"topics": labels, "urgent": urgent, "head": gathered.head, "all_turns": _turns(service, gathered)}
+    found |= {"topics": labels, "urgent": urgent, "wording": WORDING}
+    return found | {"head": gathered.head, "all_turns": _turns(service, gathered)}
 
 
 def _turns(service: Service, gathered: ReviewData) -> list[Json]:

@@ -1,23 +1,26 @@
 // Dialogs: their frame, an entry, and the list of sessions.
 
 /** Only one is open at a time. The last action gets the focus, unless it is dangerous. */
-function openDialog(title, { slim } = {}) {
+function openDialog(title, { slim, onclose } = {}) {
   document.querySelector("dialog")?.close();
   const content = h("div.content", { tabindex: -1, autofocus: "" }, h("p.empty", "Loading\u2026"));
   const footer = h("footer");
   const note = h("span.dim.grow");
   const close = () => node.close();
   const header = h("header", h("h2.grow.clamp", title), button(".quiet.bare", "Close", close, icon("close")));
-  const events = { onclose: () => node.remove(), onpointerdown: ({ target }) => target === node && close() };
+  const events = { onclose: () => (node.remove(), onclose?.()), onpointerdown: ({ target }) => target === node && close() };
   const node = h(slim ? "dialog.slim" : "dialog", { "aria-label": title, ...events }, header, content, footer);
   document.body.appendChild(node).showModal();
   return {
     close,
+    isOpen: () => node.open,
     lazily: lazyWithin(content),
     note: (text) => fill(note, text),
     offer(actions) {
       const buttons = actions.filter(Boolean);
+      const focused = footer.contains(document.activeElement) && document.activeElement.title;
       fill(footer, buttons.length && [note, buttons]);
+      if (focused) (buttons.find(({ title }) => title === focused) ?? content).focus();
     },
     show(body, actions = []) {
       fill(content, body);
@@ -73,6 +76,9 @@ function asideOn(entry) {
     return `This may be someone else's work. Undoing the ${subject()} brings back what it deleted, and leaves the rest.`;
 }
 
+/** What the agent said that an entry's command was for. */
+const descriptionOf = (entry) => entry.description;
+
 async function showEntry(id) {
   const entry = state.entries.get(id);
   const reason = reasonOf(entry);
@@ -101,6 +107,7 @@ async function showEntry(id) {
       h("p.facts", h("b", who), h("span", entry.tool ?? entry.kind), h("span", when(entry.time)), entryPills(entry)),
       (reason.length > 150 || reason.includes("\n")) && entry.message && h("p.prose", entry.message),
       turn?.prompt && h("div.prompt", h("h3", `Turn ${turn.number}`), h("p.prose", turn.prompt)),
+      descriptionOf(entry) && h("p.prose", descriptionOf(entry)),
       entry.command && h("pre.command.prose", `$ ${entry.command}`),
       entry.declarations?.map(declarationFacts),
       aside && h("p.dim", aside + (diffs || !lined.length ? "" : " The report leaves its lines out.")),
@@ -117,25 +124,48 @@ async function showEntry(id) {
   }
 }
 
-async function showSessions() {
-  const dialog = openDialog("Sessions", { slim: true });
+function sessionList(sessions) {
   const row = (session) => {
-    const onclick = () => (dialog.close(), (location.hash = new URLSearchParams({ session: session.id })));
+    const onclick = () => {
+      document.querySelector("dialog")?.close();
+      location.hash = new URLSearchParams({ session: session.id });
+    };
     // This list knows nothing of gaps, so a count of undone entries could read as a session that is all undone.
     const size = plural(session.entries, "entry", "entries");
     return h(
       "button.session",
-      { onclick, "aria-current": session.id === state.review.session },
+      { onclick, "aria-current": session.id === state.review?.session },
       h("span.clip", session.agent && h("b", oneLine(session.agent) + " "), h("span.dim", oneLine(session.id))),
       session.prompt && h("span.clip", session.prompt),
       h(
         "span.facts",
         [when(session.started), size, plural(session.files, "file")].map((fact) => h("span", fact)),
+        hasUnsaved(session.id) && h("span.pill.warn", "Unsaved comment"),
       ),
     );
   };
-  await call("sessions").then(
-    ({ sessions }) => dialog.show(h("div", sessions.map(row))),
-    (error) => dialog.fail(error),
-  );
+  return h("div", sessions.map(row));
 }
+
+const focusChoice = (list) => (list.querySelector("[aria-current=true]") ?? list.querySelector(".session"))?.focus();
+
+async function showSessions() {
+  const dialog = openDialog("Sessions", { slim: true });
+  try {
+    const list = sessionList((await call("sessions")).sessions);
+    dialog.show(list);
+    focusChoice(list);
+  } catch (error) {
+    dialog.fail(error);
+  }
+}
+
+// Any list of sessions or turns follows the arrow keys, Home and End. Its rows are buttons, so Enter chooses one.
+document.addEventListener("keydown", (event) => {
+  const rows = [...(event.target.closest?.("dialog, #summary")?.querySelectorAll("button.session") ?? [])];
+  const at = rows.indexOf(event.target);
+  const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: rows.length - 1 }[event.key];
+  if (!rows.length || to === undefined || event.altKey || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  rows[Math.min(Math.max(to, 0), rows.length - 1)].focus();
+});

@@ -53,10 +53,12 @@ function placePanels() {
 }
 
 async function show(session, turn) {
-  const review = await source.review(session, turn);
-  if (review.session !== state.review?.session) state.comments = [];
-  if (review.session !== state.review?.session || review.turn !== state.review.turn) {
-    Object.assign(state, { views: new Map(), cursor: null });
+  const { comments, ticked, prompt, delivery, marks, ...review } = await source.review(session, turn);
+  const unsaved = draftOrigins(review);
+  const placed = unsaved.length ? await source.marks(unsaved, review) : { comments, ticked, prompt, delivery, marks };
+  const isAnother = review.session !== state.review?.session || review.turn !== state.review.turn;
+  if (isAnother) {
+    Object.assign(state, { views: new Map(), cursor: null, comments: [] });
     $("main").scrollTop = timelineBody.scrollTop = 0;
   }
   for (const file of review.files) {
@@ -64,20 +66,42 @@ async function show(session, turn) {
     if (shown?.fingerprint === file.fingerprint) file.viewed = shown.viewed; // it may have been ticked meanwhile
   }
   announcement?.remove();
-  const gist = (each) => JSON.stringify({ ...each, comments: null });
-  if (gist(review) === gist(state.review)) return;
+  if (JSON.stringify(review) === JSON.stringify(state.review)) return loadMarks();
   const others = review.others.map((entry) => ({ ...entry, other: true }));
   const entries = [...review.entries, ...others].sort((a, b) => a.id.slice(1) - b.id.slice(1));
-  const known = new Set(state.comments.map((comment) => comment.id));
-  state.comments.push(...review.comments.filter((comment) => !known.has(comment.id)));
   state.entries = new Map(entries.map((entry) => [entry.id, entry]));
   state.review = review;
+  takeMarks(placed);
   lookedAt(review);
   await drawFiles();
   drawTimeline();
   drawTree();
+  drawComments();
   drawTop();
   if (state.cursor) setCursor(state.cursor.view, state.cursor.hunk);
+  if (isAnother) await resumeDraft();
+  else await loadMarks(); // for the ticks of the files that were kept
+}
+
+/** Say that the address names nothing, and offer the ways on. No review is shown meanwhile, so no key acts on one. */
+async function showFailure(error) {
+  const [session, turn] = addressed();
+  Object.assign(state, { review: null, views: new Map(), cursor: null, comments: [] });
+  for (const name of ["top", "tree", "timeline", "files"]) fill($(name));
+  fill($("top"), h("span.brand", h("b", "bet"), " review"));
+  drawComments();
+  fill($("summary"), errorNodes(error));
+  const { sessions } = LIVE ? await call("sessions").catch(() => ({})) : {};
+  if (!sessions?.length) return;
+  const exists = session === "last" || sessions.some(({ id }) => id.startsWith(session));
+  const list = sessionList(sessions);
+  fill(
+    $("summary"),
+    errorNodes({ message: error.message, hint: error.code === "not_found" ? "Choose a session below." : error.hint }),
+    turn && exists && h("p", button("", "Whole session", () => goToTurn(null))),
+    h("section.card.sessions", h("h2", "Sessions"), list),
+  );
+  focusChoice(list);
 }
 
 // One load at a time, so that an older review never lands on a newer one.
@@ -85,16 +109,22 @@ let loading = Promise.resolve();
 let announcement = null;
 
 function refresh(failed = complain) {
-  loading = loading.then(() => show(...addressed())).catch(failed);
+  const isUnknown = (error) => !state.review || ["not_found", "ambiguous", "invalid"].includes(error.code);
+  loading = loading.then(() => show(...addressed())).catch((error) => (isUnknown(error) ? showFailure : failed)(error));
   return loading;
 }
 
-/** The page never moves under a reader: new entries are announced, and loaded when asked for. */
+/** The page never moves under a reader: new work is announced, and loaded when asked for. Marks just appear. */
 async function watch() {
-  const { head } = document.hidden ? {} : await call("head").catch(() => ({}));
+  const { review } = state;
+  const now = document.hidden || !review ? null : await call("head").catch(() => null);
   await loading;
-  if (head > state.review?.head && !$("toasts").firstChild && !document.querySelector("dialog[open]")) {
-    announcement = toast("The journal has new entries.", { action: "Refresh", act: () => refresh(), stay: true });
+  if (now && review === state.review) {
+    if (now.marks !== state.marks) await loadMarks().catch(() => {});
+    const news =
+      now.head > review.head ? "The journal has new entries." : now.calls !== review.calls && "The agent has run more commands.";
+    if (news && !$("toasts").firstChild && !document.querySelector("dialog[open]"))
+      announcement = toast(news, { action: "Refresh", act: () => refresh(), stay: true });
   }
   setTimeout(watch, POLL_MS);
 }
@@ -116,19 +146,18 @@ for (const query of Object.values(CRAMPED)) {
   });
 }
 addEventListener("beforeunload", (event) => {
-  if (state.comments.some((comment) => comment.draft && comment.draft !== comment.text)) event.preventDefault();
+  if (hasUnsaved()) event.preventDefault();
 });
 if (LIVE) {
   addEventListener("hashchange", () => refresh());
   addEventListener("focus", () => state.review && !document.querySelector("dialog[open]") && refresh(() => {}));
   setTimeout(watch, POLL_MS);
+} else {
+  addEventListener("storage", () => state.review && loadMarks());
 }
 
 prefer({});
 placePanels();
 fill($("summary"), h("p.empty", "Loading the review\u2026"));
 $("main").focus();
-refresh((error) => {
-  const back = addressed()[1] && h("p", button("", "Whole session", () => goToTurn(null)));
-  fill($("summary"), errorNodes(error), back);
-});
+refresh();
