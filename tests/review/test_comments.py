@@ -4,48 +4,15 @@ import contextlib
 import random
 
 import pytest
+from commenting import Page, page_fixture  # noqa: F401
 from reviewing import Agent, agent_fixture  # noqa: F401
 
 from betools.journal.log.records import safe_key
 from betools.journal.log.tables import MARKS, MarkRow
-from betools.server.web.api import Api
-from support import connect, numbered, refused
+from support import numbered, refused
 
 TWINS = "def a():\n    return None\n\n\ndef b():\n    return None\n"
 FIVE = "import os\n\n\ndef z():\n    return None\n"
-
-
-class Page:
-    """Makes the calls that the page makes."""
-
-    def __init__(self, service, session="agent"):
-        self.api, self.session, self.turn = Api(service), session, None
-
-    def __call__(self, route, **given):
-        return self.api.calls[route]({"session": self.session, "turn": self.turn} | given)
-
-    def load(self, turn=None):
-        self.turn = turn
-        self.review = self("review")
-        return self.review
-
-    def comment(self, path, line, side="new", text="Why?", id="c"):
-        file = next(file for file in self.review["files"] if file["path"] == path)
-        runs = self("file", path=path, fingerprint=file["fingerprint"])[side][line - 1]
-        self.made = {"id": id, "path": path, "side": side, "line": line, "quote": "".join(run[1] for run in runs)}
-        self("comment", **self.made, text=text, shown=self.review["shown"])
-
-    def where(self, turn=None):
-        """The first comment's place in the diff, or None, and its place in the prompt."""
-        comment = self.load(turn)["comments"][0]
-        shown = (comment["path"], "replaced" if comment["replaced"] else comment["side"], comment["line"])
-        return None if comment["lost"] else shown, self.review["prompt"].split("\n")[2]
-
-
-@pytest.fixture
-def page(project):
-    with connect(project.root) as service:
-        yield Page(service)
 
 
 @pytest.fixture
@@ -163,11 +130,11 @@ def test_a_comment_on_a_removed_line_keeps_to_it_and_follows_it_back(project, ag
 
 def test_a_comment_on_a_line_that_is_only_on_disk_follows_it(project, agent, page, twins):
     page("comment", **page.made, text="")
-    project["a.py"] = (TWINS + "\n\ndef c():\n    work()\n    return None\n").encode()
+    project["a.py"] = ("def c():\n    work()\n    return None\n" + TWINS).encode()
     page.load()
-    page.comment("a.py", 11, id="d")
+    page.comment("a.py", 3, id="d")
     agent.change({"a.py": FIVE.encode() + project["a.py"]})
-    assert page.where() == (("a.py", "new", 16), "a.py:16")
+    assert page.where() == (("a.py", "new", 8), "a.py:8")
 
 
 def test_a_comment_saved_from_an_outdated_page_means_the_line_that_was_shown(agent, page, twins):
@@ -221,8 +188,7 @@ def test_a_comment_outlasts_the_pruning_of_its_version_and_goes_with_a_forgotten
     row = agent.service.run(lambda operation: next(operation.journal.rows(MARKS).items()))
     agent.service.run(lambda operation: operation.journal.rows(MARKS).put(row[0], row[1]._replace(time=4e9)), "write")
     agent.ws.gc(keep="0s")
-    with refused("not_found"):
-        agent.ws.show(twins)
+    assert agent.service.run(lambda operation: operation.journal.version("a.py", int(twins[1:]))) is None
     agent.change({"a.py": "# top\n" + FIVE + TWINS})
     assert page.where() == (("a.py", "new", 12), "a.py:12")
     agent.move("a.py", "b.py")
