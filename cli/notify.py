@@ -54,6 +54,7 @@ class Notifier:
     def __init__(self, event: Event) -> None:
         self._event, self._listener = event, notices.Listener(event.subagent, event.folder)
         self._pending: list[_Pending] = []
+        self._hears = ""
 
     def gather(self, operation: Operation, ended: OpenCall | None) -> None:
         """Note what there may be to say in one workspace. `ended` is the call that the event has ended there."""
@@ -61,20 +62,21 @@ class Notifier:
         if not (operation.settings.notify and (ended or is_prompt or self._event.context_event)):
             return
         inbox, entries = notices.Inbox(operation, self._listener), list[int]()
-        inbox.note_hook(is_prompt=is_prompt, takes_context=bool(self._event.context_event))
+        takes_context = bool(self._event.context_event)
+        self._hears = inbox.note_hook(is_prompt=is_prompt, takes_context=takes_context, at_home=self._hears)
         if ended and ended.kind != "bet" and ended.since < operation.journal.head():
             from ..journal.record.broken_files import entries_of
 
             entries = entries_of(operation, ended)
-        if not self._event.context_event:
+        if not takes_context:
             return inbox.keep(entries) if entries else None
         edits: list[Edit] = []
         if entries := sorted({*inbox.take_unchecked(), *entries}):
             from ..journal.record.broken_files import edits_in
 
             edits = edits_in(operation, entries)
-        commented = inbox.roots_with_comments(is_prompt=is_prompt)
-        return self._pending.append(_Pending(operation.tree.root, edits, inbox.has_undos(), commented))
+        self._pending.append(pending := _Pending(operation.tree.root, edits, inbox.has_undos(), []))
+        return pending.commented.extend(inbox.roots_with_comments(is_prompt=is_prompt))  # last, as a row may be damaged
 
     def answer(self, run_in: _RunIn, logged: _Logged, latest: float) -> str | None:
         """Return what to print. A failure goes to `logged`, and costs only its own lines."""

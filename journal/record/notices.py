@@ -63,16 +63,20 @@ class Inbox:
         self._save(self._told._replace(entry=self._journal.head()))
         return lines
 
-    def note_hook(self, *, is_prompt: bool, takes_context: bool) -> None:
-        """Learn from a hook of the main agent when its client takes added context."""
+    def note_hook(self, *, is_prompt: bool, takes_context: bool, at_home: str = "") -> str:
+        """Learn from a hook of the main agent when its client takes added context, and return that.
+
+        `at_home` is the answer in the session's own workspace, which has seen all its prompts.
+        """
+        known = at_home or self._told.hears
         if self._listener.subagent or not (is_prompt or takes_context):
-            return
-        known = self._told.hears
+            return known
         if takes_context:
             hears = "prompt" if is_prompt or known == "prompt" else "call"
         else:
             hears = "call" if known == "call" else "never"
         self._save(self._told._replace(hears=hears))
+        return hears
 
     def roots_with_comments(self, *, is_prompt: bool) -> list[str]:
         """List the workspaces whose waiting comments this hook is to tell, this one first.

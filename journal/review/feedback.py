@@ -37,7 +37,7 @@ WORDING = {
 }
 """Every phrase of a prompt. A report has no server, so its script fills in the same ones."""
 HEADING = f"bet: the user has sent these from a review. {WORDING['request']} Line numbers are those on disk now."
-MORE = "bet: more of the user's comments follow, after your next edit or command."
+MORE = "bet: the user's review comments that did not fit here will follow your next edit or command."
 
 _LONGEST_QUOTE = 200
 _SHORTEST_PIECE = 1000

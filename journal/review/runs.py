@@ -69,7 +69,9 @@ class _Run(NamedTuple):
         for scope in blamed:
             # A task that failed though no test did, as at a lint step, is settled only by the same task.
             inner = self.behind(scope) if call.tests and call.tests.failed else []
-            if not self._is_covered(scope, coverage) and not (inner and all(self._is_covered(one, coverage) for one in inner)):
+            if not self._is_covered(scope, coverage) and not (
+                inner and all(self._is_covered(one, coverage) for one in inner)
+            ):
                 return False
         return True
 
@@ -111,7 +113,9 @@ class _Runs:
                 runs.append(_Run(Moment(call, script), tuple(scopes)))
         runs.sort(key=lambda run: run.moment.after)
         self.history = History(evidence, moments := [run.moment for run in runs])
-        self.runs = [run._replace(is_current=now) for run, now in zip(runs, self.history.are_current(moments), strict=True)]
+        self.runs = [
+            run._replace(is_current=now) for run, now in zip(runs, self.history.are_current(moments), strict=True)
+        ]
         self.afters = [moment.after for moment in moments]
         self.failures: list[_Run] = []
         """The failures that stand, newest first."""
@@ -212,7 +216,9 @@ def verdict(evidence: Evidence) -> Verdict:
         return Verdict(state="none", message=f"No code was changed{within}, so there was nothing to test.")
     if not runs.languages:
         return Verdict(state="none", message="No tests were found in this project.")
-    return Verdict(state="unknown", message="This session's commands were not recorded, so bet cannot tell if tests ran.")
+    return Verdict(
+        state="unknown", message="This session's commands were not recorded, so bet cannot tell if tests ran."
+    )
 
 
 def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
@@ -223,10 +229,15 @@ def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
         run.add_to(coverage)
     unread = [run for run in current if run.call.outcome == "unknown" and not run.is_covered(coverage)]
     if unread and (runs.doubts or all(run.is_partial for run in passed)):
-        return Verdict(state="unknown", message=f"Tests ran{when}, but their output does not show whether all passed ({_quoted(unread[-1].call)}).")
+        return Verdict(
+            state="unknown",
+            message=f"Tests ran{when}, but their output does not show whether all passed ({_quoted(unread[-1].call)}).",
+        )
     if runs.doubts or not passed:
         call = (runs.doubts or current)[0].call
-        return Verdict(state="unknown", message=f"Tests failed earlier, and no later run shows them passing{_result(call)}.")
+        return Verdict(
+            state="unknown", message=f"Tests failed earlier, and no later run shows them passing{_result(call)}."
+        )
     best = max(reversed(passed), key=lambda run: (not run.is_partial, run.call.tests.passed if run.call.tests else 0))
     subject = "A subset of the tests" if best.is_partial else "Tests"
     return Verdict(state="passed", message=f"{subject} passed{when}{_result(best.call)}.")
@@ -273,7 +284,9 @@ def failure_before(evidence: Evidence, path: str, test: str | None, entries: Seq
 
 def _names_all(call: ShellCall) -> bool:
     """Say whether a run's `failures` are all that failed."""
-    return bool(call.failures) and (call.tests.failed <= len(call.failures) if call.tests else len(call.failures) < MOST_FAILURES)
+    return bool(call.failures) and (
+        call.tests.failed <= len(call.failures) if call.tests else len(call.failures) < MOST_FAILURES
+    )
 
 
 def _is_about(failure: str, path: str, test: str | None) -> bool:
@@ -306,7 +319,9 @@ def _within(evidence: Evidence) -> str:
 
 
 def _untested_message(runs: _Runs, found: _Untested, within: str) -> str:
-    files = shorten(found.paths[0], _COMMAND_WIDTH) if len(found.paths) == 1 else plural(len(found.paths), "source file")
+    files = (
+        shorten(found.paths[0], _COMMAND_WIDTH) if len(found.paths) == 1 else plural(len(found.paths), "source file")
+    )
     if found.last:
         return f"{files} changed after the last test run{within} ({_quoted(found.last.call)})."
     if found.language:
@@ -323,7 +338,11 @@ def _result(call: ShellCall) -> str:
 def _counts(call: ShellCall) -> str:
     counts = vars(call.tests) if call.tests else {}
     said = ", ".join(f"{counts[word]:,} {word}" for word in ("failed", "passed", "skipped") if counts.get(word))
-    return f"{said or 'no test ran'}, but the command did not" if call.outcome == "failed" and not counts.get("failed") else said
+    return (
+        f"{said or 'no test ran'}, but the command did not"
+        if call.outcome == "failed" and not counts.get("failed")
+        else said
+    )
 
 
 def _quoted(call: ShellCall) -> str:

@@ -189,7 +189,9 @@ class History:
 
         return [
             Edit(entry.number, change.path, change.before, change.after)
-            for entry in (self._journal.entry(int(name[1:])) for name in moment.call.entries if self._journal.has(int(name[1:])))
+            for entry in (
+                self._journal.entry(int(name[1:])) for name in moment.call.entries if self._journal.has(int(name[1:]))
+            )
             for change in entry.changes
             if change.path in self._now and is_later(change.path)
         ]
@@ -199,4 +201,9 @@ def _reach(step: Step, start: str) -> Reach:
     """Return what one step may write. Git is taken to write only the files that it is given."""
     text = shlex.join(step.call.words) + (f" > {shlex.quote(step.file)}" if step.file else "")
     found = reach(text, posixpath.join(start, step.folder))
-    return Reach() if step.call.name == "git" and step.call.words[1:2] not in (("checkout",), ("restore",), ("mv",), ("rm",), ("apply",)) else found
+    return (
+        Reach()
+        if step.call.name == "git"
+        and step.call.words[1:2] not in (("checkout",), ("restore",), ("mv",), ("rm",), ("apply",))
+        else found
+    )

@@ -47,7 +47,9 @@ def has(pattern: str, text: str) -> bool:
     return any(lines(pattern, text))
 
 
-def _numbers(text: str, pattern: str = r"(?<!\d)(?P<count>\d{1,9}) (?P<word>[a-z]++(?: passed| failed)?)") -> dict[str, int]:
+def _numbers(
+    text: str, pattern: str = r"(?<!\d)(?P<count>\d{1,9}) (?P<word>[a-z]++(?: passed| failed)?)"
+) -> dict[str, int]:
     """Map each word of `1 failed, 2 passed` to its number."""
     return {found["word"].lower(): int(found["count"]) for found in re.finditer(pattern, text)}
 
@@ -155,7 +157,9 @@ def _go(text: str) -> Iterator[Report]:
     if events := list(lines(r'\{"Time":"[^"\n]*+","Action":"output",.*?"Output":"(.*)\\n"\}$', text)):
         text = "\n".join(event[1].replace("\\t", "\t") for event in events)
     tests = [found[1] for found in lines(r"--- (PASS|FAIL|SKIP): \S++ \(", text)]
-    packages = list(lines(r"(ok|FAIL|\?)[ \t]++\S++[ \t]++(?:[\d.]++s|\(cached\)|\[(?:build|setup|no test)\b)(.*)", text))
+    packages = list(
+        lines(r"(ok|FAIL|\?)[ \t]++\S++[ \t]++(?:[\d.]++s|\(cached\)|\[(?:build|setup|no test)\b)(.*)", text)
+    )
     is_broken = has(r"FAIL(?:$|\t)", text)
     if tests or packages:
         # Without -v, go names only the tests that fail, so a package that passes counts as one.
@@ -184,7 +188,9 @@ def _maven(text: str) -> Iterator[Report]:
     numbers = map(_labelled, totals or found)
     counts = total(_counts(one, "failures errors", "skipped", one.get("tests run", 0)) for one in numbers)
     is_broken = any("<<< " in line for line in found) and not totals
-    is_broken |= has(r"\[ERROR\] (?:.*There (?:are|were) test failures|Failed to execute goal \S*(?:surefire|failsafe))", text)
+    is_broken |= has(
+        r"\[ERROR\] (?:.*There (?:are|were) test failures|Failed to execute goal \S*(?:surefire|failsafe))", text
+    )
     if not counts and has(r"\[INFO\] (?:No tests to run|Tests are skipped)", text):
         counts = (0, 0, 0)
     if counts or is_broken:
@@ -240,13 +246,20 @@ FORMATS: Mapping[str, Format] = {
     ),
     "unittest": Format(_unittest, r"(?:FAIL|ERROR): (\w++ \([\w.]++\))", ("FAILED (failures=1)", "FAILED (errors=1)")),
     "jest": Format(
-        _two_lines(r"Test Suites: ++(?=\d)", r"Tests: ++(?=\d.* total$)", "Jest: .*coverage threshold", "No tests found"),
+        _two_lines(
+            r"Test Suites: ++(?=\d)", r"Tests: ++(?=\d.* total$)", "Jest: .*coverage threshold", "No tests found"
+        ),
         r"  ● (?!Console$|Test suite failed|Cannot log|Validation)(.+)|(?: ?FAIL ++)(\S++).*\n  ● Test suite failed",
         ("Test Suites: 1 failed, 1 total",),
         errors=r" ?FAIL ++\S|● Validation Error",
     ),
     "vitest": Format(
-        _two_lines(r" *+Test Files  (?=\d)", r" *+Tests  (?=\d++ \w++ [|(]|no tests)", r" *+Errors  \d++ error", "No test files found"),
+        _two_lines(
+            r" *+Test Files  (?=\d)",
+            r" *+Tests  (?=\d++ \w++ [|(]|no tests)",
+            r" *+Errors  \d++ error",
+            "No test files found",
+        ),
         r" ?FAIL  (?:\|\S++ ++)?(\S++ > .+|\S++(?= \[))",
         (" Test Files  1 failed (1)",),
         errors=r" ?FAIL  \S|⎯++ Startup Error",
@@ -258,7 +271,9 @@ FORMATS: Mapping[str, Format] = {
         errors=r" *+Exception during run",
     ),
     "node": Format(
-        _node, r" *+(?:not ok \d++ - (?!.* # TODO)(.+)|✖ (?!failing tests:)(.+) \([\d.]++ms\)$)", ("# fail 1", "\u2139 fail 1")
+        _node,
+        r" *+(?:not ok \d++ - (?!.* # TODO)(.+)|✖ (?!failing tests:)(.+) \([\d.]++ms\)$)",
+        ("# fail 1", "\u2139 fail 1"),
     ),
     "go": Format(
         _go,
@@ -281,7 +296,11 @@ FORMATS: Mapping[str, Format] = {
         may_be_silent=True,
     ),
     "gradle": Format(
-        _gradle, r"(?=.* FAILED$)(\w[^>\n]*+> .+) FAILED$", ("BUILD FAILED in 1s",), errors="BUILD FAILED|FAILURE: Build", may_be_silent=True
+        _gradle,
+        r"(?=.* FAILED$)(\w[^>\n]*+> .+) FAILED$",
+        ("BUILD FAILED in 1s",),
+        errors="BUILD FAILED|FAILURE: Build",
+        may_be_silent=True,
     ),
     "dotnet": Format(
         _dotnet,

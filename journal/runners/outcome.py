@@ -25,13 +25,19 @@ _KILLED = (124, 130, 137, 141, 143)
 """By `timeout`, by Ctrl-C, by a signal, or because `head` closed the pipe."""
 _TASK_FAILED = r"""g?make(?:\[\d++\])?: \*\*\* |npm (?:error|ERR!) (?:code ELIFECYCLE|Lifecycle script|Test failed)
 | *+(?:ELIFECYCLE|ERR_PNPM_RECURSIVE)|error Command failed with exit code|error: (?:script "|[Rr]ecipe `).* (?:exited|failed)
-| *+evaluation failed :\(|ERROR: .*: commands failed|nox > Session .* failed|rake aborted!|task: Failed to run""".replace("\n", "")
-_TASK_IDLE = r"g?make(?:\[\d++\])?: (?:Nothing to be done for|\S++ is up to date)|(?:Error: )?[Nn]o tests? (?:specified|yet)"
+| *+evaluation failed :\(|ERROR: .*: commands failed|nox > Session .* failed|rake aborted!|task: Failed to run""".replace(
+    "\n", ""
+)
+_TASK_IDLE = (
+    r"g?make(?:\[\d++\])?: (?:Nothing to be done for|\S++ is up to date)|(?:Error: )?[Nn]o tests? (?:specified|yet)"
+)
 _NOT_STARTED = r"""(?:\S*sh|env|timeout|\(eval\)):.*(?:not found|No such file or directory|Permission denied|can't cd)
 |\S*python[\d.]*+: (?:No module named|can't open file)|error: Failed to spawn|npm (?:error|ERR!) (?:Missing script|code ENOENT)
 |g?make: \*\*\* No (?:rule to make target [`'][\w-]++'\.|targets)|error: (?:no such command|could not find `Cargo.toml`)
 |\S++: error: unrecognized arguments|ERROR: (?:file or directory )?not found: |Error: No test files found
-|error Command "\S++ not found|go: (?:cannot find main module|go.mod file not found)|error: unexpected argument""".replace("\n", "")
+|error Command "\S++ not found|go: (?:cannot find main module|go.mod file not found)|error: unexpected argument""".replace(
+    "\n", ""
+)
 
 
 class _Test(NamedTuple):

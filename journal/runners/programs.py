@@ -101,14 +101,18 @@ _MAKE = _Options("-f --file", "", "", "-n -q --dry-run --just-print --list", "-C
 _TOX = _Options("-c -f", "-e -m -s --session", "", "-a -l --list --listenvs --notest --showconfig")
 
 # Programs that run the rest of their arguments: the words that name each, and its options that take a value.
-_CONTAINER = "-e -p -u -v -w --entrypoint --env --env-file --mount --name --network --platform --user --volume --workdir"
+_CONTAINER = (
+    "-e -p -u -v -w --entrypoint --env --env-file --mount --name --network --platform --user --volume --workdir"
+)
 _LAUNCHERS = {
     **dict.fromkeys(("bunx", "npx", "pnpx", "npm exec", "pnpm dlx", "pnpm exec", "yarn dlx"), "-p --package"),
     **dict.fromkeys(("uvx", "pipx run"), "-p --from --python --spec --with"),
     **dict.fromkeys(("conda run", "mamba run", "micromamba run", "pixi run"), "-e -n -p --name --prefix"),
     **dict.fromkeys(("bundle exec", "corepack", "cross-env", "hatch run", "mise exec", "rye run", "yarn exec"), ""),
     **dict.fromkeys(("c8", "nyc", "dotenv", "xvfb-run", "unbuffer"), "-e -r -s --reporter"),
-    **dict.fromkeys(("docker exec", "docker run", "podman exec", "podman run", "compose exec", "compose run"), _CONTAINER),
+    **dict.fromkeys(
+        ("docker exec", "docker run", "podman exec", "podman run", "compose exec", "compose run"), _CONTAINER
+    ),
 }
 _TASK_RUNNERS = "gmake hatch invoke just lerna mage make mise nx pdm pixi poe rake task turbo".split()
 _WITH_TEST_VERB = """bazel bun cabal composer dart deno flutter meson mix ng playwright rails react-scripts sbt stack
@@ -259,15 +263,23 @@ def _maven(call: Call) -> Selection | None:
     is_certain = bool(goals & {"test", "verify", "integration-test"})
     if not (found := _read("maven", call, _MAVEN)) or not (is_certain or goals & {"deploy", "install", "package"}):
         return None
-    filters = {f"{name}={settings[name]}" for name in ("test", "it.test", "groups", "excludedGroups") if name in settings}
-    return found._replace(filters=found.filters | filters, is_certain=is_certain, folder=found.folder.removesuffix("pom.xml"))
+    filters = {
+        f"{name}={settings[name]}" for name in ("test", "it.test", "groups", "excludedGroups") if name in settings
+    }
+    return found._replace(
+        filters=found.filters | filters, is_certain=is_certain, folder=found.folder.removesuffix("pom.xml")
+    )
 
 
 def _gradle(call: Call) -> Selection | None:
     call = Call(tuple(word for word in call.words if not word.startswith(("-D", "-P"))))
     valued = f"{_GRADLE.with_value} -x --exclude-task"
     tasks = [task.rpartition(":")[::2] for task in call.operands(valued)]
-    tests = [(project, name) for project, name in tasks if re.fullmatch(r"test|check|(?!clean|compile|assemble)\w+Test", name)]
+    tests = [
+        (project, name)
+        for project, name in tasks
+        if re.fullmatch(r"test|check|(?!clean|compile|assemble)\w+Test", name)
+    ]
     builds = [(project, name) for project, name in tasks if name == "build"]
     if not (tests or builds) or "test" in call.values("-x --exclude-task", valued):
         return None
@@ -305,7 +317,9 @@ def _package_script(call: Call) -> Selection | None:
         options = _JAVASCRIPT._replace(valued=f"{_JAVASCRIPT.valued} {_PACKAGES.with_value}")
         found = _task("npm", "test" if words[0] in ("t", "tst") else words[0], Call(words), options)
     goes_on = bool({"--workspaces", "-ws", "--ws", "--no-bail"} & {*own.words, *words})
-    return found and found._replace(filters=found.filters | outer.filters | inside, folder=outer.folder, stops=not goes_on)
+    return found and found._replace(
+        filters=found.filters | outer.filters | inside, folder=outer.folder, stops=not goes_on
+    )
 
 
 def _make(call: Call) -> Selection | None:
@@ -332,7 +346,9 @@ def _tox(call: Call) -> Selection | None:
         return None
     chosen = {word for text in own.filters for word in _words(text[2:])}
     is_certain = not chosen or any(word in _TEST_WORDS or re.fullmatch(r"py\d*|3", word) for word in chosen)
-    return own._replace(targets=passed.targets, filters=own.filters | passed.filters, is_task=True, is_certain=is_certain)
+    return own._replace(
+        targets=passed.targets, filters=own.filters | passed.filters, is_task=True, is_certain=is_certain
+    )
 
 
 def _script(call: Call, interpreter: str) -> Selection | None:

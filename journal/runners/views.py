@@ -105,6 +105,8 @@ def _keeps(grep: Call, line: str) -> bool:
         return False
     matches = any(line.startswith(choice[1:]) if choice[:1] == "^" else choice in line for choice in choices)
     if grep.has("-v", _GREP_VALUED):
-        is_plain = all(re.fullmatch(r"\^?(?:[\w :=/-]|\\?\?|\[no test files\])*|\^(?:\\s\*)?\$", one) for one in choices)
+        is_plain = all(
+            re.fullmatch(r"\^?(?:[\w :=/-]|\\?\?|\[no test files\])*|\^(?:\\s\*)?\$", one) for one in choices
+        )
         return is_plain and not matches
     return matches

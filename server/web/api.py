@@ -9,12 +9,13 @@ from typing import TypeVar, get_args
 
 from ...journal import spanning
 from ...journal.errors import BetError, WriteError
-from ...journal.history import log
+from ...journal.history import log, shell_calls
 from ...journal.history.file_undo import Way
 from ...journal.history.revisions import session_id, stretch
 from ...journal.operation import Access, Operation
 from ...journal.results import Gap, as_json
 from ...journal.review import undo
+from ...journal.review.diffs import digest
 from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
 from ...journal.service import Service
@@ -32,6 +33,11 @@ def _way(given: Json) -> Way:
         return "force" if field(given, "force", bool) else "refuse"
     ways: Sequence[Way] = get_args(Way)
     return ways[ways.index(field(given, "way", str, ways))]
+
+
+def _calls(operation: Operation, session: str) -> str:
+    """Return a value that changes with each shell call of a session, since a call need not make an entry."""
+    return digest(shell_calls.revision(operation, session))
 
 
 class Api:
@@ -68,7 +74,7 @@ class Api:
         session = optional(given, "session", str)
 
         def work(operation: Operation) -> Json:
-            own = {"marks": marks_revision(operation, session)} if session else {}
+            own = {"marks": marks_revision(operation, session), "calls": _calls(operation, session)} if session else {}
             return {"head": operation.journal.head()} | own
 
         return self._service.run(work)
@@ -79,21 +85,24 @@ class Api:
             diffs = self._gather({"session": session, "turn": turn})[0].diffs
             lines.full_diff(next(iter(diffs.values())))  # which loads a lexer
 
-    def _gather(self, given: Json) -> tuple[ReviewData, list[str]]:
-        def work(operation: Operation) -> tuple[ReviewData, list[str]]:
+    def _gather(self, given: Json) -> tuple[ReviewData, Json]:
+        """Return a review, and what the page needs beside it that must be read at the same moment."""
+
+        def work(operation: Operation) -> tuple[ReviewData, Json]:
             session = session_id(operation, field(given, "session", str))
             now, turn = cache_key(operation, session), turn_of(given)
             if self._latest is None or (now, turn) != (self._key, self._turn):
                 self._latest, self._key, self._turn = gather(operation, session, turn), now, turn
-            return self._latest, payloads.redoable(operation, self._latest)
+            redoable = payloads.redoable(operation, self._latest)
+            return self._latest, {"redoable": redoable, "calls": _calls(operation, session)}
 
-        found, redoable = self._service.run(work)
-        return replace(found, review=spanning.with_other_workspaces(self._service, found.review)), redoable
+        found, extra = self._service.run(work)
+        return replace(found, review=spanning.with_other_workspaces(self._service, found.review)), extra
 
     def _review(self, given: Json) -> Json:
-        found, redoable = self._gather(given)
+        found, extra = self._gather(given)
         warnings = (*found.review.warnings, *self._service.take_warnings())
-        extra = self._marks.of_review(found) | {"warnings": warnings, "redoable": redoable}
+        extra |= self._marks.of_review(found) | {"warnings": warnings}
         return payloads.review(self._service, found) | extra
 
     def _shown(self, given: Json) -> NetDiff:

@@ -104,7 +104,7 @@ class Marks:
         side: Side = "old" if field(given, "side", str, ("old", "new")) == "old" else "new"
         if (line := field(given, "line", int)) < 1:
             raise invalid(f"There is no line {line}.", "Lines count from 1.")
-        if known := self._known.get((session, id)):
+        if (known := self._known.get((session, id))) and known.quote == quote:
             return known
         anchor, found = None, None
         with contextlib.suppress(BetError):  # the turn may be gone, and the comment is kept anyway

@@ -1,4 +1,4 @@
-"""How comments that were sent reach the agent. Most hooks here run in this process, and the page's test runs a real one."""
+"""How sent comments reach the agent. The hooks here run in this process. The page's test runs a real one."""
 
 import itertools
 import json
@@ -12,6 +12,7 @@ from commenting import Page
 
 from betools.cli import hook as hook_module
 from betools.cli.clients import payloads
+from betools.journal.maintenance.forget import forget
 from betools.journal.review import feedback
 from support import Project, connect, refused
 
@@ -97,7 +98,7 @@ def test_no_name_line_or_text_can_pass_for_more_of_the_notice(project, agent, pa
     ]
 
 
-def test_what_does_not_fit_follows_after_the_next_calls_and_nothing_is_lost(page, ws, tell):
+def test_what_does_not_fit_follows_after_the_next_calls_and_nothing_is_lost(page, tell):
     tell()
     texts = ["\u8a9e" * 1500, "\u00e9" * 2500, "\u00df" * 14000, "\u00f1"]
     for n, text in enumerate(texts):
@@ -142,9 +143,9 @@ def test_comments_that_cannot_be_delivered_are_not_sent_and_those_that_wait_are_
 def test_a_comment_on_a_forgotten_file_is_not_told(page, ws, tell):
     tell()
     page("send")
-    ws.forget("a")
+    forget(ws._service, "a")
     assert tell() is None
-    assert page.api._service.run(lambda operation: operation.journal.rows(feedback.FEEDBACK).names()) == []
+    assert ws._service.run(lambda operation: operation.journal.rows(feedback.FEEDBACK).names()) == []
 
 
 @pytest.mark.parametrize(
@@ -167,6 +168,7 @@ def test_comments_in_a_linked_worktree_reach_the_agent_at_home(project, tmp_path
         page.load()
         page.comment("b", 1)
         page("send")
+        assert page("marks")["delivery"]["when"] == ("call" if fields else "prompt")
         assert tell(told_at, **fields).split("\n")[1:] == [f'"{linked.root}/b":1', '> "new"', "  Why?"]
         assert tell(told_at, **fields) is None and states(page) == ["delivered"]
 

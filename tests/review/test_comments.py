@@ -9,6 +9,7 @@ from reviewing import Agent, agent_fixture  # noqa: F401
 
 from betools.journal.log.records import safe_key
 from betools.journal.log.tables import MARKS, MarkRow
+from betools.journal.maintenance.forget import forget
 from support import numbered, refused
 
 TWINS = "def a():\n    return None\n\n\ndef b():\n    return None\n"
@@ -185,6 +186,7 @@ def test_a_comment_of_the_first_release_follows_its_line(agent, page, twins, sid
 
 def test_a_comment_outlasts_the_pruning_of_its_version_and_goes_with_a_forgotten_file(project, agent, page, twins):
     agent.change({"a.py": FIVE + TWINS})
+    agent.change({"c.py": "c = 0\n"})
     row = agent.service.run(lambda operation: next(operation.journal.rows(MARKS).items()))
     agent.service.run(lambda operation: operation.journal.rows(MARKS).put(row[0], row[1]._replace(time=4e9)), "write")
     agent.ws.gc(keep="0s")
@@ -193,7 +195,7 @@ def test_a_comment_outlasts_the_pruning_of_its_version_and_goes_with_a_forgotten
     assert page.where() == (("a.py", "new", 12), "a.py:12")
     agent.move("a.py", "b.py")
     agent.change({"c.py": "c = 1\n"})
-    agent.ws.forget("b.py")
+    forget(agent.service, "b.py")
     assert page.load()["comments"] == []
 
 

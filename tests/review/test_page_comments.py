@@ -78,6 +78,9 @@ def test_comments_follow_their_lines_and_reach_the_agent(project, agent, session
     project[".bet.toml"] = b"notify = false\n"
     comment(page, "b.py", 1, "Unused")
     page.keyboard.press("y")
+    page.locator("dialog .comment", has_text="Unused").get_by_role("button", name="Delete comment").click()
+    press(page, "Bring back")
+    expect(page.locator("dialog .comment .prose")).to_have_text(["Unused", "Raise instead"])
     expect(page.locator("dialog .notice")).to_contain_text("notify = false")
     expect(page.locator("dialog .primary")).to_have_text("Copy prompt")
     expect(page.get_by_role("button", name="Send to the agent")).to_have_count(0)
@@ -137,7 +140,7 @@ def test_a_draft_is_kept_and_two_tabs_share_their_marks(agent, session, visit):
     expect(tab.get_by_label("Viewed c.txt")).not_to_be_checked()
 
 
-def test_an_unknown_session_or_turn_offers_the_sessions(session, visit):
+def test_an_unknown_session_or_turn_offers_the_sessions_and_new_commands_are_announced(project, session, visit):
     page = visit()
     home = page.url
     page.goto(f"{home}#session=nobody")
@@ -152,6 +155,21 @@ def test_an_unknown_session_or_turn_offers_the_sessions(session, visit):
     expect(page.locator(".session")).to_have_count(2)
     page.get_by_role("button", name="Whole session").click()
     expect(page.locator("#files .path")).to_have_count(3)
+
+    def run(command, change):
+        call = {"command": command, "description": "Tidy the notes"}
+        send_hook(project, "PreToolUse", "Bash", call, session_id="agent", tool_use_id=command)
+        change()
+        send_hook(project, "PostToolUse", "Bash", call, session_id="agent", tool_use_id=command)
+
+    run("rm notes.txt", (project.root / "notes.txt").unlink)
+    page.get_by_role("button", name="Refresh").click()
+    page.locator(".step", has_text="Tidy the notes").first.click()
+    expect(page.locator("dialog h2").first).to_contain_text("Tidy the notes")
+    expect(page.locator("dialog .command")).to_have_text("$ rm notes.txt")
+    page.keyboard.press("Escape")
+    run("ls", lambda: None)
+    expect(page.locator(".toast")).to_contain_text("The agent has run more commands.")
 
 
 def test_a_report_words_its_comments_alike_and_shares_them_between_tabs(session, visit):

@@ -1,18 +1,27 @@
 // Comments on lines, on the page. The source says where each one is; data.js keeps them and their drafts.
 
 const commentNodes = new Map(); // by id. A comment keeps its element, so that typing survives a redraw
+const drawnAt = new Map(); // by id: where the comment was when its file was last drawn
+const strayList = h("div");
 const strays = h("section.card.strays", { "aria-label": "Comments outside this diff", hidden: "" });
-const outbox = h("div.outbox.card", { hidden: "" });
+const unsentCount = h("button.link", { onclick: () => showComments() });
+const sendButton = (classes) => button(`${classes}.primary`, "Send to the agent", () => sendComments({}));
+const outbox = h("div.outbox.card", { hidden: "" }, unsentCount, sendButton(".small"));
 let typingIn = null; // the text area that has the focus, or had it until a redraw took it out of the page
 let listing = null; // draws the list of comments, while its dialog is open
 
-$("files").after(strays);
+$("files").after(fill(strays, h("h2", icon("comment"), "Comments outside this diff"), strayList));
 $("toasts").before(outbox);
+
+const spotOf = ({ path, side, line, lost }) => JSON.stringify([path, side, line, !lost]);
 
 /** Return those of a file's comments that have no line in what was sent of its diff. */
 function anchorComments(path, diff) {
   const own = state.comments.filter((comment) => comment.path === path);
-  for (const comment of own) comment.lost ||= !diff[comment.side][comment.line - 1];
+  for (const comment of own) {
+    drawnAt.set(comment.id, spotOf(comment));
+    comment.lost ||= !diff[comment.side][comment.line - 1];
+  }
   return own.filter((comment) => comment.lost);
 }
 
@@ -24,6 +33,7 @@ function startComment(view, side, line, row) {
   let last = row;
   while (last.nextSibling?.matches(".comment")) last = last.nextSibling;
   state.comments.push(comment);
+  drawnAt.set(id, spotOf(comment));
   startDraft(comment);
   last.after(commentNode(comment));
   commentNode(comment).querySelector("textarea").focus();
@@ -37,10 +47,11 @@ const FATES = {
   lost: "which is no longer there",
 };
 
-function placeOf({ side, line, lost, replaced, disk }) {
+function placeOf({ path, side, line, lost, replaced, disk }) {
   if (!lost) return `${side === "old" ? "Removed line" : "Line"} ${line}${replaced ? `, ${FATES.changed}` : ""}`;
   if (side === "old" && !disk?.fate.startsWith("same")) return `A removed line, near line ${line}`;
-  return `Line ${line}, ${FATES[disk?.fate] ?? "which is not in this diff"}`;
+  const fate = FATES[disk?.fate] ?? (state.views.has(path) && "which is not in this diff");
+  return `Line ${line}${fate ? `, ${fate}` : ""}`;
 }
 
 const arrival = () => (state.delivery.when === "call" ? "after its next edit or command" : "with your next prompt");
@@ -74,7 +85,7 @@ class CommentBox {
     if (draft && this.area && this.area.value !== draft.text) this.area.value = draft.text;
     if (gist === this.gist) return this.node;
     this.gist = gist;
-    const place = h("span.grow", named && this.pathLink(), placeOf(comment));
+    const place = h("span.grow", named && [this.pathLink(), " "], placeOf(comment));
     fill(this.header, place, statePill(comment), !draft && this.actions());
     const change = draft && draft.was !== comment.text && (comment.text ? "changed it to:" : "deleted this comment.");
     fill(
@@ -173,31 +184,28 @@ async function resumeDraft() {
 new MutationObserver(resumeTyping).observe($("main"), { childList: true, subtree: true });
 for (const name of ["focusin", "pointerdown"]) addEventListener(name, ({ target }) => target === typingIn || (typingIn = null));
 
-/** Bring every comment on the page up to date. Only the files in which one has come, gone or moved are redrawn. */
+/** Bring every comment on the page up to date. Only the files in which one has come or moved are redrawn. */
 function drawComments() {
-  const byPath = Map.groupBy(state.comments, (comment) => comment.path);
-  for (const [id, box] of commentNodes) box.comment ? box.draw() : (box.node.remove(), commentNodes.delete(id));
-  for (const [path, view] of state.views) {
-    const places = (byPath.get(path) ?? []).map(({ id, side, line, lost }) => [id, side, line, !lost].join()).join();
-    if (places !== (view.commentPlaces ?? "")) view.redraw();
-    view.commentPlaces = places;
+  const ids = new Set(state.comments.map((comment) => comment.id));
+  for (const id of [...drawnAt.keys(), ...commentNodes.keys()].filter((id) => !ids.has(id))) {
+    commentNodes.get(id)?.node.remove();
+    for (const map of [commentNodes, drawnAt]) map.delete(id);
   }
-  const outside = state.comments.filter((comment) => !state.views.has(comment.path));
+  for (const box of commentNodes.values()) box.draw();
+  const [inside, outside] = [true, false].map((is) => state.comments.filter(({ path }) => state.views.has(path) === is));
+  const moved = inside.filter((comment) => drawnAt.get(comment.id) !== spotOf(comment));
+  for (const { id } of moved) commentNodes.get(id)?.node.remove();
+  for (const path of new Set(moved.map((comment) => comment.path))) state.views.get(path).redraw();
+  for (const { id } of outside) drawnAt.delete(id);
   strays.hidden = !outside.length;
-  fill(strays, h("h2", icon("comment"), "Comments outside this diff"), outside.map(commentNode));
-  drawOutbox();
+  arrange(strayList, outside.map(commentNode));
+  const unsent = inState("unsent").length;
+  outbox.hidden = !(LIVE && unsent && state.delivery.when);
+  unsentCount.textContent = plural(unsent, "unsent comment");
   listing?.();
 }
 
 const inState = (name) => written().filter((comment) => comment.state === name);
-const sendButton = (classes) => button(`${classes}.primary`, "Send to the agent", () => sendComments({}));
-
-function drawOutbox() {
-  const unsent = inState("unsent").length;
-  outbox.hidden = !(LIVE && unsent && state.delivery.when);
-  const count = h("button.link", { onclick: showComments }, plural(unsent, "unsent comment"));
-  fill(outbox, !outbox.hidden && [count, sendButton(".small")]);
-}
 
 /** Say what went wrong where it can be seen, since a dialog covers the toasts. */
 const report = (error) => (listing ? listing(explain(error)) : complain(error));
@@ -217,10 +225,12 @@ async function deleteComments(comments) {
   const set = async (change) => {
     for (const comment of gone) await source.comment({ ...comment, session, ...change(comment) });
   };
-  const restore = () => set(() => ({ was: "" })).finally(loadMarks).catch(complain);
+  const restore = () => set(() => ({ was: "" })).finally(loadMarks).catch(report);
   try {
     await set(({ text }) => ({ text: "", was: text })).finally(loadMarks);
-    toast(`Deleted ${plural(gone.length, "comment")}.`, { action: "Bring back", act: restore });
+    const said = `Deleted ${plural(gone.length, "comment")}.`;
+    if (listing) listing([`${said} `, h("button.link", { onclick: () => (listing(""), restore()) }, "Bring back")]);
+    else toast(said, { action: "Bring back", act: restore });
   } catch (error) {
     report(error);
   }
@@ -251,26 +261,25 @@ async function showComments() {
       dialog.note("The browser would not copy it. Press Ctrl+C.");
     }
   };
+  const [clearButton, copyButton, send] = [
+    button("", "Delete all", () => (dialog.close(), (listing = null), deleteComments(written()))),
+    button("", "Copy prompt", copy),
+    sendButton(""),
+  ];
   const actions = () => {
-    const canSend = LIVE && state.delivery.when && inState("unsent").length;
-    return [
-      button("", "Delete all", () => (dialog.close(), (listing = null), deleteComments(written()))),
-      button(canSend ? "" : ".primary", "Copy prompt", copy),
-      canSend && sendButton(""),
-    ].filter(() => written().length);
+    const canSend = Boolean(LIVE && state.delivery.when && inState("unsent").length);
+    copyButton.classList.toggle("primary", !canSend);
+    return written().length ? [clearButton, copyButton, canSend && send] : [];
   };
   const hint = "Click a line's number, or press c, to comment on it. The comments gather here, to go to the agent.";
-  const draw = (problem) => {
+  const draw = (remark) => {
     const nodes = state.comments.map((comment) => boxOf(boxes, comment, true).draw());
-    if (nodes.length !== list.children.length || nodes.some((node, n) => node !== list.children[n])) {
-      fill(list, nodes);
-      if (list.contains(typingIn)) typingIn.focus();
-    }
+    arrange(list, nodes);
     fill(note, nodes.length ? deliveryNote() : h("p.empty", hint));
     prompt.hidden = !written().length;
-    if (area.value !== state.prompt) area.value = state.prompt;
+    area.value = state.prompt;
     dialog.offer(actions());
-    dialog.note(problem);
+    if (remark !== undefined) dialog.note(remark);
   };
   const problem = await loadMarks().then(() => "", explain);
   if (!dialog.isOpen()) return;

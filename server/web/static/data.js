@@ -226,10 +226,11 @@ function loadMarks() {
     const [{ review }, ticked] = [state, ticking];
     const marks = review && (await source.marks(draftOrigins(review)));
     if (!review || review !== state.review) return;
+    const count = written().length;
     takeMarks(marks);
     if (ticked === ticking && !pendingTicks.size) drawTicksOf(marks.ticked);
     drawComments();
-    drawTop();
+    if (count !== written().length) drawTop();
   };
   return (marksLoading = marksLoading.then(load, load));
 }

@@ -4,8 +4,8 @@
 function openDialog(title, { slim, onclose } = {}) {
   document.querySelector("dialog")?.close();
   const content = h("div.content", { tabindex: -1, autofocus: "" }, h("p.empty", "Loading\u2026"));
-  const footer = h("footer");
   const note = h("span.dim.grow");
+  const footer = h("footer", note);
   const close = () => node.close();
   const header = h("header", h("h2.grow.clamp", title), button(".quiet.bare", "Close", close, icon("close")));
   const events = { onclose: () => (node.remove(), onclose?.()), onpointerdown: ({ target }) => target === node && close() };
@@ -18,9 +18,9 @@ function openDialog(title, { slim, onclose } = {}) {
     note: (text) => fill(note, text),
     offer(actions) {
       const buttons = actions.filter(Boolean);
-      const focused = footer.contains(document.activeElement) && document.activeElement.title;
-      fill(footer, buttons.length && [note, buttons]);
-      if (focused) (buttons.find(({ title }) => title === focused) ?? content).focus();
+      const hadFocus = footer.contains(document.activeElement);
+      arrange(footer, [note, ...buttons]);
+      if (hadFocus && !footer.contains(document.activeElement)) content.focus();
     },
     show(body, actions = []) {
       fill(content, body);
@@ -76,9 +76,6 @@ function asideOn(entry) {
     return `This may be someone else's work. Undoing the ${subject()} brings back what it deleted, and leaves the rest.`;
 }
 
-/** What the agent said that an entry's command was for. */
-const descriptionOf = (entry) => entry.description;
-
 async function showEntry(id) {
   const entry = state.entries.get(id);
   const reason = reasonOf(entry);
@@ -100,14 +97,14 @@ async function showEntry(id) {
     state.review.redoable.includes(id) &&
       button("", "Redo", () => proposeUndo({ scope: "redo", id }), icon("redo"), "Redo"),
   ];
+  const facts = [entry.model, entry.tool ?? entry.kind, when(entry.time)].map((fact) => fact && h("span", fact));
   const lined = entry.files.filter((file) => !file.private);
   try {
     const diffs = await source.entry(id);
     const body = [
-      h("p.facts", h("b", who), h("span", entry.tool ?? entry.kind), h("span", when(entry.time)), entryPills(entry)),
+      h("p.facts", h("b", who), facts, entryPills(entry)),
       (reason.length > 150 || reason.includes("\n")) && entry.message && h("p.prose", entry.message),
       turn?.prompt && h("div.prompt", h("h3", `Turn ${turn.number}`), h("p.prose", turn.prompt)),
-      descriptionOf(entry) && h("p.prose", descriptionOf(entry)),
       entry.command && h("pre.command.prose", `$ ${entry.command}`),
       entry.declarations?.map(declarationFacts),
       aside && h("p.dim", aside + (diffs || !lined.length ? "" : " The report leaves its lines out.")),

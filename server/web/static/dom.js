@@ -55,6 +55,13 @@ function fill(node, ...children) {
   return node;
 }
 
+/** Give a node these children. Those that are in order stay put, and so keep the focus or a click that has begun. */
+function arrange(node, children) {
+  const wanted = new Set(children);
+  for (const child of [...node.children]) if (!wanted.has(child)) child.remove();
+  children.forEach((child, at) => node.children[at] === child || node.insertBefore(child, node.children[at]));
+}
+
 /** Split a message into text and, for what is in backticks, `code` elements. */
 const withCode = (text = "") => text.split(/`([^`]+)`/).map((piece, n) => (n % 2 ? h("code", piece) : piece));
 
