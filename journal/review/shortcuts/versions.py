@@ -44,6 +44,7 @@ class Version:
     def __init__(self, path: str, text: str, spans: Sequence[tuple[int, int]], readers: dict[str, Reader]) -> None:
         self.path, self.text, self._readers = path, text, readers
         self.language: Language = language_of(path, text)
+        self.family = _FAMILIES.get(self.language.name)
         self.spans = [(start, end) for start, end in spans if start < end]
         """The runs of lines that only this side has, counted from 0, without their end."""
         self.problem: str | None = None
@@ -78,7 +79,20 @@ class Version:
 
     def line(self, node: Node) -> int:
         """Return the line on which a node starts, counted from 1."""
-        return bisect_right(self._line_starts, node.start_byte)
+        return self.line_at(node.start_byte)
+
+    def line_at(self, byte: int) -> int:
+        return bisect_right(self._line_starts, byte)
+
+    def is_prose(self, line: int) -> bool:
+        """Say whether a line, counted from 1, starts in a comment or a string."""
+        if not self.root:
+            return False
+        text = self.lines[line - 1]
+        at = self._line_starts[line - 1] + len(text) - len(text.lstrip())
+        node = self.root.descendant_for_byte_range(at, at + 1)
+        kinds = f"{node.type} {node.parent.type}" if node and node.parent else ""
+        return "comment" in kinds or "string" in kinds
 
     def last_line(self, node: Node) -> int:
         return bisect_right(self._line_starts, max(node.start_byte, node.end_byte - 1))
@@ -130,7 +144,7 @@ class Change:
         self.file, self.path = file, file.path
         self.old = Version(file.old_path, file.old or "", [block.span for block in file.blocks], readers)
         self.new = Version(file.path, file.new or "", [(b.new, b.new + b.added) for b in file.blocks], readers)
-        self.family = _FAMILIES.get((self.old if file.new is None else self.new).language.name)
+        self.family = (self.old if file.new is None else self.new).family
         """`python`, `script` (JavaScript and TypeScript), `go`, `rust` or `java`. It is None for any other file."""
         self.is_own_code = not _NOT_OWN_CODE.search(file.path)
         """False for fixtures, test data and vendored code."""
