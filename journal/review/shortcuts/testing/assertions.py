@@ -74,9 +74,8 @@ def assertions_in(function: Function) -> list[Assertion]:
 
 def _in_attributes(function: Function) -> Iterator[Assertion]:
     """Read `@Test(expected = X.class)` and `#[should_panic(expected = "text")]`."""
-    for attribute in function.attributes:
-        tokens = Code(function.version, attribute).tokens
-        for name, arguments, _ in chain(tokens[2:-1] if tokens[0] == "#" else tokens[1:])[-1:]:
+    for attribute, tokens in zip(function.attributes, function.attribute_tokens, strict=True):
+        for name, arguments, _ in chain(tokens)[-1:]:
             expected = keyword(arguments, "expected", "expectedExceptions")
             if name == "should_panic" or (name == "Test" and expected):
                 yield Assertion(Claim("raises", ("raises",), expected or ()), function.version.line(attribute))
@@ -99,7 +98,8 @@ def _outcome(code: Code, block: Node | None) -> Literal["fails", "logs"] | None:
     for statement in skips.statements(block):
         tokens = code.of(statement)
         links = chain(tokens[1:] if tokens[:1] in (("raise",), ("throw",)) else tokens)
-        names.append(links[-1].name if links and links[-1].arguments is not None else "")
+        is_call = links and links[-1].arguments is not None and tokens[1:3] != ("new", "Error")
+        names.append(links[-1].name if is_call else "")
     if any(map(_FAILS.fullmatch, names)):
         return "fails"
     return "logs" if all(map(_LOGS.fullmatch, names)) else None

@@ -41,7 +41,7 @@ _MATCHERS = {
     "falsy": "falsy notok",
     "nothing": "none null nil undefined noerror iferror",
     "something": "notnone notnull notnil defined exist exists notempty notzero present notblank called",
-    "part": "contains contain include includes match matches matchobject regex regexp containequal startswith "
+    "part": "contains contain include includes match matchobject regex regexp containequal startswith "
     "endswith subset errorcontains property anycall in",
     "type": "instance instanceof type typeof a an",
     "length": "len length lengthof size",
@@ -291,6 +291,8 @@ def _fluent(subject: Tokens, links: list[Link]) -> Iterator[Claim]:
             claim = Claim("always", subject)
         else:
             claim = Claim("truthy" if relation == "condition" else relation, subject, expected)
-        yield _settled(_negated(claim) if is_negated else claim)
+        claim = _settled(_negated(claim) if is_negated else claim)
+        inner = list(of_condition(subject, claim.relation == "true")) if claim.relation in ("true", "false") else []
+        yield from inner if any(each.relation not in ("truthy", "falsy") for each in inner) else [claim]
     if not links:
         yield Claim("always", subject)

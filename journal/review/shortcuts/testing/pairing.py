@@ -11,7 +11,7 @@ from itertools import pairwise
 from ....edits.typed.validate import is_test_path
 from ..versions import Change, Version
 from .suites import RUST_TEST, Function, functions_in
-from .tokens import is_literal, is_name
+from .tokens import words
 
 _CAN_DISABLE = re.compile(
     r"(?i:skip|xfail|ignore|disabled|expectedfailure|suppress|false|assume)"
@@ -156,5 +156,5 @@ def _plain(name: str) -> str:
 
 
 def _shingles(function: Function) -> set[Hashable]:
-    words = [token for token in function.tokens if is_name(token) or is_literal(token)]
-    return {*words, *pairwise(words)}
+    found = words(function.tokens)
+    return {*found, *pairwise(found)}

@@ -6,14 +6,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ....model import plural
 from ..model import Shortcut
 from .pairing import Pairing
-from .skips import Mark
-from .suites import Function
+from .skips import Mark, of_cases
+from .suites import MOST_LISTED, Function, several
 
 _SETUP = re.compile(r"(?i:set_?up)\w*|before\w*|SetupTest|SetupSuite")
-_MOST_LISTED = 3
 _PREDICATES = {
     "skip": "skipped",
     "xfail": "expected to fail",
@@ -36,16 +34,22 @@ def find(pairing: Pairing) -> Iterator[Shortcut]:
         groups[path, mark.effect, mark.owner].append((mark, test))
     for (path, effect, owner), found in groups.items():
         found.sort(key=lambda item: item[0].line)
-        for mark, test in found if len(found) <= _MOST_LISTED else found[:1]:
+        for mark, test in found if len(found) <= MOST_LISTED else found[:1]:
             if owner:
                 who = f"The tests in {owner} are now"
             elif not test.is_test:
                 who = f"The tests that {test.label} sets up are now"
-            elif len(found) > _MOST_LISTED:
-                who = f"{test.label} and {plural(len(found) - 1, 'other test')} are now"
+            elif len(found) > MOST_LISTED:
+                who = f"{several([each for _, each in found])} are now"
             else:
                 who = f"The test {test.label} is now" if test in before else f"The new test {test.label} is"
             yield Shortcut("test_skipped", path, mark.line, f"{who} {_PREDICATES[effect]}.", test.name)
+    for old, new in pairing.pairs.items():
+        marks = of_cases(new.version, new.attributes)
+        if len(marks) > len(of_cases(old.version, old.attributes)):
+            mark = next((mark for mark in marks if new.version.has_changes(mark.line, mark.line)), marks[0])
+            message = f"A case of {new.label} is now {_PREDICATES[mark.effect]}."
+            yield Shortcut("test_skipped", new.change.path, mark.line, message, new.name)
 
 
 def _new_marks(old: Function | None, new: Function) -> Iterator[Mark]:

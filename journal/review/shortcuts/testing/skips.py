@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ..versions import Version, named_children
-from .tokens import FALSE, Code, Link, Tokens, chain, keyword, positional, split, truth
+from ..versions import Version, descendants, named_children
+from .tokens import FALSE, Code, Link, Tokens, attribute_tokens, chain, keyword, positional, split, truth
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -23,6 +23,7 @@ _ATTRIBUTES: dict[str, Effect] = {
     "expectedFailure": "xfail",
     "should_panic": "should_panic",
 }
+_MAY_BE_MARK = re.compile(r"(?i)skip|ignore|abled|fail|panic|cfg")
 _CONDITIONAL = {"skipif": True, "skipIf": True, "skipUnless": False, "runIf": False, "if": False}
 """The value of the condition at which each of these skips."""
 _SCRIPT: dict[str, Effect] = {
@@ -63,9 +64,23 @@ def statements(body: Node | None) -> list[Node]:
 
 def of_attribute(version: Version, node: Node) -> Iterator[Mark]:
     """Read a Python decorator, a Java annotation or a Rust attribute."""
-    tokens = Code(version, node).tokens
-    if effect := effect_of(tokens[tokens.index("[") + 1 : -1] if tokens[0] == "#" and "[" in tokens else tokens[1:]):
+    if not _MAY_BE_MARK.search(version.source(node)):
+        return
+    if effect := effect_of(attribute_tokens(version, node)):
         yield Mark(effect, version.line(node))
+
+
+def of_cases(version: Version, decorators: list[Node]) -> list[Mark]:
+    """Read the marks of single cases, as in `pytest.param(1, marks=pytest.mark.skip)`."""
+    inside = (node for each in decorators if "marks" in version.source(each) for node in descendants(each))
+    found = ((node, Code(version, node).tokens) for node in inside if node.type == "keyword_argument")
+    return [mark for node, tokens in found if tokens[0] == "marks" for mark in _listed(tokens[2:], version.line(node))]
+
+
+def _listed(value: Tokens, line: int) -> Iterator[Mark]:
+    """Read one of pytest's marks, or a list of them."""
+    effects = map(effect_of, split(value[1:-1]) if value[:1] in (("[",), ("(",)) else [value])
+    return (Mark(effect, line) for effect in effects if effect)
 
 
 def effect_of(tokens: Tokens) -> Effect | None:
@@ -97,9 +112,7 @@ def of_block(version: Version, block: Node) -> Iterator[Mark]:
             continue
         tokens = Code(version, node).tokens
         if tokens[0] == "pytestmark" and "=" in tokens:
-            value = tokens[tokens.index("=") + 1 :]
-            effects = map(effect_of, split(value[1:-1]) if value[:1] in (("[",), ("(",)) else [value])
-            yield from (Mark(effect, version.line(node)) for effect in effects if effect)
+            yield from _listed(tokens[tokens.index("=") + 1 :], version.line(node))
         elif tokens == ("__test__", "=", "False") or _skip_call(tokens):
             yield Mark("skip", version.line(node))
 

@@ -8,16 +8,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ....model import shorten
+from ....model import plural, shorten
 from ....syntax import trees
 from ..versions import Change, Version, descendants, named_children
 from . import skips
 from .skips import Mark
-from .tokens import Code, Tokens, chain, truth
+from .tokens import Code, Tokens, attribute_tokens, chain, truth
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
+MOST_LISTED = 3
+"""More tests than this in one file, with the same fate, share one message."""
 _JAVA_TESTS = ("Test", "ParameterizedTest", "RepeatedTest", "TestFactory", "TestTemplate", "Theory", "Property")
 RUST_TEST = re.compile(r"#\[\s*(?:\w+::)*(?:\w+_test|test|rstest|test_case|quickcheck|proptest)\b")
 _SCRIPT_HEAD = re.compile(
@@ -78,6 +80,16 @@ class Function:
         return self.code.of(self.body)
 
     @cached_property
+    def attribute_tokens(self) -> list[Tokens]:
+        return [attribute_tokens(self.version, attribute) for attribute in self.attributes]
+
+    @cached_property
+    def all_tokens(self) -> Tokens:
+        """The tokens of the body, and of the attributes or the call that give it its cases."""
+        table = self.code.of(self.node.child_by_field_name("function"))
+        return *(token for tokens in self.attribute_tokens for token in tokens), *table, *self.tokens
+
+    @cached_property
     def statements(self) -> list[Node]:
         """The statements of the body that do something."""
         return [each for each in skips.statements(self.body) if not _is_filler(self.code.of(each))]
@@ -101,8 +113,12 @@ class Scope(NamedTuple):
 
 
 def label(name: str) -> str:
-    name = shorten(" ".join(name.split()), 60)
-    return f"`{name}`" if name.isidentifier() else f'"{name}"'
+    short = shorten(" ".join(name.split()), 80)
+    return f"`{short}`" if name.isidentifier() else f'"{short}"'
+
+
+def several(tests: list[Function]) -> str:
+    return f"{tests[0].label} and {plural(len(tests) - 1, 'other test')}"
 
 
 def _is_filler(tokens: Tokens) -> bool:

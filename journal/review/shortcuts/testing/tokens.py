@@ -36,7 +36,7 @@ class Code:
     """The tokens of one node, from which those of any node inside it can be cut."""
 
     def __init__(self, version: Version, node: Node) -> None:
-        words: list[str] = []
+        found: list[str] = []
         self._starts: list[int] = []
         data, cursor = version.parsed.data if version.parsed else b"", node.walk()
         while inner := cursor.node:
@@ -46,14 +46,14 @@ class Code:
                 continue
             if kind not in _IGNORED and (word := data[inner.start_byte : inner.end_byte].decode(errors="replace")):
                 if kind in _STRINGS and inner.is_named:
-                    word = '"' + (found[2] if (found := _QUOTED.fullmatch(word)) else word).replace("\\", "")
-                elif word in _CLOSERS and words and words[-1] == ",":
-                    del words[-1], self._starts[-1]
-                words.append(word)
+                    word = '"' + (quoted[2] if (quoted := _QUOTED.fullmatch(word)) else word).replace("\\", "")
+                elif word in _CLOSERS and found and found[-1] == ",":
+                    del found[-1], self._starts[-1]
+                found.append(word)
                 self._starts.append(inner.start_byte)
             while not cursor.goto_next_sibling():
                 if not cursor.goto_parent():
-                    self.tokens: Tokens = tuple(words)
+                    self.tokens: Tokens = tuple(found)
                     return
 
     def of(self, node: Node | None) -> Tokens:
@@ -134,6 +134,12 @@ def positional(arguments: list[Tokens] | None) -> list[Tokens]:
     return [given for given in arguments or () if given[1:2] != ("=",)]
 
 
+def attribute_tokens(version: Version, node: Node) -> Tokens:
+    """Return the tokens of a decorator, an annotation or an attribute, without its `@` or `#[]`."""
+    tokens = Code(version, node).tokens
+    return tokens[tokens.index("[") + 1 : -1] if tokens[:1] == ("#",) and "[" in tokens else tokens[1:]
+
+
 def is_name(token: str) -> bool:
     return token[0].isalpha() or token[0] in "_$"
 
@@ -167,9 +173,9 @@ def _literal_truth(tokens: Tokens) -> bool | None:
     return (tokens[-1] in (*FALSE, *NOTHING, "0", '"')) == is_negated
 
 
-def holds(whole: Tokens, part: Tokens) -> bool:
-    """Say whether one run of tokens occurs in another."""
-    return "\0".join(("", *part, "")) in "\0".join(("", *whole, ""))
+def words(tokens: Tokens) -> list[str]:
+    """List the names and values, without the punctuation."""
+    return [token for token in tokens if is_name(token) or is_literal(token)]
 
 
 def called(tokens: Tokens) -> set[str]:
