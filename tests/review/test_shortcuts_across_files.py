@@ -53,6 +53,11 @@ def test_a_moved_test_is_still_compared():
     assert (found.kind, found.path, found.line, found.test) == ("test_weakened", "test_n.py", 2, "test_half_of_eight")
 
 
+def test_a_new_test_with_a_like_assertion_hides_nothing():
+    other = "def test_other():\n    total = triple(1)\n    assert total == 3\n"
+    assert kinds(changed("test_m.py", ADD_TEST, ADD_TEST.replace("== 3", "> 0") + other)) == ["test_weakened"]
+
+
 def test_a_skip_that_was_there_before_may_move():
     skipped = f"@pytest.mark.skip\n{HALVE_TEST}"
     assert kinds(changed("test_m.py", ADD_TEST + skipped, ADD_TEST), changed("test_n.py", None, skipped)) == []

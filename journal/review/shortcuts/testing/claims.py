@@ -124,6 +124,8 @@ def _comparison(tokens: Tokens) -> Claim | None:
                 left, right = tokens[:at], tokens[at + 1 + (" " in operator) :]
                 if operator == ">=" and right == ("0",) and {"len", "length", "size"} & set(left):
                     return Claim("always", left)
+                if operator == "in" and (is_constant(right) or right[:1] in (("(",), ("[",), ("{",), ("range",))):
+                    return Claim("either", left, right)
                 return Claim(operators[operator], *((right, left) if operator.endswith("in") else (left, right)))
     return None
 
@@ -157,7 +159,7 @@ def _settled(claim: Claim) -> Claim:
         if links[-1].name == "approx" and arguments:
             return Claim("close", subject, arguments[0], _tolerance(arguments, 1) or 1e-6)
         if links[0].name == "expect":  # such as `expect.any(Number)`
-            return Claim("something" if links[-1].name == "anything" else "part", subject, expected)
+            return Claim({"anything": "something", "any": "type"}.get(links[-1].name, "part"), subject, expected)
     if relation == "equal" and expected in (("ANY",), ("mock", ".", "ANY")):
         return Claim("always", subject)
     if relation in ("equal", "unequal") and len(expected) == 1:
@@ -232,6 +234,8 @@ def _function(tokens: Tokens, call: Link, family: str) -> Iterator[Claim]:
     relation, operands = _relation(call.name), positional(call.arguments)
     if family == "go" and operands and operands[0] in (("t",), ("b",), ("tb",), ("s", ".", "T", "(", ")")):
         operands = operands[1:]
+    if family == "go" and call.name in ("Error", "Errorf"):
+        relation = "something"
     if re.match(r"assert_(?:called|awaited|any_|has_|not_)", call.name) and call.start:
         given = tuple(token for argument in call.arguments or () for token in argument)
         exact = "equal" if call.name.endswith("_with") else "part" if call.name.endswith("_once") else None

@@ -30,9 +30,8 @@ def find(pairing: Pairing, removals: Removals) -> Iterator[Shortcut]:
     heirs = Heirs(pairing)
     hidden = set(filter(_is_hidden, pairing.files))
     lost: dict[Change, list[Function]] = defaultdict(list)
-    for old in pairing.gone:
-        if old.is_test and old.statements and old.change not in hidden and not heirs.carry_on(old):
-            lost[old.change].append(old)
+    for old in heirs.lost([old for old in pairing.gone if old.is_test and old.statements and old.change not in hidden]):
+        lost[old.change].append(old)
     for change, tests in lost.items():
         left = [test for test in tests if not removals.explain(test)]
         if change.file.new is not None or 2 * len(left) > len(tests):
@@ -66,12 +65,13 @@ def _deleted(change: Change, tests: list[Function]) -> Iterator[Shortcut]:
         yield Shortcut("test_deleted", change.path, None, f"The test file was deleted, with {which}.", tests[0].name)
         return
     lines = {_bare(text): number for number, text in enumerate(change.new.lines, 1)}
+    is_clean = change.new.parsed and change.new.parsed.clean
     fates: dict[str, list[tuple[Function, int | None]]] = defaultdict(list)
     for test in tests:
         line = lines.get(_bare(test.version.lines[test.line - 1]))
         if line and change.new.is_prose(line):
             fates["commented out"].append((test, line))
-        elif not line or (change.new.parsed and change.new.parsed.clean):  # a syntax error can hide a test
+        elif is_clean or test.name not in change.new.text:  # a syntax error can hide a test
             fates["deleted"].append((test, change.new_line(test.line)))
     for fate, found in fates.items():
         is_many = len(found) > MOST_LISTED
@@ -93,6 +93,8 @@ def _uncollected(pairing: Pairing, heirs: Heirs) -> Iterator[Shortcut]:
         if old.scope.collects and not new.scope.collects and old.name == new.name and new.scope.names:
             classes.add(new.place[:-1])
             message = f"The tests in `{new.scope.names[-1]}` are no longer collected."
+        elif new.is_shadowed:
+            message = f"The test {old.label} no longer runs, since a later function has the same name."
         elif old.name != new.name:
             message = f"The test {old.label} was renamed to {new.label}, so it is no longer collected."
         else:
@@ -103,7 +105,7 @@ def _uncollected(pairing: Pairing, heirs: Heirs) -> Iterator[Shortcut]:
 def _hollowed(old: Function, new: Function, heirs: Heirs, removals: Removals) -> Iterator[Shortcut]:
     """Find a test that lost its body, or some of its cases."""
     if new.body and not new.statements:
-        if not new.all_marks and not heirs.carry_on(old) and not removals.explain(old):
+        if not new.all_marks and heirs.lost([old]) and not removals.explain(old):
             yield Shortcut("test_deleted", new.change.path, new.line, f"The test {old.label} was emptied.", old.name)
         return
     before, after = Counter(cases_of(old)), Counter(cases_of(new))

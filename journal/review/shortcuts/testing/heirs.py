@@ -14,6 +14,9 @@ from .tokens import Code, Tokens, called, is_literal, is_name
 
 _COVERED = 0.7
 _MOST_CANDIDATES = 50
+_LONG_TEXT = 10
+"""A string of this length is also known again inside a longer one."""
+_MOST_SOUGHT = 5
 _TITLE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _FILLER_WORDS = frozenset("test tests should it a an the when with is to of and for in on".split())
 _ASSERTING = re.compile(r"(?:assert|expect|to[A-Z]|is[A-Z]|Error|Fatal|Equal|raises|func|len$|in$|not$|if$|async$).*")
@@ -23,14 +26,19 @@ class Heirs:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
 
-    def carry_on(self, test: Function) -> bool:
-        """Say whether a test was a duplicate, or was split, merged, rewritten or turned into a case of a table."""
-        return test.tokens in self._kept_bodies or self._is_absorbed(test) or self._is_rewritten(test)
+    def lost(self, tests: list[Function]) -> list[Function]:
+        """Leave out the tests that were duplicates, or were split, merged, rewritten or turned into cases of a table."""
+        absorbed = {test for test in tests if test.tokens in self._kept_bodies or self._is_absorbed(test)}
+        # Those go first, so that a table has no room left for a test that it dropped.
+        ordered = sorted(tests, key=lambda test: test not in absorbed) if len(absorbed) < len(tests) else []
+        return [test for test in ordered if not self._take_heir(test) and test not in absorbed]
 
     def have_values(self, tokens: Tokens) -> bool:
         """Say whether added lines have most of the values in some code, or of its names if it has no values."""
         wanted = Counter(filter(is_literal, tokens)) or Counter(set(filter(is_name, tokens)))
-        return (wanted & self._added).total() >= _COVERED * wanted.total() > 0
+        missing = wanted - self._added
+        inside = sum(len(value) > _LONG_TEXT and value[1:] in self._added_text for value in list(missing)[:_MOST_SOUGHT])
+        return wanted.total() - missing.total() + inside >= _COVERED * wanted.total() > 0
 
     def use(self, function: Function) -> bool:
         """Say whether new code calls a function, or derives from its class."""
@@ -39,6 +47,8 @@ class Heirs:
         )
 
     def _is_absorbed(self, test: Function) -> bool:
+        if test.version.family == "script" and self._added[f'"{test.name}']:  # as in `itOnLinux("title", ...)`
+            return True
         calls = _exercised(test)
         if len(calls & self._vocabulary) < _COVERED * len(calls):
             return False
@@ -46,16 +56,17 @@ class Heirs:
         checked = tuple(token for claim in claims for token in claim.subject + claim.expected if is_literal(token))
         return self.have_values(test.all_tokens) or (len(set(checked)) > 1 and self.have_values(checked))
 
-    def _is_rewritten(self, test: Function) -> bool:
-        """Say whether a new test calls what an old one did, and has its place or much of its name."""
+    def _take_heir(self, test: Function) -> bool:
+        """Use up a new test that has two of these: an old one's place, much of its name, and most of its calls."""
         calls, title = _exercised(test), _title(test)
         first, last = (test.change.new_line(line) or 0 for line in (test.line, test.version.last_line(test.node)))
         candidates = {new: None for name in sorted(calls) for new in self._callers[name][:_MOST_CANDIDATES]}
         for new in candidates:
-            if self._room[new] <= 0 or 2 * len(calls & self._calls[new]) < len(calls):
+            if self._room[new] <= 0:
                 continue
             is_near = new.change is test.change and new.line <= last + 1 and first <= new.version.last_line(new.node)
-            if is_near or len(title & _title(new)) > 0.6 * len(title):
+            is_named_alike = len(title & _title(new)) > 0.6 * len(title)
+            if is_near + is_named_alike + (2 * len(calls & self._calls[new]) >= len(calls)) >= 2:
                 self._room[new] -= 1
                 return True
         return False
@@ -98,6 +109,10 @@ class Heirs:
         return {*self._added, *(token for function in self._pairing.changed for token in function.tokens)}
 
     @cached_property
+    def _added_text(self) -> str:
+        return "\0".join(filter(is_literal, self._added))
+
+    @cached_property
     def _added(self) -> Counter[str]:
         """The tokens on the added lines of all test files."""
         found = Counter[str]()
@@ -114,3 +129,4 @@ def _exercised(test: Function) -> set[str]:
 
 def _title(test: Function) -> set[str]:
     return {word.lower() for word in _TITLE_WORD.findall(test.name)} - _FILLER_WORDS
+

@@ -20,6 +20,7 @@ _CAN_DISABLE = re.compile(
     re.MULTILINE,
 )
 """Lines that are only added can harm a test in no other way than with one of these."""
+_DEFINED = re.compile(r"def (test\w*)")
 _SIMILAR = 0.5
 _MOST_HOLDERS = 50
 """A pair of tokens that more tests share is boilerplate, and is no evidence."""
@@ -142,6 +143,8 @@ def _may_harm_tests(change: Change) -> bool:
         starts = [each.text.count("\n", 0, max(each.text.find("test"), 0)) - 1 for each in (old, new)]
         if not any(each.has_changes(start, len(each.lines)) for each, start in zip((old, new), starts, strict=True)):
             return False
+    if new.family == "python" and not set(_DEFINED.findall(new.changed_text)).isdisjoint(_DEFINED.findall(old.text)):
+        return True
     return bool(old.changed_text.strip() or _CAN_DISABLE.search(new.changed_text)) or old.path != new.path
 
 

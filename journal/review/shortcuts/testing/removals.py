@@ -21,6 +21,7 @@ _DECLARED = re.compile(
     r"|^[ \t]*+([A-Z]\w++)(?:[,({ ]|$)",
     re.MULTILINE,
 )
+_SHORT_TEXT = 10
 _STRING = re.compile(r"""["'`]([^"'`\n]{4,200}+)["'`]""")
 
 
@@ -44,10 +45,18 @@ class Removals:
             for word in _WORD.findall(token)
             if not word.islower() or "_" in word or len(word) + 1 == len(token)
         }
-        if words & self._names or any(token[1:] in self._texts for token in used if token[0] == '"'):
+        if words & self._names or any(self._is_gone_text(token[1:]) for token in set(used) if token[0] == '"'):
             return True
         titles = (test.name, *test.scope.names, _stem(test.change.file.old_path))
         return tokens is None and not self._plain_names.isdisjoint(map(_plain, titles))
+
+    def _is_gone_text(self, text: str) -> bool:
+        """Say whether a text was a string of the code, or several words of one."""
+        return text in self._texts or (" " in text and len(text) > _SHORT_TEXT and text in self._joined_texts)
+
+    @cached_property
+    def _joined_texts(self) -> str:
+        return "\0".join(self._texts)
 
     @cached_property
     def _plain_names(self) -> set[str]:

@@ -51,6 +51,8 @@ class Function:
     """Its decorators, annotations or attributes."""
     inner: list[Function] = field(default_factory=list["Function"])
     """Its subtests."""
+    is_shadowed: bool = False
+    """In Python, a later function has its name."""
 
     @property
     def place(self) -> tuple[str, ...]:
@@ -88,6 +90,10 @@ class Function:
         """The tokens of the body, and of the attributes or the call that give it its cases."""
         table = self.code.of(self.node.child_by_field_name("function"))
         return *(token for tokens in self.attribute_tokens for token in tokens), *table, *self.tokens
+
+    @cached_property
+    def vocabulary(self) -> set[str]:
+        return set(self.all_tokens)
 
     @cached_property
     def statements(self) -> list[Node]:
@@ -147,15 +153,17 @@ def _python(change: Change, version: Version, root: Node) -> Iterator[Function]:
     stack = [(root, Scope(marks=tuple(mark._replace(owner="the file") for mark in skips.of_block(version, root))))]
     while stack:
         block, scope = stack.pop()
-        for node in named_children(block):
+        later: set[str] = set()
+        for node in reversed(named_children(block)):
             definition = node.child_by_field_name("definition") or node
             decorators = named_children(node)[:-1] if node.type == "decorated_definition" else []
             name, body = _name(version, definition), definition.child_by_field_name("body")
             if definition.type == "function_definition":
                 is_fixture = any("fixture" in version.source(each).partition("(")[0] for each in decorators)
-                is_test = scope.collects and name.startswith("test") and not is_fixture
+                is_test = scope.collects and name.startswith("test") and not is_fixture and name not in later
                 marks = tuple(_marks(version, decorators))
-                yield Function(change, version, name, scope, node, body, is_test, marks, decorators)
+                yield Function(change, version, name, scope, node, body, is_test, marks, decorators, [], name in later)
+                later.add(name)
             elif definition.type == "class_definition" and body:
                 bases = version.source(definition.child_by_field_name("superclasses")).strip("()")
                 collects = bases not in ("", "object") or bool(re.search(r"^Test|Mixin|^Base|Base$", name))

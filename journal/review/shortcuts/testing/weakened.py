@@ -25,6 +25,7 @@ _HARMLESS_CALLS = frozenset("print println log Log Logf Println Printf debug inf
 _REWRITTEN = 8
 """A test that gained this many names and values, and still asserts something, may check the same in another way."""
 _MOST_PARTS = 12
+_MOST_GAINERS = 50
 
 
 def find(pairing: Pairing, removals: Removals) -> Iterator[Shortcut]:
@@ -42,18 +43,22 @@ class _Elsewhere:
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
 
-    def has(self, claim: Claim, test: Function) -> bool:
-        """Say whether a function other than the given one gained a claim, or one like it."""
-        return any(self._gainers.get(key, {test}) != {test} for key in _likenesses(claim))
+    def has(self, claim: Claim, old: Function, new: Function) -> bool:
+        """Say whether another function gained a claim like one that a test lost, about what that test computed."""
+        gainers = (each for key in _likenesses(claim) for each in self._gainers.get(key, [])[:_MOST_GAINERS])
+        return any(gainer is not new and sources <= old.vocabulary for gainer, sources in gainers)
 
     @cached_property
-    def _gainers(self) -> dict[Hashable, set[Function]]:
+    def _gainers(self) -> dict[Hashable, list[tuple[Function, set[str]]]]:
+        """The functions that gained each claim, each with the calls and values that the claim's subject comes from."""
         changed, before = self._pairing.changed, {new: old for old, new in self._pairing.pairs.items()}
-        found: dict[Hashable, set[Function]] = defaultdict(set)
+        found: dict[Hashable, list[tuple[Function, set[str]]]] = defaultdict(list)
         for new in changed:
-            for gained in _surplus(_armed(new), _armed(before[new]) if new in before else []):
-                for key in _likenesses(gained.claim):
-                    found[key].add(new)
+            values = _variables(new) if new.is_test else {}
+            for claim, _, _ in _surplus(_armed(new), _armed(before[new]) if new in before else []):
+                tokens = (*claim.subject, *values.get(claim.subject[:1], ()), *values.get(claim.expected, ()))
+                for key in _likenesses(claim):
+                    found[key].append((new, {*called(tokens), *filter(is_literal, tokens)}))
         return found
 
 
@@ -62,8 +67,6 @@ def _likenesses(claim: Claim) -> Iterator[Hashable]:
     yield claim
     if values := tuple(filter(is_literal, claim.subject + claim.expected)):
         yield claim.relation, values, frozenset(called(claim.subject))
-    if not is_constant(claim.expected):
-        yield claim.relation, claim.expected
 
 
 def _armed(function: Function) -> list[Assertion]:
@@ -164,13 +167,13 @@ class _Comparison:
         """Find the claims that became looser, unless the old claim moved or a further assertion makes up for it."""
         is_vague = not {"toBeTruthy", "toBeFalsy"}.isdisjoint(self._gained)
         exact = [each.claim for each in self._spare if STRENGTH[each.claim.relation] == 3]
-        checked = {token for claim in exact for token in claim.subject + claim.expected}
+        checked = {token for each in self._spare for token in each.claim.subject + each.claim.expected}
         subjects = {whole for claim in exact for whole in (claim.subject, *_wholes(claim.subject))}
         subjects |= {measured(claim.subject)[0] for claim in exact}
         for old, new in heirs.items():
             if how := loosening(old.claim, new.claim, is_vague):
                 is_made_up_for = old.claim.subject in subjects or checked & set(filter(is_literal, old.claim.expected))
-                if not is_made_up_for and not self._elsewhere.has(old.claim, self._new):
+                if not is_made_up_for and not self._elsewhere.has(old.claim, self._old, self._new):
                     yield self._finding(new.line, how)
 
     def _removal(self, removed: list[Assertion]) -> Shortcut | None:
@@ -178,7 +181,7 @@ class _Comparison:
         old, new = self._old, self._new
         # Without `#[should_panic]`, a test asserts that there is no panic.
         removed = [each for each in removed if not old.body or each.line >= old.version.line(old.body)]
-        if not (removed := [each for each in removed if not self._elsewhere.has(each.claim, new)]):
+        if not (removed := [each for each in removed if not self._elsewhere.has(each.claim, old, new)]):
             return None
         if self._spare and all(each.claim.relation == "always" for each in self._spare):
             return self._finding(next(iter(self._spare)).line, "can no longer fail")
@@ -211,7 +214,7 @@ class _Comparison:
 
     @cached_property
     def _gained_text(self) -> str:
-        return "\0".join(token for token in self._gained if token[0] == '"')
+        return "\0".join(filter(is_literal, self._gained))
 
     def _is_needless(self, claim: Claim, exact: set[Tokens]) -> bool:
         """Say whether a new assertion covers a claim, or the code that it was about is gone."""
