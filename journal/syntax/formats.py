@@ -25,8 +25,13 @@ def json_flaw(path: str, text: str) -> Flaw | None:
 
 
 def jsonc_flaw(path: str, text: str) -> Flaw | None:
-    bare = _TRAILING_COMMA.sub(lambda match: match[1] or " ", _without_comments(text))
+    bare = as_strict_json(text)
     return _strict_json_flaw(bare) if bare.strip() else None
+
+
+def as_strict_json(text: str) -> str:
+    """Blank out the comments and trailing commas that JSONC allows."""
+    return _TRAILING_COMMA.sub(lambda match: match[1] or " ", _without_comments(text))
 
 
 def has_json_comment(text: str) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from . import check_settings, dependencies
 from .model import ChangedFile, Shortcut
 from .versions import Change, changes_of
 
-_CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = ()
+_CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = (dependencies.find, check_settings.find)
 
 
 def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
