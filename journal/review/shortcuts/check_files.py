@@ -37,7 +37,7 @@ def _data(form: str = "", only: str = "") -> Reader:
     """Make a reader of structured settings. `only` is a pattern for the start of the keys, joined by dots."""
 
     def read(version: Version) -> Iterator[Setting]:
-        for keys, value in leaves(load(version, form or _FORMS[version.path.rpartition(".")[2]])):
+        for keys, value in leaves(load(version, form or _FORMS.get(version.path.rpartition(".")[2], "json"))):
             if re.match(only, ".".join(keys)) and not (keys and keys[-1] in _CAPTIONS):
                 yield Setting(keys, _commands(value))
 
@@ -97,7 +97,8 @@ def _pom(version: Version) -> Iterator[Setting]:
     data = load(version, "xml")
     for base in (data, *at(data, "profiles profile")):
         for keys, value in leaves(at(base, "properties")):
-            if re.search(rf"(?i)skip\w*test|test\.|testFail|{_MAVEN_CHECKS}", keys[0]) and "ersion" not in keys[0]:
+            name = ".".join(keys).lower()
+            if re.search(rf"skip\w*test|skipits|test\.|testfail|{_MAVEN_CHECKS}", name) and "version" not in name:
                 yield Setting(keys, value)
         for plugin in (*at(base, "build plugins plugin"), *at(base, "build pluginManagement plugins plugin")):
             name = text(plugin, "artifactId")

@@ -33,8 +33,9 @@ _TIGHT = re.compile(
     r"|--max-warnings[ =]0|-race\b|typeCheckingMode=strict)"
 )
 _RUNS = re.compile(
-    r"(?<![\w./-])(?:pytest|unittest|jest|vitest|mocha|rspec|tox|mypy|pyright|ruff|flake8|pylint|eslint|tsc|golangci-lint"
-    r"|(?:npm|pnpm|yarn|bun|make)(?: run)? (?:test|lint)|(?:go|cargo|dotnet|mvn) (?:test|vet|clippy|verify))(?![\w./=-])"
+    r"(?<![\w./-])(?:pytest|unittest|jest|vitest|mocha|rspec|tox|mypy|pyright|ruff|flake8|pylint|eslint|tsc"
+    r"|golangci-lint|(?:npm|pnpm|yarn|bun|make)(?: run)? (?:test|lint)"
+    r"|(?:go|cargo|dotnet|mvn) (?:test|vet|clippy|verify))(?![\w./=])"
 )
 _THRESHOLD = re.compile(
     r"(?<![\w-])((?:--cov-|--)?fail[-_]under|(?:--)?(?:lines|branches|functions|statements)|minimum|target|Threshold)"
@@ -52,17 +53,40 @@ class _Said(NamedTuple):
     removed: bool = False
 
 
+class _Difference(NamedTuple):
+    change: Change
+    subject: str
+    old: list[Setting]
+    new: list[Setting]
+    came: list[Setting]
+    went: list[Setting]
+
+
 def find(changes: Sequence[Change]) -> Iterator[Shortcut]:
     """Yield one finding for each file in which such settings changed, or that took them with it when it went."""
-    for change in changes:
+    differences: list[_Difference] = []
+    for change in (change for change in changes if change.is_own_code):
         row, old_row = _row(change.path), _row(change.file.old_path)
-        if not change.is_own_code:
-            continue
         if old_row and not row and _read(old_row, change.old):
             message = f"The {old_row.subject} settings in {change.file.old_path} were moved to where they do not apply."
             yield Shortcut("checks_changed", change.path, None, message)
-        elif row and change.file.blocks and (found := _compare(row, change)):
-            yield found
+        elif row and change.file.blocks:
+            old, new = _read(row, change.old), _read(row, change.new)
+            if old is not None and new is not None:
+                differences.append(_Difference(change, row.subject, old, new, _only_in(new, old), _only_in(old, new)))
+    left = {_portable(each.went) for each in differences if not each.came}
+    arrived = {_portable(each.came) for each in differences if not each.went}
+    moved = left & arrived - {frozenset[tuple[str, str]]()}
+    for each in differences:
+        is_moved = not (each.came and each.went) and _portable(each.came or each.went) in moved
+        if (each.came or each.went) and not is_moved:
+            yield _describe(each)
+
+
+def _portable(settings: Sequence[Setting]) -> frozenset[tuple[str, str]]:
+    """Spell settings so that they are the same in another file, even one of another form."""
+    words = ((each.keys[-1:], word) for each in settings for word in re.findall(r"[^\s,\"']+", each.value.lower()))
+    return frozenset(("".join(keys).replace("_", "-"), word) for keys, word in words)
 
 
 def _row(path: str) -> CheckFile | None:
@@ -76,20 +100,15 @@ def _read(row: CheckFile, version: Version) -> list[Setting] | None:
         return None
 
 
-def _compare(row: CheckFile, change: Change) -> Shortcut | None:
-    old, new = _read(row, change.old), _read(row, change.new)
-    if old is None or new is None:
-        return None
-    came, went = _only_in(new, old), _only_in(old, new)
-    if not came and not went:
-        return None
-    subject = f"The {row.subject} settings"
+def _describe(difference: _Difference) -> Shortcut:
+    change, purpose, old, new, came, went = difference
+    subject = f"The {purpose} settings"
     if change.file.new is None:
         return Shortcut("checks_changed", change.path, None, f"{subject} were deleted with the file.")
     if said := next(_loosened(old, new, came, went), None):
         message = f"{subject} were {'loosened' if old else 'added'}: {said.text}."
     else:
-        names = list(dict.fromkeys(_name(each) for each in (*came, *went) if each.keys))
+        names = list(dict.fromkeys(f"`{_name(each)}`" for each in (*came, *went) if each.keys))
         verb = "changed" if old and new else "were removed" if old else "were added"
         message = f"{subject} {verb}{f': {listing(names, 3)}' if names and change.file.old else ''}."
         said = _Said("", _clues((came or went)[0], went if came else ()), removed=not came)
@@ -139,7 +158,7 @@ def _loosened(old: list[Setting], new: list[Setting], came: list[Setting], went:
     for found in _gone(_TIGHT, before, after):
         yield _Said(f"`{_shown(found)}` is gone", [found, found.partition("=")[0]], removed=True)
     commands = ["\n".join(each.value for each in side) for side in (old, new)]
-    if not _RUNS.search(commands[1]) or not came:
+    if not _gone(_RUNS, *reversed(commands)):  # One tool in place of another loosens nothing.
         for found in _gone(_RUNS, *commands):
             yield _Said(f"`{found}` is gone", [found], removed=True)
     known = {(each.keys, word) for each in went for word in re.split(r"[\s,]+", each.value)}

@@ -151,10 +151,11 @@ def _effect(side: Side, statement: Node, error: str) -> Outcome:
         return "logs"
     if uses_error or "exc_info" in source or "format_exc" in calls:
         return "handles"
-    is_plain = all(map(_EMPTY_VALUE.fullmatch, calls)) and not _FAILURE.search(source)
-    sets_flag = re.search(r"[-+]=|\+\+|= ?(?i:true|false)\b", source)
+    is_empty_value = all(map(_EMPTY_VALUE.fullmatch, calls)) and source.rstrip(";)").endswith(("(", "[]", "null"))
+    is_plain = (not calls or is_empty_value) and not _FAILURE.search(source)
+    changes_state = re.search(r"[-+]=|\+\+|= ?(?i:true|false)\b|\.\w++ = (?!None|null)[a-z]|^del|^yield", source)
     is_simple = not any(node.type.endswith(("block", "_statement")) for node in nodes[1:])
-    return "defaults" if is_plain and is_simple and not sets_flag and "import" not in statement.type else "works"
+    return "defaults" if is_plain and is_simple and not changes_state and "import" not in statement.type else "works"
 
 
 def statements_of(body: Node | None) -> list[Node]:
@@ -253,7 +254,9 @@ def _go_return(side: Side, place: Place) -> _Found | None:
     return _Found("return", values[0], outcome="raises") if results.rstrip(")").endswith("error") else None
 
 
-def _rust_try(side: Side, place: Place) -> _Found:
+def _rust_try(side: Side, place: Place) -> _Found | None:
+    if side.field(place.function and place.function.node, "return_type").startswith("Option"):
+        return None
     return _Found("?", next(iter(named_children(place.node)), None), outcome="raises")
 
 

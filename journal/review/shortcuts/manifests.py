@@ -18,6 +18,7 @@ Dependency = tuple[str, str]
 
 _REQUIREMENT = re.compile(r"([A-Za-z0-9][\w.-]*+)\s*+(\[[^\]]*+\])?\s*+([<>=!~@(;].*+)?", re.DOTALL)
 _INDEX = re.compile(r"(-i|--index-url|--extra-index-url|-f|--find-links)[ =]++(.*)")
+_ADDING = "append", "extend"
 _SOURCE_KEYS = "version git branch tag rev ref url path file source index registry package module workspace".split()
 
 
@@ -105,9 +106,8 @@ def _setup_py(version: Version) -> Iterator[Dependency]:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
             target = target.value if isinstance(target, ast.Subscript) else target
             assigned.setdefault(getattr(target, "id", ""), []).append(node.value)
-        elif isinstance(node, ast.Call) and isinstance(method := node.func, ast.Attribute):
-            if method.attr in ("append", "extend"):
-                assigned.setdefault(getattr(method.value, "id", ""), []).extend(node.args)
+        elif isinstance(node, ast.Call) and isinstance(call := node.func, ast.Attribute) and call.attr in _ADDING:
+            assigned.setdefault(getattr(call.value, "id", ""), []).extend(node.args)
     names = "install_requires", "extras_require", "setup_requires", "tests_require"
     stack = [value for name in names for value in assigned.pop(name, [])]
     while stack:
@@ -172,7 +172,7 @@ def _pom(version: Version) -> Iterator[Dependency]:
     paths = [*lists, "build pluginManagement plugins plugin", "build plugins plugin dependencies dependency"]
     paths += [f"profiles profile {path}" for path in paths]
     own_group = text(data, "groupId") or text(data, "parent groupId")
-    for path, item in ((path, item) for path in [*paths, "parent"] for item in at(data, path)):
+    for path, item in ((each, item) for each in [*paths, "parent"] for item in at(data, each)):
         group, wanted = text(item, "groupId"), text(item, "version")
         if group not in (own_group, "${project.groupId}"):
             yield text(item, "artifactId"), re.sub(r"\$\{([\w.-]+)\}", lambda m: properties.get(m[1], m[0]), wanted)

@@ -25,7 +25,13 @@ _CLEANUP = re.compile(
 )
 """The name of a function whose failure nobody can act on."""
 _IMPORTS = re.compile(r"[{\s]*+(?:import |from \S++ import )")
-_LOADERS = "require", "import", "import_module", "__import__", "forName"
+_PROBES = (
+    "require import import_module __import__ forName URL RegExp BigInt decodeURIComponent access accessSync remove"
+)
+"""Calls whose failure is an ordinary answer, such as that a module or a file is not there."""
+_RETURNS_BOOLEAN = re.compile(
+    r"\breturn (?:[tT]rue\b|[fF]alse\b|!|not |bool\(|Boolean\(|.{1,200}?(?:[=!]=|instanceof))"
+)
 _EXPECTS_FAILURE = re.compile(r"(?i)\b(?:fail|throw|raise|assert|expect)")
 _SILENT = "drops", "defaults"
 
@@ -84,10 +90,11 @@ def _is_deliberate(new: Handler, old: Handler | None) -> bool:
     guarded = new.side.source(new.guarded)
     if new.place.in_finally or _CLEANUP.match(new.place.scope) or _IMPORTS.match(guarded):
         return True
-    if new.calls and all(_CLEANUP.match(name) or name in (*_LOADERS, "remove") for name in new.calls):
+    if new.calls and all(_CLEANUP.match(name) or name in _PROBES.split() for name in new.calls):
         return True
-    answer = re.fullmatch(r"(?i)(?:return)?(true|false);?", "".join(new.statements))
-    if answer and (re.search(r"(?i)\breturn (?:true|false)\b|=> true", guarded) or _asks(new.place.scope)):
+    answer = "".join(new.statements).lower().removeprefix("return").rstrip(";")
+    is_question = _RETURNS_BOOLEAN.search(guarded) or "=> true" in guarded or _asks(new.place.scope)
+    if not old and ((answer == "false" and is_question) or (answer == "true" and "return false" in guarded.lower())):
         return True
     return new.side.is_test(new.line) and not (old is None and _wraps_old_code(new))
 
@@ -100,4 +107,5 @@ def _wraps_old_code(new: Handler) -> bool:
     """Say whether a handler was put around code that ran unguarded, and that does not expect to fail."""
     guarded = new.side.source(new.guarded)
     first = next((line.strip() for line in guarded.strip("{}").split("\n") if line.strip()), "")
-    return bool(first) and first in new.side.change.old.changed_text and not _EXPECTS_FAILURE.search(guarded)
+    existed = bool(first) and f"{first}\n" in new.side.change.old.changed_text
+    return existed and not _EXPECTS_FAILURE.search(guarded)
