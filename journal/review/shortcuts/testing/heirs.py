@@ -37,7 +37,9 @@ class Heirs:
         """Say whether added lines have most of the values in some code, or of its names if it has no values."""
         wanted = Counter(filter(is_literal, tokens)) or Counter(set(filter(is_name, tokens)))
         missing = wanted - self._added
-        inside = sum(len(value) > _LONG_TEXT and value[1:] in self._added_text for value in list(missing)[:_MOST_SOUGHT])
+        inside = sum(
+            len(value) > _LONG_TEXT and value[1:] in self._added_text for value in list(missing)[:_MOST_SOUGHT]
+        )
         return wanted.total() - missing.total() + inside >= _COVERED * wanted.total() > 0
 
     def use(self, function: Function) -> bool:
@@ -129,4 +131,3 @@ def _exercised(test: Function) -> set[str]:
 
 def _title(test: Function) -> set[str]:
     return {word.lower() for word in _TITLE_WORD.findall(test.name)} - _FILLER_WORDS
-
