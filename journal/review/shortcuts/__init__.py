@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from . import check_settings, dependencies, placeholders, suppressions, swallowed_errors, testing
 from .model import ChangedFile, Shortcut
 from .versions import Change, changes_of
 
-_CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = ()
+_CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = (
+    testing.find,
+    swallowed_errors.find,
+    suppressions.find,
+    placeholders.find,
+    dependencies.find,
+    check_settings.find,
+)
 
 
 def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
