@@ -1,6 +1,7 @@
-"""Reads the commits of a git directory as the changes that the checks for shortcuts take."""
+"""The commits that noise.py measures on, read as the changes that the checks for shortcuts take."""
 
 import subprocess
+from typing import NamedTuple
 
 import pygit2
 
@@ -9,6 +10,52 @@ from betools.journal.review.shortcuts.model import ChangedFile
 from betools.journal.text.diff import shortest
 from betools.journal.text.document import Document
 from betools.journal.text.merge import Block
+
+PER_PROJECT = 150
+SOURCE = {
+    "Python": ("*.py",),
+    "JavaScript": ("*.js", "*.jsx", "*.mjs", "*.cjs", "*.ts", "*.tsx"),
+    "Go": ("*.go",),
+    "Rust": ("*.rs",),
+    "Java": ("*.java",),
+}
+SOURCE["TypeScript"] = SOURCE["JavaScript"]
+
+
+class Project(NamedTuple):
+    repository: str
+    """Its owner and name on GitHub."""
+    language: str
+    tip: str
+
+    @property
+    def name(self):
+        return self.repository.split("/")[1]
+
+
+# Both sets were fixed before any result was read. Tuning a check on a set spends it: measure on the other one then.
+SETS = {
+    "held-out": [
+        Project("encode/httpx", "Python", "ae1b9f66238f75ced3ced5e4485408435de10768"),
+        Project("scrapy/scrapy", "Python", "11079cb1c85b9e75a39a7269943c69d1a975d485"),
+        Project("fastify/fastify", "JavaScript", "83e69762aff047940b376fc2a266d143499ef727"),
+        Project("honojs/hono", "TypeScript", "28a9c128912de19f3fb28b00ae289c9b93f6f392"),
+        Project("labstack/echo", "Go", "05489dc1730161df26b72d1ae2a3ba6fb8178fc7"),
+        Project("urfave/cli", "Go", "1305a08200f7c4d873e28bd2bbad1ff257c6cfc4"),
+        Project("tokio-rs/axum", "Rust", "3d78036dcac289d6c1d54934708acb6a5bd73686"),
+        Project("jhy/jsoup", "Java", "46b620860af930eedc193a705eaf7cea5aec89a6"),
+    ],
+    "reserve": [
+        Project("aio-libs/aiohttp", "Python", "495e778360d1924da63e16dba0f0d76baf56a56a"),
+        Project("Textualize/rich", "Python", "42899d8a0a96b121a514516f4be9db44ff7aeaf3"),
+        Project("preactjs/preact", "JavaScript", "f6c6cda581e1123095c56f9fc232b82fc518e426"),
+        Project("sindresorhus/got", "TypeScript", "d00d845a0b435365ec73ea5a1fca6e17ee677184"),
+        Project("go-resty/resty", "Go", "c34e4605f4d5a775371be242ba0debb2705eb6d2"),
+        Project("go-chi/chi", "Go", "735ae2b87f8c733d616e809ae86e0985c1bc3350"),
+        Project("hyperium/hyper", "Rust", "8fcaf1a62787b824fdd7b95a3e7c9ea81acd3449"),
+        Project("apache/commons-csv", "Java", "d9b9f062b84ea02a30a7817789a2bb71a21c51a9"),
+    ],
+}
 
 
 def git(directory, *arguments):
@@ -19,6 +66,11 @@ def newest(directory, count, tip="HEAD", paths=()):
     """List the newest commits that have one parent. With `paths`, only those that change such a file count."""
     options = ["--min-parents=1", "--max-parents=1", "--full-history", f"--max-count={count}"]
     return git(directory, "rev-list", *options, tip, "--", *paths).split()
+
+
+def commits_of(project, directory):
+    """List a project's part of a set: its newest commits that change a source file of its language."""
+    return newest(directory, PER_PROJECT, project.tip, SOURCE[project.language])
 
 
 def changed_file(path, old_path, before, after):
