@@ -82,7 +82,8 @@ class Differ:
         """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first."""
         nets, before = [*earlier, net], (earlier[0] if earlier else net).before
         spans = [] if earlier else [group.span for group in net.groups if group.span]
-        diff = self.between(net.path, before, net.after, earlier[0].path if earlier else None, spans)
+        secret = next((each.path for each in earlier if self._masker.hides(each.path)), None)
+        diff = self.between(net.path, before, net.after, earlier[0].path if earlier else None, spans, alias=secret)
         target_states: TargetStates = {each.path: dict(each.target_states) for each in nets}
         # A secret must not be open to guessing through a hash of it.
         content = () if diff.masked else (version_of(before), version_of(net.after))

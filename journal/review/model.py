@@ -38,10 +38,55 @@ class ChangedDefinition:
     """A function or class that the work touched."""
 
     name: str
+    """Qualified with dots. `(top level)` stands for the changed lines that are in no definition."""
     change: Literal["added", "removed", "modified", "moved", "renamed", "formatted"]
     line: int | None
+    """Where it starts, unless it is no longer in this file."""
     added: int
     removed: int
+    """For one that was moved or renamed, these count only the edits to it."""
+    old_line: int | None = None
+    """Where it started, if it was in this file."""
+    old_name: str | None = field(default=None, metadata=OPTIONAL)
+    old_path: str | None = field(default=None, metadata=OPTIONAL)
+    new_path: str | None = field(default=None, metadata=OPTIONAL)
+    """The other file, for a move between two."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineRun:
+    """`removed` lines from `old_line` became `added` lines from `line`. Both count from 1."""
+
+    old_line: int
+    removed: int
+    line: int
+    added: int
+
+    @classmethod
+    def of(cls, block: Block) -> LineRun:
+        return cls(old_line=block.old + 1, removed=block.removed, line=block.new + 1, added=block.added)
+
+    @property
+    def block(self) -> Block:
+        return Block(self.old_line - 1, self.removed, self.line - 1, self.added)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MoveEnd:
+    """Where moved code was, or where it is. Lines count from 1, in that version of the file."""
+
+    path: str
+    """The path under which the review lists the file."""
+    line: int
+    last_line: int
+    edited: tuple[int, ...]
+    """The lines that the other end does not have."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MovedCode:
+    old: MoveEnd
+    new: MoveEnd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +114,15 @@ class ReviewedHunk:
     """Git's HEAD has this change."""
     accepted: bool = False
     """All the entries behind it were accepted."""
+    format_only: bool = False
+    """It changes the layout of the code, and nothing else."""
+    reformatted: tuple[LineRun, ...] = field(default=(), metadata=OPTIONAL)
+    """Its blocks that change only the layout."""
+    respaced: tuple[LineRun, ...] = field(default=(), metadata=OPTIONAL)
+    """Its blocks that change only white space. Unless they are `reformatted` too, that may change the meaning."""
+    moved_in: tuple[MovedCode, ...] = field(default=(), metadata=OPTIONAL)
+    moved_out: tuple[MovedCode, ...] = field(default=(), metadata=OPTIONAL)
+    """The moves whose new end, or old end, starts in this hunk."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,3 +215,16 @@ class NetDiff(Diff):
     """The longest run of entries that each rewrote lines of the one before."""
     rewritten_line: int | None
     definitions: tuple[ChangedDefinition, ...] = ()
+
+    @property
+    def reformatted(self) -> set[Block]:
+        """The blocks that change only the layout."""
+        return {run.block for section in self.sections for run in section.hunk.reformatted}
+
+    @property
+    def moved_in(self) -> list[MovedCode]:
+        return [move for section in self.sections for move in section.hunk.moved_in]
+
+    @property
+    def moved_out(self) -> list[MovedCode]:
+        return [move for section in self.sections for move in section.hunk.moved_out]

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 
 from ..errors import DamagedStore
 from ..history.masking import Masker
+from ..history.moves import Moves
 from ..history.net_change import NetChange, net_change
-from ..history.session_work import SessionWork, TargetStates
-from ..model import StoredEntry
+from ..history.session_work import SessionWork
+from ..model import Change, File
 from ..operation import Operation
 from ..results import Gap
+from ..text.similarity import find_moves
 from .diffs import Differ
 from .model import NetDiff
 
@@ -22,25 +26,20 @@ def net_diffs(
 
     A file whose versions cannot be read is left out, and gets a gap in `damaged` if that is given.
     """
-    target_states = work.targets
-    sources = _move_sources(work.entries, target_states)
-    wanted = sorted(target_states) if only is None else [*_earlier_paths(sources, only), only]
-    paths = [path for path in wanted if path in target_states]
+    comings = _comings_and_goings(work)
+    # Whether a file was moved depends on all the others that came or went.
+    wanted = work.targets if only is None else comings if only in comings else work.targets.keys() & {only}
     nets: dict[str, NetChange] = {}
-    for path in paths:
+    for path in sorted(wanted):
         try:
             nets[path] = net_change(operation.journal, work, path, operation.tree)
         except DamagedStore as error:
-            if damaged is None:
+            if damaged is not None:
+                message = f"The change to {path} cannot be shown. {error.message}"
+                damaged.append(Gap(path=path, reason="not_stored", message=message, hint=error.hint))
+            elif only in (None, path):
                 raise
-            message = f"The change to {path} cannot be shown. {error.message}"
-            damaged.append(Gap(path=path, reason="not_stored", message=message, hint=error.hint))
-    moves: dict[str, list[str]] = {}
-    for path, net in nets.items():
-        earlier = _earlier_paths(sources, path)
-        gone = all(name in nets and not nets[name].after for name in earlier)
-        if earlier and gone and net.after and not net.before and nets[earlier[0]].before:
-            moves[path] = earlier
+    moves = _Renames(operation, {path: nets[path] for path in comings if path in nets}, comings).find()
     left = {name for earlier in moves.values() for name in earlier}
     differ = Differ(operation, masker)
     for path, net in nets.items():
@@ -50,17 +49,77 @@ def net_diffs(
                 yield diff
 
 
-def _move_sources(work: Sequence[StoredEntry], target_states: TargetStates) -> dict[str, str]:
-    """Map each moved file to the path that it came from, counting only moves that are in force."""
-    moves = ((entry.number, change) for entry in work for change in entry.changes)
-    return {
-        c.path: c.moved_from for number, c in moves if c.moved_from and (number, 0) in target_states.get(c.path, ())
-    }
+def _comings_and_goings(work: SessionWork) -> dict[str, list[tuple[int, Change]]]:
+    """Map each path of the work to the changes that created or removed it, with their entries, oldest first."""
+    found: dict[str, list[tuple[int, Change]]] = {}
+    for entry in work.entries:
+        for change in entry.changes:
+            if change.path in work.targets and not (change.before and change.after):
+                found.setdefault(change.path, []).append((entry.number, change))
+    return found
 
 
-def _earlier_paths(sources: Mapping[str, str], path: str) -> list[str]:
-    """List the paths that a file had before this one, oldest first."""
-    paths = [path]
-    while (source := sources.get(paths[0])) and source not in paths:
-        paths.insert(0, source)
-    return paths[:-1]
+class _Renames:
+    """Joins the files that the work removed to those that it created.
+
+    A move is one that an entry names, or one found by likeness: between a file as it was removed and another as it was
+    created, or else between the two as the review would show them.
+    """
+
+    def __init__(
+        self, operation: Operation, nets: Mapping[str, NetChange], comings: Mapping[str, Sequence[tuple[int, Change]]]
+    ) -> None:
+        self._journal, self._moves, self._nets = operation.journal, Moves(operation), nets
+        steps = [(number, change) for path in nets for number, change in comings[path]]
+        self._removals = {c.path: (number, c) for number, c in steps if not c.after and not nets[c.path].after}
+        self._creations = {c.path: c for _, c in reversed(steps) if c.after and not nets[c.path].before}
+        self._sources = {
+            c.path: c.moved_from
+            for number, c in steps
+            if c.moved_from in self._removals and c.moved_from and (number, 0) in nets[c.path].target_states
+        }
+        """The path from which each file came."""
+
+    def find(self) -> dict[str, list[str]]:
+        """Map each moved file to the paths that it had before, oldest first."""
+        if self._removals and self._creations:
+            self._join_hops()
+            self._join_ends()
+        moves: dict[str, list[str]] = {}
+        taken = set[str]()
+        for path, net in self._nets.items():
+            earlier = self._chain(path)[:-1]
+            if earlier and net.after and not net.before and self._nets[earlier[0]].before and taken.isdisjoint(earlier):
+                moves[path] = earlier
+                taken.update(earlier)
+        return moves
+
+    def _chain(self, path: str) -> list[str]:
+        """List a file's paths up to this one, oldest first."""
+        paths = {path: None}
+        while not self._nets[path].before and (path := self._sources.get(path, path)) not in paths:
+            paths[path] = None
+        return list(reversed(paths))
+
+    def _join_hops(self) -> None:
+        gone = sorted(self._removals.keys() - self._sources.values())
+        come = sorted(self._creations.keys() - self._sources.keys())
+        self._join(find_moves(gone, partial(self._read, False), come, partial(self._read, True)))
+
+    def _read(self, is_new: bool, path: str) -> File | None:
+        with contextlib.suppress(DamagedStore):
+            return self._journal.file(self._creations[path].after if is_new else self._removals[path][1].before)
+        return None
+
+    def _join_ends(self) -> None:
+        nets, followed = self._nets, set(self._sources.values())
+        lost = {chain[-1]: chain[0] for chain in map(self._chain, sorted(self._removals.keys() - followed))}
+        new = {chain[0]: chain[-1] for chain in (self._chain(path) for path in self._creations if nets[path].after)}
+        gone = [path for path, first in lost.items() if nets[first].before]
+        come = sorted(path for path in new if not nets[path].before)
+        self._join(find_moves(gone, lambda path: nets[lost[path]].before, come, lambda path: nets[new[path]].after))
+
+    def _join(self, found: Mapping[str, str]) -> None:
+        for target, source in found.items():
+            if self._moves.is_certain(source, target, self._removals[source][0]):
+                self._sources[target] = source

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .balancing import balance
     from .carried import kept_lines
     from .equivalence import is_prose, same_code
+    from .formatting import only_format
     from .gate import check_change
     from .languages import has_language
     from .limits import MAX_BYTES
@@ -38,6 +39,7 @@ __all__ = [
     "is_prose",
     "kept_lines",
     "merge_code",
+    "only_format",
     "outline",
     "parses",
     "same_code",
@@ -55,6 +57,7 @@ _MODULES = (
     "gate",
     "scopes",
     "equivalence",
+    "formatting",
     "carried",
     "tree_merge",
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Literal
@@ -72,23 +73,26 @@ def _roles(language: Language) -> dict[str, Role]:
     return {node_type: role for role, types in columns.items() for node_type in types.split()}
 
 
-def definitions(language: Language, parsed: Parsed) -> list[Definition]:
-    """List a tree's definitions in text order, outer ones first."""
+def definitions(language: Language, parsed: Parsed, near: Callable[[Node], bool] | None = None) -> list[Definition]:
+    """List a tree's definitions in text order, outer ones first. Nodes for which `near` is false are passed over."""
     roles = _roles(language)
     deadline = Deadline()
     found: list[Definition] = []
     contexts = [_Context()]
     ancestors: list[Node] = []
     cursor = parsed.tree.walk()
+    is_prefix = False
     while node := cursor.node:
-        if (role := roles.get(node.type)) and node.is_named:
+        is_wanted = not near or is_prefix or near(node)
+        is_prefix = bool(near) and is_wanted and (node.type in _PREFIXES or (is_prefix and node.is_extra))
+        if is_wanted and (role := roles.get(node.type)) and node.is_named:
             deadline.check()
             if len(contexts) > MAX_DEPTH:
                 raise GaveUp(TOO_DEEP)
             definition, inside = _define(parsed, role, node, ancestors, contexts[-1])
             found += [definition] if definition else []
             contexts.append(inside)
-        if cursor.goto_first_child():
+        if is_wanted and not is_prefix and cursor.goto_first_child():
             ancestors.append(node)
             continue
         while True:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 Kind = Literal["function", "class", "tag", "block", "section"]
@@ -109,10 +111,13 @@ class Lines:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._starts = [0, *(m.end() for m in re.finditer(r"\n(?!\Z)", text))]
+        self._starts = [0, *accumulate(map(len, io.StringIO(text, newline="\n")))][:-1] or [0]
 
     def number(self, at: int) -> int:
         return bisect_right(self._starts, at)
+
+    def span(self, definition: Definition) -> tuple[int, int]:
+        return self.number(definition.at), self.number(max(definition.at, definition.end - 1))
 
     def start(self, number: int) -> int:
         return self._starts[max(1, min(number, len(self._starts))) - 1]

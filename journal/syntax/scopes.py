@@ -121,7 +121,7 @@ def enclosing_names(path: str, text: str, lines: Sequence[int]) -> list[str | No
     names: dict[int, str] = {}
     for definition in reading.found:
         if definition.kind == "function" and not definition.anonymous:
-            start, end = _range(definition, index)
+            start, end = index.span(definition)
             names.update(dict.fromkeys(range(start, end + 1), definition.name))
     return [names.get(line) for line in lines]
 
@@ -140,7 +140,7 @@ def _answer(path: str, text: str, read: _Finder, choose: _Chooser) -> Scopes:
                 chosen, reading = guessed, replace(reading, note=_CONFUSED)
     except GaveUp as reason:
         return Scopes(note=f"The file was not parsed: {reason}.")
-    scopes = (ScopeRange(d.kind, d.name, *_range(d, lines), d.depth, _is_alone(d, text)) for d in chosen)
+    scopes = (ScopeRange(d.kind, d.name, *lines.span(d), d.depth, _is_alone(d, text)) for d in chosen)
     return Scopes(tuple(scopes), reading.note)
 
 
@@ -185,12 +185,8 @@ def _read_tags(language: Language, path: str, text: str) -> _Reading:
     return _Reading(found, note)
 
 
-def _range(definition: Definition, lines: Lines) -> tuple[int, int]:
-    return lines.number(definition.at), lines.number(max(definition.at, definition.end - 1))
-
-
 def _around(found: list[Definition], lines: Lines, line: int) -> list[Definition]:
-    return [d for d in found if (span := _range(d, lines))[0] <= line <= span[1]]
+    return [d for d in found if (span := lines.span(d))[0] <= line <= span[1]]
 
 
 def _innermost(around: list[Definition]) -> list[Definition]:

@@ -12,14 +12,16 @@ class FileView {
     this.diff = null;
     this.hunks = [];
     this.revealed = new Set();
+    this.aids = new Aids(file);
     this.header = h("header");
+    this.outline = h("div.outline");
     this.body = h("div.body", { onclick: (event) => this.clicked(event) });
-    this.node = h("section.file.card", { "aria-label": oneLine(file.path) }, this.header, this.body);
+    this.node = h("section.file.card", { "aria-label": oneLine(file.path) }, this.header, this.outline, this.body);
     this.node.classList.toggle("closed", file.viewed);
-    const rows = file.masked
-      ? 2
-      : Math.min(file.added + file.removed, 50000) + (file.change === "modified" ? file.blocks * 7 : 0);
-    const height = rows * ROW_HEIGHT + file.hunks.length * BAR_HEIGHT;
+    const changed = file.added + file.removed;
+    const share = changed ? 1 - hiddenLines(file) / changed : 1;
+    const rows = file.masked ? 2 : Math.min(changed, 50000) + (file.change === "modified" ? file.blocks * 7 : 0);
+    const height = Math.max(Math.round(share * (rows * ROW_HEIGHT + file.hunks.length * BAR_HEIGHT)), BAR_HEIGHT);
     this.body.style.height = `${height}px`;
     this.node.style.containIntrinsicHeight = `auto ${height + HEADER_HEIGHT}px`;
     lazily(this.node, () => this.load());
@@ -39,12 +41,14 @@ class FileView {
       letter(file.change),
       pathName(file),
       counts(file),
+      formatPill(file.hunks),
       filePills(file),
       [...kinds].slice(0, 2).map((kind) => h("span.roomy", topicPill(kind))),
       h("span.grow"),
       LIVE && button(".quiet.small", "Undo file", undo, icon("undo"), h("span.roomy", "Undo file")),
       h("label.button.small.tick", this.tickBox("Viewed"), h("span.roomy", "Viewed")),
     );
+    fill(this.outline, definitionsStrip(this));
   }
 
   tickBox(label) {
@@ -88,11 +92,14 @@ class FileView {
   }
 
   redraw() {
-    const { diff, file, body } = this;
+    const { diff, file, body, aids } = this;
     if (!diff || this.review !== state.review) return; // lines may arrive after the page has moved on
     const lost = anchorComments(file.path, diff);
     const comments = state.comments.filter((comment) => comment.path === file.path && !comment.lost);
-    for (const comment of comments) if (comment.side === "new") this.revealed.add(comment.line - 1);
+    for (const comment of comments) {
+      aids.openAt(diff.blocks, comment.side, comment.line - 1);
+      if (comment.side === "new") this.revealed.add(comment.line - 1);
+    }
     const on = (row) => (comment) =>
       comment.path === file.path &&
       !comment.lost &&
@@ -100,11 +107,15 @@ class FileView {
       (row.changed || comment.side === "new");
     const shape = shapeOf(file);
     const unlined = file.hunks.findIndex((hunk) => hunk.line === null);
-    fill(body, lost.map(commentNode), unlined < 0 && remarks(file, true));
+    this.hunks = [];
+    fill(body, lost.map(commentNode), foldNotes(this), unlined < 0 && remarks(file, true));
     if (unlined >= 0) body.appendChild(this.hunkNode(unlined)).append(...remarks(file, diff.blocks.length));
     if (diff.blocks.length) {
-      drawItems(body, diff, layOut(diff, { split: shape === "split", revealed: this.revealed }), shape, {
+      const hides = (block) => aids.hides(block);
+      drawItems(body, diff, layOut(diff, { split: shape === "split", revealed: this.revealed, hides }), shape, {
         lazily,
+        moved: aids.movedLines,
+        before: (row) => moveLabels(this, row),
         hunk: (number) => this.hunkNode(number),
         gap: (item) => this.gapNode(item),
         after: (row) => state.comments.filter(on(row)).map(commentNode),
@@ -128,6 +139,7 @@ class FileView {
       ),
       hunk.entries.length > 1 && h("span.ids.roomy", "then", entryLinks(hunk.entries.slice(1))),
       h("span.grow"),
+      formatPill([hunk]),
       hunkPills(hunk),
       turn && h("span.ids.roomy", { title: turn.prompt }, `Turn ${turn.number}`),
       LIVE && button(".quiet.small", "Undo hunk", () => this.undo(number), icon("undo"), h("span.roomy", "Undo")),
@@ -149,28 +161,25 @@ class FileView {
   }
 
   gapNode(item) {
-    const { from, to, first, last } = item;
+    const { from, to, first, last, folded } = item;
     const lines = this.diff.new;
-    if (!lines[from] && !lines[to - 1]) return fixedGap(item);
+    const changes = folded.length && foldButton(this, folded);
+    if (!lines[from] && !lines[to - 1]) return changes ? h("div.gap", changes) : fixedGap(item);
+    const count = plural(to - from, folded.length ? "line" : "unchanged line");
     const show = (start, end) => () => this.reveal(start, end);
     const long = to - from > STEP;
     let above = to;
     while (!last && above >= from && !(lines[above] && DEFINITION.test(textOf(lines[above])))) above--;
     return h(
       "div.gap",
-      button(
-        ".quiet.small",
-        `Show ${plural(to - from, "unchanged line")}`,
-        show(from, to),
-        icon("unfold"),
-        plural(to - from, "unchanged line"),
-      ),
+      button(".quiet.small", `Show ${count}`, show(from, to), icon("unfold"), count),
       long &&
         !first &&
         button(".quiet.small.bare", `Show the next ${STEP} lines`, show(from, from + STEP), icon("below")),
       long &&
         !last &&
         button(".quiet.small.bare", `Show the previous ${STEP} lines`, show(to - STEP, to), icon("above")),
+      changes,
       !last &&
         above >= from &&
         above < to &&
@@ -181,6 +190,30 @@ class FileView {
 
   reveal(from, to) {
     for (let line = Math.max(from, 0); line < to; line++) this.revealed.add(line);
+    this.redrawInPlace();
+  }
+
+  /** Show or fold blocks that are only formatting or white space. */
+  setOpened(blocks, opened) {
+    for (const block of blocks) this.aids.opened[opened ? "add" : "delete"](blockKey(block));
+    this.redrawInPlace();
+  }
+
+  /** Open a hunk of which nothing is drawn. */
+  openHunk(number) {
+    const blocks = this.diff?.blocks.filter((block) => block[4] === number) ?? [];
+    if (blocks.length && !this.hunks[number]) this.setOpened(blocks, true);
+  }
+
+  /** The hunks that the keys stop at, which are those that are not folded. */
+  stops() {
+    const runs = (hunk) => hiddenLines({ hunks: [hunk] });
+    const isDrawn = (hunk, n) => (this.diff ? this.hunks[n] : hunk.line === null || runs(hunk) < hunk.added + hunk.removed);
+    const found = this.closed ? [] : this.file.hunks.flatMap((hunk, n) => (isDrawn(hunk, n) ? [n] : []));
+    return found.length ? found : [0];
+  }
+
+  redrawInPlace() {
     const top = $("main").scrollTop;
     this.redraw();
     $("main").scrollTop = top;
@@ -192,19 +225,25 @@ class FileView {
     if (side) startComment(this, side, Number(line), target.parentNode);
   }
 
-  /** Scroll to a line of the file as it is, showing it if it was hidden. */
-  async goToLine(line) {
+  /** Scroll to a line of the file as it is, or with `side` "old" as it was, showing it if it was hidden. */
+  async goToLine(line, side = "new") {
     this.fold(false);
     await this.load();
-    const hunk = this.file.hunks.findLastIndex((each) => each.line !== null && each.line <= line + CONTEXT);
-    await goTo(this, Math.max(hunk, 0));
-    if (this.file.hunks[hunk]?.line === line || !this.diff?.new[line - 1]) return;
-    this.reveal(line - 1 - CONTEXT, line + CONTEXT);
-    const chunk = [...this.body.querySelectorAll(".chunk")].find((each) =>
-      each.rows.some((row) => row.new === line - 1),
-    );
+    const { blocks = [] } = this.diff ?? {};
+    if (this.aids.openAt(blocks, side, line - 1)) this.redraw();
+    const above = blocks.findLast((block) => block[side === "old" ? 0 : 2] < line + (side === "old" ? 0 : CONTEXT));
+    await goTo(this, above && this.hunks[above[4]] ? above[4] : undefined);
+    if (side === "old" && !this.diff?.old[line - 1]) {
+      line += above ? above[2] + above[3] - above[0] - above[1] : 0; // it is unchanged, so it is drawn as a new line
+      side = "new";
+    }
+    if (!this.diff?.[side][line - 1]) return;
+    const find = () =>
+      [...this.body.querySelectorAll(".chunk")].find((each) => each.rows.some((row) => row[side] === line - 1));
+    if (!find()) this.reveal(line - 1 - CONTEXT, line + CONTEXT);
+    const chunk = find();
     lazily.now(chunk);
-    const row = chunk.querySelector(`[data-side="new"][data-line="${line}"]`).parentNode;
+    const row = chunk.querySelector(`[data-side="${side}"][data-line="${line}"]`).parentNode;
     makeCurrent($("files"), ".row", row);
     row.scrollIntoView({ block: "center" });
   }
@@ -221,14 +260,17 @@ function setCursor(view, hunk) {
   markInTimeline(view.file.hunks[hunk].entries);
 }
 
-async function goTo(view, hunk = 0) {
+/** Go to a hunk, and open it if it is folded. By default it is the first that is not. */
+async function goTo(view, wanted) {
+  const hunk = wanted ?? view.stops()[0];
   if (view.node.hidden) setFilter("");
   closeOverlays();
   state.cursor = { view, hunk };
   if (!view.closed) await view.load();
   if (state.cursor?.view !== view || state.cursor.hunk !== hunk) return; // a later key went further
+  if (wanted !== undefined && !view.closed) view.openHunk(hunk);
   setCursor(view, hunk);
-  ((hunk && !view.closed && view.hunks[hunk]) || view.node).scrollIntoView();
+  ((hunk !== view.stops()[0] && !view.closed && view.hunks[hunk]) || view.node).scrollIntoView();
   $("main").focus({ preventScroll: true });
 }
 

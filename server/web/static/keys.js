@@ -1,6 +1,7 @@
 // The keyboard. Keys act on the hunk under the cursor, or once that has scrolled away, on the first in sight.
 
 function onScreen(node) {
+  if (!node) return false; // a folded hunk has none
   const [box, frame] = [node.getBoundingClientRect(), $("main").getBoundingClientRect()];
   return box.height > 0 && box.bottom > frame.top + 24 && box.top < frame.bottom;
 }
@@ -12,7 +13,7 @@ function cursor() {
   if (view && (loading || onScreen(view.closed ? view.node : (view.hunks[hunk] ?? view.node)))) return { view, hunk };
   const first = firstOnScreen();
   if (!first) return null;
-  setCursor(first, Math.max(first.hunks.findIndex(onScreen), 0));
+  setCursor(first, first.stops().find((n) => onScreen(first.hunks[n])) ?? first.stops()[0]);
   return { ...state.cursor, found: true };
 }
 
@@ -23,11 +24,10 @@ const atCursor = (act) => () => {
 
 const moveByHunk = (step) =>
   atCursor((view, hunk, found) => {
-    const stops = shownViews().flatMap((each) =>
-      each.closed ? [[each, 0]] : each.file.hunks.map((_, n) => [each, n]),
-    );
-    const here = stops.findIndex(([each, n]) => each === view && (each.closed || n === hunk));
-    goTo(...(stops[found ? here : here + step] ?? stops[here]));
+    const stops = shownViews().flatMap((each) => each.stops().map((n, at) => [each, n, at]));
+    const here = stops.findLastIndex(([each, n, at]) => each === view && (!at || n <= hunk));
+    const [next, n, at] = stops[found ? here : here + step] ?? stops[here];
+    goTo(next, at ? n : undefined);
   });
 
 const moveByFile = (step) =>
@@ -64,7 +64,7 @@ function commentHere(view, hunk) {
 }
 
 function expandHere(view, hunk) {
-  const blocks = view.diff?.blocks.filter((block) => block[4] === hunk) ?? [];
+  const blocks = view.diff?.blocks.filter((block) => block[4] === hunk && !view.aids.hides(block)) ?? [];
   if (!blocks.length) return;
   let [from, to] = [blocks[0][2] - CONTEXT, blocks.at(-1)[2] + blocks.at(-1)[3] + CONTEXT];
   while (view.revealed.has(from - 1)) from--;
@@ -113,6 +113,8 @@ const KEYS = [
   LIVE && ["g", "Go to another session", showSessions],
   ["/", "Filter the files", focusFilter],
   ["s", "Split or inline", () => setShape(prefs.shape() === "split" ? "inline" : "split")],
+  ["w", "Hide or show changes to white space", toggleSpace],
+  ["o", "Show or fold the file's formatting", atCursor((view) => view.body.querySelector(".fold-note button")?.click())],
   ["f", "Show or hide the files", () => togglePanel("tree")],
   ["t", "Show or hide the timeline", () => togglePanel("timeline")],
   ["d", "Light or dark", () => toggleTheme()],

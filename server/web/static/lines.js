@@ -8,35 +8,54 @@ const CHUNK = 120;
 
 const textOf = (runs) => runs.map(([, text]) => text).join("");
 
-/** Items in reading order: {bar}, {from, to} for hidden lines, and rows {old, new, changed}. */
-function layOut(diff, { split, revealed = new Set() }) {
+/**
+ * Items in reading order: {bar}, {from, to} for hidden lines, and rows {old, new, changed}.
+ * A block for which `hides` is true is drawn like unchanged lines: its new lines are `quiet` rows or in a gap, which
+ * lists it as `folded`.
+ */
+function layOut(diff, { split, revealed = new Set(), hides = () => false }) {
   const items = [];
   let previous = null;
+  let quiet = [];
   for (const block of [...diff.blocks, null]) {
+    if (block && hides(block)) {
+      quiet.push(block);
+      continue;
+    }
     const from = previous ? previous[2] + previous[3] : 0;
     const to = block ? block[2] : diff.total;
-    const shift = previous ? previous[0] + previous[1] - from : 0;
     const trailing = previous ? Math.min(CONTEXT, Math.ceil((to - from) / 2)) : 0;
     const barAt = block && block[4] !== previous?.[4] ? Math.max(to - CONTEXT, from + trailing) : -1;
     const shows = (line) =>
       diff.new[line] && (revealed.has(line) || (previous && line < from + CONTEXT) || (block && line >= to - CONTEXT));
+    let next = 0; // the first quiet block that has not ended yet
     for (let line = from, few = from; line <= to; line++) {
       if (line === barAt) items.push({ bar: block[4] });
       if (line === to) break;
       let end = line;
       while (line >= few && end < to && end !== (line < barAt ? barAt : -1) && !shows(end)) end++;
-      if (end - line > CONTEXT || (end > line && !diff.new[line])) {
-        items.push({ from: line, to: end, first: line === 0, last: end === diff.total });
+      const start = next;
+      if (end - line > CONTEXT || (end > line && !diff.new[line]) || (end > line && !block && !previous)) {
+        while (quiet[next] && quiet[next][2] + quiet[next][3] <= end) next++;
+        const folded = quiet.slice(start, quiet[next]?.[2] < end ? next + 1 : next);
+        items.push({ from: line, to: end, first: line === 0, last: end === diff.total, folded });
         line = end - 1;
       } else {
         few = Math.max(few, end); // hiding so few would save no room
-        items.push({ old: line + shift, new: line });
+        while (quiet[next] && quiet[next][2] + quiet[next][3] <= line) next++;
+        items.push(contextRow(line, quiet[next]?.[2] <= line ? quiet[next] : null, quiet[next - 1] ?? previous));
       }
     }
     if (block) changedRows(block, diff.became, split, items);
-    previous = block;
+    [previous, quiet] = [block, []];
   }
   return items;
+}
+
+/** A line that is unchanged, or is `within` a hidden block. It has an old number if it had one line of its own. */
+function contextRow(line, within, above) {
+  if (within) return { old: within[1] === within[3] ? line + within[0] - within[2] : null, new: line, quiet: true };
+  return { old: line + (above ? above[0] + above[1] - above[2] - above[3] : 0), new: line };
 }
 
 /** Side by side, a line stands next to the one that it became. */
@@ -82,13 +101,15 @@ function numberCell(shown, kind, side, line) {
   return cell;
 }
 
-function drawRow(diff, row, shape) {
+/** `moved` has, for each side, the lines that only moved. */
+function drawRow(diff, row, shape, moved) {
   const node = document.createElement("div");
   node.className = `row ${shape}`;
   if (row.changed) node.classList.add("changed");
   const half = (side) => {
     const line = row[side];
-    const kind = line === null ? "none" : !row.changed ? "" : side === "old" ? "del" : "add";
+    const change = side === "old" ? "del" : "add";
+    const kind = line === null ? "none" : row.quiet ? "quiet" : !row.changed ? "" : moved?.[side].moved.has(line) ? `${change} moved` : change;
     const about = row.changed ? [side, line] : ["new", row.new];
     const code = codeCell(line === null ? [] : diff[about[0]][about[1]], kind);
     if (kind === "del" && diff.overwritten?.includes(line + 1)) {
@@ -112,7 +133,7 @@ function drawRow(diff, row, shape) {
   return node;
 }
 
-/** Draw items into `body`. `how` draws what is not a row, and gives what follows a row. Long diffs are drawn as they are reached. */
+/** Draw items into `body`. `how` draws what is not a row, and gives what goes before and after a row. Long diffs are drawn as they are reached. */
 function drawItems(body, diff, items, shape, how) {
   const eager = items.length <= 3 * CHUNK;
   let holder = body;
@@ -125,7 +146,7 @@ function drawItems(body, diff, items, shape, how) {
     const draw = () => {
       fill(
         chunk,
-        mine.map((row) => [drawRow(diff, row, shape), how.after?.(row)]),
+        mine.map((row) => [how.before?.(row), drawRow(diff, row, shape, how.moved), how.after?.(row)]),
       );
       chunk.style.height = "";
     };
