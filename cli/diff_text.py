@@ -174,7 +174,7 @@ class _Marks:
     def labels(self, blocks: Sequence[Block]) -> list[str]:
         real = [block for block in blocks if block not in self.reformatted]
         labels = ["format only"] if blocks and not real else []
-        if 0 < len(real) < len(blocks):
+        if real and 2 * _size(real) <= _size(blocks):
             labels.append(f"format only, except at {listing([_lines(block) for block in real], _MOST_LABELS)}")
         come = (self._come.get(line) for block in real for line in range(block.new, block.new + block.added))
         gone = (self._gone.get(line) for block in real for line in range(*block.span))
@@ -197,6 +197,10 @@ class _Marks:
             in_hunks = in_hunks or line.startswith("@@")
             how = next(changed) if in_hunks and line.startswith(("+", "-")) else None
             yield style(safe(line), **how) if how else usual
+
+
+def _size(blocks: Sequence[Block]) -> int:
+    return sum(block.added + block.removed for block in blocks)
 
 
 def _lines(block: Block) -> str:

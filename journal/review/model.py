@@ -44,7 +44,7 @@ class ChangedDefinition:
     """Where it starts, unless it is no longer in this file."""
     added: int
     removed: int
-    """For one that was moved or renamed, these count only the edits to it."""
+    """Lines that were only moved or reformatted do not count, unless the definition is `formatted`."""
     old_line: int | None = None
     """Where it started, if it was in this file."""
     old_name: str | None = field(default=None, metadata=OPTIONAL)

@@ -19,7 +19,7 @@ from .limits import Deadline, GaveUp, check_size
 from .units import Reader, Unit
 from .validity import parses
 
-_LAYOUT = b" \t\r\n\f\"'(){},;|\\0u"
+_LAYOUT = b" \t\r\n\f\"'(){},;|\\0ru"
 """What a formatter may add or drop: white space, some punctuation, a number's zeros and a string's prefix."""
 _STANDS_ALONE = ("statement", "definition", "declaration", "_item", "pair", "rule_set")
 _KEEPS_BLANK_LINES = re.compile(r"[|>]\d?\+")

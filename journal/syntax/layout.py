@@ -74,6 +74,9 @@ class Layout:
     def __init__(self, language: Language, data: bytes) -> None:
         self._language, self._data, self._is_python = language, data, language is PYTHON
         self._name, self._is_script = language.name, "script" in language.grammar
+        self._blanks = (
+            b" \t\n\r\f\v" + b"\\" * self._is_python
+        )  # its grammar has no node for a backslash before a string
 
     def kind(self, node: Node | Token) -> str:
         return "tuple" if self._is_python and node.type in _TUPLES else node.type
@@ -122,7 +125,7 @@ class Layout:
         at, n = node.start_byte, 0
         for child in [*children, None]:
             end = child.start_byte if child else node.end_byte
-            if at < end and (gap := self._data[at:end] if literal else self._data[at:end].strip()):
+            if at < end and (gap := self._data[at:end] if literal else self._data[at:end].strip(self._blanks)):
                 parts.append(Token("text", gap, at, end))
             if child is None:
                 break

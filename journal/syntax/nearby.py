@@ -17,6 +17,8 @@ from .scopes import reconcile
 
 _BLOCK = re.compile(r"^([ \t]*+)[^\s#].*+(?<=[:{])\n\n*+(\1[ \t]++)(.*+\n(?:\1[ \t].*+\n|[ \t]*+\n|#.*+\n)*+)", re.M)
 """A line that opens a block, the indentation of the block, and the rest of it."""
+_SIMPLE = ("expression_statement", "return_statement", "raise_statement", "comparison_operator", "parameters")
+"""These hold no definition worth a name, unless functions are values."""
 _PAIRS = (("(", ")"), ("[", "]"), ("{", "}"), ("/*", "*/"))
 
 
@@ -39,7 +41,10 @@ def scopes_near(path: str, text: str, spans: Sequence[tuple[int, int]]) -> list[
             near = _Runs(
                 [(starts[min(start, len(starts) - 1)], starts[min(end, len(starts) - 1)]) for start, end in spans]
             )
-            found = definitions(language, parsed, lambda node: near.overlap(node.start_byte, node.end_byte))
+            skipped = () if language.lambdas else _SIMPLE
+            found = definitions(
+                language, parsed, lambda node: near.overlap(node.start_byte, node.end_byte) and node.type not in skipped
+            )
         elif language.lexicon is lexicons.C:
             found = reconcile(definitions(language, parsed), lexicons.C, text)
         else:

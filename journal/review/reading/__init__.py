@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
 from ...syntax.languages import language_of
 from ...text.merge import Block
 from ..model import LineRun, MovedCode, MoveEnd, NetDiff, Section
-from .layout import Piece, cut_blocks
+from .layout import Piece, cut_blocks, realigned
 from .moved_code import Changed, find_moved_code
 from .outline import Scopes, changed_definitions, read_scopes
 
@@ -19,21 +21,40 @@ _MOST_LINES = 20_000
 _ALL_BYTES = 16 << 20
 _ALL_LINES = 200_000
 """The same for a whole review, whose smallest changes are served first."""
+_ALL_COMPARED = 50_000
+"""Once so many lines have been found to be reformatted, the remaining files are not searched for more."""
 _GENERATED = (".lock", "-lock.json", "-lock.yaml", "shrinkwrap.json", "go.sum", ".min.js", ".min.css", ".map")
+_MOST_CACHED = 5000
+
+
+class _Reading(NamedTuple):
+    pieces: Sequence[Sequence[Piece]]
+    """For each hunk. Empty if no block of the file changes only layout or white space."""
+    scopes: Scopes | None
+
+
+_cache: dict[object, _Reading] = {}
+"""The page loads the review again after every undo, when most files are as they were."""
 
 
 def with_aids(diffs: Sequence[NetDiff]) -> Sequence[NetDiff]:
     """Return the diffs with their definitions, and with marks on their hunks.
 
-    A block that is partly reformatted is cut into several. The lines that are added and removed stay the same.
+    A block that is partly reformatted is cut into several.
     """
     aided: dict[str, NetDiff] = {}
     scopes: dict[str, Scopes] = {}
+    lines = 0
     for diff in _within_limits(diffs):
-        path = diff.file.path
-        aided[path] = _with_layout(diff) if diff.old.total and diff.new.total else diff
-        if found := read_scopes(diff):  # now, while the parses of this file are cached
-            scopes[path] = found
+        path, may_parse = diff.file.path, lines <= _ALL_COMPARED
+        key = path, diff.fingerprint, tuple(section.blocks for section in diff.sections), may_parse
+        if len(_cache) >= _MOST_CACHED:
+            _cache.clear()
+        pieces, found = _cache[key] = _cache.get(key) or _read(diff, may_parse=may_parse)
+        aided[path] = _with_pieces(diff, pieces) if pieces else diff
+        lines += sum(block.added + block.removed for block in aided[path].reformatted)
+        scopes |= {path: found} if found else {}
+    aided = dict(sorted(aided.items()))
     aided |= _with_moves(aided)
     for path, definitions in changed_definitions((aided[path], found) for path, found in scopes.items()).items():
         aided[path] = replace(aided[path], definitions=definitions)
@@ -58,38 +79,52 @@ def moved_lines(ends: Iterable[MoveEnd]) -> set[int]:
     return {line - 1 for end in ends for line in set(range(end.line, end.last_line + 1)).difference(end.edited)}
 
 
-def _within_limits(diffs: Sequence[NetDiff]) -> list[NetDiff]:
-    chosen, size, lines = set[str](), 0, 0
+def _within_limits(diffs: Sequence[NetDiff]) -> Iterator[NetDiff]:
+    size = lines = 0
     for diff in sorted(diffs, key=lambda diff: diff.file.added + diff.file.removed):
         changed, sizes = diff.file.added + diff.file.removed, (len(diff.old.body), len(diff.new.body))
         is_small = changed <= _MOST_LINES and max(sizes) <= _LARGEST_FILE
         if diff.blocks and is_small and not diff.file.path.endswith(_GENERATED):
             size, lines = size + sum(sizes), lines + changed
             if size <= _ALL_BYTES and lines <= _ALL_LINES:
-                chosen.add(diff.file.path)
-    return [diff for diff in diffs if diff.file.path in chosen]
+                yield diff
 
 
-def _with_layout(diff: NetDiff) -> NetDiff:
-    path, source = diff.file.path, diff.file.moved_from
-    pieces = cut_blocks(diff, may_parse=not source or language_of(source, "") is language_of(path, ""))
+def _read(diff: NetDiff, *, may_parse: bool) -> _Reading:
+    """Do the work that needs only the one file."""
+    pieces: list[list[Piece]] = []
+    is_covered = sum(len(section.blocks) for section in diff.sections) == len(diff.blocks)
+    if diff.old.total and diff.new.total and is_covered:
+        path, source = diff.file.path, diff.file.moved_from
+        may_parse &= language_of(source or path, "") is language_of(path, "")
+        hunks, cuts = [section.blocks for section in diff.sections], cut_blocks(diff, may_parse=may_parse)
+        is_settled = [all(piece.reformatted for block in blocks for piece in cuts[block]) for blocks in hunks]
+        better = [blocks if done else realigned(diff, blocks) for blocks, done in zip(hunks, is_settled, strict=True)]
+        if better != hunks:
+            hunks, cuts = better, cut_blocks(replace(diff, blocks=tuple(sorted(chain(*better)))), may_parse=may_parse)
+        if any(piece.reformatted or piece.respaced for found in cuts.values() for piece in found):
+            pieces = [[piece for block in blocks for piece in cuts[block]] for blocks in hunks]
+    return _Reading(pieces, read_scopes(_with_pieces(diff, pieces) if pieces else diff))
 
-    def marked(section: Section) -> Section:
-        own = [piece for block in section.blocks for piece in pieces.get(block) or [Piece(block)]]
+
+def _with_pieces(diff: NetDiff, pieces: Sequence[Sequence[Piece]]) -> NetDiff:
+    does_more = bool(diff.file.moved_from or (diff.notes and len(diff.sections) == 1))
+    sections: list[Section] = []
+    for section, own in zip(diff.sections, pieces, strict=True):
+        blocks = tuple(piece.block for piece in own)
         reformatted = tuple(LineRun.of(piece.block) for piece in own if piece.reformatted)
-        does_more = bool(source or (diff.notes and len(diff.sections) == 1))
         hunk = replace(
             section.hunk,
+            added=sum(block.added for block in blocks),
+            removed=sum(block.removed for block in blocks),
             format_only=0 < len(reformatted) == len(own) and not does_more,
             reformatted=reformatted,
             respaced=tuple(LineRun.of(piece.block) for piece in own if piece.respaced),
         )
-        return replace(section, hunk=hunk, blocks=tuple(piece.block for piece in own))
-
-    if not any(piece.reformatted or piece.respaced for found in pieces.values() for piece in found):
-        return diff
-    blocks = tuple(piece.block for found in pieces.values() for piece in found)
-    return replace(diff, blocks=blocks, sections=tuple(map(marked, diff.sections)))
+        sections.append(replace(section, hunk=hunk, blocks=blocks))
+    blocks = tuple(sorted(block for section in sections for block in section.blocks))
+    file = replace(diff.file, added=sum(b.added for b in blocks), removed=sum(b.removed for b in blocks))
+    return replace(diff, file=file, blocks=blocks, sections=tuple(sections))
 
 
 def _with_moves(diffs: Mapping[str, NetDiff]) -> dict[str, NetDiff]:

@@ -25,6 +25,8 @@ from ..model import Diff
 
 _NEAR = 4
 """Blocks this close are lined up together, since a diff of reindented code pairs the wrong braces and blank lines."""
+_MUCH_BETTER = 3
+"""The diff is made anew only if that leaves so many times fewer lines to read."""
 
 Point = tuple[int, int]
 """A place between lines, in the old version and the new."""
@@ -60,6 +62,44 @@ def cut_blocks(diff: Diff, *, may_parse: bool) -> dict[Block, list[Piece]]:
     return pieces(_reformatted(diff, alike) if may_parse else set())
 
 
+def realigned(diff: Diff, blocks: Sequence[Block]) -> tuple[Block, ...]:
+    """Return the blocks of one hunk, made anew wherever they pair the wrong lines of reindented code.
+
+    The shortest diff will keep a line because another, far off, has come to have its old indentation.
+    """
+    found: list[Block] = []
+    for region in _regions(blocks):
+        found += region if len(region) == 1 else _realigned(diff, region)
+    return tuple(found)
+
+
+def _realigned(diff: Diff, region: list[Block]) -> list[Block]:
+    span = _between(_start(region[0]), _end(region[-1]))
+    old, new = diff.old.keys(*span.span), diff.new.keys(span.new, span.new + span.added)
+    local = [block._replace(old=block.old - span.old, new=block.new - span.new) for block in region]
+    points = _points(Block(0, len(old), 0, len(new)), old, new)
+    agreed = [point for point in points if _is_on_the_way(point, local)]
+    if len(agreed) == len(points):
+        return region
+
+    def to_read(found: Sequence[Point]) -> int:
+        """Count the lines that differ, and those of the largest segment, in which the parser may yet find a change."""
+        sizes = {segment: segment.removed + segment.added for segment in (_between(*pair) for pair in pairwise(found))}
+        return max(sizes.values()) + sum(size for segment, size in sizes.items() if not _is_alike(segment, old, new))
+
+    if _MUCH_BETTER * to_read(points) >= to_read(agreed):
+        return region
+    blocks: list[Block] = []
+    for (i, j), (i_end, j_end) in pairwise(points):
+        for hunk, start in with_new_starts(
+            shortest(old[i:i_end], new[j:j_end]) if old[i:i_end] != new[j:j_end] else ()
+        ):
+            block = Block(span.old + i + hunk.start, hunk.removed, span.new + j + start, hunk.added)
+            is_next = blocks and _end(blocks[-1]) == _start(block)
+            blocks.append(_between(_start(blocks.pop()), _end(block)) if is_next else block)
+    return blocks
+
+
 def _regions(blocks: Sequence[Block]) -> list[list[Block]]:
     regions: list[list[Block]] = []
     for block in blocks:
@@ -93,12 +133,8 @@ def _is_alike(block: Block, old: Sequence[bytes], new: Sequence[bytes]) -> bool:
 
 def _segments(region: list[Block], old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[tuple[Block, Block, Block]]:
     """Yield each block with each of its parts, and the segment that holds the part."""
-    start, end = _start(region[0]), _end(region[-1])
-    points = [start]
-    for point in sorted(set(_matching_points(_between(start, end), old, new)) - {start, end}):
-        if point[1] >= points[-1][1] and _is_on_the_way(point, region):
-            points.append(point)
-    points.append(end)
+    points = _points(_between(_start(region[0]), _end(region[-1])), old, new)
+    points = [point for point in points if _is_on_the_way(point, region)]
     at = 0
     for segment in (_between(*pair) for pair in pairwise(points)):
         first, last, is_alike = _start(segment), _end(segment), _is_alike(segment, old, new)
@@ -117,8 +153,8 @@ def _is_on_the_way(point: Point, region: list[Block]) -> bool:
     return (block.old <= old <= old_end and block.new <= new <= new_end) or old - old_end == new - new_end >= 0
 
 
-def _matching_points(span: Block, old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[Point]:
-    """Yield the starts and ends of lines that are alike, or that were only wrapped in another way.
+def _points(span: Block, old: Sequence[bytes], new: Sequence[bytes]) -> list[Point]:
+    """List in order the ends of a span, and of the lines in it that are alike or were only wrapped in another way.
 
     A line that has nothing but layout, such as a closing brace, goes with the line above.
     """
@@ -136,7 +172,7 @@ def _matching_points(span: Block, old: Sequence[bytes], new: Sequence[bytes]) ->
         i, j = i + hunk.removed, j + hunk.added
     found += zip(range(i, i_end), range(j, j_end), strict=True)
     old_lines, new_lines = [*olds, old_end], [*news, new_end]
-    return ((old_lines[was], new_lines[now]) for was, now in found)
+    return sorted({_start(span), _end(span), *((old_lines[was], new_lines[now]) for was, now in found)})
 
 
 def _common_ends(olds: Sequence[bytes], news: Sequence[bytes]) -> tuple[list[Point], Point, Point]:

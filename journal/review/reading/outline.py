@@ -11,7 +11,7 @@ import stat
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ...model import File
@@ -20,7 +20,7 @@ from ...syntax.nearby import scopes_near
 from ...text.diff import shortest
 from ...text.document import Document
 from ...text.merge import Block
-from ...text.similarity import find_moves
+from ...text.similarity import WORD, find_moves
 from ..model import ChangedDefinition, MoveEnd, NetDiff
 
 TOP_LEVEL = "(top level)"
@@ -43,12 +43,13 @@ class _Definition:
     line: int
     lines: Sequence[bytes]
     parent: _Definition | None = None
-    own: list[int] = field(default_factory=list[int])
-    """Its changed lines that are in no inner definition, counted from 0."""
+    own: int = 0
+    """How many changed lines it has that are in no inner definition."""
     changed: int = 0
     """How many of all its lines changed."""
-    is_edited: bool = False
-    """One of its own lines changed in more than layout."""
+    edited: int = 0
+    """How many of its own lines changed in more than layout."""
+    first_edit: int = 0
     has_moved: bool = False
     twin: _Definition | None = None
     """The same definition in the other version."""
@@ -127,8 +128,9 @@ def _definitions(
     outer = {top, *(definition.parent for definition in found)}
     for line, is_real in changed.items():
         if (owner := owners.get(line, top)) not in outer or lines[line].strip():
-            owner.own.append(line)
-            owner.is_edited |= is_real
+            owner.own += 1
+            owner.first_edit = owner.first_edit if owner.edited else line
+            owner.edited += is_real
     return found
 
 
@@ -159,8 +161,8 @@ def _pair_by_likeness(gone: Sequence[_Definition], come: Sequence[_Definition]) 
 def _summary(olds: Sequence[_Definition], news: Sequence[_Definition]) -> tuple[ChangedDefinition, ...]:
     found = [*filter(None, map(_describe, news[1:])), *_departures(olds[1:])]
     old, new = olds[0], news[0]
-    if found and old.lines and new.lines and (old.is_edited or new.is_edited):
-        line, old_line = (side.own[0] + 1 if side.own else None for side in (new, old))
+    if found and old.lines and new.lines and (old.edited or new.edited):
+        line, old_line = (side.first_edit + 1 if side.edited else None for side in (new, old))
         found.append(replace(_in_place(old, new), line=line, old_line=old_line))
     return tuple(found)
 
@@ -190,7 +192,7 @@ def _describe(new: _Definition) -> ChangedDefinition | None:
         found = replace(found, change="modified", old_name=None, old_line=old.line if old.path == new.path else None)
         return found if found.added or found.removed else None
     # A diff may take a decorator or a closing brace for that of the next function, which is no change to this one.
-    is_shifted = old.text == new.text and new.changed + old.changed >= len(new.own) + len(old.own)
+    is_shifted = old.text == new.text and new.changed + old.changed >= new.own + old.own
     return _in_place(old, new) if (old.own or new.own) and not is_shifted else None
 
 
@@ -221,18 +223,22 @@ def _has_relocated(old: _Definition, new: _Definition) -> bool:
 
 
 def _in_place(old: _Definition, new: _Definition) -> ChangedDefinition:
+    is_edited = old.edited or new.edited
     return ChangedDefinition(
         name=new.name,
-        change="modified" if old.is_edited or new.is_edited else "formatted",
+        change="modified" if is_edited else "formatted",
         line=new.line,
         old_line=old.line,
-        added=len(new.own),
-        removed=len(old.own),
+        added=new.edited if is_edited else new.own,
+        removed=old.edited if is_edited else old.own,
     )
 
 
 def _relocated(old: _Definition, new: _Definition) -> ChangedDefinition:
-    before, after = (textwrap.dedent(d.text.decode("latin-1")).encode("latin-1").split(b"\n") for d in (old, new))
+    """Describe a definition that was moved or renamed. Neither its indentation nor its new name is an edit."""
+    names = {d: d.last_name.rpartition(".")[2].encode(errors="replace") for d in (old, new)}
+    renamed = WORD.sub(lambda word: names[new] if word[0] == names[old] else word[0], old.text)
+    before, after = (textwrap.dedent(t.decode("latin-1")).encode("latin-1").split(b"\n") for t in (renamed, new.text))
     hunks = shortest(before, after) if before != after else []
     return ChangedDefinition(
         name=new.name,

@@ -110,12 +110,13 @@ class FileView {
     this.hunks = [];
     fill(body, lost.map(commentNode), foldNotes(this), unlined < 0 && remarks(file, true));
     if (unlined >= 0) body.appendChild(this.hunkNode(unlined)).append(...remarks(file, diff.blocks.length));
-    if (diff.blocks.length) {
-      const hides = (block) => aids.hides(block);
+    const hides = (block) => aids.hides(block);
+    if (!diff.blocks.every(hides) || (diff.blocks.length && this.revealed.size)) {
+      const moved = aids.movedLines(diff);
       drawItems(body, diff, layOut(diff, { split: shape === "split", revealed: this.revealed, hides }), shape, {
         lazily,
-        moved: aids.movedLines,
-        before: (row) => moveLabels(this, row),
+        moved,
+        before: (row) => moveLabels(moved, row),
         hunk: (number) => this.hunkNode(number),
         gap: (item) => this.gapNode(item),
         after: (row) => state.comments.filter(on(row)).map(commentNode),

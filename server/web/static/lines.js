@@ -35,7 +35,7 @@ function layOut(diff, { split, revealed = new Set(), hides = () => false }) {
       let end = line;
       while (line >= few && end < to && end !== (line < barAt ? barAt : -1) && !shows(end)) end++;
       const start = next;
-      if (end - line > CONTEXT || (end > line && !diff.new[line]) || (end > line && !block && !previous)) {
+      if (end - line > CONTEXT || (end > line && !diff.new[line])) {
         while (quiet[next] && quiet[next][2] + quiet[next][3] <= end) next++;
         const folded = quiet.slice(start, quiet[next]?.[2] < end ? next + 1 : next);
         items.push({ from: line, to: end, first: line === 0, last: end === diff.total, folded });

@@ -35,18 +35,22 @@ class Aids {
     return Boolean(block && this.hides(block) && this.opened.add(blockKey(block)));
   }
 
-  /** For each side, the lines that only moved, and the move that starts at a line. All count from 0. */
-  get movedLines() {
+  /** For each side, the lines that only moved, with the blank ones around them, and the move that starts at a line. */
+  movedLines(diff) {
     const lines = (side) => {
       const [moved, starts] = [new Set(), new Map()];
+      const isBlank = (line) => diff[side][line] && !textOf(diff[side][line]).trim();
       for (const move of this.moves[side]) {
-        starts.set(move[side].line - 1, move);
-        for (let line = move[side].line; line <= move[side].last_line; line++) moved.add(line - 1);
+        let [from, to] = [move[side].line - 1, move[side].last_line];
+        starts.set(from, move);
+        while (isBlank(from - 1)) from--;
+        while (isBlank(to)) to++;
+        for (let line = from; line < to; line++) moved.add(line);
         for (const line of move[side].edited) moved.delete(line - 1);
       }
       return { moved, starts };
     };
-    return (this.found ??= { old: lines("old"), new: lines("new") });
+    return { old: lines("old"), new: lines("new") };
   }
 }
 
@@ -87,9 +91,9 @@ function foldButton(view, blocks) {
 const formatPill = (hunks) => hunks.length && hunks.every((hunk) => hunk.format_only) && h("span.pill", "Format only");
 
 /** The labels above a row at which moved code starts. */
-function moveLabels(view, row) {
+function moveLabels(moved, row) {
   return ["old", "new"].map((side) => {
-    const move = row.changed && view.aids.movedLines[side].starts.get(row[side]);
+    const move = row.changed && moved[side].starts.get(row[side]);
     if (!move) return null;
     const other = side === "old" ? "new" : "old";
     const { path, line } = move[other];
@@ -127,7 +131,8 @@ function definitionsStrip(view) {
     const label = h(`b.${change}`, change[0].toUpperCase() + change.slice(1));
     return all.length && h("span.group", label, all.slice(0, all.length - rest.length).map(link), more);
   });
-  return definitions.length && h("div.definitions", { role: "group", "aria-label": "Changed definitions" }, groups);
+  const isNews = definitions.some((found) => found.change !== "formatted");
+  return isNews && h("div.definitions", { role: "group", "aria-label": "Changed definitions" }, groups);
 }
 
 const spaceLines = () => linesIn(state.review.files.flatMap((file) => file.hunks.flatMap((hunk) => hunk.respaced ?? [])));
@@ -143,7 +148,7 @@ function toggleSpace() {
 
 function readingControls() {
   const count = prefs.hideSpace && h("span", `${amount(spaceLines())} hidden`);
-  const node = button(".space.roomy", "Hide changes to white space", toggleSpace, h("span.mono", "\u2423"), count);
+  const node = button(".space.roomy", "Hide changes to white space", toggleSpace, "\u00b6", count);
   node.setAttribute("aria-pressed", Boolean(prefs.hideSpace));
   return node;
 }
