@@ -6,11 +6,13 @@ Masking takes linear time: each regex starts at a word's edge and never backtrac
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 
 from .globs import any_of, matches
 from .model import File
+
+Span = tuple[int, int]
 
 MASK = "[masked]"
 SHORTEST = 6
@@ -69,13 +71,33 @@ def _files(*, nested: bool) -> re.Pattern[str]:
 
 def mask(text: str) -> str:
     """Mask the strings that look like tokens. Masking twice changes nothing more."""
+    return covered(text, token_like(text))
+
+
+def covered(text: str, spans: Iterable[Span], *, keep_lines: bool = False) -> str:
+    """Put one mask in place of each run of spans that overlap or touch. With `keep_lines`, one on each of its lines."""
+    runs: list[Span] = []
+    for start, end in sorted(spans):
+        if runs and start <= runs[-1][1]:
+            start, end = runs[-1][0], max(end, runs.pop()[1])
+        runs.append((start, end))
     kept: list[str] = []
     done = 0
-    for start, end in sorted([*_named(text), *_random(text)]):
-        if start >= done:
-            kept += [text[done:start], MASK]
-        done = max(done, end)
+    for start, end in runs:
+        hidden = text[start:end].split("\n") if keep_lines else [MASK]
+        kept += [text[done:start], "\n".join(line and MASK for line in hidden)]
+        done = end
     return "".join(kept) + text[done:]
+
+
+def token_like(text: str) -> list[Span]:
+    """Find what looks like a secret in a command or in prose: by its shape, by the words before it, or as random."""
+    return [*_found(text, _rules()), *_random(text)]
+
+
+def tokens_in_code(text: str) -> list[Span]:
+    """Find only what its shape gives away, since in source code a name such as `token` proves nothing."""
+    return list(_found(text, (rule for signs, rule in _code_rules() if any(sign in text for sign in signs))))
 
 
 _PATH = r"[\w.~/#@+-]++"
@@ -128,11 +150,12 @@ def _written(command: str) -> Iterator[str]:
 
 
 _KEY_EDGE = r"[A-Z0-9 ]{0,40}PRIVATE KEY(?: BLOCK)?-----"
-_PREFIX = r"""(?x:
-    gh[pousr]_ | github_pat_ | gl(?:pat|dt|rt|ptt)- | sk- | [sr]k_(?:live|test)_ | whsec_ | xox[a-z]- | xapp- | AIza
-    | GOCSPX- | ya29\. | npm_ | pypi- | hf_ | gsk_ | xai- | do[opr]_v1_ | shp(?:at|ca|pa|ss)_ | dckr_pat_ | hv[sb]\.
-    | lin_api_ | sntry[su]_ | sbp_ | SG\.[\w-]{16,32}\. | AGE-SECRET-KEY-
-)"""
+_PREFIXES = """
+    ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gldt- glrt- glptt- sk- sk_live_ sk_test_ rk_live_ rk_test_ whsec_ xapp-
+    AIza GOCSPX- ya29. npm_ pypi- hf_ gsk_ xai- doo_v1_ dop_v1_ dor_v1_ shpat_ shpca_ shppa_ shpss_ dckr_pat_ hvs. hvb.
+    lin_api_ sntrys_ sntryu_ sbp_ AGE-SECRET-KEY-
+""".split()
+_PREFIX = rf"(?:{'|'.join(_PREFIXES).replace('.', '[.]')}|xox[a-z]-|SG\.[\w-]{{16,32}}\.)"
 _NAME = r"""(?x:
     (?i: pass(?:word|wd|phrase) | secret(?:_key_base)? | token | credentials? | [_-](?:pass|pwd|auth)
        | (?:api|access|account|app|auth|client|encryption|licen[sc]e|master|private|secret|signing)[_-]?key )
@@ -148,6 +171,8 @@ _HARMLESS = r"""(?x:
 )"""
 
 _Test = Callable[[str, re.Match[str]], bool]
+_Rule = tuple[re.Pattern[str], _Test | None]
+"""The last group that matches is the secret, if it passes the test."""
 
 
 def _is_literal(value: str, _: re.Match[str]) -> bool:
@@ -170,17 +195,35 @@ def _is_token(value: str, _: re.Match[str]) -> bool:
     return not re.fullmatch(r"(?:(?:[a-z]{1,15}[0-9]{0,2}|[0-9]{1,5})(?:[_.-]|\Z))++", value)
 
 
+def _is_not_template(value: str, match: re.Match[str]) -> bool:
+    return _is_literal(value, match) and not re.match(r"""#?\{[\w.]*+\}\Z|%[sv]\Z|%\(|["'`]\+""", value)
+
+
+_SHAPES: list[tuple[Sequence[str], str, _Test | None]] = [
+    ((*_PREFIXES, "xox", "SG."), rf"(?<![\w-])({_PREFIX}[\w-]{{12,}}+)", _is_token),
+    (("AKIA", "ASIA"), r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b", None),
+    (("eyJ",), r"(?<![\w-])(eyJ[\w-]{8,}+(?:\.[\w-]*+){2,4})", None),
+    (("hooks",), r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]++)", None),
+    (("@",), r"://[^\s/:]*+:([^\s/]+)@", _is_not_template),
+    (("@",), r"://([\w-]{20,}+)@", None),
+]
+"""Tokens of a known shape. A text that has none of a row's first strings need not be searched with its regex."""
+
+
 @cache
-def _rules() -> list[tuple[re.Pattern[str], _Test | None]]:
-    """Compile the rules on first use. The last group that matches is the secret, if it passes the test."""
+def _code_rules() -> list[tuple[Sequence[str], _Rule]]:
+    # Code that only names the first line of a key has no last line to stop at, so the key's body must follow.
+    between = r"""(?:\\[rn]|[\s"',+]){1,200}+"""
+    key = rf"-----BEGIN {_KEY_EDGE}({between}[\w+/]{{40}}[\w+/=]*+(?:{between}[\w+/=]++)*+)"
+    return [(signs, (re.compile(pattern), test)) for signs, pattern, test in [*_SHAPES, (("-----",), key, None)]]
+
+
+@cache
+def _rules() -> list[_Rule]:
+    """Compile the rules on first use."""
     rules: list[tuple[str, _Test | None]] = [
         (rf"(?s)(-----BEGIN {_KEY_EDGE}.*?(?:-----END {_KEY_EDGE}|\Z))", None),
-        (rf"(?<![\w-])({_PREFIX}[\w-]{{12,}}+)", _is_token),
-        (r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b", None),
-        (r"(?<![\w-])(eyJ[\w-]{8,}+(?:\.[\w-]*+){2,4})", None),
-        (r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]++)", None),
-        (r"://[^\s/:]*+:([^\s/]+)@", _is_literal),
-        (r"://([\w-]{20,}+)@", None),
+        *((pattern, test) for _, pattern, test in _SHAPES),
         (r"(?i)[?&](?:key|sig|signature|x-amz-signature)=([^\s\"'&#]{8,}+)", _is_literal),
         (r"(?i)authorization[\"']?: ?[\"']?(?:(?:bearer|basic|token|apikey|bot) )([^\s\"']++)", _is_literal),
         (r"(?i)(?:\bbearer|authorization[\"']?:) [\"']?([\w.~+/=-]++)", _is_no_word),
@@ -196,16 +239,15 @@ def _rules() -> list[tuple[re.Pattern[str], _Test | None]]:
     return [(re.compile(pattern), test) for pattern, test in rules]
 
 
-def _named(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the spans that their shape, or the words before them, mark as secret."""
-    for pattern, test in _rules():
+def _found(text: str, rules: Iterable[_Rule]) -> Iterator[Span]:
+    for pattern, test in rules:
         for match in pattern.finditer(text):
             group = match.lastindex or 0
             if test is None or test(match[group], match):
                 yield match.span(group)
 
 
-def _random(text: str) -> Iterator[tuple[int, int]]:
+def _random(text: str) -> Iterator[Span]:
     """Yield the spans of long random strings. A path is judged one name at a time."""
     for run in re.finditer(r"[A-Za-z0-9+/_-]{24,}+={0,2}", text):
         if re.match(r"sha\d+-", run[0]):

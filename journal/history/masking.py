@@ -2,121 +2,139 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from datetime import datetime, timedelta
+from functools import cache, cached_property
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 from .. import secrets
-from ..errors import DamagedStore
-from ..model import Declaration, File, StoredEntry
+from ..model import File, Unnumbered
 from ..operation import Operation
-from ..results import Entry, ShellCall
+from ..results import Entry
 from ..settings import Settings
+from ..text.document import Document, text_of
+from ..text.phrases import Phrases
 from .secrecy import Secrecy
 
-_ASSIGNED = re.compile(r"""[=:]\s*["']?([^\s"',]+)""")
-_PASSWORD = re.compile(
-    r"""(?:pw|pass|secret|key|token|auth|cred|pin|salt)\w{0,40}["']?\s*[=:]\s*(?:"([^"]+)"|'([^']+)'|([^\s"',]+))""",
-    re.IGNORECASE,
-)
-_LONGEST_WORD = 11
-"""A value of more letters than `development` is not taken for a plain word."""
-_VERSIONS = 100
-_BYTES_SEARCHED = 1 << 16
+T = TypeVar("T")
+_Role = Literal["text", "name", "own"]
+
+_OWN = frozenset("id kind session suspects trx fingerprint blob digest commit".split())
+"""Fields that hold bet's own words and ids, as do those of a `Literal` type."""
+_NAMES = re.compile(r"(?:\w+_)?(?:path|file|folder)s?|moved_from|moves|workspace|hint|diffs|target_states")
+"""Fields that hold paths, or commands of bet's with paths in them. An undo needs those as they are."""
+_SCALARS = (int, float, type(None), datetime, timedelta, range, Unnumbered)
 
 
 class Masker:
-    """Masks secrets in text. Use it within one operation, since it reads the secret files only once."""
+    """Masks secrets in results. Use it within one operation, since it reads the secret files only once."""
 
     def __init__(self, operation: Operation, settings: Settings | None = None, *, traced: bool = True) -> None:
         """Without `traced`, it knows only the secret files that are at the root or have private copies."""
-        self._journal, self._secrecy = operation.journal, Secrecy(operation, settings, traced=traced)
+        self._journal, self._encoding = operation.journal, operation.encoding
+        self._secrecy = Secrecy(operation, settings, traced=traced)
+        self._texts: dict[str, str] = {}
 
     def hides(self, path: str) -> bool:
         return self._secrecy.holds(path)
 
-    @cached_property
-    def _secret_strings(self) -> list[str]:
-        """The strings that would give away a secret file's content, longest first."""
-        journal = self._journal
-        steps = (
-            step for path in self._secrecy.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS))
-        )
-        files = list[File | None](self._secrecy.on_disk)
-        for version in {change.after for _, change in steps}:
-            with contextlib.suppress(DamagedStore):
-                files.append(journal.file(version))
-        words = {
-            word
-            for file in (*files, *self._copies())
-            if file and not file.is_link
-            for word in _revealing_strings(file.data)
-        }
-        return sorted(words, key=lambda word: (-len(word), word))
+    def result(self, value: T) -> T:
+        """Return a result with every string and every `Document` in it masked, at any depth.
 
-    def _copies(self) -> Iterator[File]:
-        """Yield the start of each private copy of a secret file, which has the values that were since removed."""
-        journal = self._journal
-        paths = filter(self._secrecy.holds, journal.private_paths())
-        for version in {change.after for path in paths for _, change in journal.private_steps(path, limit=_VERSIONS)}:
-            with contextlib.suppress(OSError):
-                if version and version.digest and not version.is_repository:
-                    with open(journal.copies.content(version).place, "rb") as file:
-                        yield File(file.read(_BYTES_SEARCHED), version.mode)
-
-    def reveals(self, before: File | None, after: File | None) -> bool:
-        """Say whether a change adds text from a secret file."""
-        old, new = (file.data if file else b"" for file in (before, after))
-        return any(word in new and word not in old for word in map(str.encode, self._secret_strings))
-
-    def text(self, text: str) -> str:
-        for word in self._secret_strings:
-            text = text.replace(word, secrets.MASK)
-        return secrets.mask(text)
+        A field is masked unless `_OWN` or `_NAMES` says otherwise, so a new one needs no thought. A value of a type
+        that cannot be looked into raises `TypeError`, rather than pass unmasked.
+        """
+        return self._masked(value, "text")
 
     def entry(self, entry: Entry) -> Entry:
-        declarations = tuple(map(self._declaration, entry.declarations))
-        return replace(
-            entry,
-            message=entry.message and self.text(entry.message),
-            command=entry.command and self.text(entry.command),
-            prompt=None,
-            declaration=next(iter(declarations), None),
-            declarations=declarations,
-        )
+        return self.result(replace(entry, prompt=None))
 
-    def shell_call(self, call: ShellCall) -> ShellCall:
-        return replace(
-            call,
-            command=self.text(call.command),
-            description=call.description and self.text(call.description),
-            failures=tuple(map(self.text, call.failures)),
-            output=call.output and self.text(call.output),
-        )
+    shell_call = result
 
-    def stored_entry(self, entry: StoredEntry) -> StoredEntry:
-        return replace(
-            entry,
-            message=entry.message and self.text(entry.message),
-            command=entry.command and self.text(entry.command),
-            prompt=entry.prompt and self.text(entry.prompt),
-            declarations=tuple(map(self._declaration, entry.declarations)),
-        )
+    def text(self, text: str) -> str:
+        """Mask a prompt, command or message. It may have been shortened in the middle of a secret."""
+        if text not in self._texts:
+            self._texts[text] = secrets.covered(text, [*self._values.spans(text, cut=True), *secrets.token_like(text)])
+        return self._texts[text]
 
-    def _declaration(self, declared: Declaration) -> Declaration:
-        target = declared.target and self.text(declared.target)
-        return replace(declared, rationale=self.text(declared.rationale), target=target)
+    def name(self, path: str) -> str:
+        """Return a path as results show it."""
+        return path
+
+    def document(self, document: Document) -> Document:
+        """Mask a file's lines, each of which keeps its number."""
+        return document.edited(lambda text: secrets.covered(text, self._in_code(text), keep_lines=True))
+
+    def quoted(self, text: str) -> set[str]:
+        """Return the strings of secret files that a text holds."""
+        return {text[start:end] for start, end in self._values.spans(text)}
+
+    def _in_code(self, text: str) -> list[secrets.Span]:
+        return self._values.spans(text)
+
+    @cached_property
+    def _values(self) -> Phrases:
+        if not (texts := {_text(file, self._encoding) for file in self._secrecy.contents()}):
+            return Phrases(())
+        from .secret_values import revealing
+
+        return Phrases(revealing(texts, lambda value: value.strip("./") in self._project_names))
+
+    @cached_property
+    def _project_names(self) -> set[str]:
+        """Each way in which a setting may name a file or folder: `src/app/main.py` gives `app` and `app.main` too."""
+        names: set[str] = set()
+        for path in self._journal.paths():
+            parts = path.split("/")[-6:]
+            runs = ("/".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end))
+            names.update(name for run in runs for name in (run, run.rsplit(".", 1)[0].replace("/", ".")))
+        return names
+
+    def _masked(self, value: Any, role: _Role) -> Any:
+        if isinstance(value, _SCALARS):
+            return value
+        if isinstance(value, str):
+            return self.text(value) if role == "text" else self.name(value) if role == "name" else value
+        if isinstance(value, Document):
+            return self.document(value)
+        kind = cast("Any", type(value))
+        if is_dataclass(value) or hasattr(value, "_fields"):
+            changed = {name: self._masked(getattr(value, name), inner) for name, inner in _roles(kind)}
+            return replace(cast("Any", value), **changed) if is_dataclass(value) else value._replace(**changed)
+        if isinstance(value, Mapping):
+            items = cast("Mapping[Any, Any]", value).items()
+            return {self._masked(key, role): self._masked(item, role) for key, item in items}
+        if isinstance(value, tuple | list | set | frozenset):
+            return kind([self._masked(item, role) for item in cast("Iterable[Any]", value)])
+        raise TypeError(f"A {kind.__name__} cannot be masked, so it must not be part of a result that is shown.")
 
 
-def _revealing_strings(data: bytes) -> set[str]:
-    """Return a secret file's lines, and the values in them that are not plain words or are named as passwords."""
-    lines = [line.strip() for line in data[:_BYTES_SEARCHED].decode(errors="replace").splitlines()]
-    lines = [line for line in lines if not line.startswith("#")]
-    return {word for line in lines for word in (line, *_values(line)) if len(word) >= secrets.SHORTEST}
+@cache
+def _roles(kind: type[Any]) -> list[tuple[str, _Role]]:
+    """List the fields of a dataclass or named tuple that may hold text, and say what kind of text."""
+    try:
+        hints = get_type_hints(kind)
+    except NameError:  # a type that is imported only for the checker
+        hints = {}
+    names: Iterable[str] = [field.name for field in fields(kind)] if is_dataclass(kind) else kind._fields
+    return [
+        (name, "own" if name in _OWN else "name" if _NAMES.fullmatch(name) else "text")
+        for name in names
+        if not _is_fixed(hints.get(name, str))
+    ]
 
 
-def _values(line: str) -> Iterator[str]:
-    yield from (value for value in _ASSIGNED.findall(line) if not value.isalpha() or len(value) > _LONGEST_WORD)
-    yield from map("".join, _PASSWORD.findall(line))
+def _is_fixed(hint: Any) -> bool:
+    """Say whether a type allows only numbers, times and words that the code spells out."""
+    if get_origin(hint) is Literal or hint is ...:
+        return True
+    if get_args(hint):
+        return all(map(_is_fixed, get_args(hint)))
+    return isinstance(hint, type) and issubclass(hint, _SCALARS)
+
+
+def _text(file: File, encoding: str | None) -> str:
+    """Decode a secret file. Without its NULs, UTF-16 that lacks a byte order mark is text too."""
+    return text_of(file, encoding) or text_of(replace(file, data=file.data.replace(b"\0", b"")), encoding) or ""

@@ -89,10 +89,15 @@ class _GroupingWeave(Weave):
             for remover in node.removers:
                 if node.part and node.part in parts and remover in parts:
                     wrote[remover].add(node.part)
-        chains: dict[Part, tuple[Part, ...]] = {}
+        lengths: dict[Part, int] = {}
+        previous: dict[Part, Part] = {}
         for part in sorted(wrote):
-            chains[part] = (*max((chains.get(earlier, (earlier,)) for earlier in sorted(wrote[part])), key=len), part)
-        return max(chains.values(), key=len, default=())
+            previous[part] = max(sorted(wrote[part]), key=lambda earlier: lengths.get(earlier, 1))
+            lengths[part] = lengths.get(previous[part], 1) + 1
+        chain = [max(lengths, key=lengths.__getitem__)] if lengths else []
+        for _ in range(lengths[chain[0]] - 1 if chain else 0):
+            chain.append(previous[chain[-1]])
+        return tuple(reversed(chain))
 
 
 def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | None = None) -> NetChange:

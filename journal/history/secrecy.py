@@ -1,17 +1,25 @@
-"""Finding the paths that hold secrets, for review and export to mask."""
+"""Finding the files that hold secrets, and what they have held, for review and export to mask."""
 
 from __future__ import annotations
 
 import contextlib
+import os
+import time
 from collections.abc import Iterator
 from functools import cache, cached_property
 
 from .. import secrets
 from ..errors import BetError, DamagedStore
-from ..log.tables import MASKED
+from ..log.tables import MASKED, SCAN_CACHE
 from ..model import File, StepId
 from ..operation import Operation
 from ..settings import Settings
+from ..worktree import scan
+
+_VERSIONS = 1000
+_BYTES_READ = 1 << 20
+_WALK_SECONDS = 5
+_IGNORED_NAMES = 2000
 
 
 class Secrecy:
@@ -23,6 +31,7 @@ class Secrecy:
     def __init__(self, operation: Operation, settings: Settings | None = None, *, traced: bool = True) -> None:
         """Without `traced`, the history is not searched for secret paths, since that reads all of it."""
         self._journal, self._tree, self._traced = operation.journal, operation.tree, traced
+        self._operation = operation
         self._patterns = (settings or operation.settings).secrets
         self._moves = cache(self._moves_in)
 
@@ -56,6 +65,42 @@ class Secrecy:
             blobs |= {change.after.blob for _, (_, change) in steps if change.after}
             due = {other for path, step in steps for other in self._moves(step.entry).get(path, ())}
             due, blobs = due.union(self._copies(blobs, found)) - found, set[str]()
+        return found
+
+    def contents(self) -> Iterator[File]:
+        """Yield the start of each version of each secret file, so also the values that were rotated or removed."""
+        journal, files = self._journal, list[File | None](self.on_disk)
+        steps = (step for path in self.paths for step in journal.steps(path, journal.nth_newest(path, _VERSIONS)))
+        for version in {version for _, change in steps for version in (change.before, change.after)}:
+            with contextlib.suppress(DamagedStore):
+                files.append(journal.file(version))
+        yield from (File(file.data[:_BYTES_READ], file.mode) for file in files if file and not file.is_link)
+        private = filter(self.holds, journal.private_paths())
+        changes = (change for path in private for _, change in journal.private_steps(path, limit=_VERSIONS))
+        places = [self._tree.absolute(path) for path in self._present()]
+        for version in {version for change in changes for version in (change.before, change.after)}:
+            with contextlib.suppress(OSError):
+                if version and version.digest and not version.is_repository:
+                    places.append(journal.copies.content(version).place)
+        for place in filter(os.path.isfile, places):  # which follows a link, and passes over a pipe
+            with contextlib.suppress(OSError), open(place, "rb") as file:
+                yield File(file.read(_BYTES_READ), 0)
+
+    def _present(self) -> list[str]:
+        """List the secret files that are on disk, whether or not a scan has seen them."""
+        root, found = self._tree.root, list[str]()
+        with contextlib.suppress(OSError, BetError):
+            found += filter(self.is_named, os.listdir(root)) if self._tree.fs.persistent else ()
+            if self._traced and self._tree.fs.persistent:
+                from ..policy import PathPolicy
+
+                policy, deadline = PathPolicy(self._operation), time.monotonic() + _WALK_SECONDS
+                listing = scan.walk(root, policy, self._journal.load(SCAN_CACHE).listing, deadline)
+                skipped = {path + name: why for path, one in listing.items() for name, why in one.skipped.items()}
+                found += (path for path, why in skipped.items() if why == "secret")
+                ignored = [path for path, why in skipped.items() if why == "ignored" and path.endswith("/")]
+                listing = scan.walk(root, policy.for_ignored_folders(), {}, deadline, ignored, _IGNORED_NAMES)
+                found += filter(self.is_named, (path + name for path, one in listing.items() for name in one.files))
         return found
 
     def _copies(self, blobs: set[str], known: set[str]) -> Iterator[str]:

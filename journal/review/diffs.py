@@ -5,24 +5,28 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
+from functools import lru_cache
+from typing import TypeVar
 
 from ..history.log import file_changes
 from ..history.masking import Masker
 from ..history.net_change import HunkGroup, NetChange
 from ..history.session_work import TargetStates
 from ..log.tables import FORGOTTEN
-from ..model import UNRECORDED, Change, File, Hunk, StepId, StoredEntry, entry_id, version_of, with_new_starts
+from ..model import UNRECORDED, File, Hunk, StepId, StoredEntry, entry_id, version_of, with_new_starts
 from ..operation import Operation
-from ..secrets import is_secret
-from ..text.compare import EMPTY, describe, readable
+from ..results import FileChange
+from ..secrets import Span, is_secret
+from ..text.compare import EMPTY, notes, readable
 from ..text.diff import shortest, unified
-from ..text.document import Document
+from ..text.document import Document, Excerpt
 from ..text.merge import Block
 from ..text.printable import one_line
 from ..text.splice import form_changed
 from ..worktree.paths import is_under
 from .model import Diff, NetDiff, ReviewedHunk, Section
+
+D = TypeVar("D", bound=Diff)
 
 CONTEXT = 3
 NOT_RECORDED = entry_id(UNRECORDED)
@@ -41,48 +45,74 @@ class Differ:
     def __init__(self, operation: Operation, masker: Masker) -> None:
         self._operation = operation
         self._journal, self._encoding, self._masker = operation.journal, operation.encoding, masker
+        self._file = lru_cache(maxsize=2)(self._journal.file)
+        self._last: tuple[File | None, Document | None] = None, EMPTY
 
     def between(
+        self, path: str, before: File | None, after: File | None, source: str | None = None, *, alias: str | None = None
+    ) -> Diff:
+        """Compare two versions of a file, and mask the lines.
+
+        `source` is where the file was moved from, and `alias` is another path that the content has had. If either path
+        is masked, so is the diff.
+        """
+        return self._masker.result(self._compare(path, before, after, source, alias=alias))
+
+    def _compare(
         self,
         path: str,
         before: File | None,
         after: File | None,
-        source: str | None = None,
+        source: str | None,
         spans: Sequence[Block] = (),
         *,
         alias: str | None = None,
     ) -> Diff:
-        """Compare two versions of a file. `spans`, if given, cover every line that differs.
-
-        `alias` is another path that the content has had. If that path is masked, so is the diff.
-        """
-        old, new = readable(before, self._encoding), readable(after, self._encoding)
+        """`spans`, if given, cover every line that differs."""
+        documents = old, new = self._readable(before), self._readable(after)
         if old is None or new is None:
             old = new = EMPTY
         blocks = [block for span in spans or [Block(0, old.total, 0, new.total)] for block in _narrow(old, new, span)]
-        hunks = as_hunks(blocks)
-        form = bool(before and after) and form_changed(old, new, hunks)
-        added, removed = sum(block.added for block in blocks), sum(block.removed for block in blocks)
-        change = Change(path, version_of(before), version_of(after), (), form, added, removed, source)
-        header = takewhile(lambda line: not line.startswith("@@"), describe(change, before, after))
-        notes = tuple(line.removeprefix("# ") for line in header if line.startswith("# "))
-        (file,) = file_changes([replace(change, before=None) if source else change])
-        if self._masker.hides(path) or (alias and self._masker.hides(alias)):
-            return Diff(file=file, old=EMPTY, new=EMPTY, blocks=(), notes=notes, masked=True)
-        return Diff(file=file, old=old, new=new, blocks=tuple(blocks), notes=notes, masked=False)
+        form = bool(before and after) and form_changed(old, new, as_hunks(blocks))
+        said = tuple(notes(before, after, *documents, form=form))
+        file = FileChange(
+            path=path,
+            change="moved" if source else "deleted" if not after else "modified" if before else "created",
+            added=sum(block.added for block in blocks),
+            removed=sum(block.removed for block in blocks),
+            moved_from=source,
+        )
+        if any(name and self._masker.hides(name) for name in (path, source, alias)):
+            return Diff(file=file, old=EMPTY, new=EMPTY, blocks=(), notes=said, masked=True)
+        return Diff(file=file, old=old, new=new, blocks=tuple(blocks), notes=said, masked=False)
+
+    def _readable(self, file: File | None) -> Document | None:
+        """Read a file's lines. One entry often starts from the file that the one before it left."""
+        if file is not self._last[0]:
+            self._last = file, readable(file, self._encoding)
+        return self._last[1]
 
     def of_entry(self, entry: StoredEntry) -> Iterator[Diff]:
+        """Yield an entry's diffs, masked. They hold only the lines near each change."""
         changes = {change.path: change for change in entry.changes}
         for shown in file_changes(entry.changes):
-            before, after = changes[shown.moved_from or shown.path].before, changes[shown.path].after
-            old, new = self._journal.file(before), self._journal.file(after)
-            yield self.between(shown.path, old, new, shown.moved_from)
+            change = changes[shown.path]
+            old, new = self._file(changes[shown.moved_from or shown.path].before), self._file(change.after)
+            is_plain = not (change.switches or change.base or shown.moved_from)
+            spans = [
+                Block(h.start, h.removed, at, h.added) for h, at in with_new_starts(change.hunks or ()) if is_plain
+            ]
+            yield self._masker.result(excerpt(self._compare(shown.path, old, new, shown.moved_from, spans), CONTEXT))
 
     def of_net(self, net: NetChange, earlier: Sequence[NetChange] = ()) -> NetDiff:
-        """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first."""
+        """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first.
+
+        The lines are left as they are, for the checks to read. The review masks them once those have run.
+        """
         nets, before = [*earlier, net], (earlier[0] if earlier else net).before
         spans = [] if earlier else [group.span for group in net.groups if group.span]
-        diff = self.between(net.path, before, net.after, earlier[0].path if earlier else None, spans)
+        alias = next((each.path for each in earlier if self._masker.hides(each.path)), None)
+        diff = self._compare(net.path, before, net.after, earlier[0].path if earlier else None, spans, alias=alias)
         target_states: TargetStates = {each.path: dict(each.target_states) for each in nets}
         # A secret must not be open to guessing through a hash of it.
         content = () if diff.masked else (version_of(before), version_of(net.after))
@@ -130,9 +160,9 @@ def _hunk(
         line=blocks[0].new + 1 if blocks else None,
         added=sum(block.added for block in blocks),
         removed=sum(block.removed for block in blocks),
-        entries=_ids(net.authors[part] for net, group in groups for part in group.parts & net.target_states.keys()),
+        entries=_ids(net.authors[part] for net, group in groups for part in group.parts if part in net.target_states),
         changed_since=_ids(entry for _, group in groups for entry, _ in group.later),
-        includes=_ids(entry for net, group in groups for entry, _ in group.parts - net.target_states.keys()),
+        includes=_ids(part[0] for net, group in groups for part in group.parts if part not in net.target_states),
     )
 
 
@@ -140,6 +170,23 @@ def _narrow(old: Document, new: Document, span: Block) -> list[Block]:
     """Return the blocks of lines that really differ inside a span."""
     hunks = shortest(old.keys(span.old, span.old + span.removed), new.keys(span.new, span.new + span.added))
     return [Block(span.old + h.start, h.removed, span.new + start, h.added) for h, start in with_new_starts(hunks)]
+
+
+def excerpt(diff: D, context: int) -> D:
+    """Drop the text of the lines that are more than `context` lines from a change. Line numbers stay."""
+    old = windows([block.span for block in diff.blocks], context, diff.old.total)
+    new = windows([(block.new, block.new + block.added) for block in diff.blocks], context, diff.new.total)
+    return replace(diff, old=Excerpt.from_spans(diff.old, old), new=Excerpt.from_spans(diff.new, new))
+
+
+def windows(spans: Iterable[Span], context: int, total: int) -> list[Span]:
+    """Widen ranges of lines, which are in order, and join those that then nearly meet."""
+    found: list[Span] = []
+    for start, end in spans:
+        start, end = max(start - context, 0), min(end + context, total)
+        is_near = found and start <= found[-1][1] + min(context, CONTEXT)
+        found.append((found[-1][0], max(end, found.pop()[1])) if is_near else (start, end))
+    return found
 
 
 def plain_diff(diff: Diff) -> Iterator[str]:

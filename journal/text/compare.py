@@ -48,18 +48,26 @@ def describe(
     yield f"--- a/{change.moved_from or change.path}" if before else "--- /dev/null"
     yield f"+++ b/{change.path}" if after else "+++ /dev/null"
     old, new = readable(before, preferred), readable(after, preferred)
-    if before and after and before.mode != after.mode:
-        yield f"# mode {stat.filemode(before.mode)} -> {stat.filemode(after.mode)}"
+    yield from (f"# {note}" for note in notes(before, after, old, new, form=change.form))
     if old is None or new is None:
-        if not (before and after and before.data == after.data):
-            yield f"# binary: {len(before.data) if before else 0:,} -> {len(after.data) if after else 0:,} bytes"
         return
-    if change.form and before:
-        yield from _form_notes(old, new)
     hunks = change.hunks
     if hunks is None or before is None:
         hunks = [Hunk(0, old.total, new.total)] if old.total or new.total else []
     yield from unified(old, new, narrow(old, new, hunks), context)
+
+
+def notes(
+    before: File | None, after: File | None, old: Document | None, new: Document | None, *, form: bool
+) -> Iterator[str]:
+    """Say what lines cannot show. `old` and `new` are the files made `readable`, and `form` is as in a `Change`."""
+    if before and after and before.mode != after.mode:
+        yield f"mode {stat.filemode(before.mode)} -> {stat.filemode(after.mode)}"
+    if old is None or new is None:
+        if not (before and after and before.data == after.data):
+            yield f"binary: {len(before.data) if before else 0:,} -> {len(after.data) if after else 0:,} bytes"
+    elif form and before:
+        yield from _form_notes(old, new)
 
 
 def readable(file: File | None, preferred: str | None) -> Document | None:
@@ -72,11 +80,11 @@ def _form_notes(old: Document, new: Document) -> Iterator[str]:
     names = {b"\n": "LF", b"\r\n": "CRLF", b"\r": "CR"}
     endings = [" and ".join(sorted(names[ending] for ending in d.endings)) for d in (old, new)]
     if all(endings) and (endings[0] != endings[1] or len(old.endings) > 1):
-        yield f"# line endings {endings[0]} -> {endings[1]}"
+        yield f"line endings {endings[0]} -> {endings[1]}"
     if old.bom != new.bom:
-        yield "# byte order mark " + ("changed" if old.bom and new.bom else "added" if new.bom else "removed")
+        yield "byte order mark " + ("changed" if old.bom and new.bom else "added" if new.bom else "removed")
     if old.final_newline != new.final_newline:
-        yield "# final newline " + ("added" if new.final_newline else "removed")
+        yield "final newline " + ("added" if new.final_newline else "removed")
 
 
 def join_within(lines: Iterable[str], limit: int | None, rest: str) -> str:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 from array import array
 from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 from ..errors import WriteError
 from ..model import File
@@ -37,6 +38,15 @@ class Document:
 
     def with_body(self, body: bytes) -> Document:
         return Document(self.bom, body, self.preferred)
+
+    def has(self, line: int) -> bool:
+        """Say whether a line's text is known, as all are except in an `Excerpt`."""
+        return line < self.total
+
+    def edited(self, change: Callable[[str], str]) -> Document:
+        """Pass the text through a function that keeps its line breaks. The result is only for showing."""
+        text = self.text()
+        return self if (changed := change(text)) == text else self.with_body(changed.encode(self.codec, "replace"))
 
     def to_bytes(self) -> bytes:
         return encoding.pack(self.bom, self.body)
@@ -156,6 +166,36 @@ class Document:
                 f"The file's encoding, {self.codec}, cannot hold {text[error.start]!r} (U+{point:04X}).",
                 "Write that character as an escape, or convert the file to UTF-8 with a `raw` write.",
             ) from None
+
+
+class Excerpt(Document):
+    """Some lines of a document, under their own numbers. The other lines read as empty."""
+
+    def __init__(self, kept: dict[int, str], total: int, final_newline: bool) -> None:
+        """`kept` has the lines by their numbers, in order."""
+        pieces = ("\n" * (line - last) + kept[line] for last, line in pairwise([0, *kept]))
+        body = "".join(pieces) + "\n" * (total - next(reversed(kept), 0))
+        is_open = not final_newline and kept.get(total - 1)
+        super().__init__(b"", (body[:-1] if is_open else body).encode(errors="replace"))
+        self._kept = kept
+
+    @classmethod
+    def from_spans(cls, document: Document, spans: Iterable[tuple[int, int]]) -> Excerpt:
+        """Keep some ranges of lines, which are in order."""
+        lines = (pair for start, end in spans for pair in enumerate(document.texts(start, end), start))
+        return cls({line: text for line, text in lines if document.has(line)}, document.total, document.final_newline)
+
+    def has(self, line: int) -> bool:
+        return line in self._kept
+
+    def texts(self, start: int = 0, end: int | None = None) -> list[str]:
+        return [self._kept.get(line, "") for line in range(start, self._clamp(end))]
+
+    def edited(self, change: Callable[[str], str]) -> Document:
+        text = "\n".join(self._kept.values())
+        if not text or (changed := change(text)) == text:
+            return self
+        return Excerpt(dict(zip(self._kept, changed.split("\n"), strict=True)), self.total, self.final_newline)
 
 
 def text_of(file: File | None, preferred: str | None) -> str | None:

@@ -21,18 +21,20 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence, Set
-from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..model import ABOVE, BELOW, Hunk, Hypothetical, Part, Step, StepId
+from ..model import ABOVE, BELOW, Hunk, Hypothetical, Part, Step, StepId, with_new_starts
 
 BASE = Hypothetical()
 """Stands for the entry whose version the weave starts from."""
 _PIN = Hypothetical()
 _ENDLESS = 1 << 40  # more lines than any file has, which saves knowing how many this one had
+_CHUNK = 48
+"""The nodes are kept in chunks of about this many, so that adding a hunk touches only those near it."""
 
 
 class Piece(NamedTuple):
@@ -65,15 +67,24 @@ class _Node:
         return self.count if written and active.isdisjoint(self.removers) else 0
 
 
+_SHOWING = attrgetter("showing")
+
+
 class Weave:
     def __init__(self) -> None:
         self.active: set[Part] = set()
-        self._nodes = [_Node(None, 0, _ENDLESS, _ENDLESS)]
+        self._chunks = [[_Node(None, 0, _ENDLESS, _ENDLESS)]]
+        self._sizes = [_ENDLESS]
+        """How many lines show in each chunk."""
         self._clock = 0
         self._made: dict[Part, int] = {}
         self._flips: dict[Part, list[int]] = {}
         self._hunks: dict[Part, Hunk] = {}
         self._wholes: set[Part] = set()
+
+    @property
+    def _nodes(self) -> Iterator[_Node]:
+        return chain.from_iterable(self._chunks)
 
     def __contains__(self, part: Part) -> bool:
         return part in self._made
@@ -82,7 +93,7 @@ class Weave:
         """Add an entry's hunks, which are in order and do not touch. None replaces the whole file."""
         if hunks is None:
             self._wholes.add((entry, 0))
-            hunks = [Hunk(0, self._ends()[-1], _ENDLESS)]
+            hunks = [Hunk(0, sum(self._sizes), _ENDLESS)]
         self._add({(entry, n): hunk for n, hunk in enumerate(hunks)}, active=True)
 
     def pin(self, ranges: Sequence[tuple[int, int]]) -> list[Part]:
@@ -99,6 +110,7 @@ class Weave:
         self.active ^= set(parts)
         for node in self._nodes:
             node.showing = node.count and node.size(self.active)
+        self._sizes = [sum(map(_SHOWING, chunk)) for chunk in self._chunks]
 
     def conflicts(self, flipped: Set[Part]) -> set[tuple[Part, Part]]:
         """Return the (earlier, later) pairs that could not both hold if these parts were flipped."""
@@ -168,40 +180,93 @@ class Weave:
                 yield from ((other, node.part) for other in open_these)
                 open_those.add(node.part)
 
-    def _ends(self) -> list[int]:
-        return list(accumulate(map(attrgetter("showing"), self._nodes)))
-
     def _add(self, hunks: dict[Part, Hunk], *, active: bool) -> None:
         self._clock += 1
-        self._cut({edge for hunk in hunks.values() for edge in (hunk.start, hunk.end)})
-        ends, shift = self._ends(), 0
+        ends = list(accumulate(self._sizes))
+        runs: list[_Run] = []
+        for part, (hunk, new_start) in zip(hunks, with_new_starts(hunks.values()), strict=True):
+            self._made[part], self._hunks[part] = self._clock, hunk
+            runs.append(_Run(*_chunks_of(hunk, ends), [(len(runs), part, new_start)]))
+        if active:
+            self.active.update(hunks)
+        for first, last, held in reversed(_joined(runs)):
+            excerpt = _Nodes(
+                list(chain.from_iterable(self._chunks[first : last + 1])), ends[first] - self._sizes[first]
+            )
+            nodes = excerpt.with_hunks([(part, at) for _, part, at in sorted(held)], self._hunks, active=active)
+            size = _CHUNK if len(nodes) > 2 * _CHUNK else len(nodes)
+            self._chunks[first : last + 1] = chunks = [nodes[at : at + size] for at in range(0, len(nodes), size)]
+            self._sizes[first : last + 1] = [sum(map(_SHOWING, chunk)) for chunk in chunks]
+
+
+class _Run(NamedTuple):
+    """Neighbouring chunks, and the hunks that go into them: each one's rank, part and start in the new text."""
+
+    first: int
+    last: int
+    hunks: list[tuple[int, Part, int]]
+
+
+def _chunks_of(hunk: Hunk, ends: Sequence[int]) -> tuple[int, int]:
+    """Return the first and last chunk that a hunk's brackets may go into. A sure edge looks past no hidden node."""
+    unsure = hunk.uncertain_edges if hunk.removed else ABOVE | BELOW
+    first = (bisect_left if unsure & ABOVE else bisect_right)(ends, hunk.start)
+    last = (bisect_right if unsure & BELOW else bisect_left)(ends, hunk.end)
+    return min(first, len(ends) - 1), min(last, len(ends) - 1)
+
+
+def _joined(runs: Iterable[_Run]) -> list[_Run]:
+    joined: list[_Run] = []
+    for run in sorted(runs):
+        if joined and run.first <= joined[-1].last:
+            joined[-1].hunks.extend(run.hunks)
+            joined[-1] = _Run(joined[-1].first, max(joined[-1].last, run.last), joined[-1].hunks)
+        else:
+            joined.append(run)
+    return joined
+
+
+class _Nodes:
+    """Neighbouring nodes of a weave, below `above` lines that show."""
+
+    def __init__(self, nodes: list[_Node], above: int) -> None:
+        self._nodes, self._above = nodes, above
+
+    def with_hunks(self, parts: Sequence[tuple[Part, int]], hunks: Mapping[Part, Hunk], *, active: bool) -> list[_Node]:
+        """Return the nodes with some parts added. Each comes with the line at which it starts in the new text."""
+        self._cut({edge for part, _ in parts for edge in (hunks[part].start, hunks[part].end)})
+        ends = self._ends()
         additions: dict[int, list[_Node]] = defaultdict(list)
-        for part, hunk in hunks.items():
-            opening, middle, closing = self._slots(hunk, ends)
+        for part, new_start in parts:
+            hunk = hunks[part]
+            opening, middle, closing = self._slots(hunk, ends, hunks)
             additions[opening].append(_Node(part, depth=1))
             if active:
                 for node in self._nodes[opening:middle]:
                     if node.showing:
                         node.showing, node.removers = 0, (*node.removers, part)
                 if hunk.added:
-                    additions[middle].append(_Node(part, hunk.start + shift, hunk.added, hunk.added))
-                self.active.add(part)
-                shift += hunk.added - hunk.removed
+                    additions[middle].append(_Node(part, new_start, hunk.added, hunk.added))
             additions[closing].append(_Node(part, depth=-1))
-            self._made[part], self._hunks[part] = self._clock, hunk
         self._insert(additions)
+        return self._nodes
 
-    def _slots(self, hunk: Hunk, ends: list[int]) -> tuple[int, int, int]:
+    def _ends(self) -> list[int]:
+        return list(accumulate(map(_SHOWING, self._nodes), initial=self._above))[1:]
+
+    def _slots(self, hunk: Hunk, ends: list[int], hunks: Mapping[Part, Hunk]) -> tuple[int, int, int]:
         """Return the positions among the nodes of a hunk's opening bracket, new lines and closing bracket."""
         if not hunk.removed:
-            wide_start, first, last, wide_end = self._gap(hunk.start, ends)
+            wide_start, first, last, wide_end = self._gap(hunk.start, ends, hunks)
             attached = {ABOVE: first, BELOW: last}.get(hunk.attached_to)
             return (wide_start, last, wide_end) if attached is None else (attached, attached, attached)
         middle = bisect_left(ends, hunk.end) + 1
-        opening = self._gap(hunk.start, ends)[0] if hunk.uncertain_edges & ABOVE else bisect_right(ends, hunk.start)
-        return opening, middle, self._gap(hunk.end, ends)[3] if hunk.uncertain_edges & BELOW else middle
+        opening = (
+            self._gap(hunk.start, ends, hunks)[0] if hunk.uncertain_edges & ABOVE else bisect_right(ends, hunk.start)
+        )
+        return opening, middle, self._gap(hunk.end, ends, hunks)[3] if hunk.uncertain_edges & BELOW else middle
 
-    def _gap(self, line: int, ends: list[int]) -> tuple[int, int, int, int]:
+    def _gap(self, line: int, ends: list[int], hunks: Mapping[Part, Hunk]) -> tuple[int, int, int, int]:
         """Find where an insertion just above a line may go, among the hidden nodes there.
 
         Return four slots in order. The middle two are the first and last that lie inside the fewest brackets. The outer
@@ -216,7 +281,7 @@ class Weave:
         for slot, node in enumerate(hidden, start):
             if node.depth > 0 and node.part:
                 opened[node.part] = slot
-            elif node.depth and node.part in opened and 0 in self._hunks[node.part][1:3]:
+            elif node.depth and node.part in opened and 0 in hunks[node.part][1:3]:
                 wide += [opened[node.part], slot + 1]
         return min(wide), slots[0], slots[-1], max(wide)
 
@@ -232,8 +297,7 @@ class Weave:
         for at, edges in cuts.items():
             node = self._nodes[at]
             additions[at + 1] = [
-                replace(node, start=node.start + a, count=b - a, showing=b - a)
-                for a, b in pairwise([*edges, node.count])
+                _Node(node.part, node.start + a, b - a, b - a, node.removers) for a, b in pairwise([*edges, node.count])
             ]
             node.count = node.showing = edges[0]
         self._insert(additions)

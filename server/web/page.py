@@ -8,8 +8,9 @@ import json
 from functools import cache
 from pathlib import Path
 
+from ...journal.operation import Operation
 from ...journal.review.session import ReviewData
-from ...journal.secrets import mask
+from ...journal.review.sharing import Sharing
 from ...journal.service import Service
 from . import lines, payloads
 
@@ -31,7 +32,6 @@ _SCRIPTS = (
     "keys.js",
     "main.js",
 )
-_ESCAPES = str.maketrans({"<": "\\u003c", ">": "\\u003e", "&": "\\u0026"})
 
 
 @cache
@@ -50,26 +50,27 @@ def policy(*, live: bool) -> str:
     ) + "; connect-src 'self'" * live
 
 
+def _script_json(data: lines.Json) -> str:
+    """Write JSON that cannot end the script element that holds it."""
+    text = json.dumps(data, separators=(",", ":"))
+    return text.replace("<", "\\u003c").replace(">", "\\u003e").replace("&", "\\u0026")
+
+
 def document(data: lines.Json, *, live: bool) -> str:
     return _asset("page.html").format(
         policy=policy(live=live),
         style=_asset(*_STYLES),
         script=_asset(*_SCRIPTS),
-        data=json.dumps(data | {"live": live}, separators=(",", ":")).translate(_ESCAPES),
+        data=_script_json(data | {"live": live}),
     )
 
 
 def report_page(service: Service, gathered: ReviewData) -> str:
-    """Build the read-only report. It leaves out the reviewer's marks, and the lines that others may have changed."""
-    review = payloads.review(service, gathered)
-    for file in review["files"]:
-        file["viewed"] = False
-    own = [entry.id for entry in gathered.review.entries if "git" not in entry.flags and not entry.suspects]
-    entries = service.run(lambda operation: payloads.entry_diffs(operation, own))
-    data = {
-        "review": review,
-        "files": [lines.full_diff(diff) for diff in gathered.diffs.values()],
-        # An entry can hold a key that the agent pasted and then took out, which the finished work does not.
-        "entries": {name: [lines.short_diff(diff, mask) for diff in diffs] for name, diffs in entries.items()},
-    }
-    return document(data, live=False)
+    """Build the read-only report. It has only what `Sharing` lets out."""
+
+    def draw(operation: Operation) -> tuple[ReviewData, lines.Json]:
+        sharing = Sharing(operation, gathered)
+        return sharing.data, lines.of_report(sharing)
+
+    shared, diffs = service.run(draw)
+    return document({"review": payloads.review(service, shared)} | diffs, live=False)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 import time
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename  # pyright: ignore[reportUnknownVariableType]
 from rapidfuzz.distance import Indel
+
+from ...journal.review.diffs import windows
+from ...journal.text.document import Document, Excerpt
 
 Run = tuple[str, str]
 """CSS classes, and text."""
@@ -40,6 +44,9 @@ _COLOURS = {
 }
 """The CSS class for each type of token. The first prefix that matches decides."""
 _WORD = re.compile(r"\w+|\s+|.")
+_LONG_TOKEN = re.compile(rb"""(?s)"{3}.*?(?:"{3}|\Z)|'{3}.*?(?:'{3}|\Z)|"[^"\n]*+"|/\*.*?(?:\*/|\Z)|`[^`]*+`""")
+"""What is a string or comment of several lines in most languages. A wrong guess costs only some colours."""
+_WIDEST = 200
 _LEXING_SECONDS = 1.0
 _LONGEST_COLOURED = 1000  # a lexer's patterns can take far more than linear time on one line
 _LEAST_SIMILARITY = 0.55
@@ -58,14 +65,46 @@ def _colour(token: object) -> str:
     return next((colour for prefix, colour in _COLOURS.items() if name.startswith(f"{prefix}.")), "")
 
 
-def coloured(path: str, lines: Sequence[str]) -> list[list[Run]]:
+class Painter:
+    """Colours parts of files. A part is not lexed again if all its lines have been, in any version of that file."""
+
+    def __init__(self) -> None:
+        self.allowance = math.inf
+        """How many more lines may be lexed. Once there are none, a part gets only the colours that are known."""
+        self._known: dict[str, dict[str, list[Run]]] = {}
+
+    def lines(self, path: str, document: Document, spans: Sequence[Span]) -> Iterator[tuple[int, list[Run]]]:
+        """Yield the number and runs of the lines in some ranges, which are in order, and perhaps of lines near them."""
+        known, deadline = self._known.setdefault(path, {}), time.monotonic() + _LEXING_SECONDS
+        for start, end in _with_whole_strings(document, spans):
+            lines = document.texts(start, end)
+            if all(line in known for line in lines):
+                yield from enumerate(map(known.__getitem__, lines), start)
+            elif self.allowance > 0 and time.monotonic() < deadline:
+                found = coloured(path, lines, deadline)
+                self.allowance -= len(lines)
+                known.update(zip(lines, found, strict=True))
+                yield from enumerate(found, start)
+
+
+def _with_whole_strings(document: Document, spans: Sequence[Span]) -> Sequence[Span]:
+    """Widen ranges that begin or end inside a long string or comment, which a lexer would take for code."""
+    if not spans or spans[0] == (0, document.total) or isinstance(document, Excerpt):
+        return spans
+    matches = _LONG_TOKEN.finditer(document.body, 0, document.offset(min(spans[-1][1] + _WIDEST, document.total)))
+    long = [(document.line_at(m.start()), document.line_at(m.end() - 1) + 1) for m in matches if b"\n" in m[0]]
+    edges = [edge for span in spans for edge in span]
+    cut = (s for s in long if s[1] - s[0] <= _WIDEST and bisect(edges, s[0]) < bisect(edges, s[1] - 1))
+    return windows(sorted([*spans, *cut]), 0, document.total)
+
+
+def coloured(path: str, lines: Sequence[str], deadline: float = math.inf) -> list[list[Run]]:
     """Split lines into coloured runs. A line's runs join up to exactly that line, whatever the lexer does."""
     name = path.rpartition("/")[2]
     suffix = name.rpartition(".")[2]
     lexer = (name != suffix and suffix != "txt" and _lexer(f"file.{suffix}")) or _lexer(name)
     found: list[list[Run]] = [[]]
     if lexer and lines:
-        deadline = time.monotonic() + _LEXING_SECONDS
         text = "".join(f"{line if len(line) <= _LONGEST_COLOURED else ''}\n" for line in lines)
         for _, token, value in lexer.get_tokens_unprocessed(text):
             for number, piece in enumerate(value.split("\n")):
@@ -119,8 +158,9 @@ def with_changed_words(old: Sequence[Run], new: Sequence[Run]) -> tuple[list[Run
 def _spans(words: Sequence[str], ranges: Iterable[Span]) -> list[Span]:
     """Convert ranges of words to ranges of characters, joining ranges that are one character apart."""
     spans: list[Span] = []
+    offsets = list(accumulate(map(len, words), initial=0))
     for first, last in ranges:
-        start, end = len("".join(words[:first])), len("".join(words[:last]))
+        start, end = offsets[first], offsets[last]
         if start < end:
             spans.append((spans.pop()[0] if spans and start - spans[-1][1] <= 1 else start, end))
     return spans

@@ -49,7 +49,7 @@ class _Exporter:
         self._subject = name_of(stretch)
         self.repository = Repository.around(operation.tree.root) if operation.tree.fs.persistent else None
         self._masker, self.work = Masker(operation), SessionWork(operation.journal, stretch)
-        self.entries: list[StoredEntry] = list(map(self._masker.stored_entry, self.work.entries))
+        self.entries: list[StoredEntry] = self._masker.result(self.work.entries)
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, stretch)
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
