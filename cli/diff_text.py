@@ -81,9 +81,15 @@ def brief(text: str, most: int = 100) -> str:
 def _remarks(file: ReviewedFile) -> str:
     since = list(dict.fromkeys(name for hunk in file.hunks for name in hunk.changed_since))
     remarks = [*file.notes, *["masked"] * file.masked, *["viewed"] * file.viewed]
-    remarks += _formatting(file.hunks, file.added + file.removed)
+    remarks += [*_formatting(file.hunks, file.added + file.removed), *_settled(file.hunks)]
     remarks += [f"changed since by {_names(since)}"] if since else []
     return f"  ({'; '.join(remarks)})" if remarks else ""
+
+
+def _settled(hunks: Sequence[ReviewedHunk]) -> list[str]:
+    """Say how many of some hunks are in git's HEAD, and how many were accepted."""
+    counts = {"committed": sum(hunk.committed for hunk in hunks), "accepted": sum(hunk.accepted for hunk in hunks)}
+    return [word if n == len(hunks) else f"{n} of {len(hunks)} hunks {word}" for word, n in counts.items() if n]
 
 
 def _formatting(hunks: Sequence[ReviewedHunk], total: int) -> list[str]:
@@ -119,7 +125,7 @@ def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]
             hunks = [owners[block] for block in blocks[first:at] if block in owners]
             ids = list(dict.fromkeys(hunk.entries[0] for hunk in hunks))
             more = {name for hunk in hunks for name in hunk.entries}.difference(ids[:2])
-            line += "".join(f" [{label}]" for label in marks.labels(blocks[first:at]))
+            line += "".join(f" [{label}]" for label in (*marks.labels(blocks[first:at]), *_settled(hunks)))
             line += " " + "; ".join(f"{name} {reason(entries[name])}" for name in ids[:2])
             line += f" (and {listing(sorted(more, key=lambda name: int(name[1:])), 4)})" if more else ""
         yield line
@@ -234,6 +240,8 @@ def preview(proposal: Proposal) -> Iterator[str]:
 
 
 def _caveats(hunk: ReviewedHunk) -> Iterator[str]:
+    if hunk.committed:
+        yield "This is already committed. Undoing it changes the file, and leaves the commit."
     if hunk.changed_since:
         yield f"Changed since by {_names(hunk.changed_since)}, which is not shown."
     if hunk.includes:

@@ -126,12 +126,16 @@ class Workspace(Editor):
         limit: int | None = None,
         all: bool = False,
         diff: bool = False,
+        commands: bool = False,
     ) -> LogResult:
-        """Entries, newest first. With `id`, that one and its diff, or those of a range such as `e3..e5`."""
+        """Entries, newest first. With `id`, that one and its diff, or those of a range such as `e3..e5`.
+
+        With `commands`, the result also lists the shell calls, including those that changed nothing.
+        """
         name = None if file is None else os.fspath(file)
         find = partial(log.log, file=name, id=id, session=session, since=since, before=before, limit=limit)
         return self._service.run(
-            partial(find, turn=turn, grep=_checked("log", grep=grep).get("grep"), all=all, diff=diff)
+            partial(find, turn=turn, grep=_checked("log", grep=grep).get("grep"), all=all, diff=diff, commands=commands)
         )
 
     def rollback(

@@ -11,7 +11,6 @@ import click
 
 from ...journal import spanning
 from ...journal.errors import io_error
-from ...journal.history.revisions import stretch
 from ...journal.history.session_work import Stretch, name_of, session_of
 from ...journal.model import plural
 from ...journal.review import session as sessions
@@ -21,7 +20,7 @@ from ...journal.text.printable import one_line
 from .. import diff_text, options, review_text
 from ..options import PATH, command, complete_session, open_service
 from ..review_steps import Stepper
-from ..terminal import aside, coloured_diff, report, style, wants_json
+from ..terminal import aside, report, style, wants_json
 
 
 @command("""
@@ -72,7 +71,7 @@ def review(
         raise click.UsageError("-i asks questions, so it has no JSON form.")
     service = open_service()
     if web:
-        whose = service.run(lambda operation: stretch(operation, session, turn))
+        whose = service.run(lambda operation: sessions.reviewed(operation, session, turn))
         return _serve(service, whose, new, port or 0, not no_open)
     if wants_json() and html is None and not markdown:
         result = service.run(lambda operation: sessions.review(operation, session, turn=turn, patch=patch, new=new))
@@ -104,7 +103,7 @@ def _lines(found: ReviewData, named: str, patch: bool) -> Iterator[str]:
         entries = diff_text.by_id(found.review)
         for diff in found.diffs.values():
             yield ""
-            yield from coloured_diff(diff_text.explained_diff(diff, entries))
+            yield from diff_text.patch(diff, entries)
     elif found.diffs:
         yield style(
             f"\n`bet review{named} -p` adds the diff, -i keeps or undoes each hunk, --web opens a page.", dim=True

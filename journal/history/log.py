@@ -156,9 +156,7 @@ def log(
     from .masking import Masker
 
     calls = islice(_matching_calls(operation, whose, query, grep), limit and min(limit, sys.maxsize))
-    masked = map(
-        Masker(operation, operation.usable_settings, traced=False).shell_call, shell_calls.show(operation, calls)
-    )
+    masked = map(Masker(operation, operation.usable_settings, traced=False).result, shell_calls.show(operation, calls))
     both = shell_calls.in_order(entries, masked)[:limit]
     return LogResult(
         entries=tuple(item for item in both if isinstance(item, Entry)),

@@ -51,8 +51,6 @@ class Masker:
     def entry(self, entry: Entry) -> Entry:
         return self.result(replace(entry, prompt=None))
 
-    shell_call = result
-
     def text(self, text: str) -> str:
         """Mask a prompt, command or message. It may have been shortened in the middle of a secret."""
         if text not in self._texts:
@@ -67,9 +65,11 @@ class Masker:
         """Mask a file's lines, each of which keeps its number."""
         return document.edited(lambda text: secrets.covered(text, self._in_code(text), keep_lines=True))
 
-    def quoted(self, text: str) -> set[str]:
-        """Return the strings of secret files that a text holds."""
-        return {text[start:end] for start, end in self._values.spans(text)}
+    def reveals(self, before: File | None, after: File | None) -> bool:
+        """Say whether a change adds text from a secret file."""
+        texts = (_text(file, self._encoding) if file else "" for file in (before, after))
+        old, new = ({text[start:end] for start, end in self._values.spans(text)} for text in texts)
+        return bool(new - old)
 
     def _in_code(self, text: str) -> list[secrets.Span]:
         return self._values.spans(text)

@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 
 from ..edits.trx.actions import describe as open_transactions
 from ..errors import BetError, not_found
-from ..history import gaps, log, revisions, undo
+from ..history import gaps, log, revisions, shell_calls, undo
 from ..history.masking import Masker
 from ..history.moves import Moves
 from ..history.session_work import SessionWork, Stretch, query_for, session_of
-from ..history.shell_calls import shell_calls
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
 from ..model import StoredEntry, entry_id, plural
@@ -55,11 +54,16 @@ def review(
     return replace(found.review, files=tuple(replace(file, diff=patches[file.path]) for file in found.review.files))
 
 
+def reviewed(operation: Operation, name: str, turn: int | str | None = None) -> Stretch:
+    """Find a session or its turns, even if they only ran commands. `last` is the last turn that edited."""
+    return revisions.stretch(operation, name, turn, calls="last" not in str(turn))
+
+
 def gather(operation: Operation, name: str, turn: int | str | None = None, *, new: bool = False) -> ReviewData:
     """With `new`, the work that was accepted is left out. The verdict is still that on all of the work."""
     operation.settle()
     with _naming_transactions(operation):
-        stretch = revisions.stretch(operation, name, turn)
+        stretch = reviewed(operation, name, turn)
         gatherer = _Gatherer(operation, stretch)
     whole, look = SessionWork(operation.journal, stretch), gatherer.look
     if not (new and look.has_accepted):
@@ -84,9 +88,9 @@ class _Gatherer:
         self._operation, self._journal, self._stretch = operation, operation.journal, stretch
         self._session, self._masker = session_of(stretch), Masker(operation)
         self._numbers = self._journal.find(query_for(self._journal, stretch)._replace(uncertain=True))[::-1]
-        if not self._numbers:
+        self._commands = self._masker.result(shell_calls.shell_calls(operation, stretch))
+        if not (self._numbers or self._commands):
             raise not_found(f"There is no session {self._session[:80]!r}.", "List them with `bet sessions`.")
-        self._commands = tuple(map(self._masker.shell_call, shell_calls(operation, stretch)))
         self._shown: dict[int, Entry] = {}
         self.look = Look(operation, self._session)
 
@@ -94,6 +98,12 @@ class _Gatherer:
         if stored.number not in self._shown:
             self._shown[stored.number] = self._masker.entry(log.show(self._operation, stored))
         return self._shown[stored.number]
+
+    def _agent(self, entries: Sequence[StoredEntry]) -> str | None:
+        if not entries:
+            return next((row.agent for row in shell_calls.rows(self._operation, self._stretch) if row.agent), None)
+        first = entries[0]
+        return first.agent or next((s.agent for s in first.suspects if s.session == self._session), None)
 
     def evidence(self, work: SessionWork, damaged: list[Gap]) -> Evidence:
         diffs = with_aids(list(net_diffs(self._operation, work, self._masker, damaged=damaged)))
@@ -117,7 +127,11 @@ class _Gatherer:
         listed = [entry for entry in every if entry.kind != "baseline"] or every
         spanned = [entry for entry in every if entry.number > after or entry.kind == "baseline"]
         stored_entries = [entry for entry in listed if entry.number > after]
-        first, last = (stored_entries or listed)[0], listed[-1]
+        commands = tuple(call for call in self._commands if int((call.after or "e0")[1:]) >= after)
+        times = [item.time for item in (*stored_entries, *commands)] or [
+            item.time for item in (*listed, *self._commands)
+        ]
+        started, ended = min(times), max(times)
         pruning, found = revisions.pruning_of(operation, self._stretch), list[Gap]()
         evidence = self.evidence(work, found)
         # An uncertain deletion is a gap here, since the net change cannot show it.
@@ -128,18 +142,19 @@ class _Gatherer:
         files = tuple(_file(diff, viewed.get(path, ())) for path, diff in evidence.diffs.items())
         review = ReviewResult(
             session=session,
-            agent=first.agent or next((s.agent for s in first.suspects if s.session == session), None),
-            verdict=known or verdict(evidence),
-            started=first.time,
-            ended=last.time,
-            seconds=max(int((last.time - first.time).total_seconds()), 0),
+            agent=self._agent(listed),
+            model=masker.result(shell_calls.model_of(operation, self._stretch)),
+            verdict=masker.result(known or verdict(evidence)),
+            started=started,
+            ended=ended,
+            seconds=int((ended - started).total_seconds()),
             added=sum(file.added for file in files),
             removed=sum(file.removed for file in files),
             turns=_turns(stored_entries, masker),
             attention=tuple(replace(concern, message=masker.text(concern.message)) for concern in concerns(evidence)),
             files=files,
             entries=tuple(map(self._entry, stored_entries)),
-            commands=tuple(call for call in self._commands if int((call.after or "e0")[1:]) >= after),
+            commands=commands,
             others=tuple(map(masker.entry, _others(operation, stored_entries, files))) if stored_entries else (),
             warnings=(*pruning, *gaps.remarks(spanned), *_moved_since(operation, work, evidence.diffs)),
             private=tuple(_private(operation, undone)),
@@ -147,7 +162,7 @@ class _Gatherer:
             turn=None if isinstance(self._stretch, str) else self._stretch.numbers,
             accepted=entry_id(self.look.row.accepted) if self.look.row.accepted else None,
             new=new,
-            transactions=tuple(t for t in open_transactions(operation) if t.session == session or t.time >= first.time),
+            transactions=tuple(t for t in open_transactions(operation) if t.session == session or t.time >= started),
         )
         return ReviewData(review, evidence.diffs, comments, journal.head())
 
@@ -199,7 +214,7 @@ def cache_key(operation: Operation, session: str) -> object:
             files.append(tree.fs.stat(tree.absolute(path)))
     rows = [(key, table.revision(key)) for table in (journal.rows(MARKS), journal.rows(CHIPS)) for key in table.names()]
     staged, look = [chain.commits for chain in journal.staging.every()], Look(operation, session).row
-    progress = look.accepted, look.parts, shell_calls(operation, session)[-1:]
+    progress = look.accepted, look.parts, shell_calls.revision(operation, session)
     return session, journal.revision, operation.settings, files, rows, operation.checkout.head(), staged, progress
 
 

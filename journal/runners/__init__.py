@@ -11,23 +11,14 @@ of them is loaded only when it is needed.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..results import Outcome, RunCounts
+    from .outcome import Run
 
 # Every command that `programs.py` takes for a possible test run has one of these in it.
 _HINTS = """test spec jest mocha tox nox mvn gradle make just task rake npm yarn bun turbo lerna nx hatch pdm pixi poe
     check verify ci cov e2e unit bats ava karma cypress .sh""".split()
-
-
-class Run(NamedTuple):
-    outcome: Outcome
-    counts: RunCounts | None = None
-    """None if the output has none. A run that found no test has counts of zero, and its outcome is `unknown`."""
-    failures: tuple[str, ...] = ()
-    runners: tuple[str, ...] = ()
-    """The runners whose lines were read. If some of them reported a failure, only those are named."""
 
 
 def read_run(command: str, output: str | None, exit: int | None) -> Run | None:

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from ..model import shorten
 from ..results import Outcome, RunCounts
-from . import Run
 from .commands import STATUS, Script, Status, Step
 from .formats import FORMATS, Report, has, lines, total, without_json
 from .programs import PACKAGE, Selection
@@ -43,6 +42,15 @@ _NOT_STARTED = (
     r"|go: (?:cannot find main module|go.mod file not found)|pattern \S++ directory prefix"
 )
 """The runner is missing, or it refused its arguments."""
+
+
+class Run(NamedTuple):
+    outcome: Outcome
+    counts: RunCounts | None = None
+    """None if the output has none. A run that found no test has counts of zero, and its outcome is `unknown`."""
+    failures: tuple[str, ...] = ()
+    runners: tuple[str, ...] = ()
+    """The runners whose lines were read. If some of them reported a failure, only those are named."""
 
 
 class _Test(NamedTuple):

@@ -257,7 +257,9 @@ def _cargo(call: Call) -> Selection | None:
 
 
 def _maven(call: Call) -> Selection | None:
-    settings = dict(word[2:].partition("=")[::2] for word in call.words if word.startswith("-D"))
+    settings = {
+        name[2:]: value for name, _, value in (word.partition("=") for word in call.words if word.startswith("-D"))
+    }
     if any(settings.get(name, "false") != "false" for name in ("skipTests", "maven.test.skip")):
         return None
     plain = (word for word in call.words if not word.startswith("-D"))
@@ -307,7 +309,7 @@ def _package_script(call: Call) -> Selection | None:
     own, rest = call.split(_PACKAGES.with_value)
     words, inside = rest.words if rest else (), set[str]()
     if words[:1] == ("workspace",) and words[2:]:
-        words, inside = words[2:], {words[1]}
+        words, inside = words[2:], set(words[1:2])
     if words[:1] in (("run",), ("run-script",), ("exec",)):
         rest = Call(words).split(_PACKAGES.with_value)[1]
         words = rest.words if rest else ()

@@ -135,7 +135,7 @@ def _pairs(olds: Sequence[Unit], news: Sequence[Unit]) -> Iterator[tuple[int, in
     gaps = [(range(len(olds)), range(len(news)))]
     keys: Callable[[Unit], bytes]
     for keys in (_text_key, _name_key):
-        due, gaps = gaps, []
+        due, gaps = gaps, list[tuple[range, range]]()
         for left, right in due:
             old_keys, new_keys = [keys(olds[n]) for n in left], [keys(news[n]) for n in right]
             i = j = 0

@@ -19,7 +19,7 @@ from ...journal.review.diffs import digest
 from ...journal.review.model import NetDiff
 from ...journal.review.session import ReviewData, cache_key, first_prompts, gather
 from ...journal.service import Service
-from . import lines, payloads
+from . import lines, looks, payloads
 from .arguments import field, optional, turn_of
 from .lines import Json
 from .marks import Marks, marks_revision
@@ -35,6 +35,11 @@ def _way(given: Json) -> Way:
     return ways[ways.index(field(given, "way", str, ways))]
 
 
+def _view(given: Json) -> tuple[str | None, bool]:
+    """Return the turns that a call's page shows, and whether it leaves out the accepted work."""
+    return turn_of(given), bool(optional(given, "new", bool))
+
+
 def _calls(operation: Operation, session: str) -> str:
     """Return a value that changes with each shell call of a session, since a call need not make an entry."""
     return digest(shell_calls.revision(operation, session))
@@ -45,7 +50,7 @@ class Api:
         self._service = service
         self._latest: ReviewData | None = None
         self._key: object = None
-        self._turn: str | None = None
+        self._view: tuple[str | None, bool] = None, False
         self._marks = Marks(service, lambda given: self._gather(given)[0])
         self.calls: dict[str, Callable[[Json], Json]] = {
             "sessions": self._sessions,
@@ -57,6 +62,7 @@ class Api:
             "propose": self._propose,
             "undo": self._undo,
             **self._marks.routes,
+            **looks.routes(service),
         }
 
     def _sessions(self, _: Json) -> Json:
@@ -66,7 +72,9 @@ class Api:
     def _prompts(self, given: Json) -> Json:
         name = field(given, "session", str)
         return {
-            "prompts": self._service.run(lambda operation: payloads.prompts(operation, session_id(operation, name)))
+            "prompts": self._service.run(
+                lambda operation: payloads.prompts(operation, session_id(operation, name, calls=True))
+            )
         }
 
     def _head(self, given: Json) -> Json:
@@ -79,22 +87,22 @@ class Api:
 
         return self._service.run(work)
 
-    def warm(self, session: str, turn: str | None = None) -> None:
+    def warm(self, view: Json) -> None:
         """Get a review ready while the browser starts. If that fails, the page's own call will say why."""
         with contextlib.suppress(Exception):
-            diffs = self._gather({"session": session, "turn": turn})[0].diffs
+            diffs = self._gather(view)[0].diffs
             lines.full_diff(next(iter(diffs.values())))  # which loads a lexer
 
     def _gather(self, given: Json) -> tuple[ReviewData, Json]:
         """Return a review, and what the page needs beside it that must be read at the same moment."""
 
         def work(operation: Operation) -> tuple[ReviewData, Json]:
-            session = session_id(operation, field(given, "session", str))
-            now, turn = cache_key(operation, session), turn_of(given)
-            if self._latest is None or (now, turn) != (self._key, self._turn):
-                self._latest, self._key, self._turn = gather(operation, session, turn), now, turn
-            redoable = payloads.redoable(operation, self._latest)
-            return self._latest, {"redoable": redoable, "calls": _calls(operation, session)}
+            session = session_id(operation, field(given, "session", str), calls=True)
+            now, (turn, new) = cache_key(operation, session), _view(given)
+            if self._latest is None or (now, (turn, new)) != (self._key, self._view):
+                self._latest, self._key, self._view = gather(operation, session, turn, new=new), now, (turn, new)
+            extra = {"redoable": payloads.redoable(operation, self._latest), "calls": _calls(operation, session)}
+            return self._latest, extra | looks.state(operation, session)
 
         found, extra = self._service.run(work)
         return replace(found, review=spanning.with_other_workspaces(self._service, found.review)), extra
@@ -113,7 +121,7 @@ class Api:
             diff = found.diffs.get(path) if found and found.review.session == session else None
             return diff if diff and diff.fingerprint == fingerprint else None
 
-        if diff := find(self._latest if self._turn == turn_of(given) else None) or find(self._gather(given)[0]):
+        if diff := find(self._latest if self._view == _view(given) else None) or find(self._gather(given)[0]):
             return diff
         raise WriteError("stale", f"{path} has changed since this review was loaded.", "Refresh the review.")
 
@@ -129,9 +137,9 @@ class Api:
         scopes: Sequence[undo.Extent] = get_args(undo.Extent)
         scope = scopes[scopes.index(field(given, "scope", str, scopes))]
         session, path, name = (field({"path": "", "id": ""} | given, key, str) for key in ("session", "path", "id"))
-        turn = turn_of(given)
+        turn, new = _view(given)
         whose = session if turn is None else self._service.run(lambda operation: stretch(operation, session, turn))
-        return undo.UndoTarget(whose, scope, path, name)
+        return undo.UndoTarget(whose, scope, path, name, new)
 
     def _resolved(self, target: undo.UndoTarget, gaps: tuple[Gap, ...]) -> tuple[Gap, ...]:
         return spanning.resolved(self._service, target.stretch, gaps)

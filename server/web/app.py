@@ -36,7 +36,7 @@ _STATUS = {"invalid": 400, "not_found": 404, "stale": 409, "conflict": 409, "too
 class Site:
     """The page's server. It listens as soon as it is made, so `url` can be given out before `serve` is called."""
 
-    def __init__(self, service: Service, session: str, port: int, turn: str | None = None) -> None:
+    def __init__(self, service: Service, session: str, port: int, turn: str | None = None, new: bool = False) -> None:
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:
@@ -44,10 +44,10 @@ class Site:
             raise BetError(
                 "io", f"Cannot listen on port {port}: {reason}.", "Choose another --port, or leave it out."
             ) from error
-        self._api = Api(service)
-        threading.Thread(target=self._api.warm, args=(session, turn), daemon=True).start()
+        self._api, view = Api(service), {"session": session, "turn": turn, "new": new}
+        threading.Thread(target=self._api.warm, args=(view,), daemon=True).start()
         self._token = secrets.token_urlsafe(24)
-        self._page = page.document({"session": session, "turn": turn}, live=True)
+        self._page = page.document(view, live=True)
         self._headers = {
             "Content-Security-Policy": page.policy(live=True) + "; frame-ancestors 'none'",
             "Cache-Control": "no-store",

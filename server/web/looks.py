@@ -25,7 +25,9 @@ def routes(service: Service) -> dict[str, Callable[[Json], Json]]:
 
     def seen(given: Json) -> Json:
         session, head = _position(given)
-        service.run(lambda operation: looks.note_seen(operation, session_id(operation, session), head), "undo")
+        service.run(
+            lambda operation: looks.note_seen(operation, session_id(operation, session, calls=True), head), "undo"
+        )
         return {}
 
     return {"accept": accept, "seen": seen}

@@ -6,6 +6,7 @@ import pytest
 
 from betools.journal import Workspace
 from betools.journal.log.tables import CALLS
+from betools.journal.record.calls import Result
 from betools.journal.review import runs
 from betools.journal.review.attention import CHECKS, Check
 from betools.journal.review.session import review
@@ -36,7 +37,7 @@ class Session:
         call = self.agent.begin(command)
         if does:
             subprocess.run(["sh", "-ec", does], cwd=self.project.root, check=True)
-        self.agent.end(call, exit=int("failed" in prints) if exit is None else exit, output=prints)
+        self.agent.end(call, result=Result(int("failed" in prints) if exit is None else exit, prints))
 
     def review(self, turn=None):
         with connect(self.project.root) as service:

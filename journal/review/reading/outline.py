@@ -10,7 +10,7 @@ import re
 import stat
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -97,7 +97,12 @@ def _both_sides(diff: NetDiff, scopes: Scopes) -> tuple[list[_Definition], list[
     olds = _definitions(path, diff.old, scopes.old, lines(diff.blocks, 0), [move.old for move in diff.moved_out])
     news = _definitions(path, diff.new, scopes.new, lines(diff.blocks, 2), [move.new for move in diff.moved_in])
     # Of several with one name, such as overloads, those with the same text go first, and then the same first line.
-    for key in (lambda d: (d.name, d.text), lambda d: (d.name, *d.lines[:1]), lambda d: d.name):
+    keys: list[Callable[[_Definition], object]] = [
+        lambda d: (d.name, d.text),
+        lambda d: (d.name, *d.lines[:1]),
+        lambda d: d.name,
+    ]
+    for key in keys:
         waiting: dict[object, list[_Definition]] = defaultdict(list)
         for old in reversed(olds):
             waiting[key(old)] += [old] * (not old.twin)
@@ -154,7 +159,8 @@ def _pair_by_likeness(gone: Sequence[_Definition], come: Sequence[_Definition]) 
     # The members of a class that was renamed or moved go with it, however short they are.
     members = {(old.parent, old.last_name): old for old in gone if old.parent and not old.twin}
     for new in come:
-        if not new.twin and new.parent and (old := members.pop((new.parent.twin, new.last_name), None)):
+        twin = new.parent and new.parent.twin
+        if not new.twin and twin and (old := members.pop((twin, new.last_name), None)):
             _pair(old, new)
 
 

@@ -23,8 +23,15 @@ class Setting(NamedTuple):
 
 Reader = Callable[[Version], Iterable[Setting]]
 
-_FORMS = {"toml": "toml", "json": "json", "jsonc": "json", "yml": "yaml", "yaml": "yaml", "xml": "xml"}
-_FORMS |= dict.fromkeys(("ini", "cfg", "flake8", "coveragerc", "pylintrc", "bandit"), "ini")
+_FORMS = {
+    "toml": "toml",
+    "json": "json",
+    "jsonc": "json",
+    "yml": "yaml",
+    "yaml": "yaml",
+    "xml": "xml",
+    **dict.fromkeys(("ini", "cfg", "flake8", "coveragerc", "pylintrc", "bandit"), "ini"),
+}
 _CAPTIONS = ("name", "displayName", "description", "run-name", "$schema")
 _CHECKING = (
     r"(?i:(?<![a-z])(?:pre|post)?(?:(?:unit|py|doc|vi)?tests?|(?:es|py|ts)?lint\w*+|(?:type)?checks?|cov(?:er|erage)?"

@@ -132,7 +132,8 @@ def _calls(side: Side, node: Node | None) -> Iterator[str]:
 def _outcome(side: Side, body: Sequence[Node], error: str) -> Outcome:
     kinds = {_effect(side, statement, error) for statement in body}
     order: tuple[Outcome, ...] = "raises", "handles", "works", "logs", "defaults"
-    return next((outcome for outcome in order if outcome in kinds), "drops")
+    found: list[Outcome] = [outcome for outcome in order if outcome in kinds]
+    return found[0] if found else "drops"
 
 
 def _effect(side: Side, statement: Node, error: str) -> Outcome:

@@ -47,7 +47,8 @@ _BY_DESIGN = re.compile(
 _TODO_COMMENT = re.compile(
     r"(?im)\b(?:todo|fixme)\b(?:\([^)\n]*+\))?\W*+(?:$|(?:\w++ ){0,2}?(?:implement(?:ation)?|fill|finish|stub)\b"
     r"|(?:\w++ ){0,3}?(?:real|actual)\b)|^\W*+(?:placeholder|stub(?:bed)?)(?: implementation| for now|\W*+$)"
-    r"|\b(?:not (?:yet )?|to be )implemented\W*+(?:yet\W*+)?$|\bimplement (?:me|this|later)\b|\bin a real implementation"
+    r"|\b(?:not (?:yet )?|to be )implemented\W*+(?:yet\W*+)?$|\bimplement (?:me|this|later)\b"
+    r"|\bin a real implementation"
 )
 _DUMMY = re.compile(
     r"(?:return\b)?(?:[\s,;(){}\[\]]|None|null|nil|undefined|[tT]rue|[fF]alse|-?[\d.]++|\"[^\"]*+\"|'[^']*+'|pass|Ok"

@@ -30,8 +30,13 @@ _GENERATED_HEADER = re.compile(
 )
 _TEST_SUPPORT = re.compile(r"(?:^|/)(?:testing|test_?(?:utils?|helpers?|lib|kit)|_*fakes_*)/")
 _RUST_TESTS = re.compile(r"^#\[cfg\((?:all\()?test\b.*\n(?:#.*\n){0,5}(?:pub\S* )?mod \w+ \{$", re.MULTILINE)
-_NAMED_BY = {"variable_declarator": "name", "pair": "key", "assignment_expression": "left"}
-_NAMED_BY |= {"public_field_definition": "name", "field_definition": "property"}
+_NAMED_BY = {
+    "variable_declarator": "name",
+    "pair": "key",
+    "assignment_expression": "left",
+    "public_field_definition": "name",
+    "field_definition": "property",
+}
 
 
 def is_handwritten(change: Change) -> bool:

@@ -67,10 +67,12 @@ _DIRECTIVES = {
         "CHECKSTYLE:OFF": rf"{_SLASHES}CHECKSTYLE[:.]OFF\b()",
     },
 }
-"""For each family of languages, each directive's name and pattern. The pattern's group holds the rules that it names."""
+"""For each family of languages, each directive's name and pattern. Its group holds the rules that it names."""
 
-_WORDS = r"ignore|disable|noqa|NOQA|nosec|nosemgrep|nolint|pragma|pyright:|pylint:|@ts-|\$Flow|NOSONAR|NOPMD|CHECKSTYLE"
-_WORDS += r"|allow\(|\[expect\(|coverage\(|Suppress"
+_WORDS = (
+    r"ignore|disable|noqa|NOQA|nosec|nosemgrep|nolint|pragma|pyright:|pylint:|@ts-|\$Flow|NOSONAR|NOPMD|CHECKSTYLE"
+    r"|allow\(|\[expect\(|coverage\(|Suppress"
+)
 _IN_TEXT, _ANCHOR = re.compile(_WORDS), re.compile(_WORDS.encode())
 _KINDS = "comment", "line_comment", "block_comment", "attribute_item", "inner_attribute_item", "annotation"
 

@@ -59,7 +59,8 @@ def _judge_new(new: Handler) -> str | None:
     if new.is_idiom or new.outcome not in _SILENT or not new.side.version.has_changes(new.line, new.line):
         return None
     if new.is_broad:
-        return f"A new `{new.label}` {'drops the error' if new.outcome == 'drops' else 'hides the error behind a default'}."
+        effect = "drops the error" if new.outcome == "drops" else "hides the error behind a default"
+        return f"A new `{new.label}` {effect}."
     is_empty_catch = new.side.change.family == "java" and not new.statements
     return f"A new `{new.label}` is empty." if is_empty_catch else None
 

@@ -45,7 +45,7 @@ async function call(name, given = {}) {
   const request = {
     method: "POST",
     headers: { Authorization: `Bearer ${token}`, "Content-Type": "application/json" },
-    body: JSON.stringify({ session: state.review?.session, turn: state.review?.turn, ...given }),
+    body: JSON.stringify({ session: state.review?.session, turn: state.review?.turn, new: state.review?.new, ...given }),
   };
   const reply = await fetch(`/api/${name}`, request).then(
     (response) => response.json(),
@@ -56,7 +56,7 @@ async function call(name, given = {}) {
 }
 
 const served = {
-  review: (session, turn) => call("review", { session, turn }),
+  review: (session, turn, onlyNew) => call("review", { session, turn, new: onlyNew }),
   file: ({ path, fingerprint }) => call("file", { path, fingerprint }),
   entry: async (id) => (await call("entry", { id })).diffs,
   viewed({ path, fingerprint, viewed }) {

@@ -14,6 +14,7 @@ const ICONS = {
   above: "M8 13V4M4.5 7.5 8 4l3.5 3.5",
   below: "M8 3v9m-3.5-3.5L8 12l3.5-3.5",
   unfold: "m5 5.5 3-3 3 3m-6 5 3 3 3-3",
+  check: "m3.5 8.5 3 3 6-7",
   close: "m4 4 8 8m0-8-8 8",
   tree: "M2 3h12v10H2zM6 3v10",
   timeline: "M8 2a6 6 0 1 0 0 12A6 6 0 0 0 8 2m0 3v3.2l2 1.3",

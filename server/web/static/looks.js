@@ -3,7 +3,7 @@
 const lastLooks = new Map(); // for each session, the newest entry of the look before this one
 
 /** Note that a review is shown. What was new when this tab first showed the session stays marked while it is open. */
-function lookedAt({ session, seen, head, turn }) {
+function lookedAt({ session, head, turn }, seen) {
   if (!LIVE) return;
   if (!lastLooks.has(session)) lastLooks.set(session, seen || head);
   if (head > seen && !turn) call("seen", { session, head }).catch(() => {});

@@ -52,11 +52,11 @@ function placePanels() {
   for (const name of Object.keys(CRAMPED)) $(name).hidden = CRAMPED[name].matches || !prefs[name];
 }
 
-async function show(session, turn) {
-  const { comments, ticked, prompt, delivery, marks, ...review } = await source.review(session, turn);
+async function show(session, turn, onlyNew) {
+  const { comments, ticked, prompt, delivery, marks, seen, ...review } = await source.review(session, turn, onlyNew);
   const unsaved = draftOrigins(review);
   const placed = unsaved.length ? await source.marks(unsaved, review) : { comments, ticked, prompt, delivery, marks };
-  const isAnother = review.session !== state.review?.session || review.turn !== state.review.turn;
+  const isAnother = ["session", "turn", "new"].some((name) => review[name] !== state.review?.[name]);
   if (isAnother) {
     Object.assign(state, { views: new Map(), cursor: null, comments: [] });
     $("main").scrollTop = timelineBody.scrollTop = 0;
@@ -72,7 +72,7 @@ async function show(session, turn) {
   state.entries = new Map(entries.map((entry) => [entry.id, entry]));
   state.review = review;
   takeMarks(placed);
-  lookedAt(review);
+  lookedAt(review, seen);
   await drawFiles();
   drawTimeline();
   drawTree();

@@ -49,7 +49,8 @@ def assertions_in(function: Function) -> list[Assertion]:
             version.problem = "it is nested too deeply"
             break
         kind, inside, made = node.type, named_children(node), list[Claim]()
-        guarded, why = None, disarmed
+        guarded = None
+        why: Disarmed | None = disarmed
         if kind == "assert_statement" and inside:
             made, inside = list(claims.of_condition(code.of(inside[0]))), []
         elif kind in _CHAINS:
@@ -67,8 +68,10 @@ def assertions_in(function: Function) -> list[Assertion]:
         elif _swallows_failures(code, node):
             guarded, why = node.child_by_field_name("body"), "caught"
         found += (Assertion(claim, version.line(node), disarmed) for claim in made)
-        around = disarmed if disarmed != "logged" else None
-        stack += ((each, why if each == guarded else around, depth + 1) for each in inside[::-1] if each.child_count)
+        around: Disarmed | None = disarmed if disarmed != "logged" else None
+        for each in reversed(inside):
+            if each.child_count:
+                stack.append((each, why if each == guarded else around, depth + 1))
     return found
 
 

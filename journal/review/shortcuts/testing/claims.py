@@ -53,10 +53,10 @@ _MATCHERS = {
 }
 _RELATIONS = {word: relation for relation, words in _MATCHERS.items() for word in words.split()}
 _PREFIX = re.compile(r"(?:debug)?(?:assert)?(?:to)?(?:be(?=.)|havebeen|have|has|is(?!not$)(?=.))?")
-_OPPOSITES = {"equal": "unequal", "true": "false", "truthy": "falsy", "nothing": "something", ">": "<"}
-_OPPOSITES |= {second: first for first, second in _OPPOSITES.items()}
-_OPERATORS = (
-    dict.fromkeys(("==", "===", "is"), "equal") | dict.fromkeys(("!=", "!==", "is not"), "unequal"),
+_PAIRS = {"equal": "unequal", "true": "false", "truthy": "falsy", "nothing": "something", ">": "<"}
+_OPPOSITES = _PAIRS | {second: first for first, second in _PAIRS.items()}
+_OPERATORS: tuple[dict[str, str], ...] = (
+    {"==": "equal", "===": "equal", "is": "equal", "!=": "unequal", "!==": "unequal", "is not": "unequal"},
     {"in": "part", "not in": "other", "instanceof": "type"},
     {">": ">", ">=": ">", "<": "<", "<=": "<"},
 )

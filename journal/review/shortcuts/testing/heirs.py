@@ -27,7 +27,7 @@ class Heirs:
         self._pairing = pairing
 
     def lost(self, tests: list[Function]) -> list[Function]:
-        """Leave out the tests that were duplicates, or were split, merged, rewritten or turned into cases of a table."""
+        """Leave out the tests that were duplicates, or were split, merged, rewritten or made cases of a table."""
         absorbed = {test for test in tests if test.tokens in self._kept_bodies or self._is_absorbed(test)}
         # Those go first, so that a table has no room left for a test that it dropped.
         ordered = sorted(tests, key=lambda test: test not in absorbed) if len(absorbed) < len(tests) else []

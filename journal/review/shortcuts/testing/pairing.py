@@ -91,8 +91,8 @@ class Pairing:
                     new_left.append(new)
             self._old += old_left
             self._new += new_left
-            for key in (lambda each: (each.place, each.tokens), lambda each: each.place):
-                self._pair_by(key, old_left, new_left)
+            self._pair_by(lambda each: (each.place, each.tokens), old_left, new_left)
+            self._pair_by(lambda each: each.place, old_left, new_left)
 
     def _pair_by(
         self,
