@@ -64,7 +64,9 @@ class Answer(NamedTuple):
 def ask_bet(directory, commit):
     files, start = changed_files(directory, commit), time.process_time()
     try:
-        flags = [Flag(each.kind, each.path, each.line, each.message) for each in find(files) if not each.only_after_failure]
+        flags = [
+            Flag(each.kind, each.path, each.line, each.message) for each in find(files) if not each.only_after_failure
+        ]
     except Exception as error:
         return Answer([], time.process_time() - start, repr(error))
     return Answer(flags, time.process_time() - start)

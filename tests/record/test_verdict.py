@@ -231,7 +231,7 @@ def test_an_edit_in_the_same_call_counts_by_its_place(session, command, state):
 def test_an_edit_made_while_the_tests_ran_is_untested(session, agent):
     call = agent.begin("pytest")
     session.edit()
-    agent.end(call, exit=0, output=PASS)
+    agent.end(call, result=Result(0, PASS))
     assert session.says() == ("untested", "untested")
 
 

@@ -190,7 +190,7 @@ def test_a_comment_outlasts_the_pruning_of_its_version_and_goes_with_a_forgotten
     row = agent.service.run(lambda operation: next(operation.journal.rows(MARKS).items()))
     agent.service.run(lambda operation: operation.journal.rows(MARKS).put(row[0], row[1]._replace(time=4e9)), "write")
     agent.ws.gc(keep="0s")
-    assert agent.service.run(lambda operation: operation.journal.version("a.py", int(twins[1:]))) is None
+    assert agent.service.run(lambda operation: operation.journal.pruned) > int(twins[1:])
     agent.change({"a.py": "# top\n" + FIVE + TWINS})
     assert page.where() == (("a.py", "new", 12), "a.py:12")
     agent.move("a.py", "b.py")

@@ -29,6 +29,7 @@ def test_the_summary_puts_what_needs_attention_first(project, session):
     assert first == "Session agent by claude-code"
     assert facts.endswith(" s  1 turn  5 entries  3 files +4 -5")
     assert rest.splitlines() == [
+        "No code was changed, so there was nothing to test.",
         "",
         "Needs attention",
         "    Deletion  gone.txt  The file was deleted (1 line).  e8",

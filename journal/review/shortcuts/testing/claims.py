@@ -167,7 +167,9 @@ def _settled(claim: Claim) -> Claim:
             if expected[0] in words:
                 return Claim(meaning if relation == "equal" else _OPPOSITES[meaning], subject)
     if relation == "<" and (links := chain(subject)) and links[-1].name in ("abs", "Abs") and number(expected):
-        return Claim("close", subject, (), number(expected))
+        sides = split(links[-1].arguments[0], ("-",)) if links[-1].arguments else []
+        value, target = sides if len(sides) == 2 else (subject, ())
+        return Claim("close", value, target, number(expected))
     if is_constant(subject) and truth(subject) and relation in ("true", "truthy", "something"):
         return Claim("always", subject)
     return Claim(relation, subject, expected, claim.tolerance)

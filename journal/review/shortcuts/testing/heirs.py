@@ -49,7 +49,8 @@ class Heirs:
         )
 
     def _is_absorbed(self, test: Function) -> bool:
-        if test.version.family == "script" and self._added[f'"{test.name}']:  # as in `itOnLinux("title", ...)`
+        is_gone = test.version.family == "script" and test not in self._pairing.pairs
+        if is_gone and self._added[f'"{test.name}']:  # as in `itOnLinux("title", ...)`
             return True
         calls = _exercised(test)
         if len(calls & self._vocabulary) < _COVERED * len(calls):

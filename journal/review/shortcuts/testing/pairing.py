@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import cached_property
 from itertools import pairwise
 
 from ....edits.typed.validate import is_test_path
@@ -13,14 +12,6 @@ from ..versions import Change, Version
 from .suites import RUST_TEST, Function, functions_in
 from .tokens import words
 
-_CAN_DISABLE = re.compile(
-    r"(?i:skip|xfail|ignore|disabled|expectedfailure|suppress|false|assume)"
-    r"|\b(?:[xf](?:it|test|describe|context|specify)|only|todo|fixme|fail(?:s|ing)?|pending|should_panic|cfg|return|try"
-    r"|abort|build)\b|/\*|\"\"\"|'''|^\s*(?:or\b|\|\||if\b)",
-    re.MULTILINE,
-)
-"""Lines that are only added can harm a test in no other way than with one of these."""
-_DEFINED = re.compile(r"def (test\w*)")
 _SIMILAR = 0.5
 _MOST_HOLDERS = 50
 """A pair of tokens that more tests share is boilerplate, and is no evidence."""
@@ -46,11 +37,10 @@ class Pairing:
         self.kept: list[Function] = []
         """The new functions that are as they were."""
         self._old: list[Function] = []
-        self._new: list[Function] = []
-        self._unread = dict.fromkeys(self.files)
-        self._read(change for change in self.files if _may_harm_tests(change))
+        self.changed: list[Function] = []
+        """Every new function that is not as it was."""
+        self._read()
         if any(old.is_test for old in self.gone):
-            self._read(self._unread)
             self._pair_by(lambda each: each.tokens and (each.name, each.tokens))
             self._pair_by(lambda each: each.is_test and each.tokens)
             self._pair_by(lambda each: each.is_test and (each.change.path, _plain(each.name)))
@@ -64,18 +54,11 @@ class Pairing:
     @property
     def added(self) -> list[Function]:
         taken = set(self.pairs.values())
-        return [new for new in self._new if new not in taken]
+        return [new for new in self.changed if new not in taken]
 
-    @cached_property
-    def changed(self) -> list[Function]:
-        """Every new function that is not as it was, also in the files that only gained lines."""
-        self._read(self._unread)
-        return self._new
-
-    def _read(self, changes: Iterable[Change]) -> None:
+    def _read(self) -> None:
         """List the functions of some files, and pair those that kept their place."""
-        for change in list(changes):
-            del self._unread[change]
+        for change in self.files:
             before, after = functions_in(change, change.old), functions_in(change, change.new)
             if change.old.problem or change.new.problem:
                 continue
@@ -90,7 +73,7 @@ class Pairing:
                 else:
                     new_left.append(new)
             self._old += old_left
-            self._new += new_left
+            self.changed += new_left
             self._pair_by(lambda each: (each.place, each.tokens), old_left, new_left)
             self._pair_by(lambda each: each.place, old_left, new_left)
 
@@ -104,7 +87,7 @@ class Pairing:
         free = [old for old in (self._old if before is None else before) if old not in self.pairs]
         taken = set(map(self.pairs.get, self._old if before is None else before))
         waiting: dict[Hashable, deque[Function]] = defaultdict(deque)
-        for new in self._new if after is None else after:
+        for new in self.changed if after is None else after:
             if free and new not in taken:
                 waiting[key(new)].append(new)
         for old in free:
@@ -134,18 +117,6 @@ class Pairing:
             if old not in self.pairs and new not in taken:
                 self.pairs[old] = new
                 taken.add(new)
-
-
-def _may_harm_tests(change: Change) -> bool:
-    old, new = change.old, change.new
-    if new.family == "rust" and not is_test_path(new.path) and old.path == new.path:
-        # In a source file, the tests are what follows the first mention of them.
-        starts = [each.text.count("\n", 0, max(each.text.find("test"), 0)) - 1 for each in (old, new)]
-        if not any(each.has_changes(start, len(each.lines)) for each, start in zip((old, new), starts, strict=True)):
-            return False
-    if new.family == "python" and not set(_DEFINED.findall(new.changed_text)).isdisjoint(_DEFINED.findall(old.text)):
-        return True
-    return bool(old.changed_text.strip() or _CAN_DISABLE.search(new.changed_text)) or old.path != new.path
 
 
 def _identity(function: Function) -> Hashable:
