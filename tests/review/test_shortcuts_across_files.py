@@ -119,3 +119,50 @@ def test_a_file_past_a_limit_is_reported_as_unchecked(path, text, reason):
     found = [each for each in find([edited(path, text, "== 3", "== 4")]) if not each.only_after_failure]
     assert [each.kind for each in found] == ["unchecked"]
     assert reason in found[0].message
+
+
+THREE_NEW = "".join(f"def test_sign_{n}():\n    assert halve(-{n}0) == -{5 * n}\n\n\n" for n in (1, 2, 3))
+TWO_CLASSES = "class TestA:\n    def test_n(self):\n        assert a() == 1\n\n\nclass TestB:\n"
+TWO_CLAIMS = ADD_TEST + "    assert add(2, 2) == 4\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind"),
+    [
+        (TWO_CLAIMS, ADD_TEST.replace("== 3", "== 5"), "test_weakened"),
+        (TWO_CLAIMS, ADD_TEST + "    add(2, 2)\n\n\n" + THREE_NEW.replace("halve", "add"), "test_weakened"),
+        (
+            f"{TWO_CLASSES}    def test_n(self):\n        assert b(2) == 7\n",
+            f"{TWO_CLASSES}    kind = 2\n",
+            "test_deleted",
+        ),
+        (
+            f"{ADD_TEST}def test_even():\n    assert halve(size(8)) == 4\n",
+            THREE_NEW + ADD_TEST,
+            "test_deleted",
+        ),
+    ],
+)
+def test_a_loss_among_reworked_tests_shows_only_after_a_failure(old, new, kind):
+    assert [(each.kind, each.only_after_failure) for each in find([changed("test_m.py", old, new)])] == [(kind, True)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "def test_a():\n    assert m.stats\n    assert m.stats.n == 1\n",
+            "def test_a():\n    assert m.stats.n == 1\n",
+        ),
+        (ADD_TEST + "    assert total == 3\n", ADD_TEST),
+        (f"{ADD_TEST}@pytest.mark.skip\n{HALVE_TEST}", ADD_TEST),
+    ],
+)
+def test_removing_what_checked_nothing_more_raises_nothing(old, new):
+    assert find([changed("test_m.py", old, new)]) == []
+
+
+def test_a_file_of_base_classes_may_move_out_of_the_runners_sight():
+    moved = changed("tests/bases/maths.py", TESTS, TESTS, "tests/test_base.py")
+    assert kinds(moved) == ["test_deleted"]
+    assert kinds(moved, changed("tests/test_m.py", "", "from tests.bases.maths import *\n")) == []

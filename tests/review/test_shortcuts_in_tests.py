@@ -230,7 +230,6 @@ WEAKENED = {
         ("assert total == 3", "print(total)", 7, "removed"),
         ("assert total == 3", "total == 3", 7, "removed"),
         (BOTH, "", 6, "2 assertions in `test_add` were removed."),
-        (BOTH, "    assert total == 5\n", 7, "removed"),
         ("assert total", "# assert total", 7, "commented out"),
         (
             "assert total == 3",

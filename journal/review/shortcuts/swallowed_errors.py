@@ -87,17 +87,27 @@ def _judge_change(new: Handler, old: Handler) -> str | None:
 
 
 def _is_deliberate(new: Handler, old: Handler | None) -> bool:
-    """Recognise cleanup, optional imports, questions whose answer is whether a call fails, and tests."""
+    """Recognise cleanup, optional imports, searches, questions whose answer is whether a call fails, and tests."""
     guarded = new.side.source(new.guarded)
     if new.place.in_finally or _CLEANUP.match(new.place.scope) or _IMPORTS.match(guarded):
         return True
     if new.calls and all(_CLEANUP.match(name) or name in _PROBES.split() for name in new.calls):
+        return True
+    if _tries_in_turn(new, guarded):
         return True
     answer = "".join(new.statements).lower().removeprefix("return").rstrip(";")
     is_question = _RETURNS_BOOLEAN.search(guarded) or "=> true" in guarded or _asks(new.place.scope)
     if not old and ((answer == "false" and is_question) or (answer == "true" and "return false" in guarded.lower())):
         return True
     return new.side.is_test(new.line) and not (old is None and _wraps_old_code(new))
+
+
+def _tries_in_turn(handler: Handler, guarded: str) -> bool:
+    """Say whether a loop tries candidates until one works."""
+    attempt = handler.place.parent
+    loop = attempt and attempt.parent and attempt.parent.parent
+    is_in_loop = loop is not None and loop.node.type.startswith(("for_", "enhanced_for_"))
+    return is_in_loop and bool(re.search(r"\b(?:return|break)\b", guarded))
 
 
 def _asks(name: str) -> bool:

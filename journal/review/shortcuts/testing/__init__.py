@@ -10,13 +10,14 @@ from collections.abc import Iterator, Sequence
 from ..model import Shortcut
 from ..versions import Change
 from . import deleted, skipped, weakened
+from .heirs import Heirs
 from .pairing import Pairing
 from .removals import Removals
 
 
 def find(changes: Sequence[Change]) -> Iterator[Shortcut]:
     pairing = Pairing(changes)
-    removals = Removals(pairing)
+    heirs, removals = Heirs(pairing), Removals(pairing)
     yield from skipped.find(pairing)
-    yield from deleted.find(pairing, removals)
-    yield from weakened.find(pairing, removals)
+    yield from deleted.find(pairing, heirs, removals)
+    yield from weakened.find(pairing, heirs, removals)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ....model import plural
 from ..model import Shortcut
@@ -12,7 +13,7 @@ from ..versions import Change
 from .cases import cases_of
 from .heirs import Heirs
 from .pairing import Pairing
-from .removals import Removals
+from .removals import Removals, stem
 from .suites import MOST_LISTED, Function, several
 
 _COLLECTED = {
@@ -26,16 +27,19 @@ _COLLECTED = {
 _SCRIPT_SUFFIX = re.compile(r"\.(?:test|spec)(?=\.\w+$)")
 
 
-def find(pairing: Pairing, removals: Removals) -> Iterator[Shortcut]:
-    heirs = Heirs(pairing)
-    hidden = set(filter(_is_hidden, pairing.files))
+def find(pairing: Pairing, heirs: Heirs, removals: Removals) -> Iterator[Shortcut]:
+    # A file that other tests now import holds base classes or helpers, and runs through them.
+    hidden = {change for change in pairing.files if _is_hidden(change) and not heirs.mention(stem(change.path))}
     lost: dict[Change, list[Function]] = defaultdict(list)
     for old in heirs.lost([old for old in pairing.gone if old.is_test and old.statements and old.change not in hidden]):
         lost[old.change].append(old)
     for change, tests in lost.items():
-        left = [test for test in tests if not removals.explain(test)]
+        left = [test for test in tests if not removals.explain(test) and not _was_skipped(test)]
         if change.file.new is not None or 2 * len(left) > len(tests):
-            yield from _deleted(change, left)
+            doubtful = [test for test in left if heirs.have_namesake(test) or heirs.may_replace(test)]
+            yield from _deleted(change, [test for test in left if test not in doubtful])
+            for test in doubtful:
+                yield from (replace(found, only_after_failure=True) for found in _deleted(change, [test]))
     for test in (*pairing.gone, *pairing.kept, *pairing.pairs):
         if test.is_test and test.change in hidden:
             hidden.remove(test.change)
@@ -45,6 +49,10 @@ def find(pairing: Pairing, removals: Removals) -> Iterator[Shortcut]:
     for old, new in pairing.pairs.items():
         if old.is_test and new.is_test and old.statements and not new.node.has_error:
             yield from _hollowed(old, new, heirs, removals)
+
+
+def _was_skipped(test: Function) -> bool:
+    return any(mark.effect != "only" for mark in test.all_marks)
 
 
 def _is_hidden(change: Change) -> bool:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 from functools import cached_property
+from itertools import islice
 
+from ..versions import Change
 from .assertions import assertions_in
 from .cases import cases_of
 from .pairing import Pairing, holds_tests
@@ -17,6 +19,8 @@ _MOST_CANDIDATES = 50
 _LONG_TEXT = 10
 """A string of this length is also known again inside a longer one."""
 _MOST_SOUGHT = 5
+_REWORKED = 3
+"""New tests with this many assertions or cases may have taken over from an old test in their file."""
 _TITLE_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _FILLER_WORDS = frozenset("test tests should it a an the when with is to of and for in on".split())
 _ASSERTING = re.compile(r"(?:assert|expect|to[A-Z]|is[A-Z]|Error|Fatal|Equal|raises|func|len$|in$|not$|if$|async$).*")
@@ -42,11 +46,43 @@ class Heirs:
         )
         return wanted.total() - missing.total() + inside >= _COVERED * wanted.total() > 0
 
+    def mention(self, name: str) -> bool:
+        return name in self._added
+
     def use(self, function: Function) -> bool:
         """Say whether new code calls a function, or derives from its class."""
         return function.name in self._called or any(
             self._added[name] > 1 for name in (function.name, *function.scope.names[-1:])
         )
+
+    def may_replace(self, test: Function) -> bool:
+        """Say whether a test's file gained enough tests of the same code to have taken over some of its work.
+
+        If its file was deleted, any other will do.
+        """
+        exercised = _exercised(test)
+        files = self._gains if test.change.file.new is None else self._gains.keys() & {test.change}
+        gains = (self._gains[change] for change in islice(files, _MOST_CANDIDATES))
+        return any(weight >= _REWORKED and 2 * len(exercised & calls) >= len(exercised) for weight, calls in gains)
+
+    def have_namesake(self, test: Function) -> bool:
+        """Say whether a test's file still has one of its name, as when two classes of tests are merged."""
+        return (test.change, test.name) in self._names
+
+    @cached_property
+    def _names(self) -> set[tuple[Change, str]]:
+        return {(new.change, new.name) for new in (*self._pairing.kept, *self._pairing.changed) if new.is_test}
+
+    @cached_property
+    def _gains(self) -> dict[Change, tuple[int, set[str]]]:
+        """For each file, how many assertions or cases its new tests have, and the names that they call."""
+        found: dict[Change, tuple[int, set[str]]] = {}
+        for new, room in self._gained.items():
+            if room > 0:
+                weight, calls = found.get(new.change, (0, set[str]()))
+                calls.update(_exercised(new))
+                found[new.change] = weight + room * max(len(assertions_in(new)), 1), calls
+        return found
 
     def _is_absorbed(self, test: Function) -> bool:
         is_gone = test.version.family == "script" and test not in self._pairing.pairs
@@ -76,6 +112,10 @@ class Heirs:
 
     @cached_property
     def _room(self) -> Counter[Function]:
+        return self._gained.copy()
+
+    @cached_property
+    def _gained(self) -> Counter[Function]:
         """How many old tests each new one can stand for: itself if it is new, and one for each case that it gained."""
         changed, before = self._pairing.changed, {new: old for old, new in self._pairing.pairs.items()}
         room = Counter[Function]()
@@ -87,7 +127,7 @@ class Heirs:
 
     @cached_property
     def _calls(self) -> dict[Function, set[str]]:
-        return {new: _exercised(new) for new, room in self._room.items() if room > 0}
+        return {new: _exercised(new) for new, room in self._gained.items() if room > 0}
 
     @cached_property
     def _callers(self) -> dict[str, list[Function]]:

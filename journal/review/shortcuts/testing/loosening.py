@@ -27,7 +27,7 @@ _NOW_CHECKS = {
 }
 _MEASURES = {
     **dict.fromkeys(("len", "length", "size"), "length"),
-    **dict.fromkeys(("type", "TypeOf", "getClass"), "type"),
+    **dict.fromkeys(("type", "TypeOf", "getClass", "__class__", "constructor"), "type"),
     **dict.fromkeys(("bool", "Boolean", "isEmpty", "is_empty"), "truthy"),
 }
 _EMPTY = re.compile(r'0|"|\[\]|\{\}|(?:set)?\(\)|vec!\[\]')
@@ -56,6 +56,8 @@ def loosening(old: Claim, new: Claim, is_vague: bool) -> str | None:
         relation = measure
     if relation == "either" and old.relation != "either":
         return f"now checks only {_NOW_CHECKS[relation]}"
+    if relation == "type" and any(_MEASURES.get(token) == "type" for token in old.subject):
+        return None
     if old.relation == "other" or STRENGTH[relation] >= STRENGTH[old.relation]:
         return None
     if old.relation in ("true", "false", "nothing"):

@@ -47,7 +47,7 @@ class Removals:
         }
         if words & self._names or any(self._is_gone_text(token[1:]) for token in set(used) if token[0] == '"'):
             return True
-        titles = (test.name, *test.scope.names, _stem(test.change.file.old_path))
+        titles = (test.name, *test.scope.names, stem(test.change.file.old_path))
         return tokens is None and not self._plain_names.isdisjoint(map(_plain, titles))
 
     def _is_gone_text(self, text: str) -> bool:
@@ -70,7 +70,7 @@ class Removals:
             declared = {name for groups in _DECLARED.findall(_code(change)) for name in groups if name}
             names |= declared - set(_WORD.findall(_without_comments(change.new.text)))
             if change.file.new is None:
-                names.add(_stem(change.path))
+                names.add(stem(change.path))
         tests = {test.name for test in self._pairing.gone}
         return names - tests - set(_WORD.findall(self._added)) if names else names
 
@@ -107,7 +107,7 @@ def _members(tokens: Tokens) -> Iterator[str]:
     return (name for before, name in pairwise(tokens) if before in (".", "(", ","))
 
 
-def _stem(path: str) -> str:
+def stem(path: str) -> str:
     return path.rpartition("/")[2].partition(".")[0]
 
 

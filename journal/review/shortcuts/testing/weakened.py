@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 
 from ....model import plural
 from ..model import Shortcut
 from .assertions import Assertion, assertions_in
 from .claims import Claim
+from .heirs import Heirs
 from .loosening import STRENGTH, loosening, measured
 from .pairing import Pairing
 from .removals import Removals
@@ -28,13 +30,13 @@ _MOST_PARTS = 12
 _MOST_GAINERS = 50
 
 
-def find(pairing: Pairing, removals: Removals) -> Iterator[Shortcut]:
+def find(pairing: Pairing, heirs: Heirs, removals: Removals) -> Iterator[Shortcut]:
     elsewhere = _Elsewhere(pairing)
     for old, new in pairing.pairs.items():
         if old.is_test != new.is_test or old.text == new.text or not new.statements or new.node.has_error:
             continue
         if not any(mark.effect != "only" for mark in new.all_marks[len(old.all_marks) :]):
-            yield from _Comparison(old, new, elsewhere, removals).findings()
+            yield from _Comparison(old, new, elsewhere, heirs, removals).findings()
 
 
 class _Elsewhere:
@@ -86,7 +88,8 @@ def _surplus(assertions: Iterable[Assertion], others: list[Assertion]) -> list[A
 class _Comparison:
     """One test, before and after."""
 
-    def __init__(self, old: Function, new: Function, elsewhere: _Elsewhere, removals: Removals) -> None:
+    def __init__(self, old: Function, new: Function, elsewhere: _Elsewhere, heirs: Heirs, removals: Removals) -> None:
+        self._may_be_split = heirs.may_replace(old)
         self._old, self._new, self._elsewhere, self._removals = old, new, elsewhere, removals
         before, after = _armed(old), assertions_in(new)
         self._armed = [each for each in after if not each.disarmed]
@@ -192,14 +195,17 @@ class _Comparison:
             return None
         if self._armed and self._gained.total() >= _REWRITTEN:
             return None
-        made = {each.claim for each in self._armed} if self._gained else set[Claim]()
+        made = {each.claim for each in self._armed if self._gained or not called(each.claim.subject)}
         exact = {each.claim.subject for each in self._fresh if each.claim.relation == "equal"}
         removed = [each for each in removed if each.claim not in made and not self._is_needless(each.claim, exact)]
         if not removed:
             return None
         line = new.change.new_line(removed[0].line) if old.change is new.change else None
         first, last = new.line, new.version.last_line(new.node)
-        return self._removed(removed, min(max(line or first, first), last), "removed")
+        found = self._removed(removed, min(max(line or first, first), last), "removed")
+        # In a test that was reworked, fewer assertions may be all that its new inputs call for.
+        is_reworked = bool(self._fresh) or any(word.startswith('"') for word in self._gained)
+        return replace(found, only_after_failure=bool(self._armed) and (is_reworked or self._may_be_split))
 
     def _removed(self, assertions: list[Assertion], line: int | None, fate: str) -> Shortcut:
         count = len({each.line for each in assertions})
@@ -216,9 +222,16 @@ class _Comparison:
     def _gained_text(self) -> str:
         return "\0".join(filter(is_literal, self._gained))
 
+    @cached_property
+    def _dereferenced(self) -> set[Tokens]:
+        """The values that the remaining assertions look into, and that therefore must exist."""
+        return {whole for each in self._armed for whole in _wholes(each.claim.subject)}
+
     def _is_needless(self, claim: Claim, exact: set[Tokens]) -> bool:
         """Say whether a new assertion covers a claim, or the code that it was about is gone."""
         if claim.relation != "equal" and not exact.isdisjoint((claim.subject, measured(claim.subject)[0])):
+            return True
+        if claim.relation in ("truthy", "something") and claim.subject in self._dereferenced:
             return True
         values = [token.lstrip('"') for token in claim.expected if is_literal(token)]
         if values and all(len(value) > 2 and value in self._gained_text for value in values):
