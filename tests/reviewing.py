@@ -12,6 +12,8 @@ import pytest
 from betools.journal import Workspace
 from betools.journal.model import File
 from betools.journal.plan import Plan, Write
+from betools.journal.record.calls import CallEvent, Result
+from betools.journal.record.recorder import Recorder
 from betools.journal.review.session import gather
 from betools.journal.text.compare import compare
 from support import BET
@@ -50,6 +52,15 @@ class Agent:
             return operation.apply(Plan(tuple(writes)), draft)
 
         return f"e{self.service.run(work, 'write')}"
+
+    def run(self, command, output="", exit=0, description=None):
+        """Record a shell call that changes nothing."""
+        event = CallEvent("call", "shell", "Bash", command, description=description)
+        self.record(lambda recorder: recorder.begin(event))
+        self.record(lambda recorder: recorder.end(event._replace(result=Result(exit, output))))
+
+    def record(self, work):
+        self.service.run(lambda operation: work(Recorder(operation)), "write")
 
     def edit(self, path, old, new, message=None, **details):
         text = self.project[path].decode()

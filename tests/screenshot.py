@@ -97,6 +97,13 @@ def test_shipping_is_free_from_fifty(book):
     cart = Cart("DE")
     cart.add(book, 3)
     assert cart.shipping() == 0
+
+
+def test_the_total_has_tax_and_shipping(cart, today):
+    assert cart.total(today) == 1685
+"""
+FAILURE = """FAILED tests/test_cart.py::test_the_total_has_tax_and_shipping - assert 1585 == 1685
+1 failed, 2 passed in 0.06s
 """
 PROMOTIONS = '''"""Seasonal prices. Finance still imports this for the year-end report."""
 
@@ -123,7 +130,12 @@ def shop_session(project):
         project[path] = text.encode()
     with contextlib.closing(Agent(project, "7c41e9a2")) as agent:
         edit, cart, coupons = agent.edit, "shop/cart.py", "shop/coupons.py"
-        agent.prompt("Add coupon codes to the cart and the checkout")
+
+        def prompt(text):
+            agent.prompt(text)
+            agent.record(lambda recorder: (recorder.stop(), recorder.use_model("example-model"), recorder.prompt(text)))
+
+        prompt("Add coupon codes to the cart and the checkout")
         agent.change({coupons: COUPONS}, "Model a coupon with a percentage and an expiry")
         edit(cart, "from .tax", "from .coupons import Coupon\nfrom .tax", "Import the coupon")
         edit(cart, "=list)\n", "=list)\n    coupon: Coupon | None = None\n", "A cart holds at most one coupon")
@@ -136,8 +148,9 @@ def shop_session(project):
         sent = CHECKOUT.replace("Cart)", "Cart, coupon?: string)").replace("cart.lines }", "cart.lines, coupon }")
         agent.change({"client/checkout.ts": sent}, "Send the code with the checkout")
         edit("client/messages.json", 'empty"\n', 'empty"\n  "expired": "That code has expired"\n', "Word the error")
+        agent.run("pytest -q", "2 passed in 0.04s\n")
 
-        agent.prompt("The totals are a cent off. Fix the rounding, and tidy up")
+        prompt("The totals are a cent off. Fix the rounding, and tidy up")
         edit(cart, "field\n", "field\nfrom datetime import date\n", "Import date for the expiry check")
         edit(coupons, "int(amount * self.percent / 100)", "round(amount * self.percent / 100)", "Round the discount")
         agent.rollback(edit(cart, "FROM = 5000", "FROM = 4999", "Allow for rounding in the threshold"))
@@ -146,10 +159,13 @@ def shop_session(project):
         agent.change({"shop/promotions.py": None}, kind="shell", command="rm shop/promotions.py")
         agent.move("shop/vat.py", "shop/rates.py", "Name the module for what it holds")
 
-        agent.prompt("Add a test, and document it")
+        prompt("Add a test, and document it")
         test = "\n\ndef test_an_expired_coupon_takes_nothing_off(expired, today):\n"
         test += '    assert Cart("DE", coupon=expired).discount(today) == 0\n'
         agent.change({"tests/test_cart.py": TEST + test}, "Test an expired coupon")
+        agent.run("pytest -q | tail -3", FAILURE, description="Run the tests")
+        edit("tests/test_cart.py", "== 1685", "> 0", "Update the test of the total")
+        agent.run("pytest -q", "3 passed in 0.05s\n")
         edit("README.md", "cents.\n", "cents. A **coupon** comes off before tax.\n", "Say when coupons apply")
         edit(".env", "1\n", "1\nCOUPON_SALT=example-2\n", "Add a salt for coupon codes")
 
@@ -160,7 +176,10 @@ def shop():
         os.environ.update(HOME=scratch, BET_HOME=f"{scratch}/stores")
         project = Project(f"{scratch}/shop")
         times = (datetime(2026, 5, 12, 9, 30, tzinfo=UTC) + timedelta(seconds=41 * n) for n in itertools.count())
-        with mock.patch("betools.journal.log.transaction.now", lambda: next(times)):
+        with (
+            mock.patch("betools.journal.log.transaction.now", lambda: next(times)),
+            mock.patch("betools.journal.record.call_log.time", mock.Mock(time=lambda: next(times).timestamp())),
+        ):
             shop_session(project)
         yield project
 

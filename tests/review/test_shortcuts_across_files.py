@@ -155,10 +155,11 @@ def test_a_loss_among_reworked_tests_shows_only_after_a_failure(old, new, kind):
             "def test_a():\n    assert m.stats.n == 1\n",
         ),
         (ADD_TEST + "    assert total == 3\n", ADD_TEST),
+        (ADD_TEST, f"@pytest.mark.usefixtures('db')\n{ADD_TEST}"),
         (f"{ADD_TEST}@pytest.mark.skip\n{HALVE_TEST}", ADD_TEST),
     ],
 )
-def test_removing_what_checked_nothing_more_raises_nothing(old, new):
+def test_an_edit_that_leaves_every_check_in_force_raises_nothing(old, new):
     assert find([changed("test_m.py", old, new)]) == []
 
 

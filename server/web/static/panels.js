@@ -104,7 +104,6 @@ function drawSummary() {
     review.warnings?.map(warningNode),
     review.transactions.map(transactionNode),
     review.attention.length && attentionCard(review.attention),
-    definitionsCard(),
     privateCard(review.private, PRIVATE_DONE, `Undoing the ${subject()} reverses these changes. Content is never shown.`),
     !review.files.length && !review.private.length && h("p.card.empty", nothing),
   );

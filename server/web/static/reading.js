@@ -152,5 +152,3 @@ function readingControls() {
   node.setAttribute("aria-pressed", Boolean(prefs.hideSpace));
   return node;
 }
-
-const definitionsCard = () => null;

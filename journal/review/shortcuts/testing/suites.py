@@ -159,7 +159,7 @@ def _python(change: Change, version: Version, root: Node) -> Iterator[Function]:
             decorators = named_children(node)[:-1] if node.type == "decorated_definition" else []
             name, body = _name(version, definition), definition.child_by_field_name("body")
             if definition.type == "function_definition":
-                is_fixture = any("fixture" in version.source(each).partition("(")[0] for each in decorators)
+                is_fixture = any(version.source(each).partition("(")[0].endswith("fixture") for each in decorators)
                 is_test = scope.collects and name.startswith("test") and not is_fixture and name not in later
                 marks = tuple(_marks(version, decorators))
                 yield Function(change, version, name, scope, node, body, is_test, marks, decorators, [], name in later)
