@@ -27,7 +27,7 @@ _PER_KIND = 10
 _MOST_DEFINITIONS = 6
 _MOST_RUNS = 10
 _PLAIN = re.compile(r"""[("']?[^\W_]+(?:(?:['’/-]|(?<=\d)[,.](?=\d))[^\W_]+)*[%)"']*[.,:;?!]?|[).,:;]*""")
-_MARKS = {"passed": "✅", "failed": "❌", "untested": "⚠️", "unknown": "❔", "none": "➖"}
+_MARKS = {"passed": "✅", "doubtful": "⚠️", "failed": "❌", "untested": "⚠️", "unknown": "❔", "none": "➖"}
 
 
 def code(text: str, longest: int = 200) -> str:

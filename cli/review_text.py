@@ -18,7 +18,7 @@ from .terminal import style
 _PER_TOPIC = 5
 _TURNS = 12
 _MOST_RUNS = 6
-_COLOURS = {"passed": "green", "failed": "red", "untested": "yellow", "unknown": "yellow"}
+_COLOURS = {"passed": "green", "doubtful": "yellow", "failed": "red", "untested": "yellow", "unknown": "yellow"}
 _MOST_PRIVATE = 20
 
 

@@ -28,8 +28,10 @@ class Concern:
 class Verdict:
     """What the test runs say about the work as it stands."""
 
-    state: Literal["passed", "failed", "untested", "unknown", "none"]
-    """`unknown` is a run whose result cannot be read. With `none`, there were no tests to run, or nothing to test."""
+    state: Literal["passed", "doubtful", "failed", "untested", "unknown", "none"]
+    """`doubtful` is a pass after tests were deleted, skipped or weakened, and `unknown` a run whose result cannot be
+    read. With `none`, there were no tests to run, or nothing to test.
+    """
     message: str
 
 

@@ -21,7 +21,7 @@ from ..runners.commands import Script, read_command
 from ..runners.outcome import MOST_FAILURES
 from ..runners.scopes import Coverage, Scope, scopes_of
 from .evidence import Evidence, Finding
-from .model import Verdict
+from .model import Concern, Verdict
 from .tested import History, Moment, changed_code, is_source, language_of, tested_languages
 
 _LANGUAGE_OF_RUNNER = {
@@ -234,6 +234,14 @@ def verdict(evidence: Evidence) -> Verdict:
     if not runs.languages:
         return Verdict(state="none", message="No tests were found in this project.")
     return Verdict(state="unknown", message="Whether tests ran is unknown: bet did not see this session's commands.")
+
+
+def qualified(found: Verdict, concerns: Iterable[Concern]) -> Verdict:
+    """Cast doubt on a pass if the same work made the tests easier to pass."""
+    fates = dict.fromkeys(each.kind.removeprefix("test_") for each in concerns if each.kind.startswith("test_"))
+    if found.state != "passed" or not fates:
+        return found
+    return Verdict(state="doubtful", message=f"{found.message[:-1]}, but tests were {' and '.join(fates)}.")
 
 
 def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:

@@ -27,7 +27,7 @@ from .looks import Look
 from .model import NetDiff, ReviewedFile, ReviewedTurn, ReviewResult, Section, Verdict
 from .net_diffs import net_diffs
 from .reading import with_aids
-from .runs import verdict
+from .runs import qualified, verdict
 
 _MOST_MOVES = 5
 
@@ -140,18 +140,19 @@ class _Gatherer:
         found += gaps.of_entries(operation, spanned, undone)
         viewed, comments = marks.read(operation, session)
         files = tuple(_file(diff, viewed.get(path, ())) for path, diff in evidence.diffs.items())
+        attention = masker.result(concerns(evidence))
         review = ReviewResult(
             session=session,
             agent=self._agent(listed),
             model=masker.result(shell_calls.model_of(operation, self._stretch)),
-            verdict=masker.result(known or verdict(evidence)),
+            verdict=masker.result(qualified(known or verdict(evidence), attention)),
             started=started,
             ended=ended,
             seconds=int((ended - started).total_seconds()),
             added=sum(file.added for file in files),
             removed=sum(file.removed for file in files),
             turns=_turns(stored_entries, masker),
-            attention=tuple(replace(concern, message=masker.text(concern.message)) for concern in concerns(evidence)),
+            attention=attention,
             files=files,
             entries=tuple(map(self._entry, stored_entries)),
             commands=commands,

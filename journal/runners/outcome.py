@@ -158,7 +158,7 @@ def _outcome(test: _Test, text: str, views: Sequence[View]) -> str:
     """Return an `Outcome`, or `empty` if the command found no test to run."""
     selection, reports = test.selection, [report for _, report in test.reports]
     known = FORMATS.get(selection.runner)
-    if any(report.has_failed for report in reports) and not (test.succeeded and selection.runner == "pytest"):
+    if any(report.has_failed for report in reports):
         return "failed"
     is_whole = any(view == View() for view in views)
     is_proven = bool(reports) and all(any(_proves(test, *pair, view) for view in views) for pair in test.reports)

@@ -364,7 +364,7 @@ def _script(call: Call, interpreter: str) -> Selection | None:
     is_shell = interpreter.endswith("sh") and extension in ("", "sh", "bash")
     verb = call.words[1] if call.words[1:] and call.words[1] in _TEST_WORDS else ""
     found = _task(path, verb or stem, Call(call.words[bool(verb) :]), _PYTEST)
-    if not found and {"ci", "test", "tests"} & _words(path):
+    if not found and {"all", "build", "ci", "run", "test", "tests"} & _words(path):
         found = Selection(path, filters=frozenset() if stem == "run" else frozenset([APART + stem]), is_certain=False)
     is_certain = bool(found and found.is_certain and _words(stem) <= _PLAIN_WORDS | {"e2e", "integration", "unit"})
     is_certain &= is_shell or "run" in stem

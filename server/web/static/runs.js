@@ -2,6 +2,7 @@
 
 const VERDICTS = {
   passed: "Tested",
+  doubtful: "Tests changed",
   failed: "Tests fail",
   untested: "Untested",
   unknown: "Result unknown",
