@@ -77,7 +77,8 @@ def test_the_client_session_and_prompt_are_told_from_the_payload(client):
 def test_a_call_is_classed_by_what_it_can_write(client, tool, arguments, kind, what):
     before, after = (event(client, step, tool_name=tool, tool_input=arguments) for step in (1, 2))
     assert (before.kind, before.tool, before.paths or before.command) == (kind, tool, what)
-    assert after == before._replace(phase="after", failed=client == "claude", context_event=after.context_event)
+    ended = {"failed": client == "claude", "context_event": after.context_event, "ending": after.ending}
+    assert after == before._replace(phase="after", **ended)
 
 
 def test_calls_are_paired_by_their_id_or_else_by_their_input():

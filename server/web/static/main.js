@@ -80,7 +80,7 @@ async function show(session, turn, onlyNew) {
   drawTop();
   if (state.cursor) setCursor(state.cursor.view, state.cursor.hunk);
   if (isAnother) await resumeDraft();
-  else await loadMarks(); // for the ticks of the files that were kept
+  else loadMarks().catch(complain); // for the ticks of the files that were kept. An open dialog does not wait for it
 }
 
 /** Say that the address names nothing, and offer the ways on. No review is shown meanwhile, so no key acts on one. */
