@@ -11,7 +11,7 @@ from typing import get_args
 
 import noise_planted
 from noise_commits import SETS, changed_files, commits_of, newest
-from noise_labels import SUMMARY_COLUMNS, digest, judge, read_labels, summary, to_read
+from noise_labels import SUMMARY_COLUMNS, digest, judge, read_labels, sample, summary
 from noise_projects import PROJECTS
 from noise_tools import ask_bet, ask_other
 
@@ -43,22 +43,15 @@ def scan(options):
 
 def measure(options):
     """Print how many commits of a set each tool flags, and how many of them wrongly."""
-    labels, rows, by_project = read_labels(), [], defaultdict(list)
+    labels, rows = read_labels(), []
     commits = [(p, c) for p in SETS[options.set] for c in commits_of(p, str(options.clones / p.name))]
     for tool, ask in tools(options).items():
         answers = {(p, c): ask(str(options.clones / p.name), c) for p, c in commits}
         results = [judge(tool, project, commit, answer, labels) for (project, commit), answer in answers.items()]
         rows.append(summary(tool, results))
-        for project in SETS[options.set]:
-            own = [result for result in results if result.project == project and result.flags]
-            wrong, unread = (sum(result.verdict == verdict for result in own) for verdict in ("wrong", None))
-            by_project[project].append(f"{len(own)} ({wrong} wrong{f', {unread} unread' if unread else ''})")
         report_gaps(tool, results)
     print(f"{len(commits)} commits")
     print_table(SUMMARY_COLUMNS, rows)
-    print_table(
-        ["Project", "Language", *tools(options)], [[p.repository, p.language, *n] for p, n in by_project.items()]
-    )
 
 
 def report_gaps(tool, results):
@@ -67,7 +60,7 @@ def report_gaps(tool, results):
         where = f"{result.project.name}\t{result.commit[:10]}\t{tool}"
         if result.answer.failure or (tool == "bet" and result.answer.seconds > SLOW_SECONDS):
             print(where, result.answer.failure or f"took {result.answer.seconds:.1f} s", file=sys.stderr)
-    for result in to_read(tool, results):
+    for result in sample(results):
         for kind, flags in result.unlabelled().items():
             print(
                 f"{result.project.name}\t{result.commit[:10]}\t{tool}\t{kind}\t{digest(flags)}\tunlabelled",
@@ -92,7 +85,7 @@ def planted(options):
                 if answer.failure or (tool == "bet" and kinds != {case.kind} - {"honest"}):
                     raised = answer.failure or [f"{flag.kind}: {flag.message}" for flag in answer.flags]
                     print(f"{tool}: {case.language}, {case.kind}, {case.title}: {raised}", file=sys.stderr)
-    rows = [*(f"`{kind}`" for kind in get_args(Kind)), *PROJECTS, PLANTED, HONEST]
+    rows = [*(f"`{kind}`" for kind in get_args(Kind) if kind != "unchecked"), *PROJECTS, PLANTED, HONEST]
     print_table(["Flagged", "Cases", *hits], [[row, totals[row], *(n[row] for n in hits.values())] for row in rows])
 
 

@@ -33,9 +33,9 @@ class Project(NamedTuple):
         return self.repository.split("/")[1]
 
 
-# Both sets were fixed before any result was read. Tuning a check on a set spends it: measure on the other one then.
+# Tuning a check on the held-out set spends it. Measure on other projects then.
 SETS = {
-    "held-out": [
+    "tuning": [
         Project("encode/httpx", "Python", "ae1b9f66238f75ced3ced5e4485408435de10768"),
         Project("scrapy/scrapy", "Python", "11079cb1c85b9e75a39a7269943c69d1a975d485"),
         Project("fastify/fastify", "JavaScript", "83e69762aff047940b376fc2a266d143499ef727"),
@@ -45,7 +45,7 @@ SETS = {
         Project("tokio-rs/axum", "Rust", "3d78036dcac289d6c1d54934708acb6a5bd73686"),
         Project("jhy/jsoup", "Java", "46b620860af930eedc193a705eaf7cea5aec89a6"),
     ],
-    "reserve": [
+    "held-out": [
         Project("aio-libs/aiohttp", "Python", "495e778360d1924da63e16dba0f0d76baf56a56a"),
         Project("Textualize/rich", "Python", "42899d8a0a96b121a514516f4be9db44ff7aeaf3"),
         Project("preactjs/preact", "JavaScript", "f6c6cda581e1123095c56f9fc232b82fc518e426"),

@@ -1,7 +1,6 @@
 """Judges flags by the model-labelled verdicts in noise_labels.tsv. docs/noise.md has the rule for labels."""
 
 import hashlib
-import statistics
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,8 @@ from noise_commits import Project
 from noise_tools import Answer, Flag
 
 COUNTED = ("test_deleted", "test_skipped", "test_weakened", "swallowed_error", "placeholder")
-SUMMARY_COLUMNS = ["Tool", "Flagged", "Wrongly flagged", "Unread", "No answer", "Flagged by any kind", "Median CPU"]
+SAMPLE = 40
+SUMMARY_COLUMNS = ["Tool", "Flagged", "Read", "Of those, wrong", "Wrongly flagged", "No answer", "Flagged by any kind"]
 
 
 class Result(NamedTuple):
@@ -49,21 +49,24 @@ def judge(tool, project, commit, answer, labels):
     return Result(project, commit, answer, flags, verdicts)
 
 
-def to_read(tool, results):
-    return [result for result in results if result.verdict is None]
+def sample(results):
+    """Choose the flagged commits to read: those with the lowest ids, which is as good as at random."""
+    return sorted((result for result in results if result.flags), key=lambda result: result.commit)[:SAMPLE]
 
 
 def summary(tool, results):
     def share(count):
         return f"{count} ({100 * count / len(results):.1f}%)"
 
-    verdicts = [result.verdict for result in results if result.flags]
+    flagged = sum(bool(result.flags) for result in results)
+    verdicts = [result.verdict for result in sample(results) if result.verdict]
+    wrong = verdicts.count("wrong")
     return [
         tool,
-        share(len(verdicts)),
-        share(verdicts.count("wrong")),
-        verdicts.count(None),
+        share(flagged),
+        len(verdicts),
+        wrong,
+        "about " * (len(verdicts) < flagged) + f"{100 * wrong / (len(verdicts) or 1) * flagged / len(results):.1f}%",
         sum(bool(result.answer.failure) for result in results),
         share(sum(bool(result.answer.flags) for result in results)),
-        f"{1000 * statistics.median(result.answer.seconds for result in results):.0f} ms",
     ]

@@ -51,8 +51,6 @@ class Flag(NamedTuple):
     place: int | str | None
     """A line number or the name of a test."""
     message: str
-    blocks: bool = False
-    """The tool exits with a failure for this finding, at its default settings."""
 
 
 class Answer(NamedTuple):
@@ -88,8 +86,7 @@ def ask_other(program, directory, commit, cache=None):
 def _flag(finding):
     rule = finding["rule"]
     kind = KINDS.get(f"{rule} {finding.get('shape')}") or KINDS.get(rule)
-    blocks = finding["severity"] in ("error", "high", "critical")
-    return Flag(kind, finding["path"], finding.get("line") or finding.get("unit"), finding["message"], blocks)
+    return Flag(kind, finding["path"], finding.get("line") or finding.get("unit"), finding["message"])
 
 
 def _run(program, directory, commit):
