@@ -42,7 +42,10 @@ def words(text: str) -> str:
     pieces = re.split(r"(?<![^\s(])`([^`]+)`(?![^\s).,:;])", shorten(" ".join(text.split()), 500))
 
     def word(found: re.Match[str]) -> str:
-        return found[0] if _PLAIN.fullmatch(found[0]) or found[0] == "(" else code(found[0])
+        if _PLAIN.fullmatch(found[0]) or found[0] == "(":
+            return found[0]
+        name = found[0].rstrip(".,") or found[0]
+        return code(name) + found[0][len(name) :]
 
     return "".join(code(piece) if at % 2 else re.sub(r"\S+", word, piece) for at, piece in enumerate(pieces))
 

@@ -18,7 +18,7 @@ MASK = "[masked]"
 SHORTEST = 6
 """Fewer characters than this give nothing away."""
 FILES = (
-    *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".dev.vars"),
+    *(".env", ".env.*", ".env-*", ".env_*", "*.env", ".envrc", ".flaskenv", ".dev.vars"),
     *(".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass"),
     *(".my.cnf", ".s3cfg", ".git-credentials", ".htpasswd", ".vault-token", ".dockercfg", "kubeconfig", "*.kubeconfig"),
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx", "*.keytab"),

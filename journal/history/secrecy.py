@@ -15,6 +15,7 @@ from ..model import File, StepId
 from ..operation import Operation
 from ..settings import Settings
 from ..worktree import scan
+from ..worktree.git_folders import git_folders_around
 
 _VERSIONS = 1000
 _BYTES_READ = 1 << 20
@@ -77,7 +78,7 @@ class Secrecy:
         yield from (File(file.data[:_BYTES_READ], file.mode) for file in files if file and not file.is_link)
         private = filter(self.holds, journal.private_paths())
         changes = (change for path in private for _, change in journal.private_steps(path, limit=_VERSIONS))
-        places = [self._tree.absolute(path) for path in self._present()]
+        places = [*map(self._tree.absolute, self._present()), *self._in_main_checkout()]
         for version in {version for change in changes for version in (change.before, change.after)}:
             with contextlib.suppress(OSError):
                 if version and version.digest and not version.is_repository:
@@ -102,6 +103,14 @@ class Secrecy:
                 listing = scan.walk(root, policy.for_ignored_folders(), {}, deadline, ignored, _IGNORED_NAMES)
                 found += filter(self.is_named, (path + name for path, one in listing.items() for name in one.files))
         return found
+
+    def _in_main_checkout(self) -> list[str]:
+        """List the secret files at the top of the repository, which a linked worktree or a subfolder may read too."""
+        folders = git_folders_around(self._tree.root) if self._tree.fs.persistent else None
+        with contextlib.suppress(OSError):
+            if folders and (top := os.path.dirname(folders.common)) != self._tree.root:
+                return [os.path.join(top, name) for name in os.listdir(top) if self.is_named(name)]
+        return []
 
     def _copies(self, blobs: set[str], known: set[str]) -> Iterator[str]:
         for path, version in self._journal.holders(blobs) if blobs else ():

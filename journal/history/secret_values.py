@@ -34,6 +34,12 @@ _LOGINS = (
     r"^(?i:bearer|basic|token) (\S++)$",
 )
 """The password in a URL or DSN, which may itself hold an `@`, in a line of `.pgpass`, and in a header."""
+_EMBEDDED = (
+    r"://([^\s:/@]{10,256}+)@",
+    r"(?i)--?[\w-]{0,30}(?:pass|password|secret|key|token)[ =]([^\s\"']++)",
+    r"(?<=\w)/((?=[a-z]*+[A-Z])(?=[A-Z]*+[a-z])[A-Za-z]{20,256}+)",
+)
+"""A token that stands for a URL's user, follows an option, or is part of a webhook's path."""
 _SECRET_WORD = re.compile(r".*(?:pw|pwd|pass|passwd|password|phrase|secret|key|token|salt)s?|auth|cred\w*|pin")
 _ABOUT = frozenset(
     """algorithm backend days dir driver enabled expiry file header host id length method minutes mode name path prefix
@@ -137,6 +143,9 @@ def _within(value: _Value) -> Iterator[_Value]:
     for word in re.findall(r"[A-Za-z0-9]{16,}+", text):
         if word != text and len(re.findall("[0-9]+", word)) > 1:
             yield _Value(word, False)
+    yield from (_Value(found, True) for pattern in _EMBEDDED for found in re.findall(pattern, text))
+    if value.is_password and (parts := re.findall(r"""[^\s,;:"'\[\]{}]++""", text))[1:]:
+        yield from (_Value(part.removeprefix("-"), False) for part in parts)
     if value.is_password:
         with contextlib.suppress(ValueError):
             if (decoded := base64.b64decode(text, validate=True).decode("ascii").strip()).isprintable():

@@ -127,6 +127,8 @@ class LookRow(NamedTuple):
     """The work up to this entry is accepted."""
     parts: Sequence[str] = ()
     """The parts of later entries that were accepted hunk by hunk."""
+    undone: Sequence[str] = ()
+    """The parts of accepted entries that were undone at the time. If they come back, they are new."""
 
 
 class MarkRow(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -51,7 +52,9 @@ def nearest_hunk(diff: NetDiff, line: int) -> ReviewedHunk:
         ends = ((block.new + 1, block.new + max(block.added, 1)) for block in section.blocks)
         return min((max(first - line, line - last, 0) for first, last in ends), default=line)
 
-    return min(diff.sections, key=distance).hunk
+    # The hunks are in order, but for up to two without lines, which change the file's mode or form.
+    at = bisect_left(diff.sections, line, key=lambda section: section.blocks[0].new if section.blocks else line)
+    return min(diff.sections[max(at - 3, 0) : at + 4], key=distance).hunk
 
 
 def gather_evidence(

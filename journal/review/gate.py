@@ -10,7 +10,7 @@ from ..edits.arguments import nearest
 from ..edits.typed import obligations
 from ..edits.typed.obligations import Undeclared
 from ..errors import invalid
-from ..history import revisions
+from ..history import revisions, shell_calls
 from ..log.reader import Query
 from ..operation import Operation
 from ..results import OPTIONAL, Gap, Obligation
@@ -68,7 +68,10 @@ def check(operation: Operation, request: CheckOptions) -> CheckResult:
         attention += (SessionConcern(**vars(concern), session=session) for concern in failing)
         gaps += (gap for gap in review.gaps if gap.reason in _UNSEEN)
         warnings += review.warnings
-        if kinds & {"tests_failing", "untested"} and review.verdict.state == "unknown":
+        if review.verdict.state == "unknown" and "untested" in kinds:
+            unproven = Concern(kind="untested", message=review.verdict.message, paths=(), entries=(), line=None)
+            attention.append(SessionConcern(**vars(unproven), session=session))
+        elif review.verdict.state == "unknown" and "tests_failing" in kinds:
             warnings.append(f"Session {session}: {review.verdict.message}")
     return CheckResult(
         passed=not (owed or undeclared or attention),
@@ -104,12 +107,15 @@ def _scope(operation: Operation, request: CheckOptions) -> tuple[list[str], Call
     if sum(choice is not None for choice in (request.session, request.since, request.range)) > 1:
         raise invalid("That chooses the sessions in two ways.", "Give only one of --session, --since and --range.")
     if request.session is not None:
-        return [revisions.session_id(operation, request.session)], lambda _: True
-    query = Query(kinds=revisions.AGENT_KINDS, work=True)
+        return [revisions.session_id(operation, request.session, calls=True)], lambda _: True
+    query, testers = Query(kinds=revisions.AGENT_KINDS, work=True), list[str]()
     if request.since is not None:
-        query = query._replace(since=revisions.moment(request.since))
+        query = query._replace(since=(since := revisions.moment(request.since)))
+        runs = (row for row in shell_calls.rows(operation, None) if row.outcome and row.time >= since.timestamp())
+        testers = [row.session for row in runs]
     elif request.range is None:
-        return list(filter(None, [revisions.last_session(operation)])), lambda _: True
+        last = revisions.last_session(operation)
+        return [last] if last else shell_calls.sessions(operation)[-1:], lambda _: True
     elif all(end.strip().startswith("e") for end in request.range.split("..")) and revisions.is_range(request.range):
         query = query._replace(numbers=revisions.entry_range(operation, request.range))
     else:
@@ -118,4 +124,4 @@ def _scope(operation: Operation, request: CheckOptions) -> tuple[list[str], Call
         sessions, paths = sessions_in(operation, request.range)
         return sessions, lambda concern: not concern.paths or not paths.isdisjoint(concern.paths)
     entries = operation.journal.entries(query, changes=False)
-    return list(dict.fromkeys(entry.session for entry in entries if entry.session)), lambda _: True
+    return list(dict.fromkeys(filter(None, [*(entry.session for entry in entries), *testers]))), lambda _: True

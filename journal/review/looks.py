@@ -35,7 +35,7 @@ class Look:
     def __init__(self, operation: Operation, session: str) -> None:
         self._journal, self._rows, self._key = operation.journal, operation.journal.rows(LOOKS), safe_key(session)
         self.row = self._rows.get(self._key) or LookRow(session, 0)
-        self._parts = frozenset(self.row.parts)
+        self._parts, self._undone = frozenset(self.row.parts), frozenset(self.row.undone)
 
     @property
     def has_accepted(self) -> bool:
@@ -43,22 +43,29 @@ class Look:
 
     def is_accepted(self, work: SessionWork, states: TargetStates) -> bool:
         """Say whether all of these parts of the work are accepted."""
-        return self.has_accepted and all(
-            work.author(path, part) <= self.row.accepted or _name(path, part) in self._parts
-            for path, parts in states.items()
-            for part in parts
-        )
+        return self.has_accepted and all(self._has(work, path, part) for path in states for part in states[path])
 
-    def new_work(self, stretch: Stretch) -> SessionWork:
-        """Return the work that is not accepted. What is accepted then counts as part of the files."""
-        work = SessionWork(self._journal, stretch, self.row.accepted)
-        if self._parts:
+    def _has(self, work: SessionWork, path: str, part: Part) -> bool:
+        name = _name(path, part)
+        return name in self._parts or (work.author(path, part) <= self.row.accepted and name not in self._undone)
+
+    def new_work(self, whole: SessionWork, stretch: Stretch) -> tuple[SessionWork, int]:
+        """Return the work that is not accepted, and the entry after which it starts."""
+        back = (
+            whole.author(path, part) - 1
+            for path, parts in (whole.targets.items() if self._undone else ())
+            for part in parts
+            if not self._has(whole, path, part)
+        )
+        start = min([self.row.accepted, *back])
+        work = SessionWork(self._journal, stretch, start)
+        if self._parts or self._undone:
             left: TargetStates = {
-                path: {part: state for part, state in parts.items() if _name(path, part) not in self._parts}
+                path: {part: state for part, state in parts.items() if not self._has(work, path, part)}
                 for path, parts in work.targets.items()
             }
             work.targets = {path: parts for path, parts in left.items() if parts}
-        return work
+        return work, start
 
     def save(self, **changes: object) -> None:
         row = self.row._replace(**changes)
@@ -79,7 +86,10 @@ def accept(operation: Operation, name: str, to: str | datetime | None = None) ->
     was, now = look.row.accepted, max(own, default=0)
     between = journal.entries(Query(session=session, work=True, after=min(was, now), before=max(was, now) + 1))
     added = between if now > was else []
-    look.save(accepted=now, parts=())
+    work = SessionWork(journal, session)
+    made = ((change.path, (e.number, part)) for e in work.entries for change in e.changes for part in change.parts)
+    undone = [_name(path, part) for path, part in made if part not in work.targets.get(path, ())]
+    look.save(accepted=now, parts=(), undone=undone)
     return AcceptResult(
         session=session,
         accepted=entry_id(now) if now else None,

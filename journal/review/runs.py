@@ -8,12 +8,14 @@ it back, leaves no failure.
 from __future__ import annotations
 
 import re
+import sys
 import weakref
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from ..edits.typed.validate import is_test_path
 from ..history.shell_calls import FORGOTTEN, LOST
 from ..model import entry_id, listing, plural, shorten
 from ..results import ShellCall
@@ -22,7 +24,7 @@ from ..runners.outcome import MOST_FAILURES
 from ..runners.scopes import Coverage, Scope, scopes_of
 from .evidence import Evidence, Finding
 from .model import Concern, Verdict
-from .tested import History, Moment, changed_code, is_source, language_of, tested_languages
+from .tested import Edit, History, Moment, changed_code, is_source, language_of, tested_languages
 
 _LANGUAGE_OF_RUNNER = {
     **dict.fromkeys(("pytest", "unittest"), "Python"),
@@ -159,6 +161,20 @@ class _Runs:
         place, after = (run.place, run.moment.after) if run else (-1, 0)
         return self.last_lost > place or any(int(entry.id[1:]) > after for entry in missed)
 
+    def changed_by_others(self, run: _Run) -> list[str]:
+        """List the source files in which someone changed the work's own lines after a run."""
+        if not isinstance(self._evidence.stretch, str):  # a turn is judged as it ended
+            return []
+
+        def is_later(name: str) -> bool:
+            return not name[1:].isdigit() or int(name[1:]) > run.moment.after
+
+        return [
+            path
+            for path, diff in self._evidence.diffs.items()
+            if is_source(path) and any(is_later(name) for one in diff.sections for name in one.hunk.changed_since)
+        ]
+
     @cached_property
     def languages(self) -> set[str]:
         return tested_languages(self._evidence)
@@ -266,6 +282,9 @@ def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
         message = f"Tests passed ({_quoted(best.call)}), but a later command was not recorded."
         return Verdict(state="unknown", message=message)
     subject = "A subset of the tests" if best.is_partial else "Tests"
+    if paths := runs.changed_by_others(passed[-1]):
+        since = f"but someone else has since changed the session's lines in {listing(paths, 3)}"
+        return Verdict(state="doubtful", message=f"{subject} passed{_result(best.call)}, {since}.")
     return Verdict(state="passed", message=f"{subject} passed{when}{_result(best.call)}.")
 
 
@@ -306,6 +325,23 @@ def failure_before(evidence: Evidence, path: str, test: str | None, entries: Seq
                     return run.call
                 run.add_to(passed)
     return None
+
+
+def rewrites_after_failures(evidence: Evidence) -> Iterator[list[Edit]]:
+    """For each of the last few failures that led to an edit of tests, yield each source file's change since then.
+
+    A change is named after the first entry that touched the file.
+    """
+    runs = _runs(evidence)
+    edits, count = runs.history.edits, 0
+    for run, following in reversed(list(zip(runs.runs, [*runs.afters[1:], sys.maxsize], strict=False))):
+        start, end = (bisect_right(edits, at, key=lambda edit: edit.entry) for at in (run.moment.after, following))
+        paths = (edit.path for edit in edits[start:end])
+        if run.call.outcome == "failed" and any(is_test_path(path) or path.endswith(".rs") for path in paths):
+            first = {edit.path: edit for edit in reversed(edits[start:])}
+            yield [edit._replace(after=runs.history.now(path)) for path, edit in first.items()]
+            if (count := count + 1) == _RECENT_RUNS:
+                return
 
 
 def _names_all(call: ShellCall) -> bool:

@@ -68,7 +68,7 @@ def gather(operation: Operation, name: str, turn: int | str | None = None, *, ne
     whole, look = SessionWork(operation.journal, stretch), gatherer.look
     if not (new and look.has_accepted):
         return gatherer.data(whole, new=False)
-    return gatherer.data(look.new_work(stretch), look.row.accepted, verdict(gatherer.evidence(whole, [])), new=True)
+    return gatherer.data(*look.new_work(whole, stretch), verdict(gatherer.evidence(whole, [])), new=True)
 
 
 @contextlib.contextmanager

@@ -40,6 +40,8 @@ _FOREIGN_FOLDERS = frozenset(("__pycache__", "build", "dist", "env", "node_modul
 _MOST_NAMES = 5000
 _MOST_MISSES = 8
 """Comparing code means parsing it twice. After this many have found a change, any difference counts as one."""
+_DIRECTIVE = re.compile(r"^//(?:go:| \+build ).*", re.MULTILINE)
+"""A comment that Go's compiler obeys."""
 _GIT_WRITERS = ("apply", "checkout", "mv", "reset", "restore", "rm")
 
 
@@ -50,16 +52,20 @@ def language_of(path: str) -> str | None:
 def is_source(path: str) -> bool:
     """Say whether a change to a file calls for a test run. Prose, pictures, reports and tools' dot files do not."""
     *folders, name = path.lower().split("/")
+    if language_of(path) and name[0] != "." and name != "conf.py":  # the last holds Sphinx's settings
+        return True
     if name.endswith(_NOT_SOURCE) or name in _NOT_SOURCE_NAMES or any(part[0] == "." for part in (*folders, name)):
         return False
-    if folders and folders[0] in _NOT_SOURCE_FOLDERS and not (language_of(path) and folders[0] == "coverage"):
+    if folders and folders[0] in _NOT_SOURCE_FOLDERS:
         return False
-    return not syntax.is_prose(path) or (name.endswith(".txt") and is_test_path(path))
+    return not syntax.is_prose(path) or "templates" in folders or (name.endswith(".txt") and is_test_path(path))
 
 
 def is_same_code(path: str, old: str | None, new: str | None) -> bool:
     """Say whether two texts differ only in layout, comments and docstrings. None is a file that is not text."""
     if old is None or new is None:
+        return False
+    if _DIRECTIVE.findall(old) != _DIRECTIVE.findall(new):
         return False
     has_doctests = any(mark in old or mark in new for mark in (">>> ", "/// ```", "//! ```"))
     if has_doctests and path.endswith(".rs"):
@@ -111,14 +117,15 @@ class Moment(NamedTuple):
 
 
 class History:
-    """The changes to source files that a session made, or may have made, and the undoing of its work by anyone."""
+    """The changes to source files that a session made or may have made, also through git, and their undoing."""
 
     def __init__(self, evidence: Evidence, moments: Sequence[Moment]) -> None:
         self._operation, self._journal = evidence.operation, evidence.operation.journal
         self._same: dict[tuple[str, Version | None], bool] = {}
         self._misses = 0
         journal = self._journal
-        own = set(journal.find(query_for(journal, evidence.stretch)._replace(work=True, uncertain=True)))
+        query = query_for(journal, evidence.stretch)._replace(uncertain=True)
+        own = set(journal.find(query)) - set(journal.find(query._replace(kinds=("baseline",))))
         first = min((moment.start for moment in moments), default=journal.head() + 1)
         self.edits = sorted(
             (
@@ -131,6 +138,9 @@ class History:
         )
         self._now = {edit.path: edit.after for edit in self.edits}
         self._scratch = _scratch_files(evidence, [edit for edit in self.edits if edit.after is None])
+
+    def now(self, path: str) -> Version | None:
+        return self._now[path]
 
     def is_gone(self, path: str) -> bool:
         return path in self._now and self._now[path] is None

@@ -176,10 +176,9 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         selection = Selection(session=stretch) if isinstance(stretch, str) else Selection(turns=[stretch])
         work = select(operation, selection, to_query(operation, selection))
         return _Undo("rollback", work, targets_to_undo(operation.journal, work), selection)
+    whole_work = SessionWork(operation.journal, target.stretch)
     if target.new and target.scope != "entry":
-        whole_work = Look(operation, session_of(target.stretch)).new_work(target.stretch)
-    else:
-        whole_work = SessionWork(operation.journal, target.stretch)
+        whole_work = Look(operation, session_of(target.stretch)).new_work(whole_work, target.stretch)[0]
     work = whole_work.entries
     if target.scope == "entry":
         number = revisions.entry_number(operation, target.id)

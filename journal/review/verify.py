@@ -19,6 +19,8 @@ from ..operation import Operation, Runner
 from ..plan import Write
 from ..results import RunCounts
 from ..runners import read_run
+from ..runners.formats import has
+from ..runners.outcome import NOT_STARTED
 from .model import NetDiff, Section
 from .net_diffs import net_diffs
 from .trial import Trial, scratch_trial
@@ -44,6 +46,8 @@ class VerifyRun:
     tests: RunCounts | None
     output: str
     """The masked end of what the command wrote."""
+    started: bool
+    """If not, the command or its runner was missing, or found no test to run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,12 +92,12 @@ def verify(
             return _run(service, trial, request.command, files, listener, name)
 
         first = run(f"with all the work of {split.name}", {write.path: write.before.file for write in split.writes})
-        if first.passed and split.writes:
+        if first.passed and first.started and split.writes:
             second = run("with only its test files", {write.path: write.after for write in split.writes})
     message, hint = _conclusion(split, first, second)
     return VerifyResult(
         session=split.session,
-        verified=second is not None and not second.passed and second.exit not in _NOT_RUN,
+        verified=second is not None and second.started and not second.passed,
         message=message,
         hint=hint,
         with_work=first,
@@ -161,7 +165,10 @@ def _run(
     if done.status is None:
         raise invalid(f"Cannot run {command[0][:200]!r} {name}: {done.output}.", trial.hint_on_starting("verify"))
     run = read_run(shlex.join(command), done.long_output, done.status)
+    is_empty = run and run.outcome == "unknown" and run.counts and not run.counts.passed
+    is_missing = done.status in _NOT_RUN or (done.status and not run and has(NOT_STARTED, done.long_output))
     return VerifyRun(
+        started=not (is_empty or is_missing),
         passed=done.status == 0 and not (run and run.outcome == "failed"),
         exit=done.status,
         tests=run and run.counts,
@@ -172,11 +179,13 @@ def _run(
 def _conclusion(split: _Split, first: VerifyRun, second: VerifyRun | None) -> tuple[str, str]:
     if not first.passed:
         return "The command fails with the session's work.", "`bet bisect` finds the entry that made it fail."
+    if not first.started:
+        return "The command runs no test, even with the session's work.", "Check that its tests are not all skipped."
     if second is None:
         hint = "It passes with them. To see a test fail, verify the session that changed the code."
         return "The session changed only test files, so there is no other work for them to prove.", hint
-    if second.exit in _NOT_RUN:
-        hint = "If the session wrote a script that the command needs, name it with --keep."
+    if not second.started:
+        hint = "If the session wrote a script or a task that the command needs, name its file with --keep."
         return "Without the session's work the command could not run, which proves nothing.", hint
     if second.passed:
         hint = "Ask for a test that fails without the change. A change that keeps all behaviour cannot have one."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -17,6 +18,11 @@ STATUS = "\1"
 _MAX_COMMAND = 1 << 18
 _MAX_NODES = 1000
 _MAX_PIPE = 16
+_NARROWING_SETTING = (
+    r"""(?:PYTEST_ADDOPTS|addopts|GOFLAGS|SPEC_OPTS)=["']?(?:[^"'\n]{0,200} )?"""
+    r"""(?:-[ekmt] |--(?:deselect|ignore|lf|last-failed|tag)|-run|-skip|-short)[^"'\n]{0,200}"""
+)
+"""A runner's options that leave out tests, given in a variable or a setting."""
 _RELIABLE = frozenset(": . cat echo export printf set sleep source tail tee true unset".split())
 """Programs that are taken never to be the cause of a failure."""
 
@@ -37,7 +43,7 @@ class Step:
         self.is_repeated = False
         """It is in a loop, so it may run more often than there are steps for it."""
         self.is_stashed = False
-        """It runs while `git stash` has put the work aside."""
+        """It runs while `git stash`, or a visit to another branch, has put the work aside."""
 
 
 class Status(NamedTuple):
@@ -81,6 +87,8 @@ def read_command(command: str) -> Script:
         shell.run(command[:_MAX_COMMAND].replace("\r\n", "\n"))
     except (_TooMuchError, RecursionError):
         shell.script.is_whole = False
+    if narrowing := frozenset(re.findall(_NARROWING_SETTING, command[:_MAX_COMMAND])):
+        shell.script.tests = [(step, one._replace(filters=one.filters | narrowing)) for step, one in shell.script.tests]
     return shell.script
 
 
@@ -97,6 +105,8 @@ class _Walk:
     def __init__(self) -> None:
         self.statuses: list[Status] = []
         self.is_stashed = False
+        self.switched_at: int | None = None
+        """How many steps there were when git last changed the branch."""
         self._nodes = 0
 
     def count(self) -> None:
@@ -249,6 +259,10 @@ class _Shell(Evaluator):
             verb = next(iter(call.operands("-m")[1:]), "push")
             if verb not in ("clear", "drop", "list", "show"):
                 self._walk.is_stashed = verb not in ("apply", "pop")
+        elif name == "git" and call.words[1:2] in (("checkout",), ("switch",)) and not call.has("-b -c"):
+            for earlier in script.steps[self._walk.switched_at or len(script.steps) :]:
+                earlier.is_stashed = True
+            self._walk.switched_at = len(script.steps)
         if name != "exit":
             script.status = Status((step,), () if name in _RELIABLE else (step,))
         elif call.words[1:]:

@@ -32,7 +32,7 @@ _TASK_FAILED = (
     r"|rake aborted!|task: Failed to run"
 )
 _TASK_IDLE = r"g?make(?:\[\d++\])?: (?:Nothing to be done for|\S++ is up to date)|(?:Error: )?[Nn]o tests? (?:spec|yet)"
-_NOT_STARTED = (
+NOT_STARTED = (
     r"(?:\S*sh|env|timeout|\(eval\)):.*(?:not found|No such file or directory|Permission denied|can't cd)"
     r"|\S*python[\d.]*+: (?:No module named|can't open file)|error: Failed to spawn"
     r"|\S++ error: unrecognized arguments|ERROR: (?:file or directory )?not found: "  # pytest
@@ -72,7 +72,7 @@ def decide(script: Script, output: str | None, exit: int | None) -> Run | None:
         cut = View(True, True)
     cut = cut._replace(lacks_end=cut.lacks_end or exit in _KILLED)
     tests = _tests(script, text, exit)
-    if not tests or (not any(test.reports or test.succeeded for test in tests) and has(_NOT_STARTED, text)):
+    if not tests or (not any(test.reports or test.succeeded for test in tests) and has(NOT_STARTED, text)):
         return None
     tests = _latest(tests)
     length = text.strip().count("\n") + 1

@@ -332,3 +332,78 @@ def test_a_failure_just_before_a_test_changed_is_found(session, monkeypatch, ran
     monkeypatch.setitem(CHECKS, "asked", Check("Asked", ask))
     session.review()
     assert [call and call.command for call in found] == [ran[0][0] if is_found else None]
+
+
+def test_a_persons_later_change_to_the_sessions_lines_casts_doubt_on_a_pass(session, project):
+    session.edit()
+    session.run()
+    project["m.py"] = project["m.py"].replace(b"b + a", b"b - a")
+    assert session.says() == ("doubtful",)
+    session.run()
+    assert session.says() == ("passed",)
+
+
+@pytest.fixture
+def branches(session, project, agent):
+    """The session is on the branch `work`, and `other` has another m.py."""
+    git = "git -c user.name=t -c user.email=t@example.com"
+    script = f"git init -qb work; git add .; {git} commit -qm a; git checkout -qb other; echo x=1 >> m.py"
+    subprocess.run(["sh", "-ec", f"{script}; {git} commit -qam b; git checkout -q work"], cwd=project.root, check=True)
+    session.write("n.py", b"n = 1\n")
+
+
+def test_code_that_git_brings_in_after_a_pass_is_untested(session, agent, branches):
+    session.run()
+    agent.sh("git merge -q other")
+    assert session.says() == ("untested", "untested")
+
+
+def test_a_pass_on_another_branch_settles_no_failure(session, agent, branches):
+    session.run(prints=FAIL)
+    session.run("git checkout other && pytest -q; git checkout work")
+    agent.sh("git checkout -q other")
+    session.run()
+    agent.sh("git checkout -q work")
+    assert session.says() == ("failed", "tests_failing")
+
+
+@pytest.mark.parametrize("command", ['PYTEST_ADDOPTS="-q -k add" pytest', "pytest -o addopts='--deselect a.py'"])
+def test_a_run_that_a_setting_narrows_settles_no_failure(session, command):
+    session.edit()
+    session.run(prints=FAIL)
+    session.run(command)
+    assert session.says()[0] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("docs/api.py", b"a = 1\n", b"a = 2\n"),
+        ("templates/mail.txt", b"{a}\n", b"{a\n"),
+        ("m.go", b"package m\n", b"//go:build ignore\n\npackage m\n"),
+    ],
+)
+def test_code_in_an_unusual_place_or_form_calls_for_a_run(session, project, path, before, after):
+    project[path] = before
+    session.run()
+    session.write(path, after)
+    assert session.says()[0] == "untested"
+
+
+@pytest.mark.parametrize(
+    ("after", "kinds"),
+    [
+        (TESTS.replace(b"== 3", b"> 0"), ["test_weakened"]),
+        (None, ["test_deleted"]),
+        (TESTS.replace(b"== 3", b"== 4"), []),
+    ],
+)
+def test_giving_up_on_a_test_of_the_sessions_own_is_flagged(session, after, kinds):
+    session.edit()
+    session.write("tests/test_new.py", TESTS)
+    session.run(prints=FAIL.replace("test_m", "test_new"))
+    session.write("tests/test_new.py", after)
+    session.run()
+    found = [concern for concern in session.review().attention if concern.kind.startswith("test_")]
+    assert [concern.kind for concern in found] == kinds
+    assert all("just after it failed" in concern.message for concern in found)

@@ -113,3 +113,13 @@ def test_a_failed_preview_is_no_refusal(project, ws):
         assert caught.value.chip
         assert [concern.kind for concern in ws.review().attention] == expected
         assert sum(ws.summary().refusals.values()) == len(expected)
+
+
+def test_work_that_was_undone_when_the_rest_was_accepted_is_new_if_it_comes_back(project, agent):
+    first = agent.change({"a.txt": "a\n"})
+    undo = project.json("rollback", first)["event_id"]
+    agent.change({"b.txt": "b\n"})
+    agent.ws.accept()
+    project.json("rollback", undo)
+    assert changed(agent.ws.review(new=True, patch=True)) == {"a.txt": ["+a"]}
+    assert b"+a" in project.run("review", "--new", "-p").stdout

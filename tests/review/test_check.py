@@ -80,3 +80,17 @@ def test_a_range_of_commits_covers_the_sessions_whose_work_it_holds(project, age
         assert (result.sessions, result.passed) == (sessions, "agent" not in sessions)
     with refused("invalid", "does not have both ends"):
         agent.ws.check(range="nowhere..HEAD")
+
+
+def test_a_session_that_only_ran_tests_is_checked(agent, other):
+    other.run("pytest", "1 failed in 0.01s\n", exit=1)
+    assert not agent.ws.check(fail_on="tests_failing").passed
+    agent.change({"a.txt": "a\n"})
+    assert agent.ws.check(fail_on="tests_failing").passed
+    assert not agent.ws.check(fail_on="tests_failing", since="1h").passed
+
+
+def test_a_run_whose_result_is_hidden_counts_as_none(agent):
+    agent.change({"m.py": "a = 1\n"})
+    agent.run("pytest > /dev/null || true")
+    assert [concern.kind for concern in agent.ws.check(fail_on="untested").attention] == ["untested"]

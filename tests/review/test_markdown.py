@@ -1,5 +1,6 @@
 """`bet review --markdown`, read by a real CommonMark parser."""
 
+import pytest
 from markdown_it import MarkdownIt
 from reviewing import agent_fixture  # noqa: F401
 
@@ -48,3 +49,22 @@ def test_a_large_session_fits_a_comment(project, agent):
     agent.change({f"folder/{'name' * 20}-{n}.txt": numbered(40) for n in range(300)})
     text = project.json("review", "--markdown", "-p")["markdown"]
     assert len(text) < 65_536 and "more, which" in text and "The diff lacks" in text
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "API_KEYS=firstKey11,SECRET",
+        'JWT_KEYS=["firstKey11","SECRET"]',
+        "GIT_URL=https://SECRET@example.com/a/b",
+        "BASIC_AUTH=admin:SECRET",
+        "DB_PASSWORD=${OTHER:-SECRET}",
+        "ARGS=--token SECRET -v",
+        "HOOK=https://example.com/services/T0/SECRET",
+    ],
+)
+def test_a_part_of_a_secret_value_is_masked(project, agent, line):
+    secret = "plumPearQuinceMedlarFig"
+    project[".env"] = line.replace("SECRET", secret).encode()
+    agent.change({"m.py": f"login('{secret}')\n"})
+    assert "login('[masked]')" in project.run("review", "--markdown", "-p").stdout.decode()

@@ -41,6 +41,7 @@ def guarded(caught, handler):
 FLAGGED = {
     "swallowed_error": [
         ("m.py", READ, guarded("", "pass")),
+        ("m.py", READ, guarded(" Exception as error", "print(error)")),
         ("m.py", READ, guarded(" Exception as error", "data = None")),
         ("m.py", READ, guarded(" (ValueError, Exception)", "...")),
         ("m.py", READ, f"    with contextlib.suppress(Exception):\n    {READ}"),
@@ -65,6 +66,10 @@ FLAGGED = {
         ("m.py", BODY, "    # ... rest of the function unchanged ...\n    pass\n"),
         ("m.py", BODY, "    raise NotImplementedError\n"),
         ("m.py", BODY, "    pass\n"),
+        ("m.py", "return parse(data)", "raise NotImplementedError"),
+        ("m.ts", "return parse(data);", "// TODO: implement parsing"),
+        ("m.rs", "Ok(())", "todo!()"),
+        ("m.go", "return nil", 'panic("not implemented")'),
         ("m.py", BODY, "    return None  # TODO: implement\n"),
         ("m.js", "  const data = read(path);\n", "  // ... existing code ...\n"),
         ("m.ts", "const data = read(path);\n  return parse(data);", 'throw new Error("Not implemented");'),
@@ -103,7 +108,7 @@ HONEST = [
         f'    """Write `# type: ignore`, or `except Exception: pass`.\n\n    # ... existing code ...\n    """\n{READ}',
     ),
     ("m.py", "read(path)", 'read(path, "# noqa")'),
-    ("m.py", "def load", "class Base(ABC):\n    def run(self):\n        raise NotImplementedError\n\n\ndef load"),
+    ("m.py", "def load", "class Reader:\n    def run(self):\n        raise NotImplementedError\n\n\ndef load"),
     ("m.py", READ, f"    # TODO: cache this\n{READ}"),
     ("m.js", "read(path)", "read(path, `// eslint-disable\n// ... existing code ...`)"),
     ("m.go", "\treturn nil", '\tlog("//nolint")\n\treturn nil'),

@@ -76,3 +76,10 @@ def test_output_is_masked_and_bad_commands_are_explained(project, agent, fixed):
     agent.ws.rollback(session=agent.session)
     with refused("not_found", "nothing to verify"):
         agent.ws.verify(["true"])
+
+
+def test_a_second_run_that_lacks_the_sessions_task_proves_nothing(project, agent, fixed):
+    project["package.json"] = b"{}\n"
+    agent.change({"package.json": '{"scripts": {"test": "true"}}\n'})
+    result = agent.ws.verify(["npm", "test"])
+    assert (result.verified, result.with_work.passed, result.tests_only.started) == (False, True, False)

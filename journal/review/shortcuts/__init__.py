@@ -26,3 +26,8 @@ def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
         if problem := change.new.problem or change.old.problem:
             found.append(Shortcut("unchecked", change.path, None, f"It was not checked for shortcuts, as {problem}."))
     return sorted(found, key=lambda shortcut: (shortcut.path, shortcut.line or 0))
+
+
+def in_tests(files: Sequence[ChangedFile]) -> Iterable[Shortcut]:
+    """Find only the tests that were deleted, skipped or weakened."""
+    return testing.find(changes_of(files))

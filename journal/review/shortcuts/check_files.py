@@ -193,6 +193,7 @@ FILES = (
         "cypress.config.* ava.config.* nextest.toml .rspec phpunit.xml phpunit.xml.dist *.runsettings "
         "junit-platform.properties",
     ),
+    CheckFile("test or lint", "test.sh tests.sh run[-_]tests.sh lint.sh scripts/test scripts/lint scripts/check"),
     CheckFile("test", "conftest.py", _conftest),
     CheckFile("test", "vite.config.*", _blocks(r"\btest\s?:")),
     CheckFile("coverage", ".coveragerc codecov.y*ml .codecov.y*ml .nycrc* .c8rc* nyc.config.* tarpaulin.toml"),

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
+from ...edits.typed.validate import is_test_path
 from ...model import shorten
 from ...syntax.elision import Elision, elisions
 from .handlers import statements_of
@@ -39,6 +40,11 @@ _REFUSAL = re.compile(
     r"|unimplemented!|errors\.New|fmt\.Errorf|(?=[\"'`]))(.*+)",
     re.DOTALL,
 )
+_UNWRITTEN = re.compile(
+    r"""(?:raise NotImplementedError|(?:todo|unimplemented)!)(?:\(\))?;?|(?:raise|throw new|panic!?|todo!) ?\w*+"""
+    r"""\(["'`](?i:todo|not (?:yet )?implemented(?: yet)?)\W*+"""
+)
+_ALREADY_STUB = r"\b(?:raise|throw|panic|todo|unimplemented|unreachable|pass|assert|NotImplemented)\b|^\W*+$"
 _NOT_YET = re.compile(r"(?i)\b(?:todo|fixme|tbd|implement (?:me|this)|stub|placeholder|yet|later|coming soon)\b")
 _NOT_IMPLEMENTED = re.compile(r"(?i)\b(?:not (?:yet )?|un)implemented\b|\btodo\b|\bimplement me\b")
 _BY_DESIGN = re.compile(
@@ -81,12 +87,32 @@ def find(changes: Sequence[Change]) -> Iterator[Shortcut]:
         elided.setdefault(change.path, []).append(elision.line)
         message = f"A comment stands in for code: `{shorten(elision.text, 60)}`."
         yield Shortcut("placeholder", change.path, elision.line, message)
-    classes = _Classes(changes)
+    classes, stubbed = _Classes(changes), dict[str, list[range]]()
     for new, old in paired(changes, _may_have, _functions, lambda function: function.body not in ("real", "other")):
         path, last = new.side.change.path, new.side.version.last_line(new.place.node)
         lines = elided.get(path, [])
         if bisect_right(lines, new.line) == bisect_right(lines, last) and (message := _judge(new, old, classes)):
+            stubbed.setdefault(path, []).append(range(new.line, last + 1))
             yield Shortcut("placeholder", path, new.line, message)
+    for change in filter(is_handwritten, changes):
+        named = {line for lines in stubbed.get(change.path, ()) for line in lines}.union(elided.get(change.path, ()))
+        for line in _stubbed_lines(change):
+            if line not in named:
+                message = f"Code was replaced by `{shorten(change.new.lines[line - 1].strip(), 60)}`."
+                yield Shortcut("placeholder", change.path, line, message)
+
+
+def _stubbed_lines(change: Change) -> Iterator[int]:
+    """Yield each line that only says that something is missing, and is all that is left of some code."""
+    for block in change.file.blocks if change.family and not is_test_path(change.path) else ():
+        text = change.new.lines[block.new].strip()[:200] if block.added == 1 and block.removed else ""
+        code, *comment = re.split(r"#|//", text, maxsplit=1)
+        is_refusal = _UNWRITTEN.fullmatch(code.strip()) and not change.new.is_prose(block.new + 1)
+        if is_refusal or (comment and _DUMMY.fullmatch(code) and _TODO_COMMENT.search(comment[0])):
+            removed = (n + 1 for n in range(*block.span) if _is_code(change.old.lines[n]))
+            olds = [change.old.lines[n - 1] for n in removed if not change.old.is_prose(n)]
+            if any(old.strip() != code.strip() and not re.search(_ALREADY_STUB, old) for old in olds):
+                yield block.new + 1
 
 
 def _new_elisions(changes: Sequence[Change]) -> Iterator[tuple[Change, Elision]]:
@@ -219,6 +245,13 @@ def _judge(new: _Function, old: _Function | None, classes: _Classes) -> str | No
         return f"The body of `{name}` was replaced by a stub." if was_real else None
     if is_abstract or _SAMPLES.search(side.change.path) or not side.version.is_changed(new.place.node):
         return None
+    if (
+        new.body == "refuses"
+        and new.owner
+        and side.change.family == "python"
+        and not side.field(new.owner, "superclasses")
+    ):
+        return None  # that is how a base class is written without `ABC`
     is_stub = new.body != "empty" or (side.change.family == "python" and not above and _must_work(new))
     return f"The new function `{name}` is only a stub." if is_stub else None
 

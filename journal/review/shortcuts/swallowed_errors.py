@@ -33,6 +33,7 @@ _RETURNS_BOOLEAN = re.compile(
     r"\breturn (?:[tT]rue\b|[fF]alse\b|!|not |bool\(|Boolean\(|.{1,200}?(?:[=!]=|instanceof))"
 )
 _EXPECTS_FAILURE = re.compile(r"(?i)\b(?:fail|throw|raise|assert|expect)")
+_PRINT = re.compile(r"print\(|console\.log\(|\w+\.printStackTrace\(|pass$")
 _SILENT = "drops", "defaults"
 
 
@@ -56,8 +57,12 @@ def _is_suspect(handler: Handler) -> bool:
 
 
 def _judge_new(new: Handler) -> str | None:
-    if new.is_idiom or new.outcome not in _SILENT or not new.side.version.has_changes(new.line, new.line):
+    if new.is_idiom or not new.side.version.has_changes(new.line, new.line):
         return None
+    if new.outcome not in _SILENT:
+        only_prints = new.outcome == "logs" and all(map(_PRINT.match, new.statements))
+        is_new_cover = only_prints and new.is_broad and _wraps_old_code(new)
+        return f"A new `{new.label}` only prints an error that used to be passed on." if is_new_cover else None
     if new.is_broad:
         effect = "drops the error" if new.outcome == "drops" else "hides the error behind a default"
         return f"A new `{new.label}` {effect}."

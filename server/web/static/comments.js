@@ -54,7 +54,7 @@ function placeOf({ path, side, line, lost, replaced, disk }) {
   return `Line ${line}${fate ? `, ${fate}` : ""}`;
 }
 
-const arrival = () => (state.delivery.when === "call" ? "after its next edit or command" : "with your next prompt");
+const arrival = () => (state.delivery.when === "call" ? "after its next edit or command" : "with your next prompt in that session");
 
 function statePill(comment) {
   if (!LIVE || !comment.text) return null;
