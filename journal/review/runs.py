@@ -162,18 +162,11 @@ class _Runs:
         return self.last_lost > place or any(int(entry.id[1:]) > after for entry in missed)
 
     def changed_by_others(self, run: _Run) -> list[str]:
-        """List the source files in which someone changed the work's own lines after a run."""
+        """List the work's source files whose code someone else has changed since a run."""
         if not isinstance(self._evidence.stretch, str):  # a turn is judged as it ended
             return []
-
-        def is_later(name: str) -> bool:
-            return not name[1:].isdigit() or int(name[1:]) > run.moment.after
-
-        return [
-            path
-            for path, diff in self._evidence.diffs.items()
-            if is_source(path) and any(is_later(name) for one in diff.sections for name in one.hunk.changed_since)
-        ]
+        paths = (path for path, diff in self._evidence.diffs.items() if is_source(path) and not diff.masked)
+        return [path for path in paths if self.history.differs_on_disk(path, run.moment)]
 
     @cached_property
     def languages(self) -> set[str]:
@@ -283,7 +276,7 @@ def _verdict_of(current: Sequence[_Run], runs: _Runs, when: str) -> Verdict:
         return Verdict(state="unknown", message=message)
     subject = "A subset of the tests" if best.is_partial else "Tests"
     if paths := runs.changed_by_others(passed[-1]):
-        since = f"but someone else has since changed the session's lines in {listing(paths, 3)}"
+        since = f"but someone else has since changed {listing(paths, 3)}"
         return Verdict(state="doubtful", message=f"{subject} passed{_result(best.call)}, {since}.")
     return Verdict(state="passed", message=f"{subject} passed{when}{_result(best.call)}.")
 

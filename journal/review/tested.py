@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from .. import syntax
 from ..edits.typed.validate import is_test_path
-from ..errors import DamagedStore
+from ..errors import BetError, DamagedStore
 from ..history.session_work import query_for
 from ..model import Version, entry_id
 from ..results import ShellCall
@@ -144,6 +144,16 @@ class History:
 
     def is_gone(self, path: str) -> bool:
         return path in self._now and self._now[path] is None
+
+    def differs_on_disk(self, path: str, moment: Moment) -> bool:
+        """Say whether a file's code is no longer what it was when a run ended."""
+        with contextlib.suppress(BetError):
+            then, now = self._journal.version(path, moment.after), self._operation.tree.file_state(path).file
+            if then == (now and now.version):
+                return False
+            old, new = (text_of(file, self._operation.encoding) for file in (self._journal.file(then), now))
+            return not (then and now and is_same_code(path, old, new))
+        return True
 
     def are_current(self, moments: Sequence[Moment]) -> list[bool]:
         """Say of each run, oldest first, whether it ran the code as it is now."""

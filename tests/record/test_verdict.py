@@ -201,12 +201,12 @@ def test_nothing_is_flagged_once_all_the_work_is_undone(session, ws):
     assert session.says() == ("none",)
 
 
-def test_a_persons_later_edit_is_not_the_sessions(session, project, agent):
+def test_a_persons_later_edit_casts_doubt_on_a_pass_but_is_not_the_sessions(session, project, agent):
     session.edit()
     session.run()
     project["m.py"] += b"x = 1\n"
     agent.snapshot()
-    assert session.says() == ("passed",)
+    assert session.says() == ("doubtful",)
 
 
 SED = "sed -i s/+/-/ m.py"
@@ -334,7 +334,7 @@ def test_a_failure_just_before_a_test_changed_is_found(session, monkeypatch, ran
     assert [call and call.command for call in found] == [ran[0][0] if is_found else None]
 
 
-def test_a_persons_later_change_to_the_sessions_lines_casts_doubt_on_a_pass(session, project):
+def test_a_change_that_is_only_on_disk_casts_doubt_until_the_next_run(session, project):
     session.edit()
     session.run()
     project["m.py"] = project["m.py"].replace(b"b + a", b"b - a")
