@@ -212,13 +212,11 @@ class History:
 
 
 def changed_code(evidence: Evidence) -> list[str]:
-    """List the source files in which the work changes more than layout and comments."""
-    found: list[str] = []
-    for path, diff in evidence.diffs.items():
-        is_compared = diff.file.change == "modified" and diff.blocks and len(found) < _MOST_MISSES
-        if is_source(path) and not diff.masked:
-            found += [] if is_compared and is_same_code(path, diff.old.text(), diff.new.text()) else [path]
-    return found
+    """List the source files in which the work changes more than layout and comments. Only a few are compared."""
+    sources = [diff for path, diff in evidence.diffs.items() if is_source(path) and not diff.masked]
+    compared = [diff for diff in sources if diff.file.change == "modified" and diff.blocks][:_MOST_MISSES]
+    same = {diff.file.path for diff in compared if is_same_code(diff.file.path, diff.old.text(), diff.new.text())}
+    return [diff.file.path for diff in sources if diff.file.path not in same]
 
 
 def _scratch_files(evidence: Evidence, removals: Sequence[Edit]) -> set[str]:
