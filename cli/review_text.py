@@ -101,7 +101,11 @@ def _runs(runs: Sequence[ShellCall], review: ReviewResult) -> Iterator[str]:
     width = max(len(result(run)) for run in shown)
     for run in shown:
         made = bisect_right(numbers, int((run.after or "e0")[1:]))
-        when = f"after {review.entries[made - 1].id}" if made else "before the first change"
+        when = (
+            f"after {review.entries[made - 1].id}"
+            if made
+            else f"before the {'new work' if review.new else 'first change'}"
+        )
         outcome = style(result(run).ljust(width), fg=_COLOURS.get(str(run.outcome)))
         yield f"    {outcome}  {diff_text.brief(run.command, 60)}  {style(when, dim=True)}"
 
