@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 
-from ..journal.model import listing, shorten
+from ..journal.model import listing, number_of, shorten
 from ..journal.present import action
 from ..journal.results import Entry
 from ..journal.review.diffs import CONTEXT, NOT_RECORDED, NOT_SCANNED, as_hunks, plain_diff
@@ -113,9 +113,9 @@ def reason(entry: Entry) -> str:
     return brief(said or (f"$ {entry.command}" if entry.command else tool or action(entry)), 72)
 
 
-def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]:
+def _explained(diff: NetDiff, marks: _Marks, entries: Mapping[str, Entry]) -> Iterator[str]:
     """Yield a complete diff, whose `@@` lines end with what is only formatted or moved, and the entries behind them."""
-    marks, owners = _Marks(diff), {block: s.hunk for s in diff.sections for block in s.blocks}
+    owners = {block: s.hunk for s in diff.sections for block in s.blocks}
     blocks, at = diff.blocks, 0
     for line in plain_diff(diff):
         if found := _HEADER.fullmatch(line):
@@ -127,13 +127,14 @@ def explained_diff(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]
             more = {name for hunk in hunks for name in hunk.entries}.difference(ids[:2])
             line += "".join(f" [{label}]" for label in (*marks.labels(blocks[first:at]), *_settled(hunks)))
             line += " " + "; ".join(f"{name} {reason(entries[name])}" for name in ids[:2])
-            line += f" (and {listing(sorted(more, key=lambda name: int(name[1:])), 4)})" if more else ""
+            line += f" (and {listing(sorted(more, key=number_of), 4)})" if more else ""
         yield line
 
 
 def patch(diff: NetDiff, entries: Mapping[str, Entry]) -> Iterator[str]:
-    """Yield `explained_diff` in colour."""
-    return _Marks(diff).coloured(list(explained_diff(diff, entries)))
+    """Yield a file's diff in colour, with the labels and entries of each hunk."""
+    marks = _Marks(diff)
+    return marks.coloured(list(_explained(diff, marks, entries)))
 
 
 def hunk(diff: NetDiff, section: Section, entries: Mapping[str, Entry]) -> Iterator[str]:

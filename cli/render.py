@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from ..journal.model import Declaration, listing, plural, shorten
+from ..journal.model import Declaration, brief, listing, plural, shorten
 from ..journal.present import action, diff_lines, file_name, gaps_title, headline, state
 from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, ShellCall, Turn, UndoResult
 from ..journal.text.printable import one_line, safe
@@ -64,7 +64,7 @@ def stat(changes: Sequence[FileChange]) -> Iterator[str]:
 
 
 def _brief(text: str, width: int) -> str:
-    return one_line(shorten(" ".join(text.split()), width))
+    return one_line(brief(text, width))
 
 
 def _what(item: Entry) -> str:

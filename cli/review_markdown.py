@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ..journal.history.session_work import name_of
-from ..journal.model import plural, shorten
+from ..journal.model import brief, plural, shorten
 from ..journal.present import file_name
 from ..journal.results import FileChange, ShellCall
 from ..journal.review.attention import CHECKS
@@ -39,7 +39,7 @@ def code(text: str, longest: int = 200) -> str:
 
 def words(text: str) -> str:
     """Write a message, in which backticks set off code, so that nothing else in it is markup."""
-    pieces = re.split(r"(?<![^\s(])`([^`]+)`(?![^\s).,:;])", shorten(" ".join(text.split()), 500))
+    pieces = re.split(r"(?<![^\s(])`([^`]+)`(?![^\s).,:;])", brief(text, 500))
 
     def word(found: re.Match[str]) -> str:
         if _PLAIN.fullmatch(found[0]) or found[0] == "(":

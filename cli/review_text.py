@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from ..journal.history.session_work import name_of
-from ..journal.model import listing, plural
+from ..journal.model import listing, number_of, plural
 from ..journal.present import open_line
 from ..journal.results import RunCounts, ShellCall
 from ..journal.review.attention import CHECKS
@@ -95,12 +95,12 @@ def result(run: ShellCall) -> str:
 
 def _runs(runs: Sequence[ShellCall], review: ReviewResult) -> Iterator[str]:
     """Yield the last few test runs, each with the session's entry that it followed."""
-    shown, numbers = runs[-_MOST_RUNS:], [int(entry.id[1:]) for entry in review.entries]
+    shown, numbers = runs[-_MOST_RUNS:], [number_of(entry.id) for entry in review.entries]
     if len(runs) > len(shown):
         yield style(f"    {plural(len(runs) - len(shown), 'earlier run')}, which `bet log --commands` lists", dim=True)
     width = max(len(result(run)) for run in shown)
     for run in shown:
-        made = bisect_right(numbers, int((run.after or "e0")[1:]))
+        made = bisect_right(numbers, number_of(run.after))
         when = (
             f"after {review.entries[made - 1].id}"
             if made

@@ -401,6 +401,11 @@ def entry_id(step: StepId) -> str:
     return f"e{step}" if isinstance(step, int) else "unrecorded"
 
 
+def number_of(id: str | None) -> int:
+    """Return the number in an entry's id that bet itself wrote. None is the start of the journal."""
+    return int(id[1:]) if id else 0
+
+
 def plural(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
@@ -410,6 +415,11 @@ def plural(count: int, noun: str) -> str:
 def shorten(text: str, width: int) -> str:
     """Cut a text to `width` characters, ending in dots if any were dropped."""
     return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def brief(text: str, width: int) -> str:
+    """Put a text on one line, with single spaces, and shorten it."""
+    return shorten(" ".join(text.split()), width)
 
 
 def listing(names: Sequence[str], most: int = 8) -> str:

@@ -14,7 +14,7 @@ from .history.select import Selection
 from .history.session_work import TurnSpan, name_of
 from .history.switching import UndoOptions, nothing_to_undo
 from .history.turns import Turns, TurnState
-from .model import entry_id, listing, shorten
+from .model import brief, entry_id, listing
 from .operation import Operation
 from .results import Turn, UndoResult
 from .service import Service
@@ -155,7 +155,7 @@ def undo_chosen(
 
 def _described(state: TurnState) -> str:
     prompt = state.turn.prompt
-    return name_of(state.span) + (f' ("{shorten(" ".join(prompt.split()), 70)}")' if prompt else "")
+    return name_of(state.span) + (f' ("{brief(prompt, 70)}")' if prompt else "")
 
 
 def _note_gaps_shown(service: Service, chosen: Sequence[WholeTurn], paths: Sequence[str]) -> bool:

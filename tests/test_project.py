@@ -22,7 +22,7 @@ SOURCE = {
 }
 JOURNAL = """
     workspace library undo_turns spanning service tools maintenance review present record edits history policy
-    operation project caller log plan store syntax text identity worktree location runners results secrets shell
+    operation project caller log plan store runners syntax text identity worktree location results secrets shell
     settings globs units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from ..log.tables import CALLS, CallRow
-from ..model import entry_id
+from ..model import entry_id, number_of
 from ..operation import Operation
 from ..results import Entry, RunCounts, ShellCall
 from .session_work import Stretch, query_for, session_of
@@ -84,7 +84,7 @@ def in_order(entries: Iterable[Entry], calls: Iterable[ShellCall]) -> list[Entry
     """Merge entries and calls that are each newest first. A call comes just after the entry that is its `after`."""
 
     def place(item: Entry | ShellCall) -> float:
-        return int(item.id[1:]) if isinstance(item, Entry) else int((item.after or "e0")[1:]) + 0.5
+        return number_of(item.id) if isinstance(item, Entry) else number_of(item.after) + 0.5
 
     return sorted([*entries, *calls], key=place, reverse=True)
 

@@ -27,7 +27,6 @@ _TAIL_LINES = 20
 _TAIL = 2000
 _MASKED = 1 << 15
 """How many characters of the output are masked to make its tail. That is more than any private key has."""
-_MOST_FAILURES = 20
 _LONGEST_FAILURE = 300
 _PRINTS_VARIABLES = r"(?m)\bprintenv\b|(?:^|[;&|(])[ \t]*+(?:env|set|(?:export|declare)(?: -[px])?)[ \t]*+(?:$|[;&|)])"
 
@@ -105,7 +104,7 @@ class CallLog:
         return row._replace(
             outcome=run.outcome,
             tests=(run.counts.passed, run.counts.failed, run.counts.skipped) if run.counts else (),
-            failures=[shorten(self._mask(name[:_MASKED]), _LONGEST_FAILURE) for name in run.failures[:_MOST_FAILURES]],
+            failures=[shorten(self._mask(name[:_MASKED]), _LONGEST_FAILURE) for name in run.failures],
             runners=run.runners,
         )
 

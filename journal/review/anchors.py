@@ -12,7 +12,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from ..log.tables import Anchor
-from ..model import Version, object_id
+from ..model import Version, number_of, object_id
 from ..operation import Operation
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, squashed
@@ -71,7 +71,7 @@ class Anchors:
             for block in section.blocks
         )
         hunk = next((section.hunk for section, (start, end) in spans if start <= at < end), None)
-        writers = sorted({int(name[1:]) for name in hunk.entries} if hunk else set(own))
+        writers = sorted(set(map(number_of, hunk.entries)) if hunk else set(own))
         moments = [number - 1 for number in writers] if side == "old" else [head, *reversed(writers)]
         paths = list(dict.fromkeys([diff.file.path, *diff.target_states]))
         blob = self._blob(side_of(diff, side))

@@ -14,12 +14,13 @@ from .. import syntax
 from ..edits.chips import unrecovered
 from ..edits.typed.kinds import KINDS
 from ..edits.typed.obligations import owed
-from ..model import Declaration, plural, shorten
+from ..model import Declaration, brief, plural
 from ..results import Entry
 from . import findings, runs
 from .evidence import Evidence, Finding, nearest_hunk
 from .model import Concern
 
+_LONGEST_QUOTE = 100
 _MANY_LINES = 20
 _MANY_WRITES = 3
 _MOST_CACHED = 50_000
@@ -128,7 +129,7 @@ def _declarations(describe: Callable[[Declaration], str | None]) -> Finder:
             for declared in entry.declarations:
                 if message := describe(declared):
                     own = tuple(path for path in paths if path in declared.files)
-                    yield Finding(f"{message}: {_brief(declared.rationale)}", own or paths, (entry.id,))
+                    yield Finding(f"{message}: {brief(declared.rationale, _LONGEST_QUOTE)}", own or paths, (entry.id,))
 
     return find
 
@@ -147,12 +148,8 @@ def _how_forced(entry: Entry) -> str:
 
 
 def _which_command(entry: Entry) -> str:
-    command = f"`{_brief(entry.command)}`" if entry.command else "a command"
+    command = f"`{brief(entry.command, _LONGEST_QUOTE)}`" if entry.command else "a command"
     return f"Changed while {command} ran." if "inferred" in entry.flags else f"Changed by {command}."
-
-
-def _brief(text: str) -> str:
-    return shorten(" ".join(text.split()), 100)
 
 
 _INTERRUPTED = "A crash cut this edit short, and only some of its files changed."

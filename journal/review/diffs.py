@@ -20,7 +20,7 @@ from ..secrets import Span, is_secret
 from ..text.compare import EMPTY, notes, readable
 from ..text.diff import shortest, unified
 from ..text.document import Document, Excerpt
-from ..text.merge import Block
+from ..text.merge import Block, blocks_of
 from ..text.printable import one_line
 from ..text.splice import form_changed
 from ..worktree.paths import is_under
@@ -99,15 +99,13 @@ class Differ:
             change = changes[shown.path]
             old, new = self._file(changes[shown.moved_from or shown.path].before), self._file(change.after)
             is_plain = not (change.switches or change.base or shown.moved_from)
-            spans = [
-                Block(h.start, h.removed, at, h.added) for h, at in with_new_starts(change.hunks or ()) if is_plain
-            ]
+            spans = blocks_of(change.hunks or ()) if is_plain else []
             yield self._masker.result(excerpt(self._compare(shown.path, old, new, shown.moved_from, spans), CONTEXT))
 
     def of_net(self, net: NetChange, earlier: Sequence[NetChange] = ()) -> NetDiff:
         """Draw a session's net change to a file. `earlier` has the file's earlier paths, oldest first.
 
-        The lines are left as they are, for the checks to read. The review masks them once those have run.
+        The lines are left as they are, for the checks to read. `Sharing` masks them before they leave the machine.
         """
         nets, before = [*earlier, net], (earlier[0] if earlier else net).before
         spans = [] if earlier else [group.span for group in net.groups if group.span]

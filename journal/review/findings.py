@@ -6,7 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ..errors import DamagedStore
-from ..model import entry_id, shorten
+from ..model import brief, entry_id
 from ..results import ShellCall
 from ..text.compare import readable
 from ..text.diff import shortest
@@ -48,16 +48,15 @@ def _in_own_tests(evidence: Evidence, named: set[tuple[str, str | None]]) -> Ite
 
 
 def _after(run: ShellCall) -> str:
-    return f" This came just after it failed in `{shorten(' '.join(run.command.split()), 60)}`."
+    return f" This came just after it failed in `{brief(run.command, 60)}`."
 
 
 def _between(evidence: Evidence, edit: Edit) -> ChangedFile | None:
     with contextlib.suppress(DamagedStore):
-        files = [evidence.operation.journal.file(version) for version in (edit.before, edit.after)]
+        files = map(evidence.operation.journal.file, (edit.before, edit.after))
         old, new = (readable(file, evidence.operation.encoding) for file in files)
         if old is not None and new is not None and edit.before != edit.after:
-            texts = (side.text() if file else None for file, side in zip(files, (old, new), strict=True))
-            before, after = texts
+            before, after = old.text() if edit.before else None, new.text() if edit.after else None
             return ChangedFile(edit.path, edit.path, before, after, tuple(blocks_of(shortest(old.keys(), new.keys()))))
     return None
 

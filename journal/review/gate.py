@@ -69,8 +69,10 @@ def check(operation: Operation, request: CheckOptions) -> CheckResult:
         gaps += (gap for gap in review.gaps if gap.reason in _UNSEEN)
         warnings += review.warnings
         if review.verdict.state == "unknown" and "untested" in kinds:
-            unproven = Concern(kind="untested", message=review.verdict.message, paths=(), entries=(), line=None)
-            attention.append(SessionConcern(**vars(unproven), session=session))
+            said = review.verdict.message
+            attention.append(
+                SessionConcern(kind="untested", message=said, paths=(), entries=(), line=None, session=session)
+            )
         elif review.verdict.state == "unknown" and "tests_failing" in kinds:
             warnings.append(f"Session {session}: {review.verdict.message}")
     return CheckResult(

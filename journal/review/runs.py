@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from ..edits.typed.validate import is_test_path
 from ..history.shell_calls import FORGOTTEN, LOST
-from ..model import entry_id, listing, plural, shorten
+from ..model import brief, entry_id, listing, number_of, plural, shorten
 from ..results import ShellCall
 from ..runners.commands import Script, read_command
 from ..runners.outcome import MOST_FAILURES
@@ -159,7 +159,7 @@ class _Runs:
         """Say whether a command may have gone unrecorded after a run, or at any time."""
         missed = (entry for entry in self._evidence.entries if any(gap.reason == "unrecorded" for gap in entry.gaps))
         place, after = (run.place, run.moment.after) if run else (-1, 0)
-        return self.last_lost > place or any(int(entry.id[1:]) > after for entry in missed)
+        return self.last_lost > place or any(number_of(entry.id) > after for entry in missed)
 
     def changed_by_others(self, run: _Run) -> list[str]:
         """List the work's source files whose code someone else has changed since a run."""
@@ -304,7 +304,7 @@ def failure_before(evidence: Evidence, path: str, test: str | None, entries: Seq
     Where the output named only some of the failed tests, or none, any failed run that took in the file is returned.
     """
     runs, language = _runs(evidence), language_of(path)
-    for end in sorted({bisect_left(runs.afters, int(name[1:])) for name in entries if name[1:].isdigit()}):
+    for end in sorted({bisect_left(runs.afters, number_of(name)) for name in entries if name[1:].isdigit()}):
         passed = Coverage()
         for run in reversed(runs.runs[max(end - _RECENT_RUNS, 0) : end]):
             if run.call.outcome == "passed":
@@ -395,7 +395,7 @@ def _quoted(call: ShellCall) -> str:
     text = call.command.strip()
     if (len(text) > _COMMAND_WIDTH or "\n" in text) and (tests := read_command(text).tests):
         text = " ".join(tests[-1][0].call.words).replace("\0", "...")
-    words = shorten(" ".join(text.replace("`", "'").split()), _COMMAND_WIDTH)
+    words = brief(text.replace("`", "'"), _COMMAND_WIDTH)
     return f"`{words}`" + (
         f" in {shorten(call.folder, _COMMAND_WIDTH)}" if call.folder and call.folder[0] != "/" else ""
     )

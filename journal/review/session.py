@@ -14,7 +14,7 @@ from ..history.moves import Moves
 from ..history.session_work import SessionWork, Stretch, query_for, session_of
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
-from ..model import StoredEntry, entry_id, plural
+from ..model import StoredEntry, entry_id, number_of, plural
 from ..operation import Operation
 from ..present import open_line
 from ..results import Entry, FileChange, Gap
@@ -127,7 +127,7 @@ class _Gatherer:
         listed = [entry for entry in every if entry.kind != "baseline"] or every
         spanned = [entry for entry in every if entry.number > after or entry.kind == "baseline"]
         stored_entries = [entry for entry in listed if entry.number > after]
-        commands = tuple(call for call in self._commands if int((call.after or "e0")[1:]) >= after)
+        commands = tuple(call for call in self._commands if number_of(call.after) >= after)
         times = [item.time for item in (*stored_entries, *commands)] or [
             item.time for item in (*listed, *self._commands)
         ]
@@ -241,7 +241,7 @@ def _others(operation: Operation, entries: Sequence[StoredEntry], files: Sequenc
     paths = {change.path for stored in entries for change in stored.all_changes}
     hunks = [hunk for file in files for hunk in file.hunks]
     named = {name for hunk in hunks for name in (*hunk.changed_since, *hunk.includes)}
-    numbers = {int(name[1:]) for name in named - {NOT_RECORDED, NOT_SCANNED}}
+    numbers = {number_of(name) for name in named - {NOT_RECORDED, NOT_SCANNED}}
     for path in paths:
         for number, change in (*journal.steps(path, first), *journal.private_steps(path, first)):
             is_near = number < entries[-1].number or any(switch.entry in own for switch in change.switches)

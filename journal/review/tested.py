@@ -15,7 +15,7 @@ from .. import syntax
 from ..edits.typed.validate import is_test_path
 from ..errors import BetError, DamagedStore
 from ..history.session_work import query_for
-from ..model import Version, entry_id
+from ..model import Version, entry_id, number_of
 from ..results import ShellCall
 from ..runners.commands import Script, Step
 from ..shell.reach import Reach, covers, reach
@@ -108,12 +108,12 @@ class Moment(NamedTuple):
 
     @property
     def after(self) -> int:
-        return int(self.call.after[1:]) if self.call.after else 0
+        return number_of(self.call.after)
 
     @property
     def start(self) -> int:
         """The newest entry when the command began."""
-        return int(self.call.since[1:]) if self.call.since else self.after
+        return number_of(self.call.since or self.call.after)
 
 
 class History:
@@ -206,7 +206,7 @@ class History:
     def _later_in(self, moment: Moment) -> list[Edit]:
         """List the changes that came while a command ran, but for those that it made itself before or in its tests."""
         start, end = (bisect_right(self.edits, at, key=lambda edit: edit.entry) for at in (moment.start, moment.after))
-        own = {int(name[1:]) for name in moment.call.entries}
+        own = set(map(number_of, moment.call.entries))
         is_later = _writes_after_tests(moment, self._operation.tree.root) if own and start < end else None
         return [edit for edit in self.edits[start:end] if edit.entry not in own or (is_later and is_later(edit.path))]
 

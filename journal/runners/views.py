@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..shell.calls import Call
+from ..text.screen import shown_lines
 from .commands import Script, Step
 
 MAX_OUTPUT = 1 << 19
 _GREPS = ("grep", "egrep", "fgrep", "rg")
 _GREP_VALUED = "-A -B -C -e -m --regexp --max-count"
 _GREP_FLAGS = "-E -F -P -a -h -i -n -v --color --colour --extended-regexp --ignore-case --line-buffered --text"
-_ESCAPES = r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\a\x1b\n]*+(?:\a|\x1b\\)?|\(B)"
 # What `grep -n`, docker compose, turbo and `pnpm -r` put before each line.
 _PREFIXES = r"(?m)^(?:\d++[:-](?!\d)|[\w.-]++ ++\| |[\w@/.-]++[: ]test[\w:-]*+(?<=:) )"
 _TRUNCATED = (
@@ -40,9 +40,7 @@ def clean(output: str) -> tuple[str, View]:
     """Return the end of an output as a terminal would show it, without colours, and what is missing from it."""
     is_long = len(output) > MAX_OUTPUT
     text = output[-MAX_OUTPUT:].partition("\n")[2] if is_long else output.removeprefix("\ufeff")
-    text = re.sub(_ESCAPES, "", text) if "\x1b" in text else text
-    lines = [line.rstrip().rpartition("\r")[2] for line in text.split("\n")]
-    text = re.sub(_PREFIXES, "", "\n".join(lines))
+    text = re.sub(_PREFIXES, "", "\n".join(shown_lines(text)))
     marks = list(re.finditer(_TRUNCATED, text))
     lacks_end = bool(marks) and (text.count("\n", marks[-1].end()) < 3 or "large" in marks[-1][0])
     return text, View(lacks_start=is_long or bool(marks), lacks_end=lacks_end)

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from .balancing import balance
     from .carried import kept_lines
     from .equivalence import is_prose, same_code
-    from .formatting import only_format
     from .gate import check_change
     from .languages import has_language
     from .limits import MAX_BYTES
@@ -39,7 +38,6 @@ __all__ = [
     "is_prose",
     "kept_lines",
     "merge_code",
-    "only_format",
     "outline",
     "parses",
     "same_code",
@@ -57,7 +55,6 @@ _MODULES = (
     "gate",
     "scopes",
     "equivalence",
-    "formatting",
     "carried",
     "tree_merge",
 )

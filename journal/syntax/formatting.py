@@ -37,14 +37,6 @@ def essence(text: bytes) -> bytes:
     return text.lower().translate(None, _LAYOUT)
 
 
-def only_format(path: str, before: str, after: str) -> bool:
-    """Say whether two texts are certainly the same code with the same comments. Most that are not take no parse."""
-    if essence(before.encode(errors="replace")) != essence(after.encode(errors="replace")):
-        return False
-    found = really_changed(path, before, after, range(before.count("\n") + 1), range(after.count("\n") + 1))
-    return found is not None and not (found.old or found.new)
-
-
 def really_changed(
     path: str, before: str, after: str, old_lines: Sequence[int], new_lines: Sequence[int]
 ) -> ChangedLines | None:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import pygit2
 
-from betools.journal.model import File, with_new_starts
+from betools.journal.model import File
 from betools.journal.review.shortcuts.model import ChangedFile
 from betools.journal.text.diff import shortest
 from betools.journal.text.document import Document
-from betools.journal.text.merge import Block
+from betools.journal.text.merge import blocks_of
 
 PER_PROJECT = 150
 SOURCE = {
@@ -78,8 +78,7 @@ def changed_file(path, old_path, before, after):
     old, new = (Document.of(File(data or b"", 0o100644)) for data in (before, after))
     if old is None or new is None:
         return None
-    hunks = with_new_starts(shortest(old.keys(), new.keys()))
-    blocks = tuple(Block(hunk.start, hunk.removed, start, hunk.added) for hunk, start in hunks)
+    blocks = tuple(blocks_of(shortest(old.keys(), new.keys())))
     return ChangedFile(
         path, old_path, None if before is None else old.text(), None if after is None else new.text(), blocks
     )

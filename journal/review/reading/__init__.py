@@ -61,19 +61,6 @@ def with_aids(diffs: Sequence[NetDiff]) -> Sequence[NetDiff]:
     return [aided.get(diff.file.path, diff) for diff in diffs]
 
 
-def real_counts(diff: NetDiff) -> list[tuple[int, int]]:
-    """Count for each hunk the lines that it added and removed, without those that were only reformatted or moved."""
-    reformatted = diff.reformatted
-    come, gone = moved_lines(move.new for move in diff.moved_in), moved_lines(move.old for move in diff.moved_out)
-    counts: list[tuple[int, int]] = []
-    for section in diff.sections:
-        real = [block for block in section.blocks if block not in reformatted]
-        added = sum(line not in come for block in real for line in range(block.new, block.new + block.added))
-        removed = sum(line not in gone for block in real for line in range(*block.span))
-        counts.append((added, removed) if section.blocks else (section.hunk.added, section.hunk.removed))
-    return counts
-
-
 def moved_lines(ends: Iterable[MoveEnd]) -> set[int]:
     """Return the lines, counted from 0, that are the same at the other end of their move."""
     return {line - 1 for end in ends for line in set(range(end.line, end.last_line + 1)).difference(end.edited)}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from . import check_settings, dependencies, placeholders, suppressions, swallowed_errors, testing
 from .model import ChangedFile, Shortcut
-from .versions import Change, changes_of
+from .versions import Change
 
 _CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = (
     testing.find,
@@ -20,7 +20,7 @@ _CHECKS: tuple[Callable[[Sequence[Change]], Iterable[Shortcut]], ...] = (
 
 def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
     """Find the shortcuts in all the files of one change. They are read together, since code may move between them."""
-    changes = changes_of(files)
+    changes = list(map(Change, files))
     found = [shortcut for check in _CHECKS for shortcut in check(changes)]
     for change in changes:
         if problem := change.new.problem or change.old.problem:
@@ -30,4 +30,4 @@ def find(files: Sequence[ChangedFile]) -> list[Shortcut]:
 
 def in_tests(files: Sequence[ChangedFile]) -> Iterable[Shortcut]:
     """Find only the tests that were deleted, skipped or weakened."""
-    return testing.find(changes_of(files))
+    return testing.find(list(map(Change, files)))

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...model import listing, shorten
+from ...model import brief, listing
 from .configs import Unreadable, is_named, line_of, load, text
 from .manifests import MANIFESTS, Manifest
 from .model import Shortcut
@@ -130,4 +130,4 @@ def _describe(difference: _Difference) -> Shortcut:
 def _wanted(versions: frozenset[str]) -> str:
     """Word what is asked for. The user and password of an address are left out."""
     said = " and ".join(sorted(wanted or "any version" for wanted in versions))
-    return shorten(" ".join(re.sub(r"//[^/@\s]*+@", "//", said).split()), 60)
+    return brief(re.sub(r"//[^/@\s]*+@", "//", said), 60)

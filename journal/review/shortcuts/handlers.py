@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from ...model import shorten
+from ...model import brief
 from .sites import Place, Side, Site
 from .versions import descendants, named_children
 
@@ -83,7 +83,7 @@ def read(side: Side) -> Iterator[Handler]:
             outcome = found.outcome or _outcome(side, found.body, found.error)
             calls = list(_calls(side, found.guarded))
             statements = ["".join(side.source(node).split()) for node in found.body]
-            subject, scope, label = calls[0] if calls else "", place.scope, shorten(" ".join(found.label.split()), 60)
+            subject, scope, label = calls[0] if calls else "", place.scope, brief(found.label, 60)
             keys = (
                 (path, scope, subject, label, outcome),
                 (subject, found.is_broad, outcome, subject or scope),

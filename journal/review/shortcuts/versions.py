@@ -7,15 +7,13 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ...syntax import trees
 from ...syntax.languages import Language, language_of
-from ...syntax.layout import Layout
-from ...syntax.limits import Deadline, GaveUp, check_size
-from ...syntax.units import Reader, Source, Unit
+from ...syntax.limits import GaveUp, check_size
 from .model import ChangedFile
 
 if TYPE_CHECKING:
@@ -41,8 +39,8 @@ _NOT_OWN_CODE = re.compile(
 class Version:
     """One side of a changed file. A file that does not exist is an empty text."""
 
-    def __init__(self, path: str, text: str, spans: Sequence[tuple[int, int]], readers: dict[str, Reader]) -> None:
-        self.path, self.text, self._readers = path, text, readers
+    def __init__(self, path: str, text: str, spans: Sequence[tuple[int, int]]) -> None:
+        self.path, self.text = path, text
         self.language: Language = language_of(path, text)
         self.family = _FAMILIES.get(self.language.name)
         self.spans = [(start, end) for start, end in spans if start < end]
@@ -105,45 +103,18 @@ class Version:
     def is_changed(self, node: Node) -> bool:
         return self.has_changes(self.line(node), self.last_line(node))
 
-    def changed_nodes(self, kinds: Container[str]) -> Iterator[Node]:
-        """Yield the nodes of some types that have a changed line, in text order. The rest of the tree is not walked."""
-        stack = [self.root] if self.spans and self.root else []
-        while stack:
-            node = stack.pop()
-            if node.type in kinds:
-                yield node
-            if node.child_count:
-                stack += filter(self.is_changed, reversed(trees.children(node)))
-
-    def key(self, node: Node) -> Hashable:
-        """Return a value that is equal for nodes that differ only in layout and comments, in any file of the change."""
-        if not self._source:
-            return None
-        self._source.reader.deadline = Deadline()
-        try:
-            return self.language.name, Unit(self._source, node).key.code
-        except (GaveUp, RecursionError):
-            return "".join(self.source(node).split())
-
     @cached_property
     def _line_starts(self) -> list[int]:
         return [0, *(found.end() for found in re.finditer(rb"\n", self.parsed.data if self.parsed else b""))]
-
-    @cached_property
-    def _source(self) -> Source | None:
-        if not self.parsed:
-            return None
-        reader = self._readers.setdefault(self.language.name, Reader(self.language, self.path, Deadline()))
-        return Source(reader, self.parsed, Layout(self.language, self.parsed.data), self._line_starts)
 
 
 class Change:
     """A changed file, with its two versions."""
 
-    def __init__(self, file: ChangedFile, readers: dict[str, Reader]) -> None:
+    def __init__(self, file: ChangedFile) -> None:
         self.file, self.path = file, file.path
-        self.old = Version(file.old_path, file.old or "", [block.span for block in file.blocks], readers)
-        self.new = Version(file.path, file.new or "", [(b.new, b.new + b.added) for b in file.blocks], readers)
+        self.old = Version(file.old_path, file.old or "", [block.span for block in file.blocks])
+        self.new = Version(file.path, file.new or "", [(b.new, b.new + b.added) for b in file.blocks])
         self.family = (self.old if file.new is None else self.new).family
         """`python`, `script` (JavaScript and TypeScript), `go`, `rust` or `java`. It is None for any other file."""
         self.is_own_code = not _NOT_OWN_CODE.search(file.path)
@@ -159,11 +130,6 @@ class Change:
             past = old_line - block.old - block.removed
             line = block.new + (block.added + past if past > 0 else min(old_line - block.old, max(block.added, 1)))
         return max(1, min(line, len(self.new.lines) - (not self.new.lines[-1])))
-
-
-def changes_of(files: Sequence[ChangedFile]) -> list[Change]:
-    readers: dict[str, Reader] = {}
-    return [Change(file, readers) for file in files]
 
 
 def named_children(node: Node | None) -> list[Node]:

@@ -1,4 +1,4 @@
-"""Makes any Python that a bisect starts import the project from the scratch copy.
+"""Makes any Python that a trial starts import the project from the scratch copy.
 
 This file is copied onto the command's PYTHONPATH, and bet itself never imports it. An environment outside
 the project, with the project installed as editable, would otherwise test the real files every time. It has

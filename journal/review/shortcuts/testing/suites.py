@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ....model import plural, shorten
+from ....model import brief, plural
 from ....syntax import trees
 from ..versions import Change, Version, descendants, named_children
 from . import skips
@@ -119,7 +119,7 @@ class Scope(NamedTuple):
 
 
 def label(name: str) -> str:
-    short = shorten(" ".join(name.split()), 80)
+    short = brief(name, 80)
     return f"`{short}`" if name.isidentifier() else f'"{short}"'
 
 
