@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pytest
 
-from betools.journal import BetError
+from betools.journal import BetError, RealFileSystem
 from betools.journal.caller import Caller
 from betools.journal.location import MARKER
 from betools.journal.maintenance import repack
 from betools.journal.project import Project as OpenProject
 from betools.journal.service import Service
 from betools.journal.store import lock
+from betools.journal.store.store import Store
 
 BET = [sys.executable, "-P", "-m", "betools.cli"]
 CONTEXT_KEYS = {"hookSpecificOutput", "hookEventName", "additionalContext", "additional_context", "context"}
@@ -45,6 +46,13 @@ def git(*args, cwd=None, stdin=None):
 
 def fsck(store):
     git("--git-dir", store, "fsck", "--strict")
+
+
+def checkpoint(store):
+    """Empty a store's write-ahead log, from which damage to the newest objects and refs would be repaired."""
+    opened = Store(RealFileSystem(), str(store), "")
+    with opened.locked(create=False):
+        opened.wal.checkpoint()
 
 
 def numbered(count, word="line"):

@@ -8,10 +8,11 @@ from pathlib import Path
 import pytest
 
 from betools.journal import RealFileSystem, Workspace
-from support import eventually, fsck, git, numbered, refused, send_hook
+from support import checkpoint, eventually, fsck, git, numbered, refused, send_hook
 
 
 def truncate(store, name):
+    checkpoint(store)
     path = Path(store, "objects", name[:2], name[2:])
     data = path.read_bytes()
     path.unlink()

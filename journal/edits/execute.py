@@ -53,10 +53,11 @@ def execute(base: EditBase, request: Request) -> EditResult:
         views |= {w.path: base.view(w.path, w.before.file) for w in plan.writes if w.before.file}
     elif plan.writes:
         draft = replace(operation.draft("edit", request.tool, request.message), flags=flags, declarations=declarations)
+        with operation.journal.with_next_entry():
+            for path, texts in islice(builder.deleted.items(), _MOST_CHIPS):
+                chip_ids[path] = chips.keep_deleted(operation, request.tool, path, texts)
         event_id, landed = base.apply(plan, draft)
         views |= landed
-        for path, texts in islice(builder.deleted.items(), _MOST_CHIPS):
-            chip_ids[path] = chips.keep_deleted(operation, request.tool, path, texts)
     if not request.preview:
         known = operation.connection.last_known
         known |= {path: views[path] for path in builder.rewritten if path in known}

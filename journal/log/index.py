@@ -79,9 +79,6 @@ class Index:
     def close(self) -> None:
         self.db.close()
 
-    def is_at(self, tip: str | None) -> bool:
-        return (self.db.execute("SELECT tip FROM journal").fetchone() or (None,)) == (tip,)
-
     def follow(self, read: Read, tip: str | None) -> None:
         """Catch up with the journal. If its history was rewritten, start again."""
         known, self.pruned = self.db.execute("SELECT tip, pruned FROM journal").fetchone() or (None, 0)

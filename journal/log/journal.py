@@ -92,11 +92,15 @@ class Journal(JournalReader):
         with contextlib.suppress(StoreError):  # the entries are made, whatever becomes of the index
             self._current_index()
 
+    def with_next_entry(self) -> contextlib.AbstractContextManager[None]:
+        """Have the rows that the block stores land with the next entry or staged edit, or else not at all."""
+        return self.store.wal.holding()
+
     @cached_property
     def staging(self) -> Staging:
         from .staging import Staging
 
-        return Staging(self, self._warn)
+        return Staging(self)
 
     def mirror(self, top: str) -> Mirror:
         """Return the private mirror of the repository in a folder, whose path is "" or ends in a slash."""

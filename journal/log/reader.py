@@ -102,9 +102,6 @@ class JournalReader:
         for path in [store.place(FILE)] * 2 * store.writable + [None]:
             with store.explained(), contextlib.suppress(sqlite3.Error):
                 self._index = self._index or Index(path)
-                if not self._followed and store.writable and not self._index.is_at(store.tip):
-                    with contextlib.suppress(OSError):  # a writer that never reached the index may not have synced
-                        store.fs.sync(store.place("refs/heads"))
                 self._index.follow(store.odb.read, store.tip)
                 self._followed = (store.tip,)
                 return self._index

@@ -94,7 +94,7 @@ class Rows(Generic[R]):
             if content is not None:
                 stored = stored._replace(content=batch.add(Raw(BLOB, content)))
             tree = write_row(stored, store.odb.read, batch.add)
-            batch.publish()
+            batch.finish()
             store.refs.set(self._ref(key), tree)
 
     def drop(self, *keys: str) -> None:

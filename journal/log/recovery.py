@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import os
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple
 
 from ..errors import BetError, StoreError
 from ..model import Change, PrivateChange, PrivateVersion, StoredEntry, Version, entry_id, listing, version_of
 from ..plan import obstacles
 from ..store.objects import COMMIT, Commit
+from ..store.wal import ARMED, BACK, DONE, WRITTEN, Stage
 from ..worktree.atomic_write import AtomicWrite, Content, folders_touched, sweep, sync_folders
-from ..worktree.filesystem import FileSystem
 from ..worktree.tree import WorkTree
-from .codec import dumps, from_message
+from .codec import from_message
 from .reader import JournalReader
 from .records import Rows
 from .tables import LEFTOVERS, LeftoverRow
@@ -26,9 +23,6 @@ _TRIES = 2
 
 _Target = Change | PrivateChange
 _AnyVersion = Version | PrivateVersion | None
-
-Stage = Literal["intent", "intent.armed", "intent.back"]
-"""The file's name. Armed: every temp file was written. Back: the entry failed and is being taken back."""
 
 
 class Intent(NamedTuple):
@@ -42,51 +36,16 @@ class Intent(NamedTuple):
     prune: list[str]
 
 
-class IntentFile:
-    """Its stage is its name, because renaming works even on a full disk."""
-
-    def __init__(self, fs: FileSystem, store: str) -> None:
-        self._fs = fs
-        self._store = store
-
-    def _path(self, stage: Stage | None) -> str:
-        return os.path.join(self._store, stage or "intent")
-
-    def stage(self) -> Stage | None:
-        return next((stage for stage in get_args(Stage) if self._fs.stat(self._path(stage))), None)
-
-    def write(self, intent: Intent) -> None:
-        body = dumps(intent._asdict()).encode()
-        self._fs.create(self._path("intent"), b"%08x %b" % (zlib.crc32(body), body), 0o100600)
-        self._fs.sync(self._path("intent"))
-        self._fs.sync(self._store)
-
-    def move_to(self, stage: Stage) -> None:
-        if stage != (current := self.stage()):
-            self._fs.rename(self._path(current), self._path(stage))
-        if stage != "intent.armed":  # which only sharpens what recovery can tell, and is not worth a sync
-            self._fs.sync(self._store)
-
-    def read(self) -> Intent | None:
-        """None if it is torn, in which case nothing was done on the strength of it."""
-        checksum, _, body = self._fs.read(self._path(self.stage())).partition(b" ")
-        if not body or checksum != b"%08x" % zlib.crc32(body):
-            return None
-        found = json.loads(body)
-        return Intent(**{name: found[name] for name in Intent._fields})
-
-    def clear(self) -> None:
-        while stage := self.stage():
-            self._fs.remove(self._path(stage))
-
-
 class Recovery:
     """Finishes or takes back an entry that a crash or a failed write left half done."""
 
     def __init__(self, journal: JournalReader, tree: WorkTree, warn: Callable[[str], None]) -> None:
         self._journal, self._store, self._tree, self._warn = journal, journal.store, tree, warn
         self._leftovers = Rows(journal.store, LEFTOVERS)
-        self.intent = IntentFile(journal.store.fs, journal.store.path)
+
+    @property
+    def _stage(self) -> Stage:
+        return self._store.wal.intent.stage if self._store.wal.intent else DONE
 
     def recover(self, append: Callable[[StoredEntry], None]) -> None:
         """Leave every file of an unfinished entry as it was before it, or every file as it is after it.
@@ -94,14 +53,13 @@ class Recovery:
         If the tree has moved on so that neither is possible, `append` is given the part that did happen.
         """
         self._sweep_leftovers()
-        if self.intent.stage() is None:
+        if not (logged := self._store.wal.intent):
             return
-        intent = self.intent.read()
-        if intent and intent.parent == self._store.tip:
+        intent = Intent(**{name: logged.fields[name] for name in Intent._fields})
+        if intent.parent == self._store.tip:
             entry = from_message(Commit.parse(self._store.odb.read(intent.commit, COMMIT)).message)
             if obstacle := self._try_to_resolve(intent, entry):
                 self._record_interruption(intent, entry, obstacle, append)
-        self._store.fs.sync(self._store.place("refs/heads"))  # whoever moved the branch may not have lived to sync it
         self.clear(intent)
 
     def _try_to_resolve(self, intent: Intent, entry: StoredEntry) -> str | None:
@@ -125,7 +83,7 @@ class Recovery:
         if changes and not landed:
             self._apply(intent, AtomicWrite(tree, {}, intent.token), entry.folders)
             return True
-        if self.intent.stage() == "intent.back":
+        if self._stage == BACK:
             untouched = all(self._holds(path, change.before) for path, change in rest.items())
             if not untouched or self._is_obstructed({path: change.before for path, change in landed.items()}):
                 return False
@@ -151,18 +109,18 @@ class Recovery:
 
     def put_back(self, intent: Intent, entry: StoredEntry) -> None:
         """Give the files that an entry has already replaced their old content again."""
-        self.intent.move_to("intent.back")
+        self._store.wal.set_stage(BACK)
         landed = [change for change in _targets(intent, entry) if self._holds(change.path, change.after)]
         sweep(self._tree, folders_touched(intent.fingerprints), intent.token)
         writer = AtomicWrite(self._tree, self._files({change.path: change.before for change in landed}), intent.token)
         writer.prepare()
         self._apply(intent, writer, entry.folders)
 
-    def clear(self, intent: Intent | None) -> None:
-        """Remove the intent and its temp files. Any that cannot go now are noted, and block no edit."""
-        if intent and not sweep(self._tree, folders := folders_touched(intent.fingerprints), intent.token):
+    def clear(self, intent: Intent) -> None:
+        """Close the intent, and remove its temp files. Any that cannot go now are noted, and block no edit."""
+        if not sweep(self._tree, folders := folders_touched(intent.fingerprints), intent.token):
             self._leftovers.put(intent.token, LeftoverRow(folders))
-        self.intent.clear()
+        self._store.wal.set_stage(DONE)
 
     def _sweep_leftovers(self) -> None:
         for token in self._leftovers.names():
@@ -187,7 +145,7 @@ class Recovery:
         if self._holds(change.path, change.after):
             return True
         temp = intent.temps.get(change.path)
-        if temp is None or self.intent.stage() != "intent.armed":
+        if temp is None or self._stage != ARMED:
             return False
         return self._holds(temp, None) and not self._holds(change.path, change.before)
 
@@ -239,7 +197,7 @@ class Recovery:
             try:
                 landed += [change] * self._has_landed(intent, change)
             except BetError:  # undoing a change that never landed is harmless, and missing one is not
-                landed += [change] * (self.intent.stage() != "intent")
+                landed += [change] * (self._stage != WRITTEN)
         if not landed:
             return
         # Half a move is a creation or a removal.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -63,8 +63,8 @@ class Chain:
 class Staging:
     """The open transactions of one journal."""
 
-    def __init__(self, journal: JournalReader, warn: Callable[[str], None]) -> None:
-        self._journal, self._store, self._warn = journal, journal.store, warn
+    def __init__(self, journal: JournalReader) -> None:
+        self._journal, self._store = journal, journal.store
         self._parsed: dict[str, tuple[StoredEntry, str | None]] = {}
 
     def names(self) -> list[str]:
@@ -109,12 +109,7 @@ class Staging:
         number = chain.entries[-1].number + 1 if chain.entries else 0
         entry = numbered(replace(draft, staged_at=self._journal.head()), number)
         commit = self._write(chain.commits[-1] if chain.commits else None, [entry], files)
-        try:
-            self._store.refs.set(REFS + chain.id, commit)
-        except OSError:
-            if self._store.refs.get(REFS + chain.id) != commit:
-                raise
-            self._warn(f"{chain.id} has this, but could not be synced, so a power cut may lose it.")
+        self._store.refs.set(REFS + chain.id, commit)
         return Chain(chain.id, (*chain.commits, commit), (*chain.entries, entry))
 
     def _write(self, parent: str | None, entries: Sequence[StoredEntry], files: Iterable[File | None] = ()) -> str:
@@ -124,7 +119,7 @@ class Staging:
             writer = CommitWriter(self._journal, batch, parent)
             for entry in entries:
                 writer.add(entry)
-            batch.publish()
+            batch.finish()
         return writer.tip or ""
 
     def shorten(self, chain: Chain, count: int) -> None:

@@ -14,6 +14,7 @@ from ..model import Change, EntryDraft, File, StoredEntry, Suspect, Version, lis
 from ..plan import Plan, PrivateWrite, Write
 from ..store.objects import COMMIT, Commit, Trees
 from ..store.odb import Batch
+from ..store.wal import ARMED, DONE
 from ..worktree.atomic_write import AtomicWrite
 from ..worktree.paths import parents
 from ..worktree.tree import FileState, WorkTree
@@ -97,7 +98,7 @@ class WriteTransaction:
         """Make the appended entries durable, and part of the journal."""
         if self._commits.tip and self._commits.tip != self._store.tip:
             self._journal.copies.publish()
-            self._batch.publish()
+            self._batch.finish()
             self._store.advance(self._commits.tip)
 
     def record_external(self, states: Iterable[FileState], making: Iterable[str] = ()) -> None:
@@ -120,7 +121,6 @@ class WriteTransaction:
             self.append(EntryDraft(kind="outside", changes=tuple(changes), suspects=suspects, flags=flags))
         if baseline:
             self.append(EntryDraft(kind="baseline", changes=tuple(baseline)))
-        self.publish()
 
     def apply(self, plan: Plan, draft: EntryDraft) -> int:
         """Make a plan an entry, then carry it out: all of it or none. Returns the entry's number.
@@ -129,7 +129,7 @@ class WriteTransaction:
         """
         writes, journaled = plan.on_disk(), [write for write in plan.writes if write.changes_file]
         self.record_external((write.before for write in plan.writes), (w.path for w in journaled if w.after))
-        token = os.urandom(4).hex()
+        parent, token = self._commits.tip, os.urandom(4).hex()
         self._journal.copies.publish()
         files = {w.path: w.after if isinstance(w, Write) else self._journal.content(w.after) for w in writes}
         writer = AtomicWrite(self._tree, files, token)
@@ -139,9 +139,9 @@ class WriteTransaction:
                 self.add_file(write.before.file)  # it was damaged, and the entry could never be undone without it
         changes, private = tuple(write.change for write in plan.writes), tuple(write.change for write in plan.private)
         entry = self._add(replace(draft, changes=changes, private=private, folders=tuple(writer.folders)))
-        self._batch.publish()
+        self._batch.finish()
         fingerprints = {write.path: write.before.fingerprint for write in writes}
-        intent = Intent(self._commits.tip or "", self._store.tip, token, fingerprints, writer.temps, list(plan.prune))
+        intent = Intent(self._commits.tip or "", parent, token, fingerprints, writer.temps, list(plan.prune))
         disowned = self._prepare(intent, writer, writes)
         self._carry_out(intent, writer, entry)
         if disowned:
@@ -151,15 +151,15 @@ class WriteTransaction:
         return entry.number
 
     def _prepare(self, intent: Intent, writer: AtomicWrite, writes: list[Write | PrivateWrite]) -> list[str]:
-        """Write the intent and the temp files, and check that no target has changed since it was read."""
+        """Log the intent, write the temp files, and check that no target has changed since it was read."""
         try:
-            self._recovery.intent.write(intent)
+            self._store.advance(intent.parent, intent._asdict())
             disowned = writer.prepare()
             for write in writes:
                 before, current = write.before, self._tree.file_state(write.path, read=isinstance(write, Write))
                 if (current.file, current.fingerprint) != (before.file, before.fingerprint):
                     raise PlanOutdated
-            self._recovery.intent.move_to("intent.armed")
+            self._store.wal.set_stage(ARMED)
         except (OSError, BetError, PlanOutdated) as error:
             with contextlib.suppress(OSError, StoreError):  # the next operation sweeps what is left
                 self._recovery.clear(intent)
@@ -177,7 +177,7 @@ class WriteTransaction:
             refusal = _refusal(intent, error)
             try:
                 if self._store.reread_tip() == intent.commit:
-                    return  # only the branch's last sync failed, and the intent stays to make up for that
+                    return  # the record could not be taken out of the log again, so it counts
                 self._recovery.put_back(intent, entry)
             except (OSError, BetError):
                 raise WriteError(
@@ -189,7 +189,7 @@ class WriteTransaction:
                 self._recovery.clear(intent)
             raise refusal from error
         with contextlib.suppress(OSError):
-            self._recovery.intent.clear()
+            self._store.wal.set_stage(DONE)
 
 
 def _refusal(intent: Intent, error: OSError | BetError) -> BetError:

@@ -76,6 +76,7 @@ def _pack(service: Runner, repacker: Repacker) -> None:
 
     service.run(finish, "undo")
     repacker.remove_loose(loose)
+    service.run(lambda _: store.wal.checkpoint(), "undo")
     repacker.clear()
 
 

@@ -89,7 +89,8 @@ def _mend(operation: Operation, found: list[Damage]) -> None:
             with contextlib.suppress(BetError):
                 file = operation.tree.file_state(damage.path).file if damage.path else None
                 batch.add_file(file if file and file.version.blob == damage.name else None)
-        batch.publish()
+        batch.finish()
+    store.wal.commit({})
     for ref in {d.ref for d in found if d.ref.startswith(EXPENDABLE) and not (d.name and store.odb.has(d.name))}:
         if (table := table_of(ref)) and table.replacement:
             operation.journal.rows(table).put(ref.rpartition("/")[2], table.replacement())

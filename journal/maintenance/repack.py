@@ -31,7 +31,7 @@ from ..store.objects import (
     item_target,
     tree_items,
 )
-from ..store.odb import ObjectReader, loose_path
+from ..store.odb import ObjectReader, loose_name
 from ..worktree.filesystem import discard, make_folders
 
 LOCK = "repack.lock"
@@ -124,7 +124,7 @@ class Repacker:
         self._objects = store.place("objects")
         self._packs = store.place("objects/pack")
         self._folder = store.place(_WORK)
-        self.reader = ObjectReader(store.path)
+        self.reader = ObjectReader(store.path, store.wal)
         self._new: dict[str, Raw] = {}
         self._built: list[str] = []
 
@@ -168,7 +168,7 @@ class Repacker:
             self._built.append(stem := pack.write(folder := self._work_path("pack"), lines, self.read))
             for extension in (".pack", ".idx"):
                 self._fs.sync(os.path.join(folder, stem + extension))
-            written = ObjectReader(self._store.path, _WORK)
+            written = ObjectReader(self._store.path, None, _WORK)
             for name in sorted(lines, key=lines.__getitem__):
                 written.read(name)
 
@@ -190,11 +190,8 @@ class Repacker:
             self._fs.sync(self._packs)
 
     def point(self, refs: Mapping[str, str | None]) -> None:
-        """Under the lock, after `install`: move refs in this order, having deleted those given None."""
-        self._store.refs.delete(*(name for name, target in refs.items() if target is None))
-        for name, target in refs.items():
-            if target:
-                self._store.refs.set(name, target)
+        """Under the lock, after `install`: move refs, and delete those given None."""
+        self._store.refs.update(refs)
         if self._fs.stat(fresh := os.path.join(self._folder, index.FILE)):
             for name in self._fs.names(self._store.path):
                 if name.startswith("index-"):  # those of other releases too
@@ -213,7 +210,7 @@ class Repacker:
     def remove_loose(self, names: Iterable[str]) -> None:
         """After `install`: remove loose objects. No lock is needed, since readers find them in the new packs."""
         for name in names:
-            discard(self._fs, loose_path(self._objects, name))
+            discard(self._fs, self._store.place(loose_name(name)))
 
     def remove_the_rest(self) -> None:
         """Under the lock, after `point`: leave nothing in `objects/` but the new packs.

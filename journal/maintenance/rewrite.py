@@ -104,6 +104,7 @@ class Rewrite:
         self.catch_up(refs := read_refs(operation))
         self.build()
         self._filter.before_install(operation)
+        operation.journal.store.wal.checkpoint()  # or a replay would bring back what is about to be removed
         repacker.install("generation")
         wanted = {**self._others, REMNANTS: self._remnants, JOURNAL: self._tip}
         repacker.point({name: target for name, target in wanted.items() if target is None or target != refs.get(name)})

@@ -18,8 +18,8 @@ from ..log.tables import TABLES
 from ..model import LOCK_SECONDS, listing
 from ..store import lock, marker
 from ..store.objects import COMMIT, Commit
-from ..store.odb import ObjectDatabase
-from ..store.refs import JOURNAL, Refs
+from ..store.refs import JOURNAL
+from ..store.store import Store
 from ..worktree.filesystem import RealFileSystem, write_durably
 from ..worktree.paths import inside
 from . import evidence, repack
@@ -146,15 +146,21 @@ def likely_history(home: str, root: str) -> StoreInfo | None:
 
 def _last_commit(store: str) -> str | None:
     """Return the user's commit at a store's newest entry. No lock is taken, so a failure means only "unknown"."""
-    fs = RealFileSystem()
-    with contextlib.suppress(BetError, OSError), contextlib.closing(ObjectDatabase(fs, store)) as odb:
-        if tip := Refs(fs, store).get(JOURNAL):
+    with contextlib.suppress(BetError, OSError), contextlib.closing((opened := _unlocked(store)).odb) as odb:
+        if tip := opened.refs.get(JOURNAL):
             return from_message(Commit.parse(odb.read(tip, COMMIT)).message).commit
     return None
 
 
+def _unlocked(store: str) -> Store:
+    """Open a store to read it as its log has it. The caller holds the lock, or can do with an answer that is behind."""
+    opened = Store(RealFileSystem(), store, "", read_only=True)
+    opened.wal.replay(writable=False)
+    return opened
+
+
 def _has_work(store: str) -> bool:
-    return any(name.split("/")[1] in ("heads", "trx") for name in Refs(RealFileSystem(), store).all())
+    return any(name.split("/")[1] in ("heads", "trx") for name in _unlocked(store).refs.all())
 
 
 @contextlib.contextmanager
@@ -207,7 +213,7 @@ def remove(store: str) -> None:
 def set_aside(store: str, known: Identity | None, tip: str | None) -> str:
     """Rename a store so that its root starts afresh, unless its identity or tip has changed. Return its new path."""
     with _locked(store, "set aside", LOCK_SECONDS):
-        if identity.read(store) != known or Refs(RealFileSystem(), store).get(JOURNAL) != tip:
+        if identity.read(store) != known or _unlocked(store).refs.get(JOURNAL) != tip:
             raise StoreMoved(store)
         return _set_aside(store)
 

@@ -1,7 +1,8 @@
 """The object database: reading objects, and making new ones durable before anything refers to them.
 
-Git trusts any object file that it finds, and a power cut can leave one torn. So new objects go to `incoming/`, and
-reach `objects/` only once they are synced. Every object that is read is checked against its id.
+Git trusts any object file that it finds, and a power cut can leave one torn. So a loose object goes through the
+write-ahead log, and a pack is synced in `incoming/` before it gets its name. Every object that is read is checked
+against its id.
 
 libgit2 is slow to load, so it is used only to read packs. It is given the folder and not the repository, which keeps
 every git setting out.
@@ -17,8 +18,9 @@ from typing import TYPE_CHECKING
 
 from ..errors import damaged
 from ..model import File
-from ..worktree.filesystem import FileSystem, make_folders
+from ..worktree.filesystem import FileSystem, discard, make_folders
 from .objects import BLOB, KIND_NAMES, Raw
+from .wal import WriteAheadLog
 
 if TYPE_CHECKING:
     import pygit2
@@ -32,8 +34,8 @@ _LOOSE_OBJECTS = 100
 _LOOSE_BYTES = 32 << 20
 
 
-def loose_path(folder: str, name: str) -> str:
-    return os.path.join(folder, name[:2], name[2:])
+def loose_name(name: str) -> str:
+    return f"objects/{name[:2]}/{name[2:]}"
 
 
 def _inflate(stored: bytes) -> Raw:
@@ -52,10 +54,11 @@ def _deflate(raw: Raw) -> bytes:
 
 
 class ObjectReader:
-    """Reads the loose and packed objects in one folder of a store."""
+    """Reads a store's loose objects, and the packs in one of its folders."""
 
-    def __init__(self, store: str, folder: str = "objects") -> None:
-        self._store, self._folder = store, os.path.join(store, folder)
+    def __init__(self, store: str, wal: WriteAheadLog | None, folder: str = "objects") -> None:
+        """Without the log, only packs are read."""
+        self._store, self._folder, self._log = store, os.path.join(store, folder), wal
         self._packs: pygit2.OdbBackendPack | None = None
 
     def read(self, name: str, kind: int | None = None) -> Raw:
@@ -69,10 +72,9 @@ class ObjectReader:
         return self._packed(name) or self.loose(name) or (self._packed(name) if self._open_packs() else None)
 
     def loose(self, name: str) -> Raw | None:
-        with contextlib.suppress(FileNotFoundError, NotADirectoryError, zlib.error):
-            with open(loose_path(self._folder, name), "rb") as file:
-                found = _inflate(file.read())
-            return found if found.name == name else None
+        with contextlib.suppress(zlib.error):
+            found = _inflate(stored) if (stored := self._log and self._log.lookup(loose_name(name))) else None
+            return found if found and found.name == name else None
         return None
 
     def _open_packs(self) -> bool:
@@ -106,87 +108,61 @@ def _libgit2_errors() -> tuple[type[Exception], ...]:
 class ObjectDatabase(ObjectReader):
     """A store's objects. Writing needs the store's lock."""
 
-    def __init__(self, fs: FileSystem, store: str) -> None:
-        super().__init__(store)
-        self._fs = fs
+    def __init__(self, fs: FileSystem, store: str, wal: WriteAheadLog) -> None:
+        super().__init__(store, wal)
+        self._fs, self._wal = fs, wal
         self.incoming = os.path.join(store, "incoming")
         self.published = 0
         """How many blocks of disk the objects that this process has added take."""
-        self._sound: dict[str, tuple[int, int]] = {}
-        self._is_untidy = False
-        """Whether a write failed halfway, and may have left files in `incoming/`."""
+        self._checksums: dict[str, int] = {}
+        """Those of the loose objects that were written lately, which are quicker to check than an id."""
 
     def has(self, name: str, *, packed: bool = True) -> bool:
-        """Say whether an object can be read. One that was written lately is trusted while its file is the same."""
-        found = self._fs.stat(loose_path(self._folder, name))
-        if found and (self._sound.get(name) == (found.size, found.mtime_ns) or self.loose(name)):
+        """Say whether an object can be read."""
+        stored = self._wal.lookup(loose_name(name))
+        if stored and (self._checksums.get(name) == zlib.crc32(stored) or self.loose(name)):
             return True
         return packed and bool(self._packs or self._open_packs()) and self._packed(name) is not None
 
     def is_empty(self) -> bool:
         return not any(names for _, _, names in os.walk(self._folder))
 
-    def _remember(self, name: str) -> None:
-        if len(self._sound) > _REMEMBERED:
-            self._sound.clear()
-        with contextlib.suppress(OSError):
-            found = os.lstat(loose_path(self._folder, name))
-            self._sound[name] = found.st_size, found.st_mtime_ns
-
-    def publish_loose(self, objects: dict[str, Raw]) -> None:
-        """Add objects durably. One that the store has already, but damaged, is replaced."""
-        if self._is_untidy:
-            self.clear_incoming()
-        self._is_untidy = True
-        names = [name for name, raw in objects.items() if not self.has(name, packed=raw.kind == BLOB)]
-        folders = sorted({name[:2] for name in names})
-        for folder in folders:
-            self._fs.make_folder(os.path.join(self.incoming, folder))
-        for name in names:
-            self._fs.create(loose_path(self.incoming, name), stored := _deflate(objects[name]), 0o100600)
-            self.published += len(stored) // _BLOCK + 1
-        for name in names:
-            self._fs.sync(loose_path(self.incoming, name))
-        for name in names:
-            make_folders(self._fs, os.path.join(self._folder, name[:2]))
-            self._fs.rename(loose_path(self.incoming, name), loose_path(self._folder, name))
-            self._remember(name)
-        self._sync_folders(folders)
-        self._is_untidy = False
+    def add_loose(self, objects: dict[str, Raw]) -> None:
+        """Put objects in the log's next record. One that the store has already, but damaged, is replaced."""
+        if len(self._checksums) > _REMEMBERED:
+            self._checksums.clear()
+        for name, raw in objects.items():
+            if not self.has(name, packed=raw.kind == BLOB):
+                self._wal.add(loose_name(name), stored := _deflate(raw))
+                self._checksums[name] = zlib.crc32(stored)
+                self.published += len(stored) // _BLOCK + 1
 
     def publish_pack(self, stem: str) -> None:
-        """Move a pack from `incoming/` into the store. Git sees it only once its index has followed."""
-        packs = os.path.join(self._folder, "pack")
+        """Move a pack from `incoming/` into the store. Git ignores either of its files without the other."""
+        packs, sign = os.path.join(self._folder, "pack"), os.path.join(self.incoming, "unsynced")
         make_folders(self._fs, packs)
+        discard(self._fs, sign)
+        self._fs.create(sign, b"", 0o100600)
         for name in (f"{stem}.pack", f"{stem}.idx"):
             self._fs.sync(source := os.path.join(self.incoming, name))
             self.published += os.path.getsize(source) // _BLOCK + 1
             self._fs.rename(source, os.path.join(packs, name))
-            self._fs.sync(packs)
+        self._fs.sync(packs)
+        self._fs.remove(sign)
         self.close()
 
     def clear_incoming(self) -> None:
-        """Drop what a failed or killed writer left, which may be torn."""
-        make_folders(self._fs, self.incoming)
-        if names := self._fs.names(self.incoming):
-            folders = [name for name in names if len(name) == 2]
-            files = [os.path.join(f, name) for f in folders for name in self._fs.names(os.path.join(self.incoming, f))]
-            for name in (*files, *(name for name in names if name not in folders)):
-                self._fs.remove(os.path.join(self.incoming, name))
-            self._fs.sync(self._folder)
-            self._sync_folders(folders)
+        """Drop what a failed or killed writer left, which may be torn, and sync the names that it had moved out."""
+        if self._fs.stat(self.incoming) and self._fs.names(self.incoming):
+            import shutil
 
-    def _sync_folders(self, folders: list[str]) -> None:
-        # A folder stays in `incoming/` until its twin is synced, so a killed writer's renames get synced too.
-        for folder in folders:
-            if self._fs.stat(os.path.join(self._folder, folder)):
-                self._fs.sync(os.path.join(self._folder, folder))
-        for folder in folders:
-            self._fs.remove_folder(os.path.join(self.incoming, folder))
+            for folder, _, _ in os.walk(self._folder):
+                self._fs.sync(folder)
+            shutil.rmtree(self.incoming)
 
     @contextlib.contextmanager
     def batch(self) -> Generator[Batch]:
-        """Collect new objects. Those that the block does not publish are dropped."""
+        """Collect new objects. Those that the block does not finish are dropped."""
         batch = Batch(self)
         try:
             yield batch
@@ -195,7 +171,7 @@ class ObjectDatabase(ObjectReader):
 
 
 class Batch:
-    """New objects. A few become loose objects. More stream into one pack, which takes one sync and little memory."""
+    """New objects. A few become loose objects. More stream into one pack, which takes little memory."""
 
     def __init__(self, odb: ObjectDatabase) -> None:
         self._odb = odb
@@ -216,6 +192,7 @@ class Batch:
         if self._pack is None and raw.kind == BLOB and self._is_large(len(raw.data)):
             from .pack import PackStream
 
+            os.makedirs(self._odb.incoming, exist_ok=True)
             self._pack = PackStream(self._odb.incoming)
             self._is_first = self._odb.is_empty()
         self._waiting[name] = raw
@@ -228,14 +205,14 @@ class Batch:
     def _is_large(self, more: int) -> bool:
         return len(self._waiting) >= _LOOSE_OBJECTS or (self._size > 0 and self._size + more > _LOOSE_BYTES)
 
-    def publish(self) -> None:
-        """Make everything that was added so far durable."""
+    def finish(self) -> None:
+        """Make everything that was added so far durable with the log's next record, if not before."""
         waiting, self._waiting, self._size = self._waiting, {}, 0
         if self._pack:
             self._odb.publish_pack(self._pack.finish())
             self.close()
         else:
-            self._odb.publish_loose(waiting)
+            self._odb.add_loose(waiting)
 
     def close(self) -> None:
         pack, self._pack = self._pack, None

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import os
 import time
+import zlib
 from collections.abc import Generator
 from pathlib import PurePath
 
@@ -12,11 +14,13 @@ from ..errors import StoreFailure, WriteError, io_error
 from ..location import MARKER
 from ..model import LOCK_SECONDS
 from ..worktree.filesystem import FileStat, FileSystem, discard, make_folders, write_durably
-from . import lock, marker
+from . import lock, marker, wal
 from .odb import ObjectDatabase
 from .refs import JOURNAL, Refs
+from .wal import ARMED, BACK, WRITTEN, Stage, WriteAheadLog
 
 _CONFIG = b"[core]\n\trepositoryformatversion = 0\n\tbare = true\n[gc]\n\tauto = 0\n"
+_FORMAT_1_INTENTS: dict[str, Stage] = {"intent": WRITTEN, "intent.armed": ARMED, "intent.back": BACK}
 
 
 class Store:
@@ -25,8 +29,9 @@ class Store:
     def __init__(self, fs: FileSystem, path: str, root: str, *, read_only: bool = False) -> None:
         self.fs, self.path, self.root = fs, path, root
         self.read_only = read_only
-        self.refs = Refs(fs, path)
-        self.odb = ObjectDatabase(fs, path)
+        self.wal = WriteAheadLog(fs, path)
+        self.refs = Refs(fs, path, self.wal)
+        self.odb = ObjectDatabase(fs, path, self.wal)
         self.exists = False
         self.generation = 0
         self.format, self.salt = marker.FORMAT, b""
@@ -66,9 +71,17 @@ class Store:
                         self._migrate()
                     self.odb.clear_incoming()
                 self.reread_tip()
-                yield
+                try:
+                    yield
+                finally:
+                    self.wal.drop_uncommitted()
+                # Whether a folder has a journal is told without the lock, by the file of its branch.
+                if not self.read_only and (self.wal.is_large or self.wal.has_made(JOURNAL)):
+                    with contextlib.suppress(OSError):
+                        self.wal.checkpoint()
                 return
         self._notice(None)
+        self.wal.forget()
         yield
 
     def _create(self) -> FileStat | None:
@@ -93,11 +106,22 @@ class Store:
         return self.fs.stat(self.place(MARKER))
 
     def _migrate(self) -> None:
-        """Move a store from format 1. Format 2 only adds to it, so replacing the marker is the one step that counts."""
+        """Move a store from format 1. The steps before it only add, so replacing the marker is the one that counts."""
         for name in self.fs.names(self.path):
             if name.startswith("index-1."):  # a cache, which no release will read again
                 self.fs.remove(self.place(name))
+        discard(self.fs, self.place(wal.FILE))
+        self.wal.replay(writable=True)
+        intents = [name for name in _FORMAT_1_INTENTS if self.fs.stat(self.place(name))]
+        for name in intents[:1]:
+            checksum, _, body = self.fs.read(self.place(name)).partition(b" ")
+            if body and checksum == b"%08x" % zlib.crc32(body):  # nothing was done on the strength of a torn one
+                self.fs.sync(self.place("refs/heads"))
+                self.wal.commit({}, json.loads(body))
+                self.wal.set_stage(_FORMAT_1_INTENTS[name])
         self.write_file(MARKER, marker.current(marker.read(self.fs, self.path)))
+        for name in intents:
+            self.fs.remove(self.place(name))
         self._read_marker(self.fs.stat(self.place(MARKER)))
 
     def _read_marker(self, found: FileStat | None) -> None:
@@ -124,19 +148,15 @@ class Store:
         self.fs.create(path, b"", 0o100600)
         return True
 
-    def advance(self, commit: str) -> None:
-        """Make a descendant of the tip the new tip."""
+    def advance(self, commit: str | None, intent: object = None) -> None:
+        """Make the tip a descendant of itself, and log the intent of an entry that is to follow it."""
         if self.refs.get(JOURNAL) != self.tip:
             raise WriteError("busy", "Another program moved the journal's branch meanwhile.", "Try again.")
-        try:
-            self.refs.set(JOURNAL, commit)
-        except OSError:
-            with contextlib.suppress(OSError):
-                self.reread_tip()  # if only the last sync failed, the branch has moved
-            raise
+        self.refs.update({JOURNAL: commit} if commit != self.tip else {}, intent)
+        self.odb.published += commit != self.tip  # an entry counts towards maintenance even with no new object
         self.tip = commit
-        self.odb.published += 1  # so that an entry counts towards maintenance even if it brought no new object
 
     def reread_tip(self) -> str | None:
+        self.wal.replay(writable=not self.read_only)
         self.tip = self.refs.get(JOURNAL)
         return self.tip

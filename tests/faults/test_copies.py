@@ -87,7 +87,7 @@ def copying(request, tmp_path):
 
 def sample(cases, most):
     """Every case at a step that handles copies or moves the branch, and some of the rest."""
-    own = [case for case in cases if case[0] and re.search("/private|/refs/heads$", case[0].path)]
+    own = [case for case in cases if case[0] and re.search("/private|/wal$", case[0].path)]
     return own + spread([case for case in cases if case not in own], most)
 
 

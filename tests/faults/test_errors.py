@@ -77,7 +77,7 @@ def test_an_error_at_any_write_leaves_what_the_reply_says(rig):
 
 
 @pytest.mark.parametrize("rig", ["private restore"], indirect=True)
-@pytest.mark.parametrize(("place", "lasts"), [("/refs/heads", None), ("/private/incoming/0", "folder")])
+@pytest.mark.parametrize(("place", "lasts"), [("/wal", None), ("/private/incoming/0", "folder")])
 def test_a_failure_of_the_scan_before_a_restore_is_not_given_another_cause(rig, place, lasts):
     steps = [step for step in rig.steps if step.call == "sync" and step.path.endswith(place)]
     assert steps

@@ -5,12 +5,14 @@ import itertools
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from faults.rig import ROUNDS
@@ -79,8 +81,13 @@ def generations(project):
     return {int(project[name].split()[0]) for name in NAMES}
 
 
+def is_behind_its_log(store):
+    names = re.findall(rb"objects/../[0-9a-f]{38}", Path(store, "wal").read_bytes())
+    return bool(names) and not Path(store, names[-1].decode()).exists()
+
+
 PHASES = {
-    "storing": lambda project, store: any(files for _, _, files in os.walk(f"{store}/incoming")),
+    "storing": lambda project, store: is_behind_its_log(store),
     "writing": lambda project, store: len(generations(project)) == 1 and len(project.files()) > len(NAMES),
     "renaming": lambda project, store: len(generations(project)) == 2,
 }

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from betools.journal.record import calls, full_scan
-from support import BET, fsck, numbered, refused
+from support import BET, checkpoint, fsck, numbered, refused
 
 
 def gaps(result):
@@ -293,6 +293,7 @@ def test_one_damaged_object_stops_nothing_else(project, ws, agent, damaged):
     project["a"], project["d/b"] = b"a\n", b"b\n"
     agent.sh("echo 1 >> a")
     name = project.git("--git-dir", ws.store, "rev-parse", damaged).decode().strip()
+    checkpoint(ws.store)
     os.truncate(Path(ws.store, "objects", name[:2], name[2:]), 0)
     agent.sh("echo 2 >> a; echo 2 >> d/b; echo > new")
     lost = {"d/b": "not_stored"} if damaged == "HEAD:d/b" else {}

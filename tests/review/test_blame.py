@@ -108,7 +108,7 @@ def test_lines_whose_entries_were_pruned_count_as_older_than_the_journal(project
             writer = CommitWriter(journal, batch, None)
             for number in (3, 5):
                 writer.add(journal.entry(number))
-            batch.publish()
+            batch.finish()
         journal.store.advance(writer.tip)
 
     ws._service.run(prune, "write")

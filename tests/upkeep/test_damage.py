@@ -13,13 +13,14 @@ from betools.journal.maintenance import auto
 from betools.journal.maintenance.doctor import examine
 from betools.journal.maintenance.forget import forget
 from betools.journal.model import File
-from support import fsck, numbered, refused
+from support import checkpoint, fsck, numbered, refused
 
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 
 
 def overwrite(path, data):
+    checkpoint(next(folder for folder in path.parents if folder.suffix == ".git"))
     path.unlink()
     path.write_bytes(data)
 

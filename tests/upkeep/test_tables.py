@@ -10,7 +10,7 @@ import pytest
 from betools.journal.log import tables
 from betools.journal.log.tables import STATE_FILES, TABLES
 from betools.journal.model import File
-from support import fsck, git, send_hook
+from support import checkpoint, fsck, git, send_hook
 
 SECRET = "KEY=plum-42\n"
 DURABLE = [file.name for file in STATE_FILES if not file.is_cache]
@@ -71,11 +71,13 @@ def overwrite(path, data):
 
 
 def truncate_row(store, ref):
+    checkpoint(store)
     name = (store / ref).read_text().strip()
     overwrite(store / "objects" / name[:2] / name[2:], b"")
 
 
 def truncate_ref(store, ref):
+    checkpoint(store)
     overwrite(store / ref, b"")
 
 
