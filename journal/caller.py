@@ -53,11 +53,14 @@ class Connection:
         """For a server: the view that its agent last read, or wrote whole."""
 
 
-def this_process(front_end: FrontEnd, agent: str, session: str | None = None) -> Caller:
-    """Describe the running process as a caller. `BET_SESSION` names its session, unless `session` does."""
+def this_process(front_end: FrontEnd, agent: str, session: str | None = None, *, pid: int | None = None) -> Caller:
+    """Describe the running process as a caller, or the process `pid` whose environment it has taken on.
+
+    `BET_SESSION` names its session, unless `session` does.
+    """
     clients = (value for name, value in os.environ.items() if name.endswith(("_SESSION_ID", "_THREAD_ID")))
     named = session or os.environ.get("BET_SESSION") or None
-    processes = tuple(_ancestors(str(os.getpid()))) or (str(os.getpid()),)
+    processes = tuple(_ancestors(own := str(pid or os.getpid()))) or (own,)
     return Caller(front_end, agent, named, processes=processes, client_sessions=frozenset(clients))
 
 

@@ -279,8 +279,11 @@ class Suspect(NamedTuple):
 
     session: str
     agent: str
-    role: Literal["likely", "possible", "background", "missed"]
-    """likely: the evidence points to no other call more. missed: a hook did not run, so the call went unwatched."""
+    role: Literal["likely", "possible", "background", "missed", "unreported"]
+    """likely: the evidence points to no other call more. missed: a hook did not run, so the call went unwatched.
+
+    unreported: the file changed while the session's commands ran, and the system sent no event of that.
+    """
     since: int
     """The newest entry when the call began."""
     call: str | None = None

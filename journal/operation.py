@@ -40,7 +40,7 @@ class Operation:
     def __init__(self, project: Project, caller: Caller, connection: Connection, settle: Settle) -> None:
         self.caller, self.connection = caller, connection
         self.tree, self.journal = project.tree, project.journal
-        self.checkout, self.stores = project.checkout, project.stores
+        self.checkout, self.stores, self.watchers = project.checkout, project.stores, project.watchers
         self._project, self._settle = project, settle
         self._has_settled = False
         self.missed: list[tuple[str, Gap]] = []

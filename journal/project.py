@@ -7,6 +7,7 @@ import stat
 import threading
 import weakref
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from . import identity, location, settings
 from .errors import ReadError, invalid, io_error, not_found
@@ -15,6 +16,9 @@ from .worktree.checkout import Checkout
 from .worktree.filesystem import FileSystem, RealFileSystem
 from .worktree.paths import real_path
 from .worktree.tree import WorkTree
+
+if TYPE_CHECKING:
+    from .worktree.watcher import Watchers
 
 
 class Project:
@@ -46,6 +50,8 @@ class Project:
             raise missing_root(tree.root, "Give the project's folder as the root.")
         self.journal = Journal(store_fs or RealFileSystem(), place, tree, read_only=read_only)
         self.checkout = Checkout(tree.root if fs.persistent else None)
+        self.watchers: Watchers | None = None
+        """Set by a process that stays, so that its scans need not look at every file."""
         self.read_only = read_only
         self.is_on_real_disk = store_fs is None and type(fs) is RealFileSystem
         """If not, another process would not go through the file systems that were given."""

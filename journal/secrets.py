@@ -27,7 +27,7 @@ FILES = (
     *(".secrets", "*.secret", "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml"),
     *(".ssh/*", ".gnupg/*", ".secrets/*", ".kube/config", ".docker/config.json"),
 )
-"""Each names a file at any depth, in any case."""
+"""Each names a file at any depth, in any case. One that names a folder starts with a dot."""
 _SAMPLES = (".example", ".sample", ".template", ".dist", ".pub", ".env_example", ".env_sample", ".env_template")
 _BACKUP = r"(?:[~#]|[ ._-]?(?:bak|backup|bkp|old|orig|save|copy|prev|tmp|sw[op]|\(?[0-9]{1,14}+\)?)){1,6}\Z"
 """What editors and people put after a name to keep a copy."""
@@ -54,7 +54,7 @@ def is_distinctive(file: File) -> bool:
 
 def _is_named(path: str, more: Sequence[str]) -> bool:
     names = path.casefold().split("/")
-    tails = ("/".join(names[start:]) for start in range(len(names) - 1))
+    tails = ("/".join(names[start:]) for start, name in enumerate(names[:-1]) if name.startswith("."))
     known = bool(_files(nested=False).match(names[-1])) or any(map(_files(nested=True).match, tails))
     return (known and not names[-1].endswith(_SAMPLES)) or any(matches(pattern, path) for pattern in more)
 

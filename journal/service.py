@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from . import detached
 from .caller import Caller, Connection
 from .errors import InvalidError, StoreFailure, WriteError
 from .log.transaction import PlanOutdated
@@ -86,7 +87,8 @@ class Service:
         project = self.project
         if not (due := trigger.due(project.journal)):
             return
-        if helper := due == "soon" and project.is_on_real_disk and trigger.start(__name__, project.journal):
+        places = project.tree.root, project.journal.path
+        if helper := due == "soon" and project.is_on_real_disk and detached.start(f"{__name__}.maintain", *places):
             project.helpers = [*(earlier for earlier in project.helpers if earlier.is_alive()), helper]
         else:
             from .maintenance.auto import run_auto
@@ -101,7 +103,7 @@ def _settle(operation: Operation, always: bool) -> None:
 
 
 def maintain(root: str, store: str) -> None:
-    """Do the maintenance that is due. This is all that the process which `trigger` starts does."""
+    """Do the maintenance that is due. This is all that the process which is started for that does."""
     from .maintenance.auto import run_auto
 
     with contextlib.closing(Service(Project(root, store=store), Caller("library", "bet"))) as service:

@@ -24,6 +24,8 @@ class Settings(NamedTuple):
     prompts: bool = True
     notify: bool = True
     """Whether hooks tell the agent of undos and of syntax errors."""
+    resident: bool = True
+    """Whether a process stays between hooks, to do their work."""
     ignore: tuple[str, ...] = ()
     """More lines for the root's `.gitignore`, that only scans obey."""
     secrets: tuple[str, ...] = ()
@@ -87,6 +89,7 @@ _READERS: dict[str, _Reader] = {
     "typed": _SWITCH,
     "prompts": _SWITCH,
     "notify": _SWITCH,
+    "resident": _SWITCH,
     "ignore": _PATTERNS,
     "secrets": _PATTERNS,
     "max_scanned": _SIZE,

@@ -80,6 +80,8 @@ async def _serve(options: Options) -> None:
         on_call_tool=app.call_tool,
     )
 
+    server.middleware.clear()  # its tracing, which nothing reads here
+
     async def run(incoming: Incoming, outgoing: Outgoing) -> None:
         await server.run(incoming, outgoing, server.create_initialization_options())
 

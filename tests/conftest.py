@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import HealthCheck, settings
 
-from betools.journal import Workspace
+from betools.cli import resident_control
+from betools.journal import Workspace, location
 from betools.journal.log import transaction
 from support import Project
 
@@ -16,13 +17,17 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
-    """No test sees the real home folder, its settings or its stores."""
+    """No test sees the real home folder, its settings or its stores, or leaves a resident process."""
     for name in [name for name in os.environ if name.startswith(("BET_", "XDG_", "GIT_", "CLAUDE_"))]:
         if not name.startswith("BET_TEST_"):
             monkeypatch.delenv(name)
     (tmp_path / "home").mkdir()
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("BET_HOME", str(tmp_path / "stores"))
+    monkeypatch.setenv("BET_RESIDENT", os.environ.get("BET_TEST_RESIDENT", "0"))
+    yield
+    for root in location.roots(str(tmp_path / "stores")):
+        resident_control.stop(root)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ SOURCE = {
 JOURNAL = """
     workspace library undo_turns spanning service tools maintenance review present record edits history policy
     operation project caller log plan store runners syntax text identity worktree location results secrets shell
-    settings globs units model errors
+    settings detached globs units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]
 MAY_USE_THE_STORE = ("journal.store", "journal.log", "journal.maintenance")
@@ -84,7 +84,7 @@ def test_only_the_edge_reads_the_environment_or_the_process_tree():
     readers = {module for module in SOURCE if module.startswith("journal") and reads(module)}
     assert readers == {"journal.caller", "journal.location", "journal.review.trial"}
     callers = {module for module in SOURCE if "this_process(" in SOURCE[module].read_text(encoding="utf-8")}
-    assert callers == {"journal.caller", "journal.workspace", "cli.options", "cli.hook", "server.app"}
+    assert callers == {"journal.caller", "journal.workspace", "cli.options", "cli.hook_events", "server.app"}
 
 
 @pytest.mark.parametrize("command", ["log"])

@@ -11,8 +11,10 @@ from ...journal import location
 from ...journal.errors import BetError
 from ...journal.maintenance.doctor import Check, examine
 from ...journal.model import plural
+from ...journal.project import Project
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
+from .. import resident_control
 from ..clients import installed
 from ..clients.launch_command import flag_value
 from ..clients.table import CLIENTS, Client, Scope
@@ -25,17 +27,20 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 @command("""
     bet doctor
     bet doctor --mend
+    bet doctor --stop
     """)
 @click.option(
     "--mend", is_flag=True, help="Store again what the working tree still has, and drop damaged views and chips."
 )
-def doctor(mend: bool) -> None:
+@click.option("--stop", is_flag=True, help="First stop the resident process. The next hook starts another.")
+def doctor(mend: bool, stop: bool) -> None:
     """Check the store, the hooks and the clients.
 
     It reads every stored version, and says how to mend what it finds. It exits with 1 if there is a problem.
     """
     service = open_service()
-    checks = (*examine(service, mend=mend), *_clients(service.project.tree.root))
+    resident = _resident(service.project, stop)
+    checks = (*examine(service, mend=mend), resident, *_clients(service.project.tree.root))
     problems = [check for check in checks if check.result == "problem"]
     if wants_json():
         first = as_json(BetError("io", problems[0].message, problems[0].hint or "")) if problems else {"status": "ok"}
@@ -48,6 +53,21 @@ def doctor(mend: bool) -> None:
                 echo(" " * 23 + style(one_line(check.hint), fg="cyan"))
         echo(f"\n{plural(len(problems), 'problem').capitalize() if problems else 'No problems'} found.")
     click.get_current_context().exit(bool(problems))
+
+
+def _resident(project: Project, stop: bool) -> Check:
+    pid = resident_control.stop(project.tree.root) if stop else None
+    found = resident_control.state(project)
+    if pid:
+        return Check("resident", "ok", f"Process {pid} was stopped.", "`resident = false` in .bet.toml keeps it off.")
+    message = f"The resident process {'has' if found.state == 'failed' else 'is'} {found.describe()}."
+    if found.state != "running":
+        return Check("resident", "note" if found.state == "failed" else "ok", message)
+    if stop:
+        return Check(
+            "resident", "problem", "The resident process could not be stopped.", "Run this where the agent runs."
+        )
+    return Check("resident", "ok", message, "`bet doctor --stop` stops it.")
 
 
 def _clients(root: str) -> Iterator[Check]:

@@ -19,7 +19,7 @@ from ...journal.service import Service
 from ...journal.text.printable import one_line
 from ...journal.units import show_size
 from ...journal.worktree.scan import Reason
-from .. import hooklog, render
+from .. import hooklog, render, resident_control
 from ..clients.installed import InstalledHook, hook_warnings, installed_hooks
 from ..hooklog import Failure
 from ..options import command, open_service
@@ -46,6 +46,7 @@ class Recording:
     hooks: tuple[InstalledHook, ...]
     hook_failures: tuple[Failure, ...]
     """The newest few failures."""
+    resident: resident_control.State
     coverage: Coverage | None
     """None if no scan is possible, and then a warning says why."""
 
@@ -104,7 +105,10 @@ def _gather(service: Service) -> tuple[Status, Recording]:
         )
     if hooks and (place := _unwritable(result.store)):
         warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
-    recording = Recording(hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), coverage=covered)
+    resident = resident_control.state(service.project)
+    recording = Recording(
+        hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), resident=resident, coverage=covered
+    )
     return replace(result, gaps=found, warnings=(*result.warnings, *service.take_warnings(), *warnings)), recording
 
 
@@ -135,6 +139,8 @@ def _recording_rows(recording: Recording) -> Iterator[tuple[str, str]]:
         yield "Hooks", f"{clients}; none has run here lately"
     else:
         yield "Hooks", "none, so agents' own edits and commands are not recorded; see `bet install`"
+    if clients or recording.resident.state == "running" or (covered and covered.last_hook):
+        yield "Resident", recording.resident.describe()
     if covered:
         yield "Scans cover", plural(covered.files, "file")
         yield from _private_rows(covered.private)

@@ -142,6 +142,8 @@ def _during(entry: StoredEntry, masker: Masker) -> str:
     """Say when an uncertain change was made, in words that follow "was changed"."""
     if any(suspect.role == "missed" for suspect in entry.suspects):
         return "while hooks were not recording"
+    if any(suspect.role == "unreported" for suspect in entry.suspects):
+        return "while the session's commands ran, through a hard link or a mapping, and bet saw that only later"
     if not any(suspect.command for suspect in entry.suspects):
         tools = list(dict.fromkeys(suspect.tool or "tool" for suspect in entry.suspects))
         return f"around the time of a call of {listing(tools, 3)}, whose arguments do not explain that"

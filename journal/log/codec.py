@@ -43,9 +43,12 @@ _SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"
 """The format has the one key `targets` for five fields. An entry's kind tells which it is."""
 
 
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
 def dumps(value: object) -> str:
     """Write JSON on one line of ASCII, so that no text inside can pass for a line of its own."""
-    return json.dumps(value, separators=(",", ":"))
+    return _encode(value)
 
 
 def to_message(entry: StoredEntry) -> bytes:

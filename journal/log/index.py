@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import sqlite3
 import weakref
+from itertools import repeat
+from pathlib import Path
 
 from ..model import Kind, Switch
 from ..store.objects import Read, chain
@@ -41,12 +44,25 @@ _PRAGMAS = """
 PRAGMA page_size=2048; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL;
 PRAGMA wal_autocheckpoint=300; PRAGMA journal_size_limit=700000;
 """
+_SMALL_LOG = 600_000
+"""Just under the 300 pages at which SQLite empties its log by itself."""
 _IN_COLUMNS = {"v", "number", "time", "kind", "session", "agent", "files", "pruned"}
 _KEPT_WHEN_CLAIMED = ("private", "moves", "gaps")
 
 
 def as_blob(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
+
+
+def _close(db: sqlite3.Connection, path: str | None) -> None:
+    """Close the index, but leave SQLite's own log for the next process while it is small.
+
+    The last connection to close would empty that log, which takes three syncs. One that may only read cannot.
+    """
+    with contextlib.ExitStack() as last, contextlib.closing(db), contextlib.suppress(OSError, sqlite3.Error):
+        if path and 0 < os.path.getsize(f"{path}-wal") < _SMALL_LOG:
+            reader = sqlite3.connect(f"{Path(path).as_uri()}?mode=ro", uri=True)
+            last.enter_context(contextlib.closing(reader)).execute("PRAGMA schema_version")
 
 
 class Index:
@@ -56,7 +72,7 @@ class Index:
         self.pruned = 0
         """The newest entry that was pruned, or 0. Only the steps that are still needed remain of those."""
         self.db = sqlite3.connect(path or ":memory:", check_same_thread=False)
-        weakref.finalize(self, self.db.close)  # a workspace need not be closed
+        self.close = weakref.finalize(self, _close, self.db, path)  # a workspace need not be closed
         try:
             self.db.executescript(f"{_PRAGMAS} BEGIN; {_SCHEMA} COMMIT;")
             self._inode = self._current_inode()
@@ -75,9 +91,6 @@ class Index:
             return self.db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",)
         except sqlite3.DatabaseError:
             return False
-
-    def close(self) -> None:
-        self.db.close()
 
     def follow(self, read: Read, tip: str | None) -> None:
         """Catch up with the journal. If its history was rewritten, start again."""
@@ -113,9 +126,10 @@ class Index:
         )
         self.db.executemany("INSERT OR IGNORE INTO folder VALUES (?)", [(as_blob(f),) for f in entry.folders])
         for table, key, changes in (("change", "files", entry.changes), ("private", "private", entry.private)):
-            for change, stored in zip(changes, fields.get(key, ()), strict=True):
-                path = as_blob(change.path)
-                run(f"INSERT INTO {table} VALUES (?,?,?)", (number, path, dumps(stored)))
+            paths = [as_blob(change.path) for change in changes]
+            rows = zip(repeat(number), paths, map(dumps, fields.get(key, ())))
+            self.db.executemany(f"INSERT INTO {table} VALUES (?,?,?)", rows)
+            for path, change in zip(paths, changes, strict=True):
                 for switch in change.switches:
                     self._switch(path, switch)
         for suspect in entry.suspects:

@@ -15,6 +15,7 @@ from ..store.store import Store
 from ..worktree.filesystem import FileSystem
 from ..worktree.tree import WorkTree
 from . import records
+from .large_caches import LargeCaches
 from .reader import JournalReader
 from .records import Rows
 from .recovery import Recovery
@@ -35,6 +36,7 @@ class Journal(JournalReader):
         self.path, self._tree = path, tree
         self._warnings: list[str] = []
         self._recovery = Recovery(self, tree, self._warn)
+        self._large = LargeCaches(self.store)
 
     def _warn(self, text: str) -> None:
         self._warnings.append(text)
@@ -121,10 +123,10 @@ class Journal(JournalReader):
         return SessionLogs(self.store, log)
 
     def load(self, file: StateFile[R]) -> R:
-        return records.load(self.store, file)
+        return self._large.load(file) if file.is_large else records.load(self.store, file)
 
     def save(self, file: StateFile[R], value: R) -> None:
-        records.save(self.store, file, value)
+        return self._large.save(file, value) if file.is_large else records.save(self.store, file, value)
 
     def add_paths(self, file: StateFile[PathLists], paths: Iterable[str]) -> None:
         known = self.load(file)

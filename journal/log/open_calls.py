@@ -104,6 +104,8 @@ class OpenTurn(NamedTuple):
     roots: Mapping[str, int | None] = {}
     """The session's other workspaces, each with the last turn that worked there."""
     model: str | None = None
+    unverified: tuple[float, float, str] | None = None
+    """When its commands began and ended, and its agent, if the scans after them have relied on the system's events."""
 
 
 class OpenCalls:
@@ -141,6 +143,15 @@ class OpenCalls:
         turn = self.turns.get(call.session, OpenTurn(None, None, 0))
         role = "possible" if not is_likely else "background" if call.state == "background" else "likely"
         return Suspect(call.session, call.agent, role, call.since, call.id, call.tool, call.command, *turn[:2])
+
+    def unverified(self) -> list[tuple[float, float, Suspect]]:
+        """List each session that may have changed a file unnoticed, after the times between which it may have."""
+        found: list[tuple[float, float, Suspect]] = []
+        for session, turn in self.turns.items():
+            for start, end, agent in filter(None, [turn.unverified]):
+                suspect = Suspect(session, agent, "unreported", turn.since or 0, turn=turn.number, prompt=turn.prompt)
+                found.append((start, end, suspect))
+        return found
 
     def announced(self, tool: str, arguments: Mapping[str, object]) -> OpenCall | None:
         """Find a hook's announcement of an MCP call. Clients put a prefix before the tool's name."""

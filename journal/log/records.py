@@ -140,10 +140,14 @@ def save(store: Store, file: StateFile[R], value: R) -> None:
     with store.explained():
         if not file.is_cache:
             return store.write_file(file.name, body)
-        os.makedirs(store.place("scan"), exist_ok=True)
-        with open(store.place("scan/tmp"), "wb") as temp:
-            temp.write(checksum(body) + body)
-        os.replace(temp.name, store.place(file.name))
+        replace_cache(store, file.name, checksum(body) + body)
+
+
+def replace_cache(store: Store, name: str, data: bytes) -> None:
+    os.makedirs(store.place("scan"), exist_ok=True)
+    with open(store.place("scan/tmp"), "wb") as temp:
+        temp.write(data)
+    os.replace(temp.name, store.place(name))
 
 
 def checksum(body: bytes) -> bytes:

@@ -261,6 +261,8 @@ class StateFile(Generic[R]):
     """Takes a forgotten file out of the record. A record that holds no text and no content needs none."""
     if_damaged: tuple[str, str] = ("", "")
     """For a durable file: what bet cannot tell without it, and how to mend it."""
+    is_large: bool = False
+    """Whether it is a cache that lists the tree. Only what changes in such a file is written."""
 
     @property
     def is_cache(self) -> bool:
@@ -353,8 +355,8 @@ WITHHELD = StateFile(
 OPEN_CALLS = StateFile("scan/activity-1", OpenCalls, OpenCalls.to_json, _scrub_calls)
 TOLD = StateFile("scan/told-1", _told, lambda agents: [[agent, *told] for agent, told in agents.items()])
 FINGERPRINTS = StateFile("scan/shadows-1", lambda stored: [Fingerprint(*item) for item in stored or ()])
-SCAN_CACHE = StateFile("scan/tree-2", _scan_cache)
-PRIVATE_CACHE = StateFile("scan/private-1", _private_cache)
+SCAN_CACHE = StateFile("scan/tree-3", _scan_cache, is_large=True)
+PRIVATE_CACHE = StateFile("scan/private-2", _private_cache, is_large=True)
 
 STATE_FILES: tuple[StateFile[Any], ...] = (
     FORGOTTEN,

@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import sys
-import threading
 import time
 from typing import Literal
 
@@ -52,30 +49,3 @@ def seconds_since(store: Store, task: str) -> float:
     """Return the seconds since a task was last done, or else since the store was made."""
     found = store.fs.stat(store.place(f"last-{task}")) or store.fs.stat(store.place("HEAD"))
     return abs(time.time() - found.mtime_ns / 1e9) if found else 0
-
-
-def start(module: str, journal: Journal) -> threading.Thread | None:
-    """Call a module's `maintain` in a process that may outlive this one.
-
-    Return a thread that ends with the process, or None if no process can be started.
-    """
-    import subprocess
-
-    if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("py"):
-        return None  # a program that embeds Python
-    code = f"import sys, {module}; {module}.maintain(*sys.argv[1:])"
-    try:
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-c", code, journal.store.root, journal.path],
-            cwd=os.path.dirname(journal.path),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        )
-    except OSError:
-        return None
-    waiter = threading.Thread(target=process.wait, daemon=True)
-    waiter.start()
-    return waiter

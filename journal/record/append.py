@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from ..errors import BetError
 from ..log.open_calls import OpenCall
+from ..log.reader import Query
 from ..model import Change, EntryDraft, File, Flag, PrivateChange, StoredGap, Suspect
 from ..operation import Operation
 from ..text.compare import compare
@@ -56,7 +57,9 @@ def append(
         # What others do to logs and databases would drown the log, and no rollback would take it back.
         is_shown = any(verdict := judge(Finding(change.path, is_gone=not change.after))) or change.undoable
         (group_of(verdict).private if is_shown else copied).append(change)
-    for gap in observations.gaps:
+    recorded = _gaps_of(observations.operation, ending) if ending and (observations.gaps or own_gaps) else ()
+    own_gaps = [gap for gap in own_gaps if gap not in recorded]
+    for gap in (gap for gap in observations.gaps if gap not in recorded):
         if any(verdict := judge(Finding(gap.path or ".git", is_gone=True))):
             group_of(verdict).gaps.append(gap)
     if ending and (claims or own_gaps):
@@ -78,6 +81,12 @@ def append(
             transaction.append(
                 _filled(observations.operation, _own_draft(observations, group.owner, group), group, sources)
             )
+
+
+def _gaps_of(operation: Operation, call: OpenCall) -> list[StoredGap]:
+    """List the gaps that a call has already, as it has if its end is being handled again after a kill."""
+    entries = operation.journal.entries(Query(session=call.session, after=call.since, with_gaps=True), changes=False)
+    return [gap for entry in entries if (entry.tool, entry.command) == (call.tool, call.command) for gap in entry.gaps]
 
 
 def draft_of(operation: Operation, call: OpenCall) -> EntryDraft:

@@ -87,7 +87,8 @@ def attribute(evidence: Evidence, finding: Finding) -> Verdict:
         if own == UNLIKELY and best >= MAY and not finding.beside:  # doubt about this call is no evidence for a rival
             own = min(ending.rank(evidence.root, path), MAY)
         ranked.append((own, ending))
-    return Verdict(None, (*calls.suspects(ranked), *evidence.missed))
+    unreported = (suspect for start, end, suspect in calls.unverified() if start <= finding.changed <= end)
+    return Verdict(None, (*calls.suspects(ranked), *evidence.missed, *unreported))
 
 
 def _without_broad_claims(

@@ -67,7 +67,7 @@ class CallLog:
             self._logs.add(call.session, CallRow(call.row, time.time(), self._journal.head(), state="refused"))
 
     def end(self, call: OpenCall, command: str | None, result: Result, head: int) -> None:
-        """Log a call's result. `command` is its whole text, and `head` the newest entry before its last scan."""
+        """Log a call's result. `command` is its whole text, and its entries come after `head`."""
         if call.command:
             row = self._row(call)._replace(entries=self._entries(call, head))
             row = row._replace(since=call.since if call.since < row.after else None)

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..caller import is_running
 from ..log.open_calls import CallKind, OpenCall, OpenCalls, OpenTurn
+from ..worktree.scan import CLOCK_LAG
 
 if TYPE_CHECKING:
     from ..shell.reach import Reach
@@ -127,3 +128,13 @@ def lapse(notes: OpenCalls) -> None:
             is_over = not is_running(call.process) if call.process else now - call.time >= _SILENT_SECONDS
             calls.append(call._replace(state="abandoned") if is_over else call)
     notes.calls = calls
+
+
+def note_scan(notes: OpenCalls, ending: OpenCall | None, *, has_relied_on_events: bool) -> None:
+    """Keep track of the commands after which no scan has looked at every file yet."""
+    if not has_relied_on_events:
+        notes.turns = {session: turn._replace(unverified=None) for session, turn in notes.turns.items()}
+    elif ending and ending.may_write:
+        session = SessionCalls(notes, ending.session)
+        start = min([ending.time - CLOCK_LAG, *(session.turn.unverified or ())[:1]])
+        session.turn = session.turn._replace(unverified=(start, time.time(), ending.agent))

@@ -109,10 +109,8 @@ def _observe_the_rest(
     calls = (call for call in (evidence.ending, *evidence.calls.live()) if call and call.kind == "shell")
     call: OpenCall | None = next(calls, None)
     turn = call and evidence.calls.turns.get(call.session)
-    before, now = (
-        repositories.tops(tree.old.listing, private.old.listing),
-        repositories.tops(tree.listing, private.new.listing),
-    )
+    before = repositories.tops(tree.old.listing) | repositories.tops(private.old.listing)
+    now = tree.repositories | repositories.tops(private.new.listing)
     with contextlib.suppress(OSError):  # a full disk must not cost the files their entry
         began, command = turn.began if turn else evidence.now, call.command if call else None
         repositories.observe(observations, before, now, began, command or "", deadline)
@@ -154,10 +152,10 @@ def _attribute_and_append(observations: Observations, evidence: Evidence, own_ga
             own_gaps = [*own_gaps, _WAITED]
         if observations.items and ending.opaque:
             evidence = evidence._replace(restless=_restless(observations.operation, ending, set(claimed)))
-    made = set(observations.folders)
+    made, needs_times = set(observations.folders), evidence.started is not None or evidence.calls.unverified()
 
     def judge(finding: Finding) -> Verdict:
-        return attribute(evidence, finding if evidence.started is None else _timed(evidence.root, finding, made))
+        return attribute(evidence, _timed(evidence.root, finding, made) if needs_times else finding)
 
     append(observations, judge, ending, claimed, own_gaps)
 

@@ -3,6 +3,9 @@
 A hook that is killed cannot log that, and neither can one that finds the disk full. So each hook first makes an empty
 file, which needs no room, and removes it once its work is recorded. A file that is left is a hook that failed. The
 hook holds a lock on its file meanwhile, and gives it the mtime 0 only once it has that lock.
+
+If the resident process dies at a hook's work, the hook does that work itself and takes over the file. So a file is
+named after its hook, and does not count while that process is known to be running.
 """
 
 from __future__ import annotations
@@ -15,6 +18,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .. import location
+from ..caller import Caller, is_running
 from ..model import StoredGap, Suspect
 from ..operation import Operation
 from ..worktree import platform
@@ -36,9 +40,11 @@ def _folders(store: str) -> tuple[str, str]:
 
 
 @contextlib.contextmanager
-def unless_done(store: str, agent: str, session: str) -> Generator[None]:
-    """Leave a note for a store, unless the block ends without an error."""
-    name = f"{time.time_ns()}.{os.urandom(4).hex()}.{agent}.{session.encode()[:_LONGEST_SESSION].hex()}"
+def unless_done(store: str, caller: Caller, started: float) -> Generator[None]:
+    """Leave a note for a store, unless the block ends without an error. `started` is when the hook began."""
+    session = (caller.session or caller.default_session or "").encode()[:_LONGEST_SESSION].hex()
+    name = f"{int(started * 1e9)}.{caller.processes[0]}.{caller.agent}.{session}"
+    _remove(store, [os.path.join(folder, name) for folder in _folders(store)])
     for folder in _folders(store):
         try:
             with contextlib.suppress(FileExistsError):
@@ -71,7 +77,9 @@ def find(store: str) -> list[Miss]:
 def _read(place: str) -> Miss | None:
     with contextlib.suppress(OSError, ValueError), open(os.open(place, platform.READ_FLAGS), "rb") as file:
         if platform.try_lock(file.fileno()) and not os.fstat(file.fileno()).st_mtime:
-            nanoseconds, _, agent, session = os.path.basename(place).split(".")
+            nanoseconds, process, agent, session = os.path.basename(place).split(".")
+            if ":" in process and is_running(process):
+                return None
             return Miss(int(nanoseconds) / 1e9, agent, bytes.fromhex(session).decode(errors="ignore"), place)
     return None
 

@@ -10,6 +10,7 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from ..log.tables import PRIVATE_CACHE
@@ -47,7 +48,8 @@ class PrivateScan:
         root = operation.tree.root
         names = [path for path, reason in (*tree.left_out, *tree.unread.items()) if reason in PRIVATE]
         tops = sorted(name for name in names if name.endswith("/"))
-        listing = scan.walk(root, tree.policy.for_ignored_folders(), old.listing, deadline, tops, MOST_NAMES)
+        walk = operation.watchers.ignored.walk if operation.watchers else partial(scan.walk, root)
+        listing = walk(tree.policy.for_ignored_folders(), old.listing, deadline, tops, MOST_NAMES)
         loose = {name: scan.stat_key_of(f"{root}/{name}") for name in names if not name.endswith("/")}
         self.new = old._replace(listing=listing, loose=loose, uncopied=dict(old.uncopied))
         self._budget = Budget(operation, tree.policy.is_secret, self)

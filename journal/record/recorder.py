@@ -115,7 +115,7 @@ class Recorder:
         from .full_scan import UNFINISHED
 
         is_first = self.turn.since is None or bool(call.process)
-        self._scan(copy_all=is_first, at_risk=event.reach.removes if event.reach else ())
+        self._scan(thorough=is_first, copy_all=is_first, at_risk=event.reach.removes if event.reach else ())
         if is_first:
             self._calls.turn = self.turn._replace(since=self._journal.head())
         if self.out_of_time and call.may_write:
@@ -124,7 +124,7 @@ class Recorder:
     def end(self, event: CallEvent, begun: OpenCall | None = None) -> OpenCall | None:
         """Handle the end of a call, and return it if it had begun. `begun` is used if the note of that was lost."""
         call, is_repeat = self._calls.pop(event.id) or begun, self._calls.note_end(event.id)
-        self.ended, head = call, self._journal.head()
+        self.ended, head = call, call.since if call else self._journal.head()
         if call and call.process and call.kind == "bet":
             self.stop()
             self._scan()
@@ -146,12 +146,14 @@ class Recorder:
         if not event.process:
             self._calls.supersede(self._journal.head())
         is_running = call and call.kind == "shell" and (event.background or call.detaches) and not event.refused
-        self._save(event, call._replace(state="background", beyond={}, is_blind=False) if call and is_running else None)
-        if event.refused and call:
-            self._log.refuse(call)
-        elif call or (event.command and not (is_repeat or event.refused)):
-            logged = call or self._new_call(self._with_reach(event))
-            self._log.end(logged, event.command, event.result, head)
+        left = call._replace(state="background", beyond={}, is_blind=False) if call and is_running else None
+        try:  # the call stays open until it is logged, so that it is logged if this event has to be handled again
+            if event.refused and call:
+                self._log.refuse(call)
+            elif call or (event.command and not (is_repeat or event.refused)):
+                self._log.end(call or self._new_call(self._with_reach(event)), event.command, event.result, head)
+        finally:
+            self._save(event, left)
         return call
 
     def end_in_background(self, id: str, result: Result) -> None:
@@ -191,8 +193,9 @@ class Recorder:
 
     def catch_up(self, *, copy_all: bool = False) -> None:
         """Record what has changed, with the open calls as suspects. With `copy_all`, scan even if none is a command."""
-        self._look_for(self._notes.live(), always=copy_all)
-        if self._notes.calls:
+        is_unverified = bool(self._notes.unverified())
+        self._look_for(self._notes.live(), always=copy_all or is_unverified, copy_all=copy_all)
+        if self._notes.calls or is_unverified:
             self._journal.save(OPEN_CALLS, self._notes)
 
     def join(self, home: str, turn: OpenTurn) -> None:
@@ -274,13 +277,14 @@ class Recorder:
     def _abandon(self, subagent: str | None, *, idle: bool) -> None:
         """Record what an agent's open calls may have done, and give up on them."""
         own = [call for call in self._notes.live() if call.session == self._session and not call.process]
-        self._look_for([call for call in own if call.subagent == subagent or call.state == "background"])
+        running = [call for call in own if call.subagent == subagent or call.state == "background"]
+        self._look_for(running, always=bool(self.turn.unverified) and not subagent)
         self._calls.abandon(subagent, idle=idle)
 
-    def _look_for(self, open_calls: Sequence[OpenCall], *, always: bool = False) -> None:
+    def _look_for(self, open_calls: Sequence[OpenCall], *, always: bool, copy_all: bool = False) -> None:
         """Record what some calls may have done although they have not ended."""
         if always or self._misses or any(call.kind == "shell" for call in open_calls):
-            self._scan(copy_all=always)
+            self._scan(thorough=True, copy_all=copy_all)
         if named := [path for call in open_calls for path in call.paths]:
             from .edit_calls import record_paths
 
@@ -300,13 +304,20 @@ class Recorder:
         started: float | None = None,
         own_gaps: Sequence[StoredGap] = (),
         *,
+        thorough: bool = False,
         copy_all: bool = False,
         at_risk: Sequence[str] = (),
     ) -> None:
-        """Scan the whole tree. `ending` is a command that has just ended, and that began to run at `started`."""
+        """Scan the whole tree. `ending` is a command that has just ended, and that began to run at `started`.
+
+        A `thorough` scan looks at every file, even if a watcher has heard of no change to it.
+        """
         from .full_scan import full_scan
         from .private_scan import Copying
 
+        watchers = self._operation.watchers or ()
+        for watcher in watchers if thorough or self._misses else ():
+            watcher.distrust()
         evidence = self._evidence(ending, started)._replace(missed=missed.suspects(self._operation, self._misses))
         copying = Copying(changed=ending is None, everything=copy_all, at_risk=at_risk)
         self.files, self.out_of_time = full_scan(
@@ -314,4 +325,5 @@ class Recorder:
         )
         missed.record(self._operation, self._misses)
         self._misses = []
+        calls.note_scan(self._notes, ending, has_relied_on_events=any(w.has_relied_on_events for w in watchers))
         calls.lapse(self._notes)

@@ -24,10 +24,9 @@ _RECENT = 20
 """How many of a file's versions are searched for content that was staged."""
 
 
-def tops(*listings: Listing) -> set[str]:
+def tops(listing: Listing) -> set[str]:
     """Return the folders that hold a `.git`."""
-    folders = (item for listing in listings for item in listing.items())
-    return {path for path, folder in folders if ".git/" in folder.skipped or ".git" in folder.skipped}
+    return {path for path, folder in listing.items() if (out := folder.skipped) and (".git/" in out or ".git" in out)}
 
 
 def observe(

@@ -9,11 +9,12 @@ from . import missed
 
 
 def settle(operation: Operation, always: bool) -> None:
-    """Scan if a call is open or a hook has failed. If that cannot be done, note a gap for each session concerned."""
+    """Scan if a call is open, a hook has failed or a scan took a shortcut. Failing that, give those sessions a gap."""
     journal = operation.journal
     if not operation.tree.fs.persistent:
         return
     sessions = [call.session for call in operation.open_calls.live()] + [m.session for m in missed.find(journal.path)]
+    sessions += [suspect.session for _, _, suspect in operation.open_calls.unverified()]
     if not (sessions or always):
         return
     cause, hint = "bet cannot write to its store now.", "`bet doctor` says what is wrong."

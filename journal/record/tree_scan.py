@@ -14,7 +14,7 @@ import os
 import time
 import zlib
 from collections.abc import Collection
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..log.tables import FORGOTTEN, MASKED, SCAN_CACHE, WITHHELD
 from ..model import File, StoredGap, entry_id
@@ -42,10 +42,13 @@ class TreeScan:
         journal, root = operation.journal, operation.tree.root
         self.policy = PathPolicy(operation)
         self.old = old = journal.load(SCAN_CACHE)
-        self.listing = scan.walk(root, self.policy, old.listing, deadline)
+        walk = operation.watchers.tree.walk if operation.watchers else partial(scan.walk, root)
+        self.listing = walk(self.policy, old.listing, deadline)
         self.left_out: list[tuple[str, Reason]] = [
             (path + name, why) for path, folder in self.listing.items() for name, why in folder.skipped.items()
         ]
+        self.repositories = repositories.tops(self.listing)
+        """The folders that hold a `.git`."""
         self._followed = {
             path: key for path, key in old.followed.items() if key and key == scan.stat_key_of(f"{root}/{path}")
         }
@@ -76,7 +79,7 @@ class TreeScan:
 
     def _find_tracked(self) -> tuple[int, set[str]]:
         """Find the files that git tracks although a rule ignores them, unless the last scan's answer still holds."""
-        tree, tops = self._operation.tree, sorted({"", *repositories.tops(self.listing)})
+        tree, tops = self._operation.tree, sorted({"", *self.repositories})
         names = sorted(
             {path for path, why in (*self.left_out, *self.old.unread.items()) if why in ("ignored", "dependency")}
         )
@@ -90,7 +93,7 @@ class TreeScan:
 
     @cached_property
     def heads(self) -> dict[str, HeadWatcher]:
-        tops = {"", *repositories.tops(self.listing)}
+        tops = {"", *self.repositories}
         return {top: HeadWatcher(self._operation.tree.absolute(top[:-1]), self.old.heads.get(top)) for top in tops}
 
     @cached_property
@@ -127,7 +130,7 @@ class TreeScan:
                 self.unread[path], self.has_more = "unreached", True
             else:
                 self._observe(observations, path, was_absent)
-        new = self.listing.keys() - old.listing.keys()
+        new = (path for path, _, _ in scan.changed_folders(old.listing, self.listing) if path not in old.listing)
         observations.folders = [path[:-1] for path in new if scan.lacks(old.listing, path)]
         observations.built_on = self.heads[""].built_on
         # These lists must be saved before the entries land, or a kill could leave a stored copy unmasked.
@@ -284,10 +287,11 @@ def invalidate(operation: Operation, path: str) -> None:
     cache = operation.journal.load(SCAN_CACHE)
     if not cache.listing or not operation.tree.exists(path):
         return
+    cache = cache._replace(listing=dict(cache.listing))
     above = ["", *sorted(f"{folder}/" for folder in parents(path))]
     for name in above:
         folder = cache.listing.get(name) or Folder(0, 0, {}, [], {})
-        cache.listing[name] = folder._replace(stat_key=0, key=0)
+        cache.listing[name] = folder._replace(stat_key=0, key=0, skipped=dict(folder.skipped))
     cache.listing[above[-1]].skipped[path.rpartition("/")[2] + "/" * operation.tree.is_folder(path)] = "forgotten"
     unread: dict[str, Reason] = {
         name: "forgotten" if why == "ignored" and is_under(name, path) else why for name, why in cache.unread.items()

@@ -8,20 +8,19 @@ from collections.abc import Iterator
 
 from ..model import StoredGap
 from ..operation import Operation
-from ..worktree.scan import Listing, Reason
+from ..worktree.scan import Listing, Reason, changed_folders
 
 
 def vanished(root: str, old: Listing, new: Listing) -> Iterator[tuple[str, Reason]]:
     """Yield each file or folder that the old listing left out, and that is no longer there."""
-    for path, folder in old.items():
-        if (now := new.get(path)) is not folder:
-            names: dict[str, Reason] = {path + name: why for name, why in folder.skipped.items()}
-            if folder.closed:
-                names[path] = folder.closed
-            for name, reason in names.items():
-                is_listed = now and not folder.closed and name[len(path) :] in now.skipped
-                if not is_listed and not os.path.lexists(f"{root}/{name}"):
-                    yield name, reason
+    for path, folder, now in changed_folders(old, new):
+        names: dict[str, Reason] = {path + name: why for name, why in folder.skipped.items()}
+        if folder.closed:
+            names[path] = folder.closed
+        for name, reason in names.items():
+            is_listed = not folder.closed and name[len(path) :] in now.skipped
+            if not is_listed and not os.path.lexists(f"{root}/{name}"):
+                yield name, reason
 
 
 def gap_for(operation: Operation, path: str, reason: Reason) -> StoredGap | None:

@@ -19,13 +19,14 @@ from typing import TYPE_CHECKING
 from ..errors import damaged
 from ..model import File
 from ..worktree.filesystem import FileSystem, discard, make_folders
+from .deflate import deflate
 from .objects import BLOB, KIND_NAMES, Raw
 from .wal import WriteAheadLog
 
 if TYPE_CHECKING:
     import pygit2
 
-    from .pack import PackStream
+    from .pack import PackWriter
 
 _KINDS = {word: kind for kind, word in KIND_NAMES.items()}
 _BLOCK = 4096
@@ -45,12 +46,6 @@ def _inflate(stored: bytes) -> Raw:
     stream.decompress(stored, len(header) + 1)
     data = stream.decompress(stream.unconsumed_tail)
     return Raw(_KINDS.get(header.partition(b" ")[0], 0) if stream.eof else 0, data)
-
-
-def _deflate(raw: Raw) -> bytes:
-    stream = zlib.compressobj(1)
-    header = b"%b %d\0" % (KIND_NAMES[raw.kind], len(raw.data))
-    return b"".join([stream.compress(header), stream.compress(raw.data), stream.flush()])
 
 
 class ObjectReader:
@@ -116,24 +111,41 @@ class ObjectDatabase(ObjectReader):
         """How many blocks of disk the objects that this process has added take."""
         self._checksums: dict[str, int] = {}
         """Those of the loose objects that were written lately, which are quicker to check than an id."""
+        self._latest: dict[str, Raw] = {}
+        """The commits and trees of the last entries that were written, which the next one builds on."""
+
+    def find(self, name: str) -> Raw | None:
+        return self._latest.get(name) or super().find(name)
+
+    def close(self) -> None:
+        super().close()
+        self._latest = {}
 
     def has(self, name: str, *, packed: bool = True) -> bool:
         """Say whether an object can be read."""
         stored = self._wal.lookup(loose_name(name))
         if stored and (self._checksums.get(name) == zlib.crc32(stored) or self.loose(name)):
             return True
-        return packed and bool(self._packs or self._open_packs()) and self._packed(name) is not None
+        return packed and self.ensure_packs() and self.has_packed(name)
 
-    def is_empty(self) -> bool:
-        return not any(names for _, _, names in os.walk(self._folder))
+    def ensure_packs(self) -> bool:
+        """Open the packs unless they are open, and say whether there are any."""
+        return bool(self._packs or self._open_packs())
+
+    def has_packed(self, name: str) -> bool:
+        """Say whether the packs that are open have an object."""
+        return self._packed(name) is not None
 
     def add_loose(self, objects: dict[str, Raw]) -> None:
         """Put objects in the log's next record. One that the store has already, but damaged, is replaced."""
         if len(self._checksums) > _REMEMBERED:
             self._checksums.clear()
+        self._latest = {name: raw for name, raw in objects.items() if raw.kind != BLOB}
         for name, raw in objects.items():
             if not self.has(name, packed=raw.kind == BLOB):
-                self._wal.add(loose_name(name), stored := _deflate(raw))
+                self._wal.add(
+                    loose_name(name), stored := deflate(b"%b %d\0" % (KIND_NAMES[raw.kind], len(raw.data)), raw.data)
+                )
                 self._checksums[name] = zlib.crc32(stored)
                 self.published += len(stored) // _BLOCK + 1
 
@@ -177,8 +189,7 @@ class Batch:
         self._odb = odb
         self._waiting: dict[str, Raw] = {}
         self._size = 0
-        self._pack: PackStream | None = None
-        self._is_first = False
+        self._pack: PackWriter | None = None
 
     def add(self, raw: Raw) -> str:
         self._put(name := raw.name, raw)
@@ -190,16 +201,16 @@ class Batch:
 
     def _put(self, name: str, raw: Raw) -> None:
         if self._pack is None and raw.kind == BLOB and self._is_large(len(raw.data)):
-            from .pack import PackStream
+            from .pack import PackWriter
 
             os.makedirs(self._odb.incoming, exist_ok=True)
-            self._pack = PackStream(self._odb.incoming)
-            self._is_first = self._odb.is_empty()
+            self._pack = PackWriter(self._odb.incoming)
+            self._odb.ensure_packs()
         self._waiting[name] = raw
         self._size += len(raw.data)
         while self._pack and self._waiting:
             name, raw = self._waiting.popitem()
-            if self._is_first or raw.kind != BLOB or not self._odb.has(name):
+            if raw.kind != BLOB or not self._odb.has_packed(name):  # the next packing drops a loose twin
                 self._pack.add(name, raw)
 
     def _is_large(self, more: int) -> bool:

@@ -2,8 +2,6 @@
 
 libgit2's pack builder takes only objects that are stored already, which would cost a sync for each. It also tries
 every object against ten others, where the journal knows which version each came from.
-
-The journal knows which object each one came from, so there is no searching for a base.
 """
 
 from __future__ import annotations
@@ -14,10 +12,10 @@ import os
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import accumulate
 from typing import BinaryIO
 
+from .deflate import deflate
 from .objects import Raw
 
 Lines = Mapping[str, str]
@@ -31,7 +29,6 @@ _CHAIN_BYTES = 32 << 20
 """About how much may have to be rebuilt to read one object."""
 _INDEX_START = b"\xfftOc\0\0\0\2"
 _FAR = 1 << 31
-_CHUNK_BYTES = 2 << 20
 _ANCHOR = 24
 """How many bytes must agree for a stretch to be worth copying."""
 _MOST_COPIED = 0xFFFF00
@@ -80,10 +77,15 @@ class PackWriter:
         self._folder = folder
         self._file = open(os.path.join(folder, "new"), "w+b", buffering=1 << 20)  # noqa: SIM115
         self._end = self._file.write(bytes(12))  # the header, which has to count the objects
-        self._places: list[tuple[bytes, int, int]] = []
+        self._places: dict[str, tuple[bytes, int, int]] = {}
+
+    def add(self, name: str, raw: Raw) -> None:
+        """Pack an object as it comes, without a delta."""
+        if name not in self._places:
+            self.write(name, _header(raw.kind, len(raw.data)) + deflate(raw.data))
 
     def write(self, name: str, entry: bytes) -> None:
-        self._places.append((bytes.fromhex(name), zlib.crc32(entry), self._end))
+        self._places[name] = bytes.fromhex(name), zlib.crc32(entry), self._end
         self._end += self._file.write(entry)
 
     def finish(self) -> str:
@@ -96,7 +98,7 @@ class PackWriter:
         stem = f"pack-{checksum.hex()}"
         os.replace(self._file.name, os.path.join(self._folder, f"{stem}.pack"))
         with open(os.path.join(self._folder, f"{stem}.idx"), "wb") as file:
-            file.write(_index(self._places, checksum))
+            file.write(_index(list(self._places.values()), checksum))
         return stem
 
     def close(self) -> None:
@@ -110,47 +112,6 @@ def write(folder: str, lines: Lines, read: Callable[[str], Raw]) -> str:
         for name, entry in entries(lines, read):
             writer.write(name, entry)
         return writer.finish()
-
-
-class PackStream(PackWriter):
-    """Packs objects as they come, without deltas. A thread compresses one chunk while the caller reads the next."""
-
-    def __init__(self, folder: str) -> None:
-        super().__init__(folder)
-        self._names: set[str] = set()
-        self._chunk: list[tuple[str, Raw]] = []
-        self._chunk_size = 0
-        self._worker = ThreadPoolExecutor(1)
-        self._busy: Future[None] | None = None
-
-    def add(self, name: str, raw: Raw) -> None:
-        if name not in self._names:
-            self._names.add(name)
-            self._chunk.append((name, raw))
-            self._chunk_size += len(raw.data)
-        if self._chunk_size > _CHUNK_BYTES:
-            self._hand_over()
-
-    def _hand_over(self) -> Future[None]:
-        if self._busy:
-            self._busy.result()
-        self._busy = self._worker.submit(self._compress, self._chunk)
-        self._chunk, self._chunk_size = [], 0
-        return self._busy
-
-    def _compress(self, chunk: list[tuple[str, Raw]]) -> None:
-        for name, (kind, data) in chunk:
-            window = min(max(len(data).bit_length(), 10), 15)  # setting up a full one costs more than a small file does
-            deflate = zlib.compressobj(1, zlib.DEFLATED, window, window - 7)
-            self.write(name, _header(kind, len(data)) + deflate.compress(data) + deflate.flush())
-
-    def finish(self) -> str:
-        self._hand_over().result()
-        return super().finish()
-
-    def close(self) -> None:
-        self._worker.shutdown()
-        super().close()
 
 
 def _index(places: list[tuple[bytes, int, int]], checksum: bytes) -> bytes:

@@ -69,7 +69,7 @@ class WriteAheadLog:
         self.intent: OpenIntent | None = None
 
     def _place(self, name: str) -> str:
-        return os.path.join(self._store, *name.split("/"))
+        return f"{self._store}{os.sep}{name.replace('/', os.sep)}"
 
     def overlay(self) -> Files:
         """Return the files that a reader must take from here, and not from the disk."""
@@ -78,7 +78,7 @@ class WriteAheadLog:
     def lookup(self, name: str) -> bytes | None:
         """Read a file of the store as it is to be. Return None if there is none."""
         for files in (self._held, self._added, self._unwritten):
-            if (data := files.get(name, False)) is not False:  # in one step, since a repack reads without the lock
+            if (data := files.get(name, ...)) is not ...:  # in one step, since a repack reads without the lock
                 return data
         return self._on_disk(name)
 

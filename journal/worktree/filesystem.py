@@ -118,7 +118,7 @@ class RealFileSystem:
     def read(self, path: str) -> bytes:
         if os.path.islink(path):
             return os.fsencode(os.readlink(path))
-        with open(os.open(path, platform.READ_FLAGS), "rb") as file:
+        with open(os.open(path, platform.READ_FLAGS), "rb", buffering=0) as file:
             return file.read()
 
     def names(self, path: str) -> list[str]:

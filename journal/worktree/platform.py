@@ -14,6 +14,8 @@ from typing import Any
 _AT_FDCWD, _NOFOLLOW, _INO, _BTIME = -100, 0x100, 0x100, 0x800
 
 _FICLONE = 0x40049409
+_LOCAL = (0xEF53, 0x58465342, 0x9123683E, 0x01021994, 0x794C7630, 0x2FC12FC1, 0xF2F52010, 0xCA451A4E)
+"""The magic numbers of ext2 to ext4, XFS, Btrfs, tmpfs, overlayfs, ZFS, F2FS and bcachefs."""
 
 if sys.platform == "win32":
     import msvcrt
@@ -99,15 +101,15 @@ def read_umask() -> int:
 
 
 @cache
-def _statx() -> Any:
+def _libc() -> Any:
     import ctypes
 
-    return getattr(ctypes.CDLL(None), "statx", None)
+    return ctypes.CDLL(None)
 
 
 def inode_and_birth(place: str) -> tuple[int, float | None]:
     """Return a file's inode and its `birth`, with one system call. Raises `OSError` if nothing is there."""
-    if sys.platform == "linux" and (statx := _statx()):
+    if sys.platform == "linux" and (statx := getattr(_libc(), "statx", None)):
         import ctypes
 
         answer = ctypes.create_string_buffer(256)
@@ -124,3 +126,11 @@ def birth(place: str) -> float | None:
         return inode_and_birth(place)[1]
     except OSError:
         return None
+
+
+def reports_changes(place: str) -> bool:
+    """Say whether inotify hears of every change in a folder's file system. Network and FUSE mounts are silent."""
+    import ctypes
+
+    answer = ctypes.create_string_buffer(256)
+    return not _libc().statfs(os.fsencode(place), answer) and struct.unpack_from("L", answer)[0] & 0xFFFFFFFF in _LOCAL

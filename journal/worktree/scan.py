@@ -7,9 +7,9 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
-from itertools import islice
-from operator import attrgetter
+from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import compress, islice
+from operator import attrgetter, is_not
 from typing import Any, Literal, NamedTuple, Protocol
 
 from ..model import LINK_MODE, File
@@ -68,6 +68,11 @@ class Folder(NamedTuple):
     """The names that are out of view. A folder's name ends in a slash."""
     closed: Reason | None = None
     """Why the folder was not entered. If this is set, nothing is known of what it holds."""
+
+    @property
+    def size(self) -> int:
+        """How many names it has in view."""
+        return len(self.files) + len(self.folders)
 
 
 Listing = dict[str, Folder]
@@ -164,7 +169,13 @@ def stat_key_of(place: str) -> int:
 
 
 def walk(
-    root: str, rules: PathFilter, earlier: Listing, deadline: float, tops: Iterable[str] = ("",), room: float = math.inf
+    root: str,
+    rules: PathFilter,
+    earlier: Listing,
+    deadline: float,
+    tops: Iterable[str] = ("",),
+    room: float = math.inf,
+    before_listing: Callable[[str], object] | None = None,
 ) -> Listing:
     """List the tree, or the folders `tops`, shallow folders first, until they have held `room` names.
 
@@ -175,32 +186,42 @@ def walk(
     waiting = deque((path, rules) for path in tops)
     while waiting:
         path, rules = waiting.popleft()
-        try:
-            if time.monotonic() > deadline:
-                folder = _EMPTY._replace(closed="unreached")
-            else:
-                folder, rules = _list_folder(top + path, path, rules, earlier.get(path, _EMPTY), started, room)
-        except (FileNotFoundError, NotADirectoryError):
-            folder = _EMPTY
-        except OSError:
-            folder = _EMPTY._replace(closed="unreadable")
+        if before_listing:
+            before_listing(path)
+        folder, rules = list_folder(top, path, rules, earlier.get(path), started, deadline, room)
         listing[path] = folder
-        room = max(room - len(folder.files) - len(folder.folders), 0)
+        room = max(room - folder.size, 0)
         for name in folder.folders:
             waiting.append((f"{path}{name}/", rules))
     return listing
 
 
+def list_folder(
+    top: str, path: str, outer: PathFilter, old: Folder | None, started: int, deadline: float, room: float
+) -> tuple[Folder, PathFilter]:
+    """List one folder, or reuse `old` if its names and rules are the same. Also return its subfolders' rules."""
+    try:
+        if time.monotonic() > deadline:
+            return _EMPTY._replace(closed="unreached"), outer
+        return _list_folder(top + path, path, outer, old or _EMPTY, started, room)
+    except (FileNotFoundError, NotADirectoryError):
+        return _EMPTY, outer
+    except OSError:
+        return _EMPTY._replace(closed="unreadable"), outer
+
+
+def rules_within(place: str, path: str, outer: PathFilter, folder: Folder) -> PathFilter:
+    """Return the rules for the names in a folder that has been listed."""
+    has_rules = ".gitignore" in folder.files or ".gitignore" in folder.skipped
+    return outer.with_gitignore(path, read_gitignore(place)) if has_rules else outer
+
+
 def _list_folder(
     place: str, path: str, outer: PathFilter, old: Folder, started: int, room: float
 ) -> tuple[Folder, PathFilter]:
-    """List one folder, or reuse `old` if its names and rules are the same. Also return its subfolders' rules."""
     found = os.lstat(place)
-    if hash(_fields(found)) == old.stat_key:
-        has_rules = ".gitignore" in old.files or ".gitignore" in old.skipped
-        rules = outer.with_gitignore(path, read_gitignore(place)) if has_rules else outer
-        if rules.key == old.key:
-            return _with_stat_keys(place, old, started), rules
+    if hash(_fields(found)) == old.stat_key and (rules := rules_within(place, path, outer, old)).key == old.key:
+        return _with_stat_keys(place, old, started), rules
     with os.scandir(place) as opened:
         entries = {entry.name: entry for entry in islice(opened, None if room == math.inf else int(room) + 1)}
     if reason := outer.reason_not_to_enter(path, entries) or ("crowded" if len(entries) > room else None):
@@ -276,11 +297,17 @@ def read(place: str, max_bytes: int) -> File | Reason | None:
 
 def differences(earlier: Listing, listing: Listing) -> Iterator[str]:
     """Yield the files that may have changed between two listings, and those that came into view or left it."""
-    for path in earlier.keys() | listing.keys():
-        old, new = earlier.get(path, _EMPTY), listing.get(path, _EMPTY)
-        if old is not new:
-            yield from (path + name for name, key in new.files.items() if not key or key != old.files.get(name))
-            yield from (path + name for name in old.files if name not in new.files)
+    for path, old, new in changed_folders(earlier, listing):
+        yield from (path + name for name, key in new.files.items() if not key or key != old.files.get(name))
+        yield from (path + name for name in old.files if name not in new.files)
+
+
+def changed_folders(earlier: Listing, listing: Listing) -> list[tuple[str, Folder, Folder]]:
+    """List the folders that were not simply reused, each as it was and as it is. One that is absent is empty."""
+    paths = [*compress(listing, map(is_not, listing.values(), map(earlier.get, listing)))]
+    if len(earlier) + sum(path not in earlier for path in paths) != len(listing):
+        paths += earlier.keys() - listing.keys()
+    return [(path, earlier.get(path, _EMPTY), listing.get(path, _EMPTY)) for path in paths]
 
 
 def in_view(listing: Listing, path: str) -> bool:

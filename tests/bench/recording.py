@@ -1,8 +1,9 @@
 """How long hooks and the first snapshot take, beside what they are held to.
 
-    python tests/bench/recording.py [--files 20000] [--rounds 15] [--dir DIR]
+    python tests/bench/recording.py [--only hooks,snapshot] [--rounds 40] [--dir DIR]
 
-Compared commands run in turns, and each figure is the median wall time of whole processes. Needs `git`.
+Compared commands run in turns, and each figure is the median wall time of whole processes. Run it with the Python of an
+environment into which bet's wheel is installed. Needs Linux, `git`, `jj`, `watchman` and `strace`.
 """
 
 import argparse
@@ -10,6 +11,8 @@ import json
 import os
 import platform
 import random
+import re
+import shlex
 import shutil
 import statistics
 import subprocess
@@ -21,7 +24,8 @@ from collections import defaultdict
 from pathlib import Path
 
 BET = os.path.join(sysconfig.get_path("scripts"), "bet")
-IMPORT = [sys.executable, "-c", "import pygit2, click"]
+SIZES = (2000, 20_000, 100_000)
+IDLE_SECONDS = 20
 IGNORED = "".join(f"{pattern}\n" for pattern in ("*.py[cod]", "*.so", "*.log", "/build/", "dist/", "**/tmp/*.bak"))
 
 
@@ -38,87 +42,156 @@ def make_tree(root, count):
     (root / ".gitignore").write_text(IGNORED)
 
 
-class Bench:
-    def __init__(self, top):
-        self.root, self.stores = top / "project", top / "stores"
+class Site:
+    """A project with a home of its own. `times` collects how long each kind of command took."""
+
+    def __init__(self, top, files):
+        self.top, self.root, self.files = top, top / "project", files
         self.file = self.root / "package0/module0/file0.py"
         self.times = defaultdict(list)
-        # Both sides run from compiled bytecode, as installed packages do.
-        self.env = {
-            "PATH": os.environ["PATH"],
-            "HOME": str(top),
-            "BET_HOME": str(self.stores),
-            "PYTHONPYCACHEPREFIX": str(top / "bytecode"),
-        }
+        self.env = {"PATH": os.environ["PATH"], "HOME": str(top), "BET_HOME": str(top / "stores")}
+        make_tree(self.root, files)
 
-    def run(self, name, *command, stdin=b""):
+    def run(self, name, *command, stdin=b"", **env):
         started = time.perf_counter()
-        done = subprocess.run(command, cwd=self.root, env=self.env, input=stdin, capture_output=True, check=True)
+        done = subprocess.run(command, cwd=self.root, env=self.env | env, input=stdin, capture_output=True, check=True)
         self.times[name].append(time.perf_counter() - started)
         return done.stdout
 
-    def hook(self, name, event, tool, call, **arguments):
-        self.event(name, event, tool_name=tool, tool_use_id=call, tool_input=arguments)
+    def ms(self, name):
+        times = self.times[name]
+        return statistics.median(times[len(times) // 10 :]) * 1000
 
-    def event(self, name, event, **fields):
-        data = json.dumps({"session_id": "s", "cwd": str(self.root), "hook_event_name": event} | fields).encode()
-        self.run(name, BET, "hook", "--root", str(self.root), "--home", str(self.stores), stdin=data)
+    def commit(self):
+        who = "-c user.name=b -c user.email=b@example.com -c gc.auto=0"
+        self.run(None, "sh", "-c", f"git init -q && git add -A && git {who} commit -qm.")
 
-    def first_snapshot(self):
-        for folder in (self.root / ".git", self.stores):
+    def install(self):
+        """Install the hooks as a user does, and keep the line that the client would run."""
+        self.commit()
+        self.run(None, BET, "install", "claude")
+        settings = next(path for path in self.root.glob(".claude/settings*.json") if "hooks" in path.read_text())
+        self.line = shlex.split(json.loads(settings.read_text())["hooks"]["PostToolUse"][0]["hooks"][0]["command"])
+        message = {"type": "assistant", "message": {"model": "a-model", "content": "x" * 2000}}
+        (self.top / "transcript").write_text((json.dumps(message) + "\n") * 500)
+        self.hook(None, "UserPromptSubmit", prompt="Go")
+        time.sleep(1)
+
+    def hook(self, name, event, before=(), env=None, **fields):
+        event = {"session_id": "s", "cwd": str(self.root), "hook_event_name": event}
+        event |= {"transcript_path": str(self.top / "transcript"), **fields}
+        self.run(name, *before, *self.line, stdin=json.dumps(event).encode(), **env or {})
+
+    def call(self, name, tool, arguments, change, **options):
+        call = {"tool_name": tool, "tool_use_id": os.urandom(8).hex(), "tool_input": arguments}
+        self.hook(f"before {name}", "PreToolUse", env=options.get("env"), **call)
+        self.file.write_bytes(change(self.file.read_bytes()))
+        self.hook(f"after {name}", "PostToolUse", **options, **call, tool_response={"stdout": "", "stderr": ""})
+
+    def edit(self, name="an edit", **options):
+        new = f"# 0\n# {os.urandom(4).hex()}\n"
+        arguments = {"file_path": str(self.file), "old_string": "# 0\n", "new_string": new}
+        self.call(name, "Edit", arguments, lambda data: data.replace(b"# 0\n", new.encode(), 1), **options)
+
+    def command(self, name="a command", **options):
+        self.call(name, "Bash", {"command": "make"}, lambda data: data + b"# %f\n" % time.time(), **options)
+
+    def json(self, *words):
+        return json.loads(self.run(None, BET, *words, "-o", "json"))
+
+
+def row(name, ours, theirs, target):
+    ratio = ours / theirs
+    print(f"| {name} | {ours:,.1f} ms | {theirs:,.1f} ms | {ratio:.2f} | {target}{', **missed**' * (ratio > target)} |")
+
+
+def cpu_seconds(pid):
+    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
+
+
+def count_syncs(site):
+    """Count what a whole process of each kind asks the system to sync."""
+    trace = ["strace", "-f", "-o", str(site.top / "trace"), "-e", "trace=fsync,fdatasync,syncfs,sync"]
+    site.run(None, BET, "gc")  # so that no packing is due meanwhile
+    name = "package0/module0/file1.py"
+    for what, work in {
+        "edit": lambda: site.run(None, *trace, BET, "replace", f"{name}:1", "-c", "# edited"),
+        "delete": lambda: site.run(None, *trace, BET, "delete", f"{name}:1"),
+        "hook": lambda: site.command(None, before=trace, env={"BET_RESIDENT": "0"}),
+    }.items():
+        work()
+        print(f"Syncs for one {what}: {len(re.findall(r'sync[a-z]*[(]', (site.top / 'trace').read_text()))}")
+
+
+def hooks(top, rounds):
+    sites = small, middle, large = [Site(top / str(files), files) for files in SIZES]
+    peer = Site(top / "jj", middle.files)
+    peer.env["WATCHMAN_SOCK"] = socket = str(peer.top / "socket")
+    files = [f"--{name}={peer.top / name}" for name in ("logfile", "statefile", "pidfile")]
+    watchman = subprocess.Popen(["watchman", "--foreground", f"--sockname={socket}", *files], env=peer.env)
+    try:
+        peer.commit()
+        peer.run(None, "jj", "git", "init")
+        for key, value in {"fsmonitor.backend": "watchman", "user.name": "b", "user.email": "b@example.com"}.items():
+            peer.run(None, "jj", "config", "set", "--user", key, value)
+        for site in sites:
+            site.install()
+        os.sync()
+        for _ in range(rounds):
+            small.run("python", sys.executable, "-c", "pass")
+            small.edit()
+            for site in sites:
+                site.command()
+            peer.file.write_bytes(peer.file.read_bytes() + b"# %f\n" % time.time())
+            peer.run("jj", "jj", "util", "snapshot")
+        assert b"Watchman is enabled" in peer.run(None, "jj", "debug", "watchman", "status")
+    finally:
+        watchman.kill()
+    row("Hook after an edit, beside `python -c pass`", small.ms("after an edit"), small.ms("python"), 3)
+    row("Hook after a command, 20,000 files, beside jj", middle.ms("after a command"), peer.ms("jj"), 1)
+    row("The same at 100,000 files, beside 2,000", large.ms("after a command"), small.ms("after a command"), 1.5)
+    for site in sites:
+        assert len(site.json("log", "--session", "s", "-n", "999")["entries"]) == rounds * (1 + (site is small))
+        assert not (site.top / "stores/hooks.log").exists()
+        pid = site.json("status")["resident"]["pid"]
+        for n in range(5):
+            site.hook("the end of a turn", "Stop")
+            site.hook(None, "UserPromptSubmit", prompt=f"Turn {n}")
+            site.command("a turn's first command")
+            site.command(None)
+        peak = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
+        for _ in range(5):
+            site.command("a command, with no resident process", env={"BET_RESIDENT": "0"})
+        took = "; ".join(f"{name} {site.ms(name):.0f} ms" for name in site.times if name and "None" not in name)
+        print(f"{site.files:,} files: {took}; resident process at most {peak:.0f} MB")
+    before = cpu_seconds(pid)
+    time.sleep(IDLE_SECONDS)
+    print(f"Idle, the resident process takes {(cpu_seconds(pid) - before) / IDLE_SECONDS:.3%} of a core")
+    count_syncs(small)
+
+
+def snapshot(top, rounds):
+    site = Site(top, SIZES[1])
+    for _ in range(max(rounds // 8, 1)):
+        for folder in (site.root / ".git", site.top / "stores"):
             shutil.rmtree(folder, ignore_errors=True)
-        self.run(None, "git", "init", "-q")
-        for name, command in (("git add -A", ["git", "add", "-A"]), ("first snapshot", [BET, "snapshot"])):
-            self.run(None, "sync")
-            self.run(name, *command)
-
-    def edit(self, n):
-        file = self.file
-        edit = {"file_path": str(file), "old_string": "# 0\n", "new_string": f"# 0\n# edit {n}\n"}
-        self.hook("edit, before", "PreToolUse", "Edit", f"e{n}", **edit)
-        file.write_bytes(file.read_bytes().replace(b"# 0\n", edit["new_string"].encode(), 1))
-        self.hook("edit, after", "PostToolUse", "Edit", f"e{n}", **edit)
-
-    def hooks(self, n):
-        self.run("import", *IMPORT)
-        self.run("git status", "git", "status")
-        self.edit(n)
-        self.hook("shell, before", "PreToolUse", "Bash", f"s{n}", command="make")
-        self.file.write_bytes(self.file.read_bytes() + b"# shell %d\n" % n)
-        self.hook("shell, after one change", "PostToolUse", "Bash", f"s{n}", command="make")
+        site.run(None, "git", "init", "-q")
+        for name, command in (("git", ["git", "add", "-A"]), ("bet", [BET, "snapshot"])):
+            os.sync()
+            site.run(name, *command)
+    row("First snapshot of 20,000 files, beside `git add -A`", site.ms("bet"), site.ms("git"), 1)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--files", type=int, default=20_000)
-    parser.add_argument("--rounds", type=int, default=15, help="a fifth as many for the first snapshot")
-    parser.add_argument("--dir", help="where to make the tree; choose a real disk")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", default="hooks,snapshot")
+    parser.add_argument("--rounds", type=int, default=40, help="an eighth as many for the first snapshot")
+    parser.add_argument("--dir", default="/var/tmp", help="where to make the trees; choose a real disk")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(dir=options.dir) as top:
-        bench = Bench(Path(top).resolve())
-        make_tree(bench.root, options.files)
-        bench.run(None, BET, "snapshot")
-        for _ in range(max(options.rounds // 5, 1)):
-            bench.first_snapshot()
-        bench.run(
-            None, "git", "-c", "user.name=b", "-c", "user.email=b@example.com", "-c", "gc.auto=0", "commit", "-m."
-        )
-        for n in range(options.rounds + 1):
-            bench.hooks(n)
-        kinds = [entry["kind"] for entry in json.loads(bench.run(None, BET, "log", "-o", "json"))["entries"]]
-        assert kinds == ["shell", "native"] * (options.rounds + 1) + ["snapshot"], kinds
-        assert not (bench.stores / "hooks.log").exists()
-    whole = ("git add -A", "first snapshot")
-    ms = {name: statistics.median(t if name in whole else t[1:]) * 1000 for name, t in bench.times.items() if name}
-    limits = {"edit": 1.5 * ms["import"], "shell": 1.5 * ms["import"] + 2 * ms["git status"], "first": ms["git add -A"]}
-    print(f"{options.files:,} files; {platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
-    missed = False
-    for name, took in ms.items():
-        limit = limits.get(name.replace(",", "").split()[0])
-        verdict = f"  limit {limit:7.0f} ms  {'met' if took <= limit else 'MISSED'}" if limit else ""
-        missed = missed or "MISSED" in verdict
-        print(f"{name:24}{took:7.0f} ms{verdict}")
-    sys.exit(missed)
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for part in options.only.split(","):
+        with tempfile.TemporaryDirectory(dir=options.dir, ignore_cleanup_errors=True) as top:
+            {"hooks": hooks, "snapshot": snapshot}[part](Path(top).resolve(), options.rounds)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import re
 import subprocess
 import sys
@@ -10,8 +11,8 @@ import time
 import pytest
 from commenting import Page
 
-from betools.cli import hook as hook_module
-from betools.cli.clients import payloads
+from betools.cli.hook_events import Hook
+from betools.cli.resident import Request
 from betools.journal.maintenance.forget import forget
 from betools.journal.review import feedback
 from support import Project, connect, refused
@@ -28,10 +29,9 @@ def tell(project):
         payload = {"session_id": "run-1", "cwd": str(project.root), "hook_event_name": event}
         payload |= {"prompt": f"next {next(count)}", "tool_use_id": f"t{next(count)}"}
         payload |= {"tool_name": "Shell", "tool_input": {"command": "true"}} if "Tool" in event else {}
-        hook, problems = hook_module._Hook(None, False), []
+        hook, problems = Hook(Request(None, False, json.dumps(payload | fields).encode(), os.getpid(), time.time())), []
         hook._log = problems.append
-        hook._record(payloads.parse(json.dumps(payload | fields).encode()))
-        answer = hook._notifier and hook._notifier.answer(hook._run_in, hook.logged, time.monotonic() + 60)
+        answer = hook.handle()
         assert problems == []
         found = json.loads(answer or "{}")
         return found.get("additional_context") or found.get("hookSpecificOutput", found).get("additionalContext")
