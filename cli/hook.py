@@ -56,8 +56,13 @@ def _read_event(root: str | None) -> bytes:
 
 
 def _handle(request: resident.Request) -> None:
-    if (answer := resident.ask(request)) is not None:
-        return _print(answer)
+    try:
+        if (answer := resident.ask(request)) is not None:
+            return _print(answer)
+    except resident.Hung as hung:
+        from .resident_control import kill
+
+        kill(*hung.args)
     from .hook_events import Hook
 
     _print((hook := Hook(request)).handle())

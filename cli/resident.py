@@ -30,6 +30,10 @@ class Request:
         self.root, self.typed, self.event, self.pid, self.started = root, typed, event, pid, started
 
 
+class Hung(Exception):
+    """The process at the address that this holds has stopped showing signs of life."""
+
+
 def is_possible() -> bool:
     return hasattr(_socket, "AF_UNIX") and os.environ.get("BET_RESIDENT") != "0"
 
@@ -101,7 +105,7 @@ def _folder(request: Request) -> str:
 
 
 def _exchange(place: str, message: bytes, deadline: float) -> bytes:
-    """Send a message and return the reply. A process that stops showing signs of life is killed."""
+    """Send a message and return the reply, as long as the process shows signs of life."""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     try:
         connection.settimeout(BEAT_SECONDS)
@@ -118,7 +122,4 @@ def _exchange(place: str, message: bytes, deadline: float) -> bytes:
                 silent = silent + 1 if beat == (beat := os.stat(place).st_mtime_ns) else 0
     finally:
         connection.close()
-    from .resident_control import kill
-
-    kill(place)
-    return b""
+    raise Hung(place)

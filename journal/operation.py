@@ -1,4 +1,4 @@
-"""One call of one caller on one project, for as long as it holds the journal's lock."""
+"""One call of one caller on one project, which begins under the journal's lock."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from .caller import Caller, Connection, new_session
 from .errors import InvalidError
 from .log.open_calls import OpenCalls
 from .log.tables import OPEN_CALLS
+from .log.transaction import PlanOutdated
 from .model import EntryDraft, Kind, now
 from .plan import Plan
 from .project import Project
@@ -37,20 +38,34 @@ def undoing(preview: bool) -> Access:
 class Operation:
     """What the code of a call works with. Settings and open calls are read once, when they are first needed."""
 
-    def __init__(self, project: Project, caller: Caller, connection: Connection, settle: Settle) -> None:
+    def __init__(self, project: Project, caller: Caller, connection: Connection, settle: Settle, tries: int) -> None:
+        """`tries` is how often the call's work has been started before."""
         self.caller, self.connection = caller, connection
         self.tree, self.journal = project.tree, project.journal
         self.checkout, self.stores, self.watchers = project.checkout, project.stores, project.watchers
         self._project, self._settle = project, settle
-        self._has_settled = False
+        self._has_settled, self._tries = False, tries
         self.missed: list[tuple[str, Gap]] = []
         """Sessions whose latest calls could not be recorded, each with the gap that says so."""
 
     def settle(self, *, always: bool = False) -> None:
         """Record what open calls and failed hooks have left unrecorded. With `always`, scan even if there are none."""
-        if always or not self._has_settled:
+        if self.journal.has_let_go:
+            if always and not self._tries:
+                raise PlanOutdated
+        elif always or not self._has_settled:
             self._has_settled = True
             self._settle(self, always)
+
+    def let_go(self) -> None:
+        """Say that the rest of the call only reads, so that hooks and edits need not wait for it.
+
+        If it turns out to need a scan, the work starts again, and scans here. A third try keeps the lock.
+        """
+        if self._tries < 2 and self.journal.exists:
+            if self._tries:
+                self.settle(always=True)
+            self.journal.let_go()
 
     @cached_property
     def settings(self) -> Settings:

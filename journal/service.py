@@ -74,13 +74,16 @@ class Service:
         return self._attempt(work, read_only=True)  # a store that cannot be written does not stop anyone from reading
 
     def _attempt(self, work: Callable[[Operation], T], *, create: bool = False, read_only: bool = False) -> T:
-        for _ in range(_TRIES):
-            with self.project.journal.locked(self.connection.warnings, create=create, read_only=read_only):
-                operation = Operation(self.project, self.caller, self.connection, _settle)
-                if self.connection.tool_call:  # a later call that no hook announces stays in this session
-                    self.connection.session = operation.session
-                with contextlib.suppress(PlanOutdated):
-                    return work(operation)
+        journal, connection = self.project.journal, self.connection
+        for tries in range(_TRIES):
+            with (
+                contextlib.suppress(PlanOutdated),
+                journal.locked(connection.warnings, create=create, read_only=read_only),
+            ):
+                operation = Operation(self.project, self.caller, connection, _settle, tries)
+                if connection.tool_call:  # a later call that no hook announces stays in this session
+                    connection.session = operation.session
+                return work(operation)
         raise WriteError("busy", "Another program keeps changing these files.", "Try again once it has finished.")
 
     def _maintain(self) -> None:

@@ -14,7 +14,7 @@ from ...journal.location import current_folder, find_root
 from ...journal.model import plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
-from .. import render
+from .. import render, resident_control
 from ..clients import setup
 from ..clients.installed import DetectedClient, detected_clients, registrations
 from ..clients.table import CLIENTS, UNDO_COMMAND, Client, Scope
@@ -95,6 +95,9 @@ def uninstall(client: str | None, scope: Scope | None, preview: bool) -> None:
     chosen = CLIENTS[client]
     scope = _scope(chosen, scope)
     result = setup.uninstall(chosen, scope, _root() if scope == "project" else None, preview)
+    if not preview:
+        with contextlib.suppress(BetError):
+            resident_control.stop(_root())  # another client's next hook starts a new one
     title = f"{chosen.title}'s {scope} settings"
     headline = f"{'Would take' if preview else 'Took'} bet out of {title}"
     report(result, _lines(result, headline, f"bet is not in {title}"))

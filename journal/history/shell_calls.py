@@ -34,6 +34,8 @@ def rows(operation: Operation, stretch: Stretch | None) -> list[CallRow]:
         found = [row for own in files for row in _ran(own, next((r.session for r in own if r.session), ""))]
         return sorted(found, key=lambda row: (row.after, row.time))
     found = _ran(logs.of(session_of(stretch)), session_of(stretch))
+    if operation.journal.has_let_go:  # a run that followed newer entries says nothing of these
+        found = [row for row in found if row.after <= operation.journal.head()]
     if isinstance(stretch, str):
         return found
     return [row for row in found if stretch.first <= (row.turn or 0) <= stretch.last or _may_be_in(row, stretch.last)]

@@ -21,7 +21,7 @@ from .records import Rows
 from .recovery import Recovery
 from .session_logs import SessionLogs
 from .tables import COUNTERS, CounterRow, PathLists, R, SessionLog, StateFile, Table
-from .transaction import WriteTransaction
+from .transaction import PlanOutdated, WriteTransaction
 
 if TYPE_CHECKING:
     from ..worktree.mirror import Mirror
@@ -37,6 +37,8 @@ class Journal(JournalReader):
         self._warnings: list[str] = []
         self._recovery = Recovery(self, tree, self._warn)
         self._large = LargeCaches(self.store)
+        self._lock = contextlib.ExitStack()
+        self.has_let_go = False
 
     def _warn(self, text: str) -> None:
         self._warnings.append(text)
@@ -68,18 +70,40 @@ class Journal(JournalReader):
         store, was = self.store, (self.store.read_only, self.store.writable)
         store.read_only = store.read_only or read_only
         try:
-            with store.explained(), store.locked(create=create):
+            with store.explained(), self._lock:
+                self._lock.enter_context(store.locked(create=create))
                 if store.writable != was[1]:  # the index moves between memory and disk
                     self.close_index()
                 self._warnings, self._followed = warnings, None
                 self.copies.forget_staged()
                 if store.writable:
                     self._recovery.recover(self._append_interrupted)
-                yield
+                try:
+                    yield
+                finally:
+                    if self.has_let_go:
+                        self._check_nothing_has_gone()
         finally:
             if store.read_only != was[0]:
                 store.read_only = was[0]
                 self.close()
+
+    def let_go(self) -> None:
+        """Give up the lock for the rest of the block, in which the entries read as they are now.
+
+        Whatever would then write raises `PlanOutdated`, and so does the block's end if history was removed meanwhile.
+        """
+        if not self.has_let_go:
+            self._current_index().db.executescript("BEGIN; SELECT count(*) FROM journal;")  # SQLite keeps that state
+            self._lock.close()
+            self.has_let_go = self.store.read_only = True
+
+    def _check_nothing_has_gone(self) -> None:
+        before, self.has_let_go = self.generation, False
+        self.close_index()
+        with self.store.locked(create=False):
+            if self.generation != before:
+                raise PlanOutdated
 
     def _append_interrupted(self, entry: StoredEntry) -> None:
         with self.write() as transaction:
@@ -88,6 +112,8 @@ class Journal(JournalReader):
     @contextlib.contextmanager
     def write(self) -> Generator[WriteTransaction]:
         """Begin a write transaction. What it appends lands when the block ends, unless the block raises."""
+        if self.has_let_go:
+            raise PlanOutdated
         with self.store.explained(), self.store.odb.batch() as batch:
             yield (transaction := WriteTransaction(self, self._tree, batch, self._recovery, self._warn))
             transaction.publish()

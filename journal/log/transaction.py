@@ -27,7 +27,7 @@ from .tables import OPEN_CALLS
 
 
 class PlanOutdated(Exception):
-    """A target changed after it was read. Editors do not take the lock."""
+    """The work has to start again, as when an editor, which takes no lock, has changed a target since it was read."""
 
 
 class CommitWriter:

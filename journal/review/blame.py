@@ -56,6 +56,7 @@ def blame(operation: Operation, name: str, start: int = 1, end: int | None = Non
     if start > max(document.total, 1):
         raise invalid(f"{name} ends at line {document.total}.", "Give lines that it has.")
     texts = document.texts(start - 1, end)
+    operation.let_go()
     numbers = writers(operation, path, file, range(start, start + len(texts)))
     found = filter(None, map(operation.journal.entry_of, sorted(set(numbers.values()))))
     authors: dict[StepId, Author] = {stored.number: author(stored) for stored in found if stored.kind != "baseline"}

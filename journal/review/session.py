@@ -65,6 +65,7 @@ def gather(operation: Operation, name: str, turn: int | str | None = None, *, ne
     with _naming_transactions(operation):
         stretch = reviewed(operation, name, turn)
         gatherer = _Gatherer(operation, stretch)
+    operation.let_go()
     whole, look = SessionWork(operation.journal, stretch), gatherer.look
     if not (new and look.has_accepted):
         return gatherer.data(whole, new=False)

@@ -6,6 +6,7 @@ import contextlib
 import errno
 import os
 import sys
+import weakref
 from collections.abc import Container
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -82,6 +83,7 @@ class Watches:
             self._most, self._flags, self._inotify = most_watches(), library.flags, library.INotify()
         except (OSError, ImportError):
             return bool(self._give_up())
+        self._close = weakref.finalize(self, self._inotify.close)
         self._mask = sum(self._flags[name] for name in f"{_CHANGES} {_OPTIONS}".split())
         return True
 
@@ -92,7 +94,7 @@ class Watches:
 
     def close(self) -> None:
         if self._inotify:
-            self._inotify.close()
+            self._close()
         self._inotify, self._numbers, self._paths = None, {}, {}
 
     def remove(self, path: str) -> None:

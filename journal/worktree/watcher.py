@@ -3,8 +3,8 @@
 A watcher gives the same listing as `scan.walk`. It relies on events only for a folder that it was watching before it
 last listed it, and walks everything whenever it is in doubt: after an overflow, when it is given another listing than
 its own last, and when a file with several hard links has changed. What it cannot know of is a write that sends no
-event at all, through a mapping that is still open or a hard link outside the tree. Its caller makes up for that with
-`distrust`.
+event for the file, through a mapping that is still open or a hard link that is not in view. Its caller makes up for
+that with `distrust`.
 """
 
 from __future__ import annotations

@@ -69,6 +69,7 @@ def report_page(service: Service, gathered: ReviewData) -> str:
     """Build the read-only report. It has only what `Sharing` lets out."""
 
     def draw(operation: Operation) -> tuple[ReviewData, lines.Json]:
+        operation.let_go()
         sharing = Sharing(operation, gathered)
         return sharing.data, lines.of_report(sharing)
 

@@ -20,7 +20,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from recording import BET, IGNORED, Bench, make_tree
+from recording import BET, IGNORED, Site
 
 MB = 1 << 20
 LIMIT = 1.5
@@ -54,22 +54,19 @@ def disk_used(folder):
     return total
 
 
-class Project(Bench):
+class Project(Site):
     def __init__(self, top, options, budget=None):
         """Without a budget, the project has no ignored files."""
-        super().__init__(top)
+        super().__init__(top, options.files)
         self.name, self.budget, self.peak_store, self.peak_private = top.name, budget, 0, 0
-        make_tree(self.root, options.files)
+        self.line, self.stores = [BET, "hook"], top / "stores"
         (self.root / ".gitignore").write_text(f"{IGNORED}/data/\nnode_modules/\n*.db\n")
         (self.root / ".bet.toml").write_text(f"private_size = {budget or DEFAULT_BUDGET}\n")
-        self.run(None, "git", "init", "-q")
-        self.run(None, "git", "add", "-A")
-        self.run(None, "git", "-c", "user.name=b", "-c", "user.email=b@example.com", "-c", "gc.auto=0", "commit", "-m.")
+        self.commit()
         if budget:
             make_ignored(self.root, options.data)
-        self.run(None, BET, "--help")  # compiles the bytecode
 
-    def command(self, n):
+    def change(self, n):
         self.file.write_bytes(self.file.read_bytes() + b"# shell %d\n" % n)
         if self.budget:
             with contextlib.closing(sqlite3.connect(self.root / "dev.db")) as database, database:
@@ -91,20 +88,21 @@ def run_turn(projects, turn, commands):
         return rng.sample(projects, len(projects))
 
     for project in each():
-        project.event("prompt", "UserPromptSubmit", prompt=f"Turn {turn}")
+        project.hook("prompt", "UserPromptSubmit", prompt=f"Turn {turn}")
     for n in range(turn * commands, (turn + 1) * commands):
+        call = {"tool_name": "Bash", "tool_use_id": f"s{n}", "tool_input": {"command": "make"}}
         name = "shell, before" if n % commands else "shell, before, new turn" if n else FIRST
         for project in each():
-            project.hook(name, "PreToolUse", "Bash", f"s{n}", command="make")
+            project.hook(name, "PreToolUse", **call)
             project.weigh()
         for project in each():
-            project.command(n)
-            project.hook("shell, after", "PostToolUse", "Bash", f"s{n}", command="make")
+            project.change(n)
+            project.hook("shell, after", "PostToolUse", **call)
             project.weigh()
     for project in each():
-        project.edit(turn)
+        project.edit()
     for project in each():
-        project.event("stop", "Stop")
+        project.hook("stop", "Stop")
         project.weigh()
 
 

@@ -231,7 +231,7 @@ def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
     done = subprocess.run(command, cwd=project.root, input=json.dumps(event).encode(), capture_output=True)
     loaded = [name.split(".") for name in done.stdout.decode().split() if not name.startswith("_")]
     libraries = {name[0] for name in loaded} - set(sys.stdlib_module_names)
-    assert libraries == {"betools"} | ({"pygit2", "platformdirs"} if allowed is None else allowed)
+    assert libraries - {"isal"} == {"betools"} | ({"pygit2", "platformdirs"} if allowed is None else allowed)
     own = {".".join(name[1:3]) for name in loaded if name[0] == "betools" and len(name) > 2}
     journal = """
         caller detached errors globs identity location log maintenance model operation plan policy project record

@@ -275,7 +275,7 @@ def test_a_lost_cache_loses_nothing(project, ws, agent, settled, damage):
     project["a"], project["b"], project[".gitignore"], project["data"] = b"a\n", b"b\n", b"data\n", b"rows\n"
     before = project.files()
     with agent.call():
-        damage(store(ws) / "scan/tree-2")
+        damage(store(ws) / "scan/tree-3")
         project["a"], project["b"], project[".gitignore"], project["new"] = b"A\n", None, b"", b"n\n"
     ws.rollback()
     assert project.files() == before | {"new": b"n\n"}
