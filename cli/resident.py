@@ -83,6 +83,14 @@ def ask(request: Request) -> str | None:
     return reply[1:-1].decode() if reply.startswith(DONE) and reply.endswith(END) else None
 
 
+def is_hung(place: str) -> bool:
+    try:
+        _exchange(place, b"\n", time.time() + ALL_SECONDS)
+    except (OSError, Hung) as error:
+        return isinstance(error, Hung)
+    return False
+
+
 def _find(request: Request) -> str | None:
     """Find the nearest socket above the agent's folder. Its process declines if the event is not its workspace's."""
     place = os.path.realpath(

@@ -30,13 +30,14 @@ class State:
     state: Literal["running", "stopped", "off", "failed"]
     pid: int | None = None
     reason: str | None = None
-    """Why it is off, or has failed."""
+    """Why it is off, or why it last failed."""
 
     def describe(self) -> str:
         if self.state == "running":
             return f"running{f' as process {self.pid}' if self.pid else ''}, which makes hooks quick"
         if self.state == "stopped":
-            return "not running; the next hook starts it"
+            failure = f", which failed last time: {self.reason.rstrip('.')}" if self.reason else ""
+            return f"not running; the next hook starts it{failure}"
         return f"{self.state}, so each hook does its own work, which is slower: {(self.reason or '').rstrip('.')}"
 
 
@@ -57,11 +58,11 @@ def _pid(address: str) -> int | None:
             return None
 
 
-def _failure(address: str) -> str | None:
+def _without_a_process(address: str) -> State:
     with contextlib.suppress(OSError), open(f"{address}.failed", encoding="utf-8", errors="replace") as file:
-        if 0 <= time.time() - os.fstat(file.fileno()).st_mtime < _PAUSE_SECONDS:
-            return file.read() or "it could not say why"
-    return None
+        is_recent = 0 <= time.time() - os.fstat(file.fileno()).st_mtime < _PAUSE_SECONDS
+        return State("failed" if is_recent else "stopped", reason=file.read() or "it could not say why")
+    return State("stopped")
 
 
 def note_failure(address: str, reason: str) -> None:
@@ -82,7 +83,7 @@ def state(project: Project) -> State:
             return State("off", reason="the setting `resident` is false")
     if os.path.lexists(resident.folder()) and not resident.is_private(resident.folder()):
         return State("failed", reason=f"{resident.folder()} is not a folder of yours alone")
-    return State("failed", reason=reason) if (reason := _failure(address)) else State("stopped")
+    return _without_a_process(address)
 
 
 def start(project: Project) -> None:
@@ -91,11 +92,14 @@ def start(project: Project) -> None:
 
     with contextlib.suppress(OSError):
         if project.journal.exists and state(project).state == "stopped":
-            _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM).close()  # a sandbox may forbid that
             os.makedirs(resident.folder(), 0o700, exist_ok=True)
-            detached.start(
-                f"{__package__}.resident_server.serve", project.tree.root, project.journal.path, resident.stamp()
-            )
+            try:
+                _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM).close()
+            except OSError:
+                return note_failure(resident.address(project.tree.root), "the hooks may not use sockets")
+            places = project.tree.root, project.journal.path
+            detached.start(f"{__package__}.resident_server.serve", *places, resident.stamp())
+    return None
 
 
 def kill(address: str) -> int | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import json
 import marshal
 import os
 import socket
@@ -123,15 +124,21 @@ class _Server:
 
     def _keep_watch(self, inode: int) -> NoReturn:
         """Show waiting hooks that the work is getting on, and exit once the process is of no more use."""
-        marker, worked = os.path.join(self._store, location.MARKER), 0.0
-        with contextlib.suppress(OSError):
-            while os.path.isdir(self._root) and os.path.exists(marker) and os.stat(self._address).st_ino == inode:
+        worked = 0.0
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            first = self._generation()
+            while os.path.isdir(self._root) and self._generation() == first and os.stat(self._address).st_ino == inode:
                 if worked + _LEAST_WORK < (worked := time.process_time() - time.thread_time()):
                     os.utime(self._address)
                 elif time.monotonic() - self._last_request > IDLE_SECONDS:
                     break
                 time.sleep(resident.BEAT_SECONDS)
         self.exit()
+
+    def _generation(self) -> object:
+        """Return what changes when history is removed. This process must not keep that, in memory or in open files."""
+        with open(os.path.join(self._store, location.MARKER), "rb", buffering=0) as file:
+            return json.load(file).get("generation")
 
 
 def _memory() -> int:

@@ -1,4 +1,5 @@
 import os
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -26,8 +27,11 @@ def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("BET_HOME", str(tmp_path / "stores"))
     monkeypatch.setenv("BET_RESIDENT", os.environ.get("BET_TEST_RESIDENT", "0"))
     yield
-    for root in location.roots(str(tmp_path / "stores")):
-        resident_control.stop(root)
+    if os.environ.get("BET_RESIDENT") != "0":
+        roots = list(location.roots(str(tmp_path / "stores")))
+        shutil.rmtree(tmp_path / "stores", ignore_errors=True)  # which ends a process that is only starting now
+        for root in roots:
+            resident_control.stop(root)
 
 
 @pytest.fixture

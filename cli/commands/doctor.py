@@ -14,7 +14,7 @@ from ...journal.model import plural
 from ...journal.project import Project
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
-from .. import resident_control
+from .. import resident, resident_control
 from ..clients import installed
 from ..clients.launch_command import flag_value
 from ..clients.table import CLIENTS, Client, Scope
@@ -39,8 +39,8 @@ def doctor(mend: bool, stop: bool) -> None:
     It reads every stored version, and says how to mend what it finds. It exits with 1 if there is a problem.
     """
     service = open_service()
-    resident = _resident(service.project, stop)
-    checks = (*examine(service, mend=mend), resident, *_clients(service.project.tree.root))
+    process = _resident(service.project, stop)
+    checks = (*examine(service, mend=mend), process, *_clients(service.project.tree.root))
     problems = [check for check in checks if check.result == "problem"]
     if wants_json():
         first = as_json(BetError("io", problems[0].message, problems[0].hint or "")) if problems else {"status": "ok"}
@@ -67,6 +67,8 @@ def _resident(project: Project, stop: bool) -> Check:
         return Check(
             "resident", "problem", "The resident process could not be stopped.", "Run this where the agent runs."
         )
+    if resident.is_hung(resident.address(project.tree.root)):
+        return Check("resident", "problem", "The resident process does not answer.", "`bet doctor --stop` stops it.")
     return Check("resident", "ok", message, "`bet doctor --stop` stops it.")
 
 

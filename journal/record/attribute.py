@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from ..log.open_calls import CANNOT, MAY, NAMED, UNLIKELY, OpenCall, OpenCalls
 from ..model import Change, StoredEntry, Suspect
+from ..worktree.scan import CLOCK_LAG
 
 _EDIT_SECONDS = 30.0
 """How long a client's edit tool is taken to be at work, if its end is not reported."""
@@ -52,6 +53,10 @@ class Finding(NamedTuple):
     """When the file last changed, at the latest."""
     moved: float = float("inf")
     """When it can last have been moved here with a folder, which leaves its own times alone."""
+    written: float = float("inf")
+    """Its mtime, which stays when only its links change."""
+    is_silent: bool = False
+    """Whether the system sent no event of the change, so that earlier scans may have passed over it."""
 
 
 class Verdict(NamedTuple):
@@ -87,7 +92,11 @@ def attribute(evidence: Evidence, finding: Finding) -> Verdict:
         if own == UNLIKELY and best >= MAY and not finding.beside:  # doubt about this call is no evidence for a rival
             own = min(ending.rank(evidence.root, path), MAY)
         ranked.append((own, ending))
-    unreported = (suspect for start, end, suspect in calls.unverified() if start <= finding.changed <= end)
+    unreported = (
+        suspect
+        for start, end, suspect in calls.unverified()
+        if finding.is_silent or start <= finding.changed <= end or start <= finding.written <= end
+    )
     return Verdict(None, (*calls.suspects(ranked), *evidence.missed, *unreported))
 
 
@@ -112,6 +121,8 @@ def has_waited(call: OpenCall, started: float | None) -> bool:
 
 def _rank_of_ending(evidence: Evidence, call: OpenCall, finding: Finding) -> int:
     rank = call.rank(evidence.root, finding.path)
+    if finding.is_silent and finding.changed < call.time - CLOCK_LAG:
+        return CANNOT
     if evidence.started is not None and finding.changed < evidence.started:
         is_near = finding.changed > evidence.started - _DOUBT_SECONDS
         if rank == NAMED and (is_near or finding.moved >= evidence.started):

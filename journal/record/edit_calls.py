@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Collection, Sequence
-from functools import partial
 
 from ..errors import BetError
 from ..log.open_calls import OpenCall
@@ -17,6 +16,7 @@ from ..worktree.tree import FileState
 from .append import append
 from .attribute import Evidence, Finding, Verdict, attribute
 from .calls import CallEvent
+from .file_times import judge_with_times
 from .observations import Observations, observing
 from .tool_edits import EditCall, predict
 
@@ -27,7 +27,7 @@ def begin_edit(operation: Operation, evidence: Evidence, call: OpenCall, event: 
     with observing(operation) as observations:
         seen, private = _look(observations, evidence, event.paths, event.secret)
         seen += _look(observations, evidence, _hard_links(operation, seen))[0]
-        append(observations, partial(attribute, evidence))
+        append(observations, judge_with_times(observations, evidence))
     absent = [state.path for state in seen if not state.file] + [path for path in private if not tree.exists(path)]
     folders = {f"{folder}/" for path in absent for folder in parents(path) if not tree.is_folder(folder)}
     for path in private:
@@ -80,7 +80,7 @@ def end_unbegun_edit(operation: Operation, evidence: Evidence, call: OpenCall, e
         unknown = [item.change.path for item in observations.items if item.is_baseline] + list(observations.copied)
         message = "{} was edited while a hook was not running, so bet has no earlier version of it."
         gaps = [StoredGap("unrecorded", path, message.format(path), "Get it from git or a backup.") for path in unknown]
-        append(observations, partial(attribute, evidence), call, (), () if event.failed else gaps)
+        append(observations, judge_with_times(observations, evidence), call, (), () if event.failed else gaps)
     evidence.calls.calls.remove(call)
 
 
@@ -88,7 +88,7 @@ def record_paths(operation: Operation, evidence: Evidence, paths: Sequence[str])
     """Record the changes to some files that open calls name."""
     with observing(operation) as observations:
         _look(observations, evidence, paths)
-        append(observations, partial(attribute, evidence))
+        append(observations, judge_with_times(observations, evidence))
 
 
 def _look(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -17,10 +16,10 @@ from ..model import StoredGap, version_of
 from ..operation import Operation
 from ..policy import PRIVATE
 from ..worktree import scan
-from ..worktree.paths import parents
 from . import moved_in, repositories
 from .append import append
-from .attribute import Evidence, Finding, Verdict, attribute, claims, has_waited
+from .attribute import Evidence, claims, has_waited
+from .file_times import judge_with_times
 from .git_moves import credit_git
 from .observations import Observations, Progress, observing
 from .private_scan import Copying, PrivateScan
@@ -139,6 +138,7 @@ def _split(observations: Observations, tree: TreeScan) -> None:
 
 
 def _attribute_and_append(observations: Observations, evidence: Evidence, own_gaps: Sequence[StoredGap]) -> None:
+    silent = {path for watcher in observations.operation.watchers or () for path in watcher.silent}
     journal, ending, claimed = observations.operation.journal, evidence.ending, list[int]()
     if ending:
         found_during = journal.entries(Query(kinds=("outside",), after=ending.since, by_git=False))
@@ -152,12 +152,7 @@ def _attribute_and_append(observations: Observations, evidence: Evidence, own_ga
             own_gaps = [*own_gaps, _WAITED]
         if observations.items and ending.opaque:
             evidence = evidence._replace(restless=_restless(observations.operation, ending, set(claimed)))
-    made, needs_times = set(observations.folders), evidence.started is not None or evidence.calls.unverified()
-
-    def judge(finding: Finding) -> Verdict:
-        return attribute(evidence, _timed(evidence.root, finding, made) if needs_times else finding)
-
-    append(observations, judge, ending, claimed, own_gaps)
+    append(observations, judge_with_times(observations, evidence, silent), ending, claimed, own_gaps)
 
 
 def _restless(operation: Operation, call: OpenCall, claimed: Collection[int]) -> set[str]:
@@ -170,15 +165,3 @@ def _restless(operation: Operation, call: OpenCall, claimed: Collection[int]) ->
     )
     counts = Counter(path for number in numbers for path in journal.paths("", number, number))
     return {path for path, count in counts.items() if count >= _RESTLESS}
-
-
-def _timed(root: str, finding: Finding, made: Collection[str]) -> Finding:
-    """Add the times that the file system gives. A missing file has gone by the time its folder last changed."""
-    times: dict[str, float] = {}
-    for path in (finding.path, *parents(finding.path), ""):
-        with contextlib.suppress(OSError):
-            times[path] = os.lstat(os.path.join(root, path)).st_ctime
-    if not times or finding.path.endswith(".git"):
-        return finding
-    changed = max([next(iter(times.values())), *(when for path, when in times.items() if path in made)])
-    return finding._replace(changed=changed, moved=max((when for path, when in times.items() if path), default=0))

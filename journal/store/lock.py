@@ -29,7 +29,7 @@ def held(path: str, seconds: float, queue: str | None = None) -> Generator[bool]
                 raise WriteError(
                     "busy",
                     f"Another bet process has held {path} for {seconds:g} seconds.",
-                    "Try again. If it goes on, look for a bet process that is stopped or stuck.",
+                    "Try again. If it goes on, run `bet doctor --stop`, or look for a bet that is stopped or stuck.",
                 )
         yield os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(descriptor))
 

@@ -23,6 +23,8 @@ class Events(NamedTuple):
     """The folders in which a name or a file has changed."""
     replaced: set[str]
     """The folders that were themselves made, moved, removed or given another mode."""
+    named: set[str]
+    """The files that an event names, unless it says only that they were closed."""
 
 
 def most_watches() -> int:
@@ -116,8 +118,8 @@ class Watches:
         """Take the events that have come. Return None if nothing is watched, or if the system has dropped some."""
         if not self._inotify:
             return None
-        found, flags, self._displaced = Events(set(), self._displaced), self._flags, set()
-        overflow, is_folder = int(flags.Q_OVERFLOW), int(flags.ISDIR)
+        found, flags, self._displaced = Events(set(), self._displaced, set()), self._flags, set()
+        overflow, is_folder, closed = int(flags.Q_OVERFLOW), int(flags.ISDIR), int(flags.CLOSE_WRITE)
         for number, mask, _, name in self._inotify.read(timeout=0):
             if mask & overflow:
                 return None
@@ -125,4 +127,6 @@ class Watches:
                 found.changed.add(path)
                 if not name or mask & is_folder:
                     found.replaced.add(f"{path}{name}/" if name else path)
+                elif not mask & closed:
+                    found.named.add(path + name)
         return found

@@ -68,6 +68,8 @@ class Folder(NamedTuple):
     """The names that are out of view. A folder's name ends in a slash."""
     closed: Reason | None = None
     """Why the folder was not entered. If this is set, nothing is known of what it holds."""
+    linked: bool = False
+    """Whether one of its files has another hard link."""
 
     @property
     def size(self) -> int:
@@ -253,9 +255,8 @@ def _with_stat_keys(place: str, folder: Folder, started: int) -> Folder:
         return folder._replace(files=dict.fromkeys(folder.files, _NO_KEY))
     if list(map(hash, map(_fields, found))) == list(folder.files.values()):
         return folder
-    return folder._replace(
-        files={name: stat_key(item, started) for name, item in zip(folder.files, found, strict=True)}
-    )
+    keys = {name: stat_key(item, started) for name, item in zip(folder.files, found, strict=True)}
+    return folder._replace(files=keys, linked=any(item.st_nlink > 1 for item in found))
 
 
 def read_gitignore(place: str) -> bytes:

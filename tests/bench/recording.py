@@ -173,13 +173,18 @@ def hooks(top, rounds):
 def snapshot(top, rounds):
     site = Site(top, SIZES[1])
     for _ in range(max(rounds // 8, 1)):
-        for folder in (site.root / ".git", site.top / "stores"):
-            shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(site.root / ".git", ignore_errors=True)
         site.run(None, "git", "init", "-q")
-        for name, command in (("git", ["git", "add", "-A"]), ("bet", [BET, "snapshot"])):
+        for name, command in {
+            "bet": [BET, "snapshot"],
+            "git": ["git", "add", "-A"],
+            "after": [BET, "snapshot"],
+        }.items():
+            shutil.rmtree(site.top / "stores", ignore_errors=True)
             os.sync()
             site.run(name, *command)
     row("First snapshot of 20,000 files, beside `git add -A`", site.ms("bet"), site.ms("git"), 1)
+    row("The same, with 20,000 loose objects in `.git` to keep too", site.ms("after"), site.ms("git"), 1)
 
 
 def main():

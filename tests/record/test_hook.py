@@ -241,6 +241,7 @@ def test_a_hook_loads_only_what_is_listed(project, tool, allowed):
         "cli.hook",
         "cli.hook_events",
         "cli.resident",
+        "cli.resident_control",
         "cli.clients",
         *(f"journal.{name}" for name in journal.split()),
     }

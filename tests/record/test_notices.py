@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -314,7 +315,8 @@ def hook_with(project, script, event):
     payload = {"session_id": "run-1", "hook_event_name": event, "tool_name": "Bash", "tool_use_id": "t1"}
     command = [sys.executable, "-c", f"{script}\nfrom betools.cli.hook import main; main([])"]
     data = json.dumps(payload | {"cwd": str(project.root), "tool_input": {"command": "make"}}).encode()
-    return subprocess.run(command, cwd=project.root, input=data, capture_output=True, check=True).stdout
+    env = os.environ | {"BET_RESIDENT": "0"}
+    return subprocess.run(command, cwd=project.root, input=data, capture_output=True, check=True, env=env).stdout
 
 
 @pytest.mark.parametrize(

@@ -37,12 +37,11 @@ class Site:
         self.project, self.ws, self.address = project, ws, resident.address(str(project.root))
         self._numbers, self.written = itertools.count(), []
 
-    def send(self, name, setup="", env=None, **fields):
+    def send(self, name, setup="", **fields):
         """Send an event, and say whether the resident process handled it."""
         event = {"session_id": "run-1", "cwd": str(self.project.root), "hook_event_name": name, **fields}
         command = [sys.executable, "-P", "-c", LISTING_MODULES.format(setup), "hook"]
-        options = {"env": os.environ | (env or {}), "capture_output": True, "timeout": 60}  # which waits for both pipes
-        done = subprocess.run(command, input=json.dumps(event).encode(), **options)
+        done = subprocess.run(command, input=json.dumps(event).encode(), capture_output=True, timeout=60)
         assert (done.returncode, done.stderr) == (0, b"")
         self.printed = done.stdout.decode()
         return "betools.journal" not in self.printed
@@ -83,9 +82,8 @@ def is_alive(pid):
 
 @pytest.fixture
 def site(project, ws, monkeypatch):
-    monkeypatch.delenv("BET_RESIDENT")
-    yield Site(project, ws)
-    resident_control.stop(str(project.root))
+    monkeypatch.setenv("BET_RESIDENT", "1")
+    return Site(project, ws)
 
 
 @pytest.fixture
@@ -95,11 +93,10 @@ def large(site):
         pytest.skip("this file system sends no events")
     for number in range(FEW_NAMES + 1):
         site.project[f"d{number % 10}/{number}"] = b"old\n"
-    (site.project.root.parent / "link").hardlink_to(site.project.root / "d0/0")
+    (site.project.root.parent / "link").hardlink_to(site.project.root / "d1/1")
     site.ws.snapshot()
     site.started()
     site.send("UserPromptSubmit", prompt="Go")
-    site.call(lambda: None)
     site.call(lambda: None)
     return site
 
@@ -148,6 +145,7 @@ def test_after_a_kill_the_hook_does_the_work_and_starts_another(site):
 
 def test_one_that_hangs_is_killed(site):
     os.kill(pid := site.started(), signal.SIGSTOP)
+    assert site.project.json("doctor")["message"] == "The resident process does not answer."
     assert not site.call()[0]
     assert not is_alive(pid)
     site.check()
@@ -164,9 +162,7 @@ def test_it_gives_way_to_another_bet(site, tmp_path):
 def test_where_sockets_are_forbidden_the_hook_does_the_work(site):
     forbid = "def refuse(event, _):\n if event == 'socket.__new__': raise PermissionError\nsys.addaudithook(refuse)"
     assert site.call(setup=forbid) == (False, False)
-    assert site.state().state == "stopped"
-    site.started()
-    assert site.call(setup=forbid) == (False, False)
+    assert site.state().reason == "the hooks may not use sockets"
     site.check()
 
 
@@ -186,6 +182,13 @@ def test_a_client_that_sends_nothing_or_nonsense_does_not_stop_it(site):
             connection.connect(site.address)
             connection.sendall(message)
     assert (site.call(), site.state().pid) == ((True, True), pid)
+
+
+def test_it_does_not_keep_what_is_forgotten(site, project):
+    pid = site.started()
+    site.call()
+    project.json("forget", "f0", "--yes")
+    eventually(lambda: not is_alive(pid))
 
 
 @pytest.mark.parametrize("gone", ["stores", "project"])
@@ -212,36 +215,74 @@ def test_an_event_of_a_nested_workspace_is_not_recorded_in_the_outer(site, proje
     site.started()
     project["inner/a"] = b"a\n"
     project.json("snapshot", "--root", inner := project.root / "inner")
-    assert site.call((inner / "a").unlink, cwd=str(inner), env={"BET_RESIDENT": "1"})[0] is False
+    assert site.call((inner / "a").unlink, cwd=str(inner))[0] is False
     project.json("rollback", "--root", inner)
     assert project["inner/a"] == b"a\n"
 
 
 def test_what_events_report_is_credited_and_undone(large, project, ws):
     before = project.files()
-    script = "mv d1 d2/moved; echo new > d2/moved/new; mkdir -p x/y; echo new > x/y/z; rm -r d3; chmod +x d4/4"
+    script = "mv d6 d2/moved; echo new > d2/moved/new; mkdir -p x/y; echo new > x/y/z; rm -r d3; chmod +x d4/4"
     assert large.call(lambda: subprocess.run(["sh", "-ec", script], cwd=project.root, check=True)) == (True, True)
     assert ws.rollback(session="last").gaps == ()
     assert (project.files(), project.mode("d4/4") & 0o100) == (before, 0)
 
 
-@pytest.mark.parametrize("ends_turn", [False, True])
-@pytest.mark.parametrize("way", ["hard link", "mapping"])
-def test_a_write_that_sends_no_event_is_never_passed_over(large, project, ws, way, ends_turn):
+def test_a_write_through_a_hard_link_is_found_by_the_next_scan(large, project, ws):
+    (project.root.parent / "link").write_bytes(b"a person's\n")
+    large.call(lambda: None)
+    large.call(lambda: (project.root.parent / "link").write_bytes(b"the agent's\n"))
+    assert (ws.rollback(session="last").gaps, project["d1/1"]) == ((), b"a person's\n")
+
+
+@pytest.mark.parametrize(
+    ("way", "then"),
+    [
+        ("mapping", "nothing"),
+        ("mapping", "written again"),
+        ("new link", "unlinked"),
+        ("new link", "edited"),
+        ("new link", "a command in its folder"),
+    ],
+)
+def test_a_write_that_sends_no_event_is_never_passed_over(large, project, ws, way, then):
+    link = project.root.parent / "new link"
     with open(project.root / "d0/0", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapping:
 
         def change():
             project["d5/5"] = b"new\n"
-            mapping.write(b"new") if way == "mapping" else (project.root.parent / "link").write_bytes(b"new\n")
-            time.sleep(0.06)
+            if way == "mapping":
+                mapping.write(b"ne")
+            else:
+                link.hardlink_to(project.root / "d0/0")
+                link.write_bytes(b"new\n")
 
         large.call(change)
         assert [file.path for file in ws.log().entries[0].files] == ["d5/5"]
-        if ends_turn:
+        if then == "written again":
+            mapping.flush()
+            mapping.write(b"w")
             large.send("Stop")
+        elif then == "unlinked":
+            link.unlink()
+        elif then == "edited":
+            edit = {"tool_name": "Write", "tool_use_id": "edit", "tool_input": {"file_path": "d0/0", "content": "x\n"}}
+            large.send("PreToolUse", **edit)
+            project["d0/0"] = b"x\n"
+            large.send("PostToolUse", **edit)
+        elif then == "a command in its folder":
+            large.call((project.root / "d0/beside").touch)
         (gap,) = ws.rollback(session="last").gaps
     assert (gap.path, gap.reason, project["d5/5"]) == ("d0/0", "uncertain", b"old\n")
     assert "hard link or a mapping" in gap.message
+
+
+def test_a_persons_save_after_a_command_stays_theirs(large, project, ws):
+    large.call()
+    time.sleep(0.06)
+    project["d0/0"] = b"a person's\n"
+    large.send("Stop")
+    assert (ws.rollback(session="last").gaps, project["d0/0"]) == ((), b"a person's\n")
 
 
 def test_kills_under_four_busy_agents_lose_no_call_and_repeat_none(site, project, ws):

@@ -128,6 +128,10 @@ def test_a_write_to_one_hard_link_is_seen_in_the_other(tree):
     tree.check()
     (tree.root / "two/link").write_bytes(b"new\n")
     tree.check()
+    (tree.root / "two/link").rename(tree.outside / "link")
+    tree.check()
+    (tree.outside / "link").write_bytes(b"newer\n")
+    tree.check()
 
 
 def test_changes_after_an_overflow_are_found(tree):
