@@ -144,6 +144,8 @@ class PrivateScan:
                 if (size := self._size(path)) > SMALL or self.old.key_of(path) is not None:
                     spent[path] = spent.get(path, 0) + size
                     self._recopied += [path] * (size > SMALL)
+            elif left[path] == "no_room" and (size := self._size(path)) > SMALL:
+                spent[path] = size  # or every command would look through the whole history for room
         uncopied.update({path: why for path, why in left.items() if path in self})
         self.new = self.new._replace(spent=spent)
         self.has_more = "later" in left.values()

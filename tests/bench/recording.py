@@ -110,17 +110,20 @@ def cpu_seconds(pid):
 
 
 def count_syncs(site):
-    """Count what a whole process of each kind asks the system to sync."""
+    """Count what a whole process of each kind asks the system to sync, with the maintenance that it starts."""
     trace = ["strace", "-f", "-o", str(site.top / "trace"), "-e", "trace=fsync,fdatasync,syncfs,sync"]
-    site.run(None, BET, "gc")  # so that no packing is due meanwhile
     name = "package0/module0/file1.py"
+    site.run(None, BET, "write", name, "-c", "# line\n" * 100)
     for what, work in {
-        "edit": lambda: site.run(None, *trace, BET, "replace", f"{name}:1", "-c", "# edited"),
+        "edit": lambda: site.run(None, *trace, BET, "replace", f"{name}:1", "-c", f"# {time.time()}"),
         "delete": lambda: site.run(None, *trace, BET, "delete", f"{name}:1"),
         "hook": lambda: site.command(None, before=trace, env={"BET_RESIDENT": "0"}),
     }.items():
-        work()
-        print(f"Syncs for one {what}: {len(re.findall(r'sync[a-z]*[(]', (site.top / 'trace').read_text()))}")
+        counts = []
+        for _ in range(25):
+            work()
+            counts.append(len(re.findall(r"sync[a-z]*[(]", (site.top / "trace").read_text())))
+        print(f"Syncs for one {what}: median {statistics.median(counts)}, mean {statistics.mean(counts):.1f}")
 
 
 def hooks(top, rounds):
