@@ -1,5 +1,6 @@
 """The command, the hook, the server and the library are ways into one journal, and must agree."""
 
+import glob
 import json
 import os
 import time
@@ -25,7 +26,7 @@ def test_a_store_that_only_hooks_write_is_packed(project, ws):
         for n in range(40):
             project[f"f{n}"] = f"{turn} {n}\n".encode()
         send_hook(project, "PostToolUse", "Bash", {"command": "make"})
-    eventually(lambda: len(list(Path(ws.store).glob("objects/??/*"))) < 300)
+    eventually(lambda: len(glob.glob("objects/??/*", root_dir=ws.store)) < 300)
     assert ws.rollback(session="run-1").rolled_back == 12
     assert project.files() == {}
 

@@ -144,8 +144,10 @@ class Repacker:
         return self._new.get(name) or self.reader.read(name, kind)
 
     def loose(self) -> list[str]:
-        folders = (name for name in self._fs.names(self._objects) if len(name) == 2)
-        paths = (f"{folder}/{name}" for folder in folders for name in self._fs.names(f"{self._objects}/{folder}"))
+        paths: list[str] = []
+        for folder in (name for name in self._fs.names(self._objects) if len(name) == 2):
+            with contextlib.suppress(FileNotFoundError):  # another process's checkpoint removes the empty ones
+                paths += (f"{folder}/{name}" for name in self._fs.names(f"{self._objects}/{folder}"))
         return [path.replace("/", "") for path in paths if _LOOSE.fullmatch(path)]
 
     def packs(self) -> dict[str, int]:

@@ -1,3 +1,4 @@
+import glob
 import json
 import os
 import random
@@ -16,7 +17,7 @@ from support import eventually, fsck, git
 
 
 def loose(store):
-    return len(list(Path(store).glob("objects/??/*")))
+    return len(glob.glob("objects/??/*", root_dir=store))  # unlike pathlib, this lets a folder go meanwhile
 
 
 def packs(store):
