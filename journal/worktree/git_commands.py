@@ -11,7 +11,7 @@ from functools import cached_property
 from ..model import git_mode
 from .git_folders import GitFolders
 from .git_program import GitProgram, ObjectReader
-from .git_reader import Git, Head, Item, NewCommit, Unreadable
+from .git_reader import Git, Head, Item, NewCommit, RefUpdate, Unreadable
 
 _WRITE_SECONDS = 120.0
 _ID = re.compile("[0-9a-f]{40,64}")
@@ -60,7 +60,8 @@ class ProgramGit(Git):
     def resolve(self, revision: str) -> str | None:
         if revision.startswith(("-", "^")) or "\0" in revision:
             return None
-        return self.program.text("rev-parse", "--quiet", "--verify", revision, codes=(0, 1)) or None
+        codes = (0, 1, 128) if "@{" in revision else (0, 1)  # git dies if a reflog is too short
+        return self.program.text("rev-parse", "--quiet", "--verify", revision, codes=codes) or None
 
     def walk(self, tip: str, hidden: Collection[str], limit: int | None = None) -> list[str]:
         asked = "".join(f"^{name}\n" for name in hidden if _ID.fullmatch(name)).encode()
@@ -73,15 +74,20 @@ class ProgramGit(Git):
     def index(self) -> ProgramIndex:
         return ProgramIndex(self)
 
-    def make_branch(self, ref: str, base: str | None, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
-        stream = b"".join(_import_stream(ref, base, user, commits))
+    def add_commits(self, update: RefUpdate, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
+        stream = b"".join(_import_stream(update.ref, update.base, user, commits))
         words = ("-c", "core.ignoreCase=false", "fast-import", "--quiet", "--done")
-        tip = self.program.run(*words, stdin=stream, seconds=_WRITE_SECONDS).decode().strip()
+        tip = self.write(*words, stdin=stream).decode().strip()
+        how = ("-m", update.reason, *(() if update.expected else ("--no-deref",)))
+        self.write("update-ref", *how, update.ref, tip, update.expected or "")
+        return tip
+
+    def write(self, *words: str, stdin: bytes = b"") -> bytes:
+        """Run a command that changes the repository, with no hook."""
         # Not every git that has hooks in its settings can turn them off by event.
         hooks = (name.removesuffix("event") for name in self._settings if re.fullmatch(r"hook\..*\.event", name))
         off = (word for hook in hooks for word in ("-c", f"{hook}enabled=false"))
-        self.program.run(*off, "update-ref", "--no-deref", "-m", "bet export", ref, tip, "", seconds=_WRITE_SECONDS)
-        return tip
+        return self.program.run(*off, *words, stdin=stdin, seconds=_WRITE_SECONDS)
 
 
 def _import_stream(ref: str, base: str | None, user: tuple[str, str], commits: Sequence[NewCommit]) -> Iterator[bytes]:

@@ -17,7 +17,7 @@ from pygit2.config import Config, DefaultConfig
 from pygit2.enums import ConfigLevel, FileMode, FilterMode, RepositoryOpenFlag
 
 from .git_folders import GitFolders, common_folder
-from .git_reader import Git, GitError, Head, Index, Item, NewCommit
+from .git_reader import Git, GitError, Head, Index, Item, NewCommit, RefUpdate
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -107,8 +107,8 @@ class LibraryGit(Git):
             return ProgramGit(self.folders).index()
 
     @_translated
-    def make_branch(self, ref: str, base: str | None, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
-        git, index = self._git, pygit2.Index()
+    def add_commits(self, update: RefUpdate, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
+        git, index, base = self._git, pygit2.Index(), update.base
         tip = [pygit2.Oid(hex=base)] if base else []
         if base:
             index.read_tree(git[base].peel(pygit2.Tree))
@@ -121,7 +121,15 @@ class LibraryGit(Git):
                     index.remove(path)
             author, tree = pygit2.Signature(*user, commit.time, commit.zone), index.write_tree(git)
             tip = [git.create_commit(None, author, pygit2.Signature(*user), commit.message, tree, tip)]
-        git.create_reference_direct(ref, tip[0], False, "bet export")
+        if not git.odb.exists(tip[0]):
+            raise GitError("the commit could not be written")
+        ref = git.references[update.ref].resolve().name if update.expected else update.ref
+        with git.transaction() as transaction:
+            transaction.lock_ref(ref)
+            found = git.references.get(ref)
+            if (str(found.target) if found else None) != update.expected:
+                raise GitError(f"another program has changed {ref}")
+            transaction.set_target(ref, tip[0], message=update.reason)
         return str(tip[0])
 
 

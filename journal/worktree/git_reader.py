@@ -68,6 +68,16 @@ class NewCommit(NamedTuple):
     """The files as git is to store them, mode included. None removes a path."""
 
 
+class RefUpdate(NamedTuple):
+    ref: str
+    expected: str | None
+    """Where the ref must be. None if it must not exist."""
+    base: str | None
+    """The parent of the first new commit."""
+    reason: str
+    """The message for the reflog."""
+
+
 class Index(Protocol):
     """The index, and the rules that depend on it. It is read once, so use it for one task."""
 
@@ -145,8 +155,8 @@ class Git(ABC):
     def index(self) -> Index: ...
 
     @abstractmethod
-    def make_branch(self, ref: str, base: str | None, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
-        """Write commits as a new branch, and return its tip. The ref is made last, and only if it is still free."""
+    def add_commits(self, update: RefUpdate, user: tuple[str, str], commits: Sequence[NewCommit]) -> str:
+        """Write commits, and return the last. The ref is set last, and only if it still is where it is expected."""
 
     def is_on(self, name: str, default: bool = False) -> bool:
         value = self.setting(name)
@@ -164,6 +174,10 @@ class Git(ABC):
     @cached_property
     def _shallow(self) -> set[str]:
         return set(os.fsdecode(read_or_empty(os.path.join(self.folders.common, "shallow"))).split())
+
+    @property
+    def is_shallow(self) -> bool:
+        return bool(self._shallow)
 
     def commit(self, name: str | None) -> Commit | None:
         """Read the commit that an object is, or that a tag leads to."""
@@ -209,6 +223,20 @@ class Git(ABC):
             if any(item and not stat.S_ISDIR(item.mode) for item in items):
                 yield path
             yield from self.changed(trees[0], trees[1], f"{path}/")
+
+    def note_paths(self, notes: str | None, name: str) -> list[str]:
+        """List where a commit of a notes ref has notes on an object. If it has none, give the place for a new one.
+
+        A note's path is the object's id, of which any leading pairs of digits may be folders: `ab/cd/ef01...`.
+        """
+        paths: list[str] = []
+        folder, entries = "", self._entries(notes) if notes else {}
+        while True:
+            if (note := _item(entries.get(name.encode()))) and note.is_blob:
+                paths.append(folder + name)
+            if not ((below := _item(entries.get(name[:2].encode()))) and stat.S_ISDIR(below.mode)):
+                return paths or [f"{folder}{name[:2]}/{name[2:]}" if len(entries) > 255 else folder + name]
+            folder, name, entries = f"{folder}{name[:2]}/", name[2:], self._entries(below.id)
 
     def links(self, name: str) -> tuple[list[str], list[str]] | None:
         """Return what an object names: the commits, tags and trees, and the blobs. None if the object is missing."""

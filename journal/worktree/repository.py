@@ -1,4 +1,4 @@
-"""The user's git repository, as exports and reviews need it. Only `make_branch` writes: objects, and one new ref."""
+"""The user's git repository, as exports and reviews need it. Only `make_branch` and `write_notes` write to it."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import contextlib
 import os
 import re
 import stat
-from collections.abc import Generator, Sequence
+import time
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,11 +16,13 @@ import pygit2
 from ..errors import WriteError, invalid
 from ..model import LINK_MODE, File
 from .git_open import open_git
-from .git_reader import SUBMODULE, Git, Index, Item, NewCommit, unreadable
+from .git_reader import SUBMODULE, Commit, Git, GitError, Index, Item, NewCommit, RefUpdate, unreadable
 from .git_refs import BRANCHES, refs_of
 from .paths import inside, parents
 
 ANONYMOUS = ("bet", "bet@localhost")
+_NOTES = "refs/notes/"
+_UNSHALLOW = "Run `git fetch --unshallow`. In a GitHub Actions checkout, set `fetch-depth: 0`."
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class CommitSpan:
     """Each commit on top of which one of these was made."""
     paths: set[str]
     """The workspace's paths that differ between `base` and `tip`."""
+    commits: tuple[Commit, ...]
+    """Oldest first, and each after its parents."""
 
 
 class Repository:
@@ -42,6 +47,7 @@ class Repository:
         self._git = git
         self.prefix = folder and f"{folder}/"
         """What turns a path into one from the top of the repository."""
+        self._note_tips: dict[str, str | None] = {}
 
     @classmethod
     def around(cls, root: str) -> Repository | None:
@@ -74,20 +80,51 @@ class Repository:
         with _explained("read git's HEAD"):
             return commit if commit and self._git.has(commit) else self._git.head().commit
 
+    def has_commit(self, commit: str) -> bool:
+        """Say whether the repository has the commit with this full id."""
+        with _explained("look for a commit in git"):
+            return self._git.has(commit) and self._git.commit(commit) is not None
+
+    def has_content(self, file: File) -> bool:
+        """Say whether the repository holds a blob with exactly these bytes."""
+        with _explained("look for a file's content in git"):
+            return self._git.has(self.id_of(file))
+
     def span(self, commits: str) -> CommitSpan:
-        """Read a range such as `main..HEAD`. As in git, an end that is left out is HEAD."""
-        hint = "Give two commits, as in main..HEAD. In a shallow clone, fetch more of the history first."
-        if len(ends := re.split(r"\.{2,3}", commits)) != 2:
-            raise invalid(f"{commits[:80]!r} is not a range of commits.", hint)
-        git = self._git
-        with unreadable():
-            start, tip = (git.commit(git.resolve(end.strip() or "HEAD")) for end in ends)
-            if start and tip:
-                base, own = git.merge_base(start.id, tip.id), map(git.commit, git.walk(tip.id, [start.id]))
-                built_on = frozenset(parent for commit in own if commit for parent in commit.parents)
-                names = (name for name in git.changed(base, tip.id) if name.startswith(self.prefix))
-                return CommitSpan(base, tip.id, built_on, {name.removeprefix(self.prefix) for name in names})
-        raise invalid(f"The repository does not have both ends of {commits[:80]!r}.", hint)
+        """Read a range such as `main..HEAD`. As in git, an end that is left out is HEAD.
+
+        A range of which a shallow clone may lack a part is refused.
+        """
+        hint, shown, git = "Give two commits, as in main..HEAD.", repr(commits[:80]), self._git
+        if len(ends := [end.strip() or "HEAD" for end in re.split(r"\.{2,3}", commits)]) != 2:
+            raise invalid(f"{shown} is not a range of commits.", hint)
+        with _explained(f"read the commits {shown}"):
+            start, tip = found = [git.commit(git.resolve(end)) for end in ends]
+            if not (start and tip):
+                unknown = " or ".join(repr(end[:80]) for end, commit in zip(ends, found, strict=True) if not commit)
+                cause = (
+                    f"is a shallow clone, and has no commit {unknown}" if git.is_shallow else f"has no commit {unknown}"
+                )
+                raise invalid(
+                    f"The repository does not have both ends of {shown}: it {cause}.",
+                    _UNSHALLOW if git.is_shallow else hint,
+                )
+            base = git.merge_base(start.id, tip.id)
+            own = _parents_first([*filter(None, map(git.commit, git.walk(tip.id, [start.id])))])
+        # Even a true first commit is suspect: the part that was cut from the other end's history may lead to it.
+        if git.is_shallow and not (base and all(commit.parents for commit in own)):
+            lacking = "some of the history" if base else "the commit at which the two ends parted"
+            raise invalid(f"Cannot read {shown}: the repository is a shallow clone, and lacks {lacking}.", _UNSHALLOW)
+        built_on = frozenset(parent for commit in own for parent in commit.parents)
+        return CommitSpan(base, tip.id, built_on, self.changed(base, tip.id), own)
+
+    def changed(self, old: str | None, new: str) -> set[str]:
+        """Return the workspace's paths that differ between two commits, which must be there. None has no files."""
+        with _explained("compare two commits"):
+            if missing := [commit for commit in (old, new) if commit and not self._git.has(commit)]:
+                raise GitError(f"the repository lacks {missing[0][:10]}")
+            names = self._git.changed(old, new)
+            return {name.removeprefix(self.prefix) for name in names if name.startswith(self.prefix)}
 
     def _item(self, commit: str | None, path: str) -> Item | None:
         with _explained(f"find {path} in git"):
@@ -99,6 +136,12 @@ class Repository:
         with _explained(f"read {path} from git"):
             found = self._git.read(item.id) if item and item.is_blob else None
         return File(found[1], LINK_MODE if stat.S_ISLNK(item.mode) else item.mode) if item and found else None
+
+    def blob_id(self, commit: str | None, path: str) -> str | None:
+        """Return the id that a committed file's content has in the journal. Only under SHA-256 is the file read."""
+        item = self._item(commit, path)
+        with _explained(f"read {path} from git"):
+            return self._git.journal_id(item.id) if item and item.is_blob else None
 
     def ignores(self, commit: str | None, path: str) -> bool:
         """Say whether git ignores a path that neither the commit nor the index has."""
@@ -148,22 +191,86 @@ class Repository:
             or not (name.isprintable() and pygit2.reference_is_valid_name(ref))
         ):
             raise invalid(f"{name[:80]!r} cannot name a branch.", "Choose a name such as agent/fix-login.")
-        with _explained("list the branches"):
+        if taken := self._in_the_way(ref):
+            raise WriteError(
+                "exists",
+                f"The branch {taken.removeprefix(BRANCHES)} exists already, and bet never moves a branch.",
+                "Choose another name.",
+            )
+
+    def _in_the_way(self, ref: str) -> str | None:
+        """Return a ref that has this name, or that would have to be both a file and a folder beside it."""
+        with _explained("list git's refs"):
             refs = refs_of(self._git.folders)
-            names = [*refs.tips((BRANCHES,)), refs.head()]
-        for taken in filter(None, names):
-            if f"{taken}/".startswith(f"{ref}/") or ref.startswith(f"{taken}/"):
-                raise WriteError(
-                    "exists",
-                    f"The branch {taken.removeprefix(BRANCHES)} exists already, and bet never moves a branch.",
-                    "Choose another name.",
-                )
+            names = [*refs.tips((f"refs/{ref.split('/')[1]}/",)), refs.head()]
+        return next((n for n in names if n and (f"{n}/".startswith(f"{ref}/") or ref.startswith(f"{n}/"))), None)
 
     def make_branch(self, name: str, base: str | None, commits: Sequence[NewCommit]) -> str:
         """Write commits as a new branch, and return its tip."""
         placed = [c._replace(files={self.prefix + path: file for path, file in c.files.items()}) for c in commits]
         with _explained(f"write the branch {name}"):
-            return self._git.make_branch(BRANCHES + name, base, self.identity(), placed)
+            return self._git.add_commits(RefUpdate(BRANCHES + name, None, base, "bet export"), self.identity(), placed)
+
+    def _notes_at(self, ref: str) -> tuple[str, str | None]:
+        """Return the full name of a notes ref, and its tip as this object first read it or last wrote it."""
+        full = _NOTES + ref.removeprefix("refs/notes/" if ref.startswith("refs/") else "notes/")
+        if full not in self._note_tips:
+            if not (ref.isprintable() and pygit2.reference_is_valid_name(full)):
+                raise invalid(f"{ref[:80]!r} cannot name a notes ref.", "Choose a name such as refs/notes/ai.")
+            with _explained(f"read {full}"):
+                tip = self._git.resolve(full)
+                if tip and not self._git.commit(tip):
+                    raise GitError("it does not lead to a commit")
+            self._note_tips[full] = tip
+        return full, self._note_tips[full]
+
+    def note(self, ref: str, commit: str) -> bytes | None:
+        """Return the note on a commit, given by its full id. As in git, `ai` is short for `refs/notes/ai`."""
+        (ref, tip), git = self._notes_at(ref), self._git
+        with _explained(f"read the note on {commit[:10]} in {ref}"):
+            blobs = [git.read(item.id) for path in git.note_paths(tip, commit) if (item := git.item(tip, path))]
+            if None in blobs:
+                raise GitError("the repository lacks its content")
+        texts = [blob[1] for blob in blobs if blob]  # git joins the notes that one commit has at several depths
+        return b"\n\n".join([*(text.removesuffix(b"\n") for text in texts[:-1]), texts[-1]]) if texts else None
+
+    def write_notes(self, ref: str, notes: Mapping[str, bytes | None]) -> None:
+        """Set the notes on some commits, in one commit on a notes ref, unless all are so already. None removes a note.
+
+        Raises a `conflict` if the ref has moved since `note` first read it.
+        """
+        (ref, tip), git = self._notes_at(ref), self._git
+        files: dict[str, File | None] = {}
+        with _explained(f"write {ref}"):
+            for commit, text in notes.items():
+                if text != self.note(ref, commit):
+                    first, *others = git.note_paths(tip, commit)
+                    files |= {first: None if text is None else File(text, stat.S_IFREG | 0o644)} | dict.fromkeys(others)
+            if not files:
+                return
+            now = time.localtime()
+            new = NewCommit("Notes written by bet\n", int(time.time()), now.tm_gmtoff // 60, files)
+            try:
+                if not tip and (taken := self._in_the_way(ref)):
+                    raise GitError(f"{taken} is in the way")
+                self._note_tips[ref] = git.add_commits(RefUpdate(ref, tip, tip, "bet notes"), self.identity(), [new])
+            except OSError as error:
+                if git.resolve(ref) == tip:
+                    raise
+                raise WriteError(
+                    "conflict", f"No note was written, because another program changed {ref} meanwhile.", "Try again."
+                ) from error
+
+
+def _parents_first(newest_first: Sequence[Commit]) -> tuple[Commit, ...]:
+    """Reverse a walk. A walk goes by dates, so equal or wrong ones can put a parent on the wrong side of its child."""
+    waiting, stack, ordered = {commit.id: commit for commit in newest_first}, list(newest_first), list[Commit]()
+    while stack:
+        if earlier := [waiting[parent] for parent in stack[-1].parents if parent in waiting]:
+            stack += reversed(earlier)
+        elif commit := waiting.pop(stack.pop().id, None):
+            ordered.append(commit)
+    return tuple(ordered)
 
 
 @contextlib.contextmanager
