@@ -292,15 +292,22 @@ class Workspace(Editor):
         branch: str | None = None,
         exclude: str | Sequence[str] = (),
         force: bool = False,
+        stage: bool = False,
+        by: Literal["entry", "turn"] = "entry",
     ) -> ExportResult:
-        """Give a session's work in a `format`, by default as a patch, or make a git `branch` of it."""
+        """Give a session's work in a `format`, by default as a patch, or make a git `branch` of it, or `stage` it.
+
+        An mbox or a branch has a commit for each entry, or with `by` for each turn.
+        """
         from .review.export import export
 
         given = _checked("export", session=session, branch=branch, exclude=_several(exclude))
         session, branch, patterns = given.get("session", "last"), given.get("branch"), given.get("exclude", ())
-        if branch is not None:
+        if stage or branch is not None:
             self._service.check_writable()
-        return self._service.run(lambda operation: export(operation, session, format, branch, patterns, force, turn))
+        return self._service.run(
+            lambda operation: export(operation, session, format, branch, patterns, force, turn, stage=stage, by=by)
+        )
 
     def summary(self, *, session: str | None = None, since: str | datetime | None = None) -> SummaryResult:
         """Count what agents did, by kind, provenance, risk and file."""

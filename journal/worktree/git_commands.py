@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
-from ..model import git_mode
+from ..model import File, git_mode
 from .git_folders import GitFolders
 from .git_program import GitProgram, ObjectReader
-from .git_reader import Git, Head, Item, NewCommit, RefUpdate, Unreadable
+from .git_reader import Git, Head, IndexState, Item, NewCommit, RefUpdate, Unreadable
 
 _WRITE_SECONDS = 120.0
 _ID = re.compile("[0-9a-f]{40,64}")
@@ -83,29 +83,33 @@ class ProgramGit(Git):
         return tip
 
     def write(self, *words: str, stdin: bytes = b"") -> bytes:
-        """Run a command that changes the repository, with no hook."""
+        """Run a command that changes the repository, with no hook and no filter program."""
         # Not every git that has hooks in its settings can turn them off by event.
         hooks = (name.removesuffix("event") for name in self._settings if re.fullmatch(r"hook\..*\.event", name))
-        off = (word for hook in hooks for word in ("-c", f"{hook}enabled=false"))
+        # When git writes the index, it reads each working file that is as new as the index.
+        filters = {name.rpartition(".")[0] for name in self._settings if re.fullmatch(r"filter\..*\..*", name)}
+        settings = [f"{hook}enabled=false" for hook in hooks]
+        settings += [f"{name}.{setting}" for name in filters for setting in ("clean=", "process=", "required=false")]
+        off = (word for setting in settings for word in ("-c", setting))
         return self.program.run(*off, *words, stdin=stdin, seconds=_WRITE_SECONDS)
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
 
 
 def _import_stream(ref: str, base: str | None, user: tuple[str, str], commits: Sequence[NewCommit]) -> Iterator[bytes]:
     """Yield the input for which `git fast-import` writes the commits, prints the last one's id, and sets no ref."""
-
-    def data(content: bytes) -> bytes:
-        return b"data %d\n%b\n" % (len(content), content)
-
     person, now = f"{user[0]} <{user[1]}>", f"{int(time.time())} {time.strftime('%z')}"
     for at, commit in enumerate(commits):
         zone = f"{'-' if commit.zone < 0 else '+'}{abs(commit.zone) // 60:02}{abs(commit.zone) % 60:02}"
         yield os.fsencode(f"commit {ref}\nmark :1\nauthor {person} {commit.time} {zone}\ncommitter {person} {now}\n")
-        yield data(os.fsencode(commit.message))
+        yield _data(os.fsencode(commit.message))
         yield f"from {base}\n".encode() if base and not at else b""
         for path, file in sorted(commit.files.items(), key=lambda item: item[1] is not None):
             name = b'"%b"' % re.sub(rb'[\n"\\]', lambda found: b"\\%03o" % found[0][0], os.fsencode(path))
             if file:
-                yield b"M %o inline %b\n%b" % (git_mode(file.mode), name, data(file.data))
+                yield b"M %o inline %b\n%b" % (git_mode(file.mode), name, _data(file.data))
             else:
                 yield b"D %b\n" % name
         yield b"\n"
@@ -113,7 +117,7 @@ def _import_stream(ref: str, base: str | None, user: tuple[str, str], commits: S
 
 
 class ProgramIndex:
-    """An `Index`. None of its commands reads a working file, so git has no cause to run a filter."""
+    """An `Index`. Only `write` gives git cause to read a working file, and it turns the filters off."""
 
     def __init__(self, git: ProgramGit) -> None:
         self._git, self._program = git, git.program
@@ -121,19 +125,42 @@ class ProgramIndex:
 
     @cached_property
     def _entries(self) -> dict[str, tuple[str, Item]]:
-        """Each path's tag, which is "S" if it is sparse and "M" if it is in conflict, and its entry."""
-        listed = re.findall(r"(.) (\d+) (\w+) \d\t([^\0]*)\0", self._program.text("ls-files", "--stage", "-t", "-z"))
+        """Each path's tag and entry. "S" is sparse, "M" is in conflict, and a small letter is assumed unchanged."""
+        listed = re.findall(r"(.) (\d+) (\w+) \d\t([^\0]*)\0", self._program.text("ls-files", "--stage", "-v", "-z"))
         return {path: (tag, Item(int(mode, 8), name)) for tag, mode, name, path in listed}
 
     def item(self, path: str) -> Item | None:
         tag, item = self._entries.get(path, ("M", None))
-        return None if tag == "M" else item
+        return None if tag in "Mm" else item
 
     def tracks(self, path: str) -> bool:
         return path in self._entries
 
+    def state(self, path: str) -> IndexState:
+        if path not in self._entries:
+            return "absent"
+        tag, item = self._entries[path]
+        if tag != "H":
+            return "conflicted" if tag in "Mm" else "held"
+        return "intended" if item.id == self._git.id_of(b"") and path not in self._added else "staged"
+
+    @cached_property
+    def _added(self) -> set[str]:
+        """The paths of all entries but those that are only intended."""
+        nothing = self._program.text("hash-object", "-t", "tree", "--stdin")
+        words = ("diff-index", "--cached", "--ita-invisible-in-index", "--name-only", "-z", nothing, "--")
+        return set(self._program.text(*words).split("\0"))
+
+    def write(self, files: Mapping[str, File | None]) -> None:
+        git, nothing = self._git, "0" * len(self._git.id_of(b""))
+        blobs = b"".join(b"blob\n" + _data(file.data) for file in files.values() if file)
+        git.write("fast-import", "--quiet", "--done", stdin=blobs + b"done\n")
+        lines = [f"0 {nothing}\t{path}\0" for path, file in files.items() if not file]
+        lines += [f"{git_mode(file.mode):o} {git.id_of(file.data)}\t{path}\0" for path, file in files.items() if file]
+        git.write("update-index", "-z", "--index-info", stdin=os.fsencode("".join(lines)))
+
     def is_sparse(self, path: str) -> bool:
-        return path in self._entries and self._entries[path][0] == "S"
+        return path in self._entries and self._entries[path][0] in "Ss"
 
     def items(self) -> dict[str, Item]:
         return {path: item for path, (_, item) in self._entries.items()}

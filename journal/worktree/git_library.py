@@ -8,7 +8,7 @@ import os
 import stat
 import weakref
 from bisect import bisect_left
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, ParamSpec, TypeVar
 
@@ -16,8 +16,9 @@ import pygit2
 from pygit2.config import Config, DefaultConfig
 from pygit2.enums import ConfigLevel, FileMode, FilterMode, RepositoryOpenFlag
 
+from ..model import File
 from .git_folders import GitFolders, common_folder
-from .git_reader import Git, GitError, Head, Index, Item, NewCommit, RefUpdate
+from .git_reader import Git, GitError, Head, Index, IndexState, Item, NewCommit, RefUpdate
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -25,6 +26,9 @@ _LIBRARY: Any = pygit2
 """For libgit2's own functions. pygit2 hides an index entry's flags."""
 _SKIP_WORKTREE = 1 << 14
 """The bit in an index entry's extended flags that a sparse checkout sets."""
+_INTENT_TO_ADD = 1 << 13
+_ASSUME_UNCHANGED = 1 << 15
+"""This bit is in the ordinary flags."""
 _TYPES = {1: "commit", 2: "tree", 3: "blob", 4: "tag"}
 
 
@@ -113,12 +117,7 @@ class LibraryGit(Git):
         if base:
             index.read_tree(git[base].peel(pygit2.Tree))
         for commit in commits:
-            for path, file in sorted(commit.files.items(), key=lambda item: item[1] is not None):
-                if file:
-                    mode = FileMode.LINK if file.is_link else FileMode(file.mode)
-                    index.add(pygit2.IndexEntry(path, git.create_blob(file.data), mode))
-                else:
-                    index.remove(path)
+            _put(git, index, commit.files)
             author, tree = pygit2.Signature(*user, commit.time, commit.zone), index.write_tree(git)
             tip = [git.create_commit(None, author, pygit2.Signature(*user), commit.message, tree, tip)]
         if not git.odb.exists(tip[0]):
@@ -131,6 +130,22 @@ class LibraryGit(Git):
                 raise GitError(f"another program has changed {ref}")
             transaction.set_target(ref, tip[0], message=update.reason)
         return str(tip[0])
+
+
+def _put(git: pygit2.Repository, index: pygit2.Index, files: Mapping[str, File | None]) -> None:
+    """Store files, and set their entries in an index in memory. Removals come first, to make room."""
+    for path, file in sorted(files.items(), key=lambda item: item[1] is not None):
+        if file:
+            mode = FileMode.LINK if file.is_link else FileMode(file.mode)
+            index.add(pygit2.IndexEntry(path, git.create_blob(file.data), mode))
+        else:
+            index.remove(path)
+
+
+@_translated
+def check_index_path(path: str) -> None:
+    """Raise `GitError` for a path that git lets no index have, such as one with a look-alike of `.git` in it."""
+    pygit2.Index().add(pygit2.IndexEntry(path, pygit2.Oid(hex="1" * 40), FileMode.BLOB))
 
 
 class _LibraryIndex:
@@ -149,6 +164,21 @@ class _LibraryIndex:
     @_translated
     def tracks(self, path: str) -> bool:
         return path in self._index
+
+    def state(self, path: str) -> IndexState:
+        index: Any = self._index
+        if any(_LIBRARY.C.git_index_get_bypath(index._index, os.fsencode(path), stage) for stage in (1, 2, 3)):
+            return "conflicted"
+        if not (entry := self._entry(path)) or _LIBRARY.ffi.string(entry.path) != os.fsencode(path):
+            return "absent"
+        if entry.flags & _ASSUME_UNCHANGED or entry.flags_extended & _SKIP_WORKTREE:
+            return "held"
+        return "intended" if entry.flags_extended & _INTENT_TO_ADD else "staged"
+
+    @_translated
+    def write(self, files: Mapping[str, File | None]) -> None:
+        _put(self._git, self._index, files)
+        self._index.write()
 
     def is_sparse(self, path: str) -> bool:
         return bool((entry := self._entry(path)) and entry.flags_extended & _SKIP_WORKTREE)

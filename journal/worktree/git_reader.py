@@ -13,13 +13,15 @@ import stat
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from ..model import File, object_id
 from .git_folders import GitFolders, read_or_empty
 
 SUBMODULE = 0o160000
 """The mode of a submodule in a tree or the index."""
+IndexState = Literal["absent", "staged", "intended", "held", "conflicted"]
+"""`intended` is after `git add --intent-to-add`. `held` is with the flag skip-worktree or assume-unchanged."""
 
 
 class GitError(OSError):
@@ -86,6 +88,14 @@ class Index(Protocol):
         ...
 
     def tracks(self, path: str) -> bool: ...
+
+    def state(self, path: str) -> IndexState:
+        """Say what the index has at a path, spelt in exactly this case."""
+        ...
+
+    def write(self, files: Mapping[str, File | None]) -> None:
+        """Store files, and set their entries all at once. None removes an entry. Do not use this object afterwards."""
+        ...
 
     def is_sparse(self, path: str) -> bool:
         """Say whether a sparse checkout keeps a tracked file out of the working tree."""

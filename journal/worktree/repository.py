@@ -1,4 +1,4 @@
-"""The user's git repository, as exports and reviews need it. Only `make_branch` and `write_notes` write to it."""
+"""The user's git repository, as exports and reviews need it. Only `make_branch`, `stage` and `write_notes` write."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import os
 import re
 import stat
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -15,8 +15,9 @@ import pygit2
 
 from ..errors import WriteError, invalid
 from ..model import LINK_MODE, File
+from .git_library import check_index_path
 from .git_open import open_git
-from .git_reader import SUBMODULE, Commit, Git, GitError, Index, Item, NewCommit, RefUpdate, unreadable
+from .git_reader import SUBMODULE, Commit, Git, GitError, Index, IndexState, Item, NewCommit, RefUpdate, unreadable
 from .git_refs import BRANCHES, refs_of
 from .paths import inside, parents
 
@@ -132,7 +133,22 @@ class Repository:
 
     def committed(self, commit: str | None, path: str) -> File | None:
         """Return a file as a commit stores it."""
-        item = self._item(commit, path)
+        return self._file(self._item(commit, path), path)
+
+    def index_state(self, path: str) -> IndexState:
+        with _explained("read git's index"):
+            return self._index.state(self.prefix + path)
+
+    def staged(self, path: str) -> File | None:
+        """Return a file as the index has it."""
+        has_content = self.index_state(path) in ("staged", "held")
+        item = self._index.item(self.prefix + path) if has_content else None
+        file = self._file(item, path)
+        if item and item.is_blob and not file:
+            raise WriteError("io", f"The repository lacks the staged content of {path}.", "Check it with `git fsck`.")
+        return file
+
+    def _file(self, item: Item | None, path: str) -> File | None:
         with _explained(f"read {path} from git"):
             found = self._git.read(item.id) if item and item.is_blob else None
         return File(found[1], LINK_MODE if stat.S_ISLNK(item.mode) else item.mode) if item and found else None
@@ -210,6 +226,40 @@ class Repository:
         placed = [c._replace(files={self.prefix + path: file for path, file in c.files.items()}) for c in commits]
         with _explained(f"write the branch {name}"):
             return self._git.add_commits(RefUpdate(BRANCHES + name, None, base, "bet export"), self.identity(), placed)
+
+    def stage(self, files: Mapping[str, File | None]) -> None:
+        """Set the index's entries for all of these files, or for none. None removes an entry.
+
+        The files are in git's form, and were worked out from what `staged` gave.
+        """
+        placed = {self.prefix + path: file for path, file in files.items()}
+        with _explained("write git's index"):
+            for path in placed:
+                check_index_path(path)
+            items = self._index.items()
+            self._check_room(items.keys() - placed.keys(), [path for path, file in placed.items() if file])
+            if os.path.lexists(lock := os.path.join(self._git.folders.own, "index.lock")):
+                raise WriteError(
+                    "busy",
+                    f"Nothing was staged, because git's index is locked by {lock}.",
+                    "Wait for the other git command to end. If none is running, remove that file.",
+                )
+            index = self._git.index()  # as it is now
+            del self._index
+            if any((None if index.state(path) == "absent" else index.item(path)) != items.get(path) for path in placed):
+                raise WriteError("busy", "Nothing was staged, because git's index changed meanwhile.", "Try again.")
+            index.write(placed)
+
+    def _check_room(self, staying: Set[str], coming: Sequence[str]) -> None:
+        """Refuse to put a file where the index has a folder, or the reverse. git would drop what was there."""
+        folders = {folder for path in staying for folder in parents(path)}
+        for path in coming:
+            if taken := f"{path}/" if path in folders else next(filter(staying.__contains__, parents(path)), None):
+                raise WriteError(
+                    "conflict",
+                    f"Nothing was staged. The index has {taken}, which is in the way of {path}.",
+                    "Stage its removal first, with `git rm -r --cached`, or leave the file out with --exclude.",
+                )
 
     def _notes_at(self, ref: str) -> tuple[str, str | None]:
         """Return the full name of a notes ref, and its tip as this object first read it or last wrote it."""

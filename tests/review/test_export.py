@@ -50,10 +50,10 @@ def committed(project, **files):
     project.git("commit", "-q", "--allow-empty", "-m", "base")
 
 
-def exported(project, form, name="out", force=False, exclude=()):
+def exported(project, form, name="out", force=False, **options):
     with Workspace(project.root) as ws:
         how = {"branch": name, "force": force} if form == "branch" else {"format": form}
-        return ws.export("agent", exclude=exclude, **how)
+        return ws.export("agent", **options, **how)
 
 
 def received(project, form, top=None, **options):
@@ -345,3 +345,54 @@ def test_random_sessions_export_their_own_lines_and_admit_to_any_others(project,
         if not result.warnings:
             assert not any("other" in line for line in lines)
             assert set(numbered(60).decode().splitlines()) - gone <= set(lines)
+
+
+@pytest.mark.parametrize("form", ["mbox", "branch"])
+def test_subjects_give_the_reason_or_the_prompt_and_differ_within_a_turn(project, form):
+    committed(project)
+    first = {"turn": 1, "prompt": "Add a login page\nwith tests"}
+    long = {"turn": 2, "prompt": "Use API_KEY=plum-42 and then " + "carry on " * 20}
+    steps = [
+        ("a", None, first),
+        ("b", None, first),
+        ("b", None, first),
+        ("c", None, first | {"description": "Generate the client", "command": "make client"}),
+        ("d", "Explain it", first | {"description": "Unused"}),
+        ("e", None, long),
+        ("f", None, {"turn": 3}),
+    ]
+    for n, (path, message, details) in enumerate(steps):
+        shell(project, {path: File(b"%d\n" % n, PLAIN)}, message, **details)
+    cut = "Use API_KEY=[masked] and then carry on carry on carry on carry on..."
+    assert received(project, form)[0].git("log", "--reverse", "--format=%s").decode().splitlines()[1:] == [
+        "Add a login page (a)",
+        "Add a login page (b, e2)",
+        "Add a login page (b, e3)",
+        "Generate the client",
+        "Explain it",
+        cut,
+        "Add f",
+    ]
+    clone, result = received(project, form, name="turns", by="turn")
+    assert (result.commits, tree(clone)) == (3, tree(project))
+    assert clone.git("log", "-3", "--format=%s").decode().splitlines() == ["Add f", cut, "Add a login page"]
+    assert clone.git("log", "-1", "--format=%b", "HEAD~2").decode().strip() == (
+        "* Generate the client\n\n* Explain it\n\nCommand:\n    make client\n\n"
+        "Prompt:\n    Add a login page\n    with tests\n\nBet-Turn: 1\n"
+        + "".join(f"Bet-Entry: e{n}\n" for n in range(1, 6))
+        + "Bet-Session: agent\nBet-Agent: robot"
+    )
+
+
+def test_a_turns_commit_is_its_net_change_without_what_was_undone(project, ws):
+    committed(project, a=numbered(9))
+    ws.replace("a", start=1, content="one")
+    ws.rollback(ws.replace("a", start=5, content="mistake", message="Go wrong").event_id)
+    move(ws, "a", "b")
+    move(ws, "b", "c")
+    clone, result = received(project, "mbox", by="turn")
+    assert (result.commits, clone.files()) == (1, project.files())
+    assert "rename from a\nrename to c\n" in result.content and "Go wrong" not in result.content
+    for how in ({}, {"format": "trace"}, {"stage": True}, {"format": "mbox", "by": "day"}):
+        with refused("invalid"):
+            ws.export(**{"by": "turn"} | how)

@@ -7,10 +7,12 @@ of those parts was built on it.
 
 from __future__ import annotations
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import groupby
 
 from ...history.file_history import FileHistory, Unrepresentable
 from ...history.session_work import SessionWork
@@ -22,6 +24,8 @@ from ...text.weave import Weave, flips, weave_in
 
 Origin = Callable[[str, File | None], File | None]
 """Given a path and the file that the session found there, returns the file that the series starts from."""
+Route = tuple[tuple[str, int], ...]
+"""Each path that a file had in the session, with the entry that first changed it or that moved it there."""
 ORIGIN = Hypothetical(3)
 """The made-up step from the file that the session found to the file that the projection starts from."""
 _ORIGIN_UNDONE = Hypothetical(2)
@@ -39,8 +43,11 @@ class Delta:
 
 @dataclass(frozen=True)
 class SeriesCommit:
-    entry: StoredEntry
+    entries: tuple[StoredEntry, ...]
+    """Those that are in force, oldest first."""
     deltas: tuple[Delta, ...]
+    turn: int | None = None
+    """Set if the commit stands for a turn."""
 
 
 def without(entries: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry]:
@@ -65,28 +72,36 @@ class Series:
                 self._numbers[change.path].append(entry.number)
         self._projections: dict[str, SessionProjection] = {}
         self._all: list[tuple[str, SessionProjection]] = []
-        self._first: dict[str, File | None] = {}
+        self._files: dict[str, File | None] = {}
+        """Each file as the last commit left it."""
+        self.routes: dict[str, Route] = {}
+        """The route of the file that is, or last was, at each path."""
 
-    def commits(self) -> list[SeriesCommit]:
-        """Return one commit for each entry that is in force."""
+    def commits(self, turns: Mapping[int, int] | None = None) -> list[SeriesCommit]:
+        """Return one commit for each entry that is in force, or, given each entry's turn, for each such turn."""
         commits: list[SeriesCommit] = []
-        files: dict[str, File | None] = {}
-        for entry in self._entries:
-            paths, moves = self._take(entry)
-            deltas = [Delta(p, files.get(p, self._first[p]), self._projections[p].file()) for p in paths]
-            files |= {delta.path: delta.after for delta in deltas}
-            if shown := _join_moves(deltas, moves):
-                commits.append(SeriesCommit(entry, shown))
+        for key, entries in groupby(self._entries, lambda e: e.number if turns is None else turns.get(e.number, 0)):
+            commit = self._advance(entries)
+            commits += [commit if turns is None else replace(commit, turn=key)] if commit.deltas else []
         return commits
 
     def net(self) -> tuple[Delta, ...]:
         """Return the net change of all the entries."""
+        return tuple(sorted(self._advance(self._entries).deltas, key=lambda delta: delta.path))
+
+    def _advance(self, entries: Iterable[StoredEntry]) -> SeriesCommit:
+        """Apply some entries, and return what they change together."""
+        in_force: list[StoredEntry] = []
+        touched: dict[str, None] = {}
         sources: dict[str, str] = {}
-        for entry in self._entries:
-            moves = self._take(entry)[1]
+        for entry in entries:
+            paths, moves = self._take(entry)
+            in_force += [entry] if paths else []
+            touched |= dict.fromkeys(paths)
             sources |= {path: sources.pop(source, source) for path, source in moves.items()}
-        deltas = [Delta(p, self._first[p], self._projections[p].file()) for p in sorted(self._projections)]
-        return _join_moves(deltas, sources)
+        deltas = [Delta(path, self._files[path], self._projections[path].file()) for path in touched]
+        self._files |= {delta.path: delta.after for delta in deltas}
+        return SeriesCommit(tuple(in_force), _join_moves(deltas, sources))
 
     def carried(self) -> dict[str, set[StepId]]:
         """Map each path to the other people's entries that had to be included in it."""
@@ -103,8 +118,8 @@ class Series:
         for path, change in changes.items():
             if path not in self._projections:
                 found = journal.file(change.before)
-                self._first[path] = self._origin(path, found)
-                self._start(path, number, self._first[path], found)
+                self._files[path], self.routes[path] = self._origin(path, found), ((path, number),)
+                self._start(path, number, self._files[path], found)
         moves = {
             path: change.moved_from
             for path, change in changes.items()
@@ -112,6 +127,7 @@ class Series:
         }
         # A file takes its projection along, so that what was kept out of it stays out under its new name.
         moving = {path: self._projections[source].file() for path, source in moves.items()}
+        self.routes |= {path: (*self.routes[source], (path, number)) for path, source in moves.items()}
         for path, source in moves.items():
             self._start(path, number, moving[path], journal.file(changes[source].before))
         return [path for path in changes if self._projections[path].take(number)], moves
@@ -139,13 +155,42 @@ def _join_moves(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta
     return tuple(by_path.values())
 
 
-class _FileHistory(FileHistory):
-    """A file history that can also read `origin`, a version that the store may not have."""
+class MadeUpHistory(FileHistory):
+    """A file history that can also read `made_up`, some versions that the store may not have."""
 
-    origin: File | None = None
+    made_up: Sequence[File | None] = ()
 
     def _file(self, version: Version | None) -> File | None:
-        return self.origin if self.origin and version == self.origin.version else super()._file(version)
+        return next((file for file in self.made_up if file and version == file.version), None) or super()._file(version)
+
+
+def with_needed(history: FileHistory, flipped: Set[Part], yielding: StepId | None = None) -> set[Part]:
+    """Adjust some flips until every part in force has what it was built on. Raises `Unrepresentable` if none do.
+
+    The parts of the step `yielding` get no such help: they are switched off instead.
+    """
+    flipped, forced = set(flipped), set[Part]()
+    while needed := {later if later[0] == yielding else earlier for earlier, later in history.conflicts(flipped)}:
+        if needed & forced:
+            raise Unrepresentable
+        forced |= needed
+        flipped ^= needed
+    return flipped
+
+
+def own_parts(
+    steps: Sequence[Step], recorded: Sequence[Step], entries: Sequence[int], work: Mapping[Part, int]
+) -> dict[int, set[Part]]:
+    """Map each of the session's entries to its parts among some steps, which are `recorded` made `self_contained`."""
+    own: dict[int, set[Part]] = {entry: set() for entry in entries}
+    known = {step.entry for step in steps}
+    for part, author in work.items():  # others' later entries are left out anyway, whoever switched them
+        if author in own and part[0] in known and (part[0] == author or part[0] < entries[0]):
+            own[author].add(part)
+    for step, was in zip(steps, recorded, strict=True):
+        if step != was and isinstance(step.entry, int) and step.entry in own:
+            own[step.entry] = flips(step)
+    return own
 
 
 class SessionProjection:
@@ -167,17 +212,10 @@ class SessionProjection:
         self.carried: set[StepId] = set()
         """Other entries, or ORIGIN, without parts of which the session's own make no sense."""
         self._journal, self._file = journal, origin
-        steps = _without_pruned_switches(recorded := steps_since(journal, path, entries[0], entries[-1]))
+        steps = self_contained(recorded := steps_since(journal, path, entries[0], entries[-1]))
         self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
         first = steps[self._at].change
-        self._own: dict[int, set[Part]] = {entry: set() for entry in entries}
-        known = {step.entry for step in steps}
-        for part, author in work.items():  # others' later entries are left out anyway, whoever switched them
-            if author in self._own and part[0] in known and (part[0] == author or part[0] < entries[0]):
-                self._own[author].add(part)
-        for step, was in zip(steps, recorded, strict=True):
-            if step != was and isinstance(step.entry, int) and step.entry in self._own:
-                self._own[step.entry] = flips(step)
+        self._own = own_parts(steps, recorded, entries, work)
         if first.moved_from and found:
             steps[self._at] = Step(_MOVE, compare(path, found, journal.file(first.after)))
             self._own[entries[0]] = flips(steps[self._at])
@@ -223,30 +261,21 @@ class SessionProjection:
         real = self._journal.file(self._steps[self._at - 1].change.after)
         if self._wanted == self._actual:
             return real
-        history = _FileHistory(self._journal, self._steps[: self._at], real)
-        history.origin, history.weave = self._origin, weave_in(self._weave, self._steps[self._woven : self._at])
+        history = MadeUpHistory(self._journal, self._steps[: self._at], real)
+        history.made_up, history.weave = [self._origin], weave_in(self._weave, self._steps[self._woven : self._at])
         self._woven = self._at
-        forced: set[Part] = set()
-        try:
-            while self._wanted != self._actual:
-                flipped = self._actual ^ self._wanted
-                needed = {earlier for earlier, _ in history.conflicts(flipped)}
-                if not needed:
-                    file = history.file_with(flipped)
-                    if file is None and self._exists:  # a move or a new mode, of a file that others made
-                        raise Unrepresentable
-                    return file
-                if needed & forced:
-                    raise Unrepresentable
-                forced |= needed
-                self._wanted ^= needed
-        except Unrepresentable:
-            self._wanted = set(self._actual)
+        with contextlib.suppress(Unrepresentable):
+            flipped = with_needed(history, self._actual ^ self._wanted)
+            file = history.file_with(flipped)
+            if file or not (flipped and self._exists):  # or else it is a move or a new mode of a file that others made
+                self._wanted = self._actual ^ flipped
+                return file
+        self._wanted = set(self._actual)
         return real
 
 
-def _without_pruned_switches(steps: Sequence[Step]) -> list[Step]:
-    """Turn each rollback of entries that `gc` has dropped into an ordinary change."""
+def self_contained(steps: Sequence[Step]) -> list[Step]:
+    """Turn each rollback of entries that are not among the steps, as after `gc`, into an ordinary change."""
     known = {step.entry for step in steps}
     return [
         Step(entry, change if all(s.entry in known for s in change.switches) else _unswitched(change))
