@@ -39,6 +39,7 @@ def nothing_staged(project, code, match):
     assert project[".git/index"] == index
 
 
+@both_readers
 def test_every_kind_of_change_is_staged_as_git_add_would(project, ws, git_format):
     os.symlink("dos", project.root / "link")
     committed(project, dos=b"a\r\nb\r\n", image=b"\0\1", tool=b"x\n", gone=b"x\n", old=numbered(9), p=b"p\n", q=b"q\n")
