@@ -33,6 +33,7 @@ GROUPS = {
         "export": "export",
         "summary": "typed",
     },
+    "Share": dict.fromkeys(("push", "fetch", "notes"), "share"),
     "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": dict.fromkeys(
         ("read", "replace", "insert", "delete", "write", "apply", "balance", "func-range", "tag-range"), "edit"

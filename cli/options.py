@@ -165,6 +165,13 @@ def open_service(**who: Any) -> Service:
     return service
 
 
+def open_for(session: str | None = None, ids: Sequence[str | None] = (), *, or_newest: bool = False) -> Service:
+    """Connect to the journal that has a session or some entries: the workspace's own, or a fetched session's."""
+    from ..journal.share.routing import reaching
+
+    return click.get_current_context().with_resource(reaching(open_service(), session, ids, or_newest=or_newest))
+
+
 def call(tool: str, arguments: Mapping[str, object], trx: str | None = None) -> Any:
     """Run one tool."""
     if trx == "":  # an unset shell variable must not send an edit straight to the disk
@@ -197,7 +204,7 @@ def complete_entry(operation: Operation) -> list[tuple[str, str]]:
 
 @_completer
 def complete_session(operation: Operation) -> list[tuple[str, str]]:
-    from ..journal.history.log import sessions
+    from ..journal.share.routing import sessions
 
     return [("last", ""), *((session.id, session.agent or "") for session in sessions(operation))]
 

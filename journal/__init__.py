@@ -42,6 +42,10 @@ if TYPE_CHECKING:
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
     from .review.verify import VerifyResult
+    from .share.blame import RangeBlameResult
+    from .share.fetch import FetchResult
+    from .share.notes import NotesResult
+    from .share.push import PushResult
     from .workspace import Workspace
     from .worktree.filesystem import FileStat, FileSystem, RealFileSystem
     from .worktree.memory import MemoryFileSystem
@@ -58,6 +62,7 @@ __all__ = [
     "EditResult",
     "Entry",
     "ExportResult",
+    "FetchResult",
     "FileChange",
     "FileResult",
     "FileStat",
@@ -68,8 +73,11 @@ __all__ = [
     "LogResult",
     "Matched",
     "MemoryFileSystem",
+    "NotesResult",
     "Obligation",
     "OpenTransaction",
+    "PushResult",
+    "RangeBlameResult",
     "RangeResult",
     "ReadError",
     "ReadResult",
@@ -93,7 +101,7 @@ __all__ = [
 _HOMES = """
     errors results worktree.filesystem worktree.memory workspace
     record.snapshot review.blame review.model review.summary review.export review.looks review.gate
-    review.verify maintenance.gc
+    review.verify maintenance.gc share.blame share.fetch share.notes share.push
 """
 
 if not TYPE_CHECKING:

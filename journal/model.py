@@ -25,10 +25,11 @@ Kind = Literal[
 WORK_KINDS: tuple[Kind, ...] = ("edit", "native", "shell", "restore", "interrupted", "rollback", "redo")
 """The kinds of entry by which a session changes files."""
 
-Flag = Literal["forced", "rescued", "loose", "inferred", "git", "uncertain", "adapted"]
+Flag = Literal["forced", "rescued", "loose", "inferred", "git", "uncertain", "adapted", "fetched"]
 """forced: past the syntax gate or a conflict. rescued: from broken JSON. loose: `old` matched only loosely.
 inferred: changed while a command or edit tool ran, perhaps not by it. git: changed by git moving HEAD.
-uncertain: an `outside` entry that a session may have made. adapted: an undo that was fitted to later work."""
+uncertain: an `outside` entry that a session may have made. adapted: an undo that was fitted to later work.
+fetched: a rollback of work that was fetched from a remote."""
 
 
 @dataclass(frozen=True)
@@ -175,6 +176,15 @@ class Switch(NamedTuple):
     now: PartState
 
 
+class FetchedSwitch(NamedTuple):
+    """A rollback's effect on one part of an entry that was fetched, and so is not in this journal."""
+
+    path: str
+    entry: int
+    part: int
+    now: PartState
+
+
 Unknown = tuple[tuple[str, object], ...]
 """Stored keys that this release does not know, kept so that a rewrite of the history does not drop them."""
 
@@ -198,6 +208,7 @@ class Change:
     rewrite: bool = False
     """A rollback or redo made this change with hunks of its own, which stand in for the parts that it marks `moot`."""
     unknown: Unknown = field(default=(), compare=False)
+    fetched: tuple[FetchedSwitch, ...] = ()
 
     @property
     def parts(self) -> tuple[int, ...]:
@@ -400,13 +411,31 @@ def now() -> datetime:
     return datetime.now(UTC)
 
 
+MOST_NUMBERS = 1 << 24
+"""Entries of other journals are numbered apart from this one's: each origin has a block of so many numbers."""
+HERE = "fffffff"
+"""The origin that this journal's entries have where they stand among another's. Its block is the last."""
+TAG = "[a-e][0-9a-f]{6}"
+"""The start of an origin, as ids show it."""
+_FIRST_QUALIFIED = 1 << 51
+
+
+def qualified(number: int, origin: str) -> int:
+    """Return the number by which an entry of some origin is known here. Its id is like `e12@c41d09f`."""
+    return int(origin[: len(HERE)], 16) * MOST_NUMBERS + number
+
+
 def entry_id(step: StepId) -> str:
-    return f"e{step}" if isinstance(step, int) else "unrecorded"
+    if not isinstance(step, int):
+        return "unrecorded"
+    origin, number = divmod(step, MOST_NUMBERS) if step >= _FIRST_QUALIFIED else (0, step)
+    return f"e{number}" if origin in (0, int(HERE, 16)) else f"e{number}@{origin:x}"
 
 
 def number_of(id: str | None) -> int:
     """Return the number in an entry's id that bet itself wrote. None is the start of the journal."""
-    return int(id[1:]) if id else 0
+    number, _, origin = (id or "e0")[1:].partition("@")
+    return qualified(int(number), origin or "0")
 
 
 def plural(count: int, noun: str) -> str:

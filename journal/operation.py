@@ -13,7 +13,7 @@ from .log.open_calls import OpenCalls
 from .log.tables import OPEN_CALLS
 from .log.transaction import PlanOutdated
 from .model import EntryDraft, Kind, now
-from .plan import Plan
+from .plan import Plan, Write
 from .project import Project
 from .settings import Settings
 
@@ -38,12 +38,15 @@ def undoing(preview: bool) -> Access:
 class Operation:
     """What the code of a call works with. Settings and open calls are read once, when they are first needed."""
 
+    is_fetched = False
+    """Whether the journal is a passing copy of one fetched session, whose work the files here may or may not have."""
+
     def __init__(self, project: Project, caller: Caller, connection: Connection, settle: Settle, tries: int) -> None:
         """`tries` is how often the call's work has been started before."""
         self.caller, self.connection = caller, connection
         self.tree, self.journal = project.tree, project.journal
         self.checkout, self.stores, self.watchers = project.checkout, project.stores, project.watchers
-        self._project, self._settle = project, settle
+        self.project, self._settle = project, settle
         self._has_settled, self._tries = False, tries
         self.missed: list[tuple[str, Gap]] = []
         """Sessions whose latest calls could not be recorded, each with the gap that says so."""
@@ -67,9 +70,18 @@ class Operation:
                 self.settle(always=True)
             self.journal.let_go()
 
+    @property
+    def recorded_root(self) -> str:
+        """The root that the journal's commands ran in."""
+        return self.tree.root
+
+    def objection(self, write: Write) -> Gap | None:
+        """Return the gap for a write that an undo has to leave out. This workspace's own history is trusted."""
+        return None
+
     @cached_property
     def settings(self) -> Settings:
-        return self._project.read_settings()
+        return self.project.read_settings()
 
     @property
     def usable_settings(self) -> Settings:

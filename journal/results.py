@@ -362,6 +362,9 @@ class Session:
     undone: int
     files: int
     model: str | None = field(default=None, metadata=OPTIONAL)
+    remote: str | None = field(default=None, metadata=OPTIONAL)
+    origin: str | None = field(default=None, metadata=OPTIONAL)
+    """For a fetched session: where it came from, and the journal that recorded it, as its entries' ids name that."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -74,6 +74,11 @@ def mask(text: str) -> str:
     return covered(text, token_like(text))
 
 
+def without_tokens(text: str) -> str:
+    """Mask as `mask` does, but keep each line at its number."""
+    return covered(text, token_like(text), keep_lines=True)
+
+
 def covered(text: str, spans: Iterable[Span], *, keep_lines: bool = False) -> str:
     """Put one mask in place of each run of spans that overlap or touch. With `keep_lines`, one on each of its lines."""
     runs: list[Span] = []
@@ -107,8 +112,12 @@ _WRITER = r"\b(?:tee|sponge|dd|dotenv|yq|sed|perl|awk|(?:Set|Add)-Content|Out-Fi
 
 def mask_written(command: str, more: Sequence[str] = ()) -> str:
     """Reduce a command that writes a secret file to its outline, since any text in it may be what it writes."""
-    if not any(is_secret(name.removeprefix("./"), more) for name in set(_written(command))):
-        return command
+    writes_one = any(is_secret(name.removeprefix("./"), more) for name in set(_written(command)))
+    return outline(command, more) if writes_one else command
+
+
+def outline(command: str, more: Sequence[str] = ()) -> str:
+    """Mask all of a command but its programs, short options, redirections and the names of secret files."""
     from .shell import parse
 
     script = parse(command)

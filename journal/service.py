@@ -28,6 +28,11 @@ class Service:
         self.project, self.caller = project, caller
         self.connection = Connection()
 
+    @property
+    def home(self) -> Service:
+        """The service of the workspace's own journal, which differs only for a fetched session's."""
+        return self
+
     def close(self) -> None:
         self.project.close()
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from . import spanning, undo_turns, units
 from .caller import new_session, this_process
@@ -23,6 +23,8 @@ from .operation import undoing
 from .project import Project
 from .results import BatchResult, LogResult, Session, Status, TrxResult, Turn, UndoResult
 from .service import Service
+from .share import routing
+from .share.routing import reaching
 from .text.gitpatch import git_patch
 from .worktree.filesystem import FileSystem
 
@@ -36,6 +38,10 @@ if TYPE_CHECKING:  # each is imported by its method, so that a program which onl
     from .review.model import ReviewResult
     from .review.summary import SummaryResult
     from .review.verify import VerifyResult
+    from .share.blame import RangeBlameResult
+    from .share.fetch import FetchResult
+    from .share.notes import NotesResult
+    from .share.push import PushResult
 
 _LISTS = ("command", "exclude", "fail_on", "keep")
 
@@ -134,9 +140,9 @@ class Workspace(Editor):
         """
         name = None if file is None else os.fspath(file)
         find = partial(log.log, file=name, id=id, session=session, since=since, before=before, limit=limit)
-        return self._service.run(
-            partial(find, turn=turn, grep=_checked("log", grep=grep).get("grep"), all=all, diff=diff, commands=commands)
-        )
+        grep = _checked("log", grep=grep).get("grep")
+        with reaching(self._service, session, [id]) as service:
+            return service.run(partial(find, turn=turn, grep=grep, all=all, diff=diff, commands=commands))
 
     def rollback(
         self,
@@ -161,7 +167,8 @@ class Workspace(Editor):
         names = [str(name) for name in (*ids, id) if name is not None]
         selection = Selection(names, step, session, to, since, [] if file is None else [os.fspath(file)])
         options = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
-        return undo_turns.rollback(self._service, selection, turn, options)
+        with reaching(self._service, session, [*names, to]) as service:
+            return undo_turns.rollback(service, selection, turn, options)
 
     def undo(
         self,
@@ -181,11 +188,13 @@ class Workspace(Editor):
             UNDO_TOOL, force, preview, given.get("message"), skip_conflicts=skip_conflicts, merge=merge
         )
         paths = [given["file"]] if "file" in given else []
-        return undo_turns.undo(self._service, count, given.get("session"), paths, options)
+        with reaching(self._service, session) as service:
+            return undo_turns.undo(service, count, given.get("session"), paths, options)
 
     def turns(self, *, session: str | None = None, limit: int | None = None) -> tuple[Turn, ...]:
         """List the turns that have entries, of one session or of all, newest first."""
-        return undo_turns.listed(self._service, _checked("turns", session=session).get("session"), limit)
+        with reaching(self._service, session) as service:
+            return undo_turns.listed(service, _checked("turns", session=session).get("session"), limit)
 
     def redo(self, *, force: bool = False, preview: bool = False, message: str | None = None) -> UndoResult:
         """Reverse the newest rollback that has not been redone."""
@@ -212,13 +221,14 @@ class Workspace(Editor):
     ) -> bytes:
         """A patch for `git apply`: from one point to another, or of a session (by default the last) or its turns."""
         what = net_change.Comparison(start, end, session, turn, since, [] if file is None else [os.fspath(file)])
-        return self._service.run(
-            lambda operation: b"".join(git_patch(*pair) for pair in net_change.pairs(operation, what))
-        )
+        with reaching(self._service, session, [start, end]) as service:
+            return service.run(
+                lambda operation: b"".join(git_patch(*pair) for pair in net_change.pairs(operation, what))
+            )
 
     def sessions(self) -> tuple[Session, ...]:
-        """Newest first."""
-        return self._service.run(log.sessions)
+        """This workspace's own and the fetched ones, newest first."""
+        return self._service.run(routing.sessions)
 
     def status(self) -> Status:
         from .edits.trx.actions import describe as open_transactions
@@ -233,7 +243,8 @@ class Workspace(Editor):
         from .review.session import review
 
         session = _checked("review", session=session).get("session", "last")
-        found = self._service.run(lambda operation: review(operation, session, turn=turn, patch=patch, new=new))
+        with reaching(self._service, session, or_newest=True) as service:
+            found = service.run(lambda operation: review(operation, session, turn=turn, patch=patch, new=new))
         return spanning.with_other_workspaces(self._service, found)
 
     def accept(self, session: str = "last", *, to: str | datetime | None = None) -> AcceptResult:
@@ -241,7 +252,8 @@ class Workspace(Editor):
         from .review.looks import accept
 
         session = _checked("accept", session=session).get("session", "last")
-        return self._service.run(lambda operation: accept(operation, session, to), "undo")
+        with reaching(self._service, session) as service:
+            return service.run(lambda operation: accept(operation, session, to), "undo")
 
     def verify(
         self,
@@ -270,18 +282,60 @@ class Workspace(Editor):
         new: bool = False,
     ) -> CheckResult:
         """Look for owed tests, undeclared changes and these kinds of attention. `passed` says if there are none."""
-        from .review.gate import CheckOptions, check
+        from .review.gate import CheckOptions
+        from .share.check import check
 
         given = _checked("check", session=session, fail_on=_several(fail_on), range=range)
-        return self._service.run(lambda operation: check(operation, CheckOptions(since=since, new=new, **given)))
+        return check(self._service, CheckOptions(since=since, new=new, **given))
 
-    def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult:
-        """Name the entry that wrote each line of a file, or of the lines from `start` to `end`."""
-        from .review.blame import blame
+    @overload
+    def blame(self, file: StrPath, *, start: int = 1, end: int | None = None) -> BlameResult: ...
+    @overload
+    def blame(self, file: StrPath | None = None, *, range: str) -> RangeBlameResult: ...
+    def blame(
+        self, file: StrPath | None = None, *, start: int = 1, end: int | None = None, range: str | None = None
+    ) -> BlameResult | RangeBlameResult:
+        """Name the entry that wrote each line of a file, or of the lines from `start` to `end`.
 
-        lines = _checked("blame", file=file or "", start=start, end=end)
-        name = lines.pop("file")
-        return self._service.run(lambda operation: blame(operation, name, **lines))
+        With `range`, such as `main..HEAD`, do that for the lines that those git commits add, in `file` if it is given.
+        """
+        from .share.blame import blame_file, blame_range
+
+        if range is None:
+            lines = _checked("blame", file=file or "", start=start, end=end)
+            return blame_file(self._service, lines.pop("file"), **lines)
+        if (start, end) != (1, None):
+            raise invalid("A range of commits has its own lines.", "Leave out start and end.")
+        given = _checked("blame", file=file, range=range)
+        return blame_range(self._service, given["range"], given.get("file"))
+
+    def push(
+        self,
+        remote: str | None = None,
+        *,
+        session: str | None = None,
+        prompts: bool = False,
+        exclude: str | Sequence[str] = (),
+        withdraw: bool = False,
+        preview: bool = False,
+    ) -> PushResult:
+        """Publish a session, by default the last, on a git remote, or `withdraw` it. The result says what left."""
+        from .share.push import PushOptions, push
+
+        given = _checked("push", remote=remote, session=session, exclude=_several(exclude))
+        return push(self._service, PushOptions(prompts=prompts, withdraw=withdraw, preview=preview, **given))
+
+    def fetch(self, remote: str | None = None) -> FetchResult:
+        """Bring the sessions that were published on a git remote. Those that are not sound are in `refused`."""
+        from .share.fetch import fetch
+
+        return fetch(self._service, _checked("fetch", remote=remote).get("remote"))
+
+    def notes(self, range: str, *, preview: bool = False) -> NotesResult:
+        """Write git notes, in git-ai's format, that say which agent wrote the lines of each commit in a range."""
+        from .share.notes import notes
+
+        return notes(self._service, _checked("notes", range=range or "")["range"], preview=preview)
 
     def export(
         self,

@@ -21,7 +21,7 @@ SOURCE = {
     for path in (ROOT / folder).rglob("*.py")
 }
 JOURNAL = """
-    workspace library undo_turns spanning service tools maintenance review present record edits history policy
+    workspace library share undo_turns spanning service tools maintenance review present record edits history policy
     operation project caller log plan store runners syntax text identity worktree location results secrets shell
     settings processes detached globs path_forms units model errors
 """

@@ -11,15 +11,13 @@ from typing import Any
 
 import click
 
-from ...journal.model import plural, shorten
+from ...journal.model import plural
 from ...journal.review import bisect as bisecting
-from ...journal.review import blame as blaming
-from ...journal.text.printable import one_line, safe
-from .. import render, trials
+from ...journal.text.printable import one_line
+from .. import blame_text, render, trials
 from ..options import PATH, command, complete_entry, given_root, open_service, session_filter
 from ..terminal import note, report, style
 
-_OLD, _NEW = "-", "+"
 _COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
 
 
@@ -35,53 +33,30 @@ def _lines(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
 @command("""
     bet blame src/app.py
     bet blame src/app.py -L 40-60
+    bet blame --range main..HEAD    the lines that a pull request adds
     """)
-@click.argument("path", type=PATH)
+@click.argument("path", type=PATH, required=False)
 @click.option("-L", "--lines", metavar="N[-M]", callback=_lines, help="Only these lines.")
-def blame(path: str, lines: tuple[int, int | None]) -> None:
+@click.option(
+    "--range", "commits", metavar="A..B", help="The lines that these git commits add, in PATH if it is given."
+)
+def blame(path: str | None, lines: tuple[int, int | None], commits: str | None) -> None:
     """Show the entry, agent and reason behind each line.
 
-    A line that a rollback or redo brought back belongs to the entry that wrote it. Moves are followed.
+    A line that a rollback or redo brought back belongs to the entry that wrote it. Moves are followed. Sessions that
+    were fetched count too, and so do those of the repository's other worktrees.
     """
-    result = open_service().run(lambda operation: blaming.blame(operation, path, *lines))
-    report(result, _blame_lines(result))
+    from ...journal.share.blame import blame_file, blame_range
 
-
-def _cut(text: str, width: int) -> str:
-    return shorten(one_line(text[: width + 1]), width)
-
-
-def _who(entry: blaming.Author) -> str:
-    return _cut(entry.agent or ("unknown" if entry.session else "outside"), 14)
-
-
-def _blame_lines(result: blaming.BlameResult) -> Iterator[str]:
-    """Yield the lines, each with its entry and agent, and then each entry's time, session and reason."""
-    if not result.lines:
-        yield style(f"{one_line(result.file)} is empty.", dim=True)
-        return
-    agents = {entry.id: _who(entry) for entry in result.entries}
-    id_width, who_width = (max(map(len, column), default=1) for column in (agents, agents.values()))
-    labels = {
-        name: f"{style(name.ljust(id_width), fg='yellow')} {who.ljust(who_width)}" for name, who in agents.items()
-    }
-    labels |= {mark: style(mark.ljust(id_width + 1 + who_width), dim=True) for mark in (_OLD, _NEW)}
-    marks = [line.entry or (_NEW if line.unrecorded else _OLD) for line in result.lines]
-    digits = len(str(result.lines[-1].line))
-    for line, mark in zip(result.lines, marks, strict=True):
-        yield f"{labels[mark]} {style(f'{line.line:>{digits}}', dim=True)}  {safe(line.text)}"
-    yield ""
-    for entry in result.entries:
-        time = entry.time.astimezone().strftime("%Y-%m-%d %H:%M")
-        session = f"session {_cut(entry.session, 16)}" if entry.session else "not through bet"
-        reason = _cut(entry.reason.strip().partition("\n")[0], 100) if entry.reason else ""
-        yield f"{labels[entry.id]} {style(f'{time}  {session}', dim=True)}  {reason}".rstrip()
-    for mark, meaning in (
-        (_NEW, "changed since the file's last entry"),
-        (_OLD, "from before the journal, or brought in by git"),
-    ):
-        if mark in marks:
-            yield f"{labels[mark]} {style(meaning, dim=True)}"
+    if commits is not None:
+        if lines != (1, None):
+            raise click.UsageError("-L and --range cannot be used together.")
+        found = blame_range(open_service(), commits, path)
+        return report(found, blame_text.of_range(found))
+    if path is None:
+        raise click.UsageError("Give a PATH, or --range A..B.")
+    result = blame_file(open_service(), path, *lines)
+    report(result, blame_text.of_file(result))
 
 
 class _Progress:

@@ -19,7 +19,17 @@ from ...journal.results import as_json
 from ...journal.text.compare import compare, describe
 from ...journal.text.printable import one_line
 from .. import render
-from ..options import PATH, command, complete_entry, open_service, session_filter, since, split_at_dashes, turn
+from ..options import (
+    PATH,
+    command,
+    complete_entry,
+    open_for,
+    open_service,
+    session_filter,
+    since,
+    split_at_dashes,
+    turn,
+)
 from ..terminal import aside, coloured_diff, note, page, report, wants_json
 
 _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
@@ -58,7 +68,7 @@ def log(oneline: bool, **query: Any) -> None:
         raise click.UsageError("--oneline has no room for a diff. Leave out -p.")
     if query["file"] and revisions.is_range(query["file"]):
         query["within"] = query.pop("file")
-    service = open_service()
+    service = open_for(query["session"], [query.get("within")])
     declared = [(name, value) for name in DECLARABLE if (value := query.pop(name))]
     result = service.run(partial(history.log, **query, declared=declared))
     items = in_order(result.entries, result.commands or ())
@@ -78,7 +88,7 @@ def log(oneline: bool, **query: Any) -> None:
 @click.argument("file", metavar="[PATH]", required=False, type=PATH)
 def show(id: str, file: str | None) -> None:
     """Show an entry, or a range of them, with the diff."""
-    result = open_service().run(partial(history.log, id=id, file=file))
+    result = open_for(ids=[id]).run(partial(history.log, id=id, file=file))
     report(result, (line for entry in reversed(result.entries) for line in render.entry(entry, whole=True)))
 
 
@@ -108,7 +118,7 @@ def diff(words: Sequence[str], stat: bool, **narrowed: Any) -> None:
         points, paths = _points_and_paths(operation, *split_at_dashes(words))
         return [pair for pair in pairs(operation, Comparison(*points, paths=paths, **narrowed)) if pair[1] != pair[2]]
 
-    service = open_service()
+    service = open_for(narrowed["session"], words)
     found = service.run(look)
     counted = history.file_changes([compare(*pair) for pair in found if stat])
     if wants_json():
@@ -159,7 +169,7 @@ def turns(session: str | None, limit: int | None) -> None:
     """
     from ...journal.undo_turns import listed
 
-    service = open_service()
+    service = open_for(session)
     found = listed(service, session, limit)
     report({"turns": as_json(found)}, (line for item in found for line in render.turn(item)))
     if not found and limit != 0:
@@ -171,16 +181,20 @@ def sessions() -> None:
     """List sessions, newest first.
 
     A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
+    Those that `bet fetch` brought are listed with their remote.
     """
+    from ...journal.share import routing
+
     service = open_service()
-    found = service.run(history.sessions)
+    found = service.run(routing.sessions)
     rows = [
         (one_line(s.id), one_line(s.agent or ""), render.when(s.started), str(s.entries), str(s.undone), str(s.files))
         for s in found
     ]
     header = ("SESSION", "AGENT", "STARTED", "ENTRIES", "UNDONE", "FILES")
-    if any(s.model for s in found):
-        header, rows = (*header, "MODEL"), [(*row, one_line(s.model or "")) for row, s in zip(rows, found, strict=True)]
+    for title, cells in (("MODEL", [s.model for s in found]), ("FROM", [s.remote for s in found])):
+        if any(cells):
+            header, rows = (*header, title), [(*row, one_line(c or "")) for row, c in zip(rows, cells, strict=True)]
     report({"sessions": as_json(found)}, render.table(header, rows))
     if not found:
         aside("note", f"There are no sessions in {service.project.tree.root}.")

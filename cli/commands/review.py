@@ -18,7 +18,7 @@ from ...journal.review.session import ReviewData
 from ...journal.service import Service
 from ...journal.text.printable import one_line
 from .. import diff_text, options, review_text
-from ..options import PATH, command, complete_session, open_service
+from ..options import PATH, command, complete_session, open_for
 from ..review_steps import Stepper
 from ..terminal import aside, report, style, wants_json
 
@@ -69,7 +69,7 @@ def review(
         raise click.UsageError("--port and --no-open go with --web.")
     if interactive and wants_json():
         raise click.UsageError("-i asks questions, so it has no JSON form.")
-    service = open_service()
+    service = open_for(session, or_newest=True)
     if web:
         whose = service.run(lambda operation: sessions.reviewed(operation, session, turn))
         return _serve(service, whose, new, port or 0, not no_open)

@@ -14,9 +14,11 @@ from ...journal.review import gate, looks
 from ...journal.review import verify as verifying
 from ...journal.text.printable import one_line
 from .. import options, render, review_text, trials
-from ..options import command, complete_entry, complete_session, open_service, session_filter
+from ..options import command, complete_entry, complete_session, open_for, open_service, session_filter
 from ..terminal import note, report, style, wants_json
 from ..typed_text import outstanding
+
+_FETCH = " In a clone, run `bet fetch` first."
 
 
 @command("""
@@ -31,7 +33,7 @@ def accept(session: str, to: str | None) -> None:
 
     `bet review --new` then shows only what came since. No file changes, and the work can still be undone.
     """
-    result = open_service().run(lambda operation: looks.accept(operation, session, to), "undo")
+    result = open_for(session).run(lambda operation: looks.accept(operation, session, to), "undo")
     report(result, map(one_line, _accepted(result, f" {session}" * (session != "last"))))
 
 
@@ -109,8 +111,10 @@ def check(**request: Any) -> None:
     The exit status is 1 if a typed session owes a test or has undeclared changes, or if a session's review has one of
     the kinds that --fail-on names. So this can gate a commit or a CI run.
     """
+    from ...journal.share import check as checking
+
     asked = gate.CheckOptions(**request)
-    found = open_service().run(lambda operation: gate.check(operation, asked))
+    found = checking.check(open_service(), asked)
     unseen = render.gaps(found.gaps, "Not checked")
     if found.passed:
         return report(found, [one_line(_passed(found, asked)), *unseen])
@@ -134,7 +138,7 @@ def _subject(sessions: Sequence[str], one: str, many: str) -> str:
 def _passed(found: gate.CheckResult, asked: gate.CheckOptions) -> str:
     if not found.sessions:
         where = " in that range" * bool(asked.range) + " since then" * bool(asked.since)
-        return f"No session has edited anything{where}, so nothing {'was checked' if where else 'is owed'}."
+        return f"No session has edited anything{where}, so nothing {'was checked' if where else 'is owed'}.{_FETCH}"
     typed = f"{_subject(found.sessions, 'owes', 'owe')} no tests, and declared every change."
     if asked.fail_on:
         seen = ", as far as bet could see" * bool(found.gaps or found.warnings)

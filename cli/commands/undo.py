@@ -15,7 +15,7 @@ from ...journal.history.switching import UndoOptions
 from ...journal.history.turns import UNDO_TOOL
 from ...journal.operation import undoing
 from .. import options, render
-from ..options import PATH, command, complete_entry, open_service, session_filter, together
+from ..options import PATH, command, complete_entry, open_for, open_service, session_filter, together
 from ..terminal import echo, read_answer, report, wants_json
 
 _force = click.option("--force", is_flag=True, help="Overwrite the lines that conflict. That can be undone too.")
@@ -52,7 +52,7 @@ def undo(count: str | None, interactive: bool, session: str | None, paths: Seque
         raise click.UsageError(f"N is how many turns to undo, not {count[:80]!r}. `bet rollback` takes entry ids.")
     if interactive and (count is not None or wants_json()):
         raise click.UsageError("-i asks which turns to undo, so it takes no N and has no JSON form.")
-    service, how = open_service(), UndoOptions(UNDO_TOOL, **flags)
+    service, how = open_for(session), UndoOptions(UNDO_TOOL, **flags)
     if not interactive:
         result = undo_turns.undo(service, int(count or 1), session, paths, how)
     elif chosen := _pick(undo_turns.due(service, _MOST_OFFERED, session, paths, together=False)):
@@ -101,7 +101,7 @@ def rollback(
     made outside bet are undone only by id. Whatever cannot be undone is listed as a gap.
     """
     how = UndoOptions("rollback", force, preview, message, skip_conflicts=skip_conflicts, merge=merge)
-    result = undo_turns.rollback(open_service(), Selection(**what), turn, how)
+    result = undo_turns.rollback(open_for(what["session"], [*what["ids"], what["to"]]), Selection(**what), turn, how)
     report(result, render.undo(result))
 
 

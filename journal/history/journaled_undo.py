@@ -107,6 +107,8 @@ class JournaledFiles:
         found: list[Write] = []
         for path, outcome in sorted(self._outcomes.items()):
             state, switches = self._states[path], outcome.switches
+            if self._operation.is_fetched:  # work that is not here yet may still come, so it is not marked as undone
+                switches = tuple(switch for switch in switches if switch.entry not in outcome.by_hand)
             if switches or outcome.file != state.file:
                 change = replace(compare(path, state.file, outcome.file), switches=switches)
                 found.append(Write(state, outcome.file, replace(change, rewrite=outcome.is_rewrite and bool(switches))))

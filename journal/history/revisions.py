@@ -9,14 +9,14 @@ from datetime import datetime, timedelta
 from .. import units
 from ..errors import InvalidError, invalid, not_found
 from ..log.reader import Query
-from ..model import Kind, entry_id, listing, now
+from ..model import HERE, TAG, Kind, entry_id, listing, now, qualified
 from ..operation import Operation
 from . import shell_calls
 from .session_work import Stretch, TurnSpan, name_of, session_of
 
 AGENT_KINDS: tuple[Kind, ...] = ("edit", "native", "shell")
 _RETENTION = "The `keep` and `max_size` settings say how much history stays."
-_ID = r"[eE]?([0-9]{1,15})"
+_ID = rf"[eE]?([0-9]{{1,15}})(?:@({TAG}))?"
 _TURN = r"([0-9]{1,9}|last)"
 
 
@@ -26,7 +26,14 @@ def entry_number(operation: Operation, name: str, *, or_start: bool = False) -> 
     if not match:
         raise invalid(f"{name[:80]!r} is not an entry id.", "Give an id from the log, such as e12.")
     number, journal = int(match[1]), operation.journal
-    if (or_start and not number) or journal.has(number):
+    if or_start and not number:
+        return 0
+    if match[2] or operation.is_fetched:
+        if journal.has(known := qualified(number, match[2] or HERE)):
+            return known
+        hint = "A fetched session's ids are like e12@c41d09f, and `bet log --session SESSION` lists them."
+        raise not_found(f"{name.strip()} cannot be used here: it is an entry of another journal.", hint)
+    if journal.has(number):
         return number
     if 0 < number <= journal.pruned:
         raise not_found(

@@ -153,12 +153,12 @@ def switch(
     """
     journal, numbers = operation.journal, {entry for parts in target_states.values() for entry, _ in parts}
     touched = [entry for entry in map(journal.entry_of, sorted(numbers)) if entry]
-    if not options.force:
+    if not (options.force or operation.is_fetched):
         _check_branches(operation, touched, spanned, target_states, "undo" if kind == "rollback" else "redo")
     planner = UndoPlanner(operation, entries, options.way, preview=options.preview)
     planner.plan(target_states)
     if kind == "rollback":
-        _check_work_is_here(operation, touched, planner.files)
+        _check_work_is_here(operation, touched, planner)
     if planner.files.conflicts:
         raise _conflict(kind, options.may_force, planner.files)
     plan = plan_of(operation, planner.writes, _made_folders(journal, touched, target_states), planner.private)
@@ -167,7 +167,7 @@ def switch(
     staying = {gap.path for gap in planner.files.gaps if gap.reason == "kept"}
     others = (gap for gap in _gaps(operation, plan, made, target_states, spanned, paths) if gap.path not in staying)
     going = [entry for entry in entries if entry.number in numbers and kind == "rollback"]
-    merged = list(merged_copies.find(operation, going, plan.writes))
+    merged = [] if operation.is_fetched else list(merged_copies.find(operation, going, plan.writes))
     found = gaps.tidy([*planner.files.gaps, *others, *filter(None, map(gaps.shown, merged))])
     is_done = bool(switches) or any(write.changes_file for write in plan.writes)
     if not (is_done or options.linked):
@@ -235,8 +235,16 @@ def _check_branches(
                 raise WriteError("conflict", message, hint)
 
 
-def _check_work_is_here(operation: Operation, entries: Sequence[StoredEntry], files: JournaledFiles) -> None:
+def _check_work_is_here(operation: Operation, entries: Sequence[StoredEntry], planner: UndoPlanner) -> None:
     """Refuse to count work as undone if it is only missing because it is stashed, or on another branch."""
+    files = planner.files
+    if operation.is_fetched:
+        if files.by_hand and not (files.conflicts or any(write.changes_file for write in planner.writes)):
+            message = f"The files here lack the work of {listed_ids(sorted(files.by_hand))}. Nothing was changed."
+            error = WriteError("conflict", message, "Check out the branch that has that work, and undo it there.")
+            error.gaps = gaps.tidy(files.gaps)
+            raise error
+        return
     here = operation.checkout.head().branch if files.by_hand else None
     for entry in (entry for entry in entries if entry.number in files.by_hand):
         is_away = entry.branch not in (None, here) and not operation.checkout.lacks_branch(entry.branch or "")
@@ -291,7 +299,10 @@ def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> N
 
 def _warnings(operation: Operation, kind: Direction, files: JournaledFiles) -> list[str]:
     warnings: list[str] = []
-    if files.by_hand:
+    if files.by_hand and operation.is_fetched:
+        names = listed_ids(sorted(files.by_hand))
+        warnings.append(f"The files here lack changes of {names}. Wherever those are, they stay.")
+    elif files.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
         warnings.append(f"Changes of {listed_ids(sorted(files.by_hand))} had already been {done} by hand.")
     if moved := [f"{source} to {target}" for source, target in files.moved]:

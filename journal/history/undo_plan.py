@@ -33,8 +33,12 @@ class UndoPlanner:
 
     def plan(self, target_states: TargetStates) -> None:
         """Plan the writes. A move whose source cannot come back stays whole, or its content would be gone."""
-        staying: list[Gap] = []
         self._add(target_states)
+        if staying := [gap for gap in map(self._operation.objection, self.writes) if gap]:
+            left = {gap.path for gap in staying}
+            left.update(source for source, target in self.files.moved if target in left)
+            self.files, self.private = self._new_files(), []
+            self._add(target_states := {path: parts for path, parts in target_states.items() if path not in left})
         while not self.files.conflicts and (halves := self._half_moves()):
             target_states = dict(target_states)
             for number, source, target in halves:
@@ -76,7 +80,7 @@ class UndoPlanner:
                     states.append(
                         private[path].as_state() if path in private else self._operation.tree.file_state(path)
                     )
-        if not self._preview:
+        if not (self._preview or self._operation.is_fetched):
             with self._journal.write() as transaction:  # so that what is in the way has an id, and can be switched off
                 transaction.record_external(states)
         self.writes = self.files.writes(states)

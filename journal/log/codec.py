@@ -12,6 +12,7 @@ from ..errors import damaged
 from ..model import (
     Change,
     Declaration,
+    FetchedSwitch,
     Hunk,
     PrivateChange,
     PrivateVersion,
@@ -26,7 +27,7 @@ from ..model import (
 )
 
 Fields = dict[str, Any]
-"""An entry's JSON. It does not leave this package."""
+"""An entry's JSON. Outside this package, only the format of published sessions has it."""
 
 _TRAILER = b"\nBet-Entry: "
 _FOREIGN = "the journal holds a commit that bet did not make"
@@ -37,7 +38,7 @@ _SCALARS = (
 _OTHERS = """v number time kind targets folders flags declarations files private moves gaps suspects linked
 pruned sessions"""
 _ENTRY_KEYS = {*_SCALARS, *_OTHERS.split()}
-_CHANGE_SCALARS = ("form", "added", "removed", "moved_from", "switches", "rewrite")
+_CHANGE_SCALARS = ("form", "added", "removed", "moved_from", "switches", "rewrite", "fetched")
 _CHANGE_KEYS = {"path", "before", "after", "base", "hunks", *_CHANGE_SCALARS}
 _SINGLE_TARGET = {"redo": "reverses", "restore": "restores", "edit": "staged_at"}
 """The format has the one key `targets` for five fields. An entry's kind tells which it is."""
@@ -55,7 +56,7 @@ def to_message(entry: StoredEntry) -> bytes:
     what = [entry_id(n) for n in entry.related] or [change.path for change in entry.all_changes]
     subject = entry.message or f"{entry.tool or entry.kind} {listing(what, 3)}"
     line = "".join(c if c.isprintable() else " " for c in subject[:100]).strip()
-    body = dumps({"v": 1, **_entry_fields(entry)})
+    body = dumps({"v": 1, **entry_fields(entry)})
     return f"{entry_id(entry.number)}: {line}\n".encode() + _TRAILER + body.encode() + b"\n"
 
 
@@ -115,14 +116,14 @@ def _unknown(fields: Fields, known: set[str]) -> Unknown:
     return () if fields.keys() <= known else tuple(item for item in fields.items() if item[0] not in known)
 
 
-def _entry_fields(entry: StoredEntry) -> Fields:
+def entry_fields(entry: StoredEntry) -> Fields:
     optional = {name: getattr(entry, name) for name in (*_SCALARS, "folders", "flags")}
     optional |= {"targets": entry.related, "sessions": entry.pruned_sessions}
     optional |= {"declarations": [_present(vars(declaration)) for declaration in entry.declarations]}
     optional |= {"private": list(map(_private_fields, entry.private)), "linked": entry.linked, "moves": entry.moves}
     optional |= {name: [_present(item._asdict()) for item in getattr(entry, name)] for name in ("gaps", "suspects")}
     fields = {"number": entry.number, "time": entry.time.isoformat(), "kind": entry.kind, **_present(optional)}
-    pruned = {} if entry.pruned is None else {"pruned": list(map(_entry_fields, entry.pruned))}
+    pruned = {} if entry.pruned is None else {"pruned": list(map(entry_fields, entry.pruned))}
     return {**fields, **dict(entry.unknown), "files": list(map(_change_fields, entry.changes)), **pruned}
 
 
@@ -161,6 +162,7 @@ def to_change(fields: Fields) -> Change:
         _to_version(fields.get("base")),
         fields.get("rewrite", False),
         _unknown(fields, _CHANGE_KEYS),
+        tuple(FetchedSwitch(*switch[:4]) for switch in fields.get("fetched", ())),
     )
 
 

@@ -60,6 +60,12 @@ class Journal(JournalReader):
         return self.store.tip
 
     @property
+    def origin(self) -> str:
+        """Tells this journal from all others, and gives nothing away. It starts with a letter from a to e."""
+        digits = records.safe_key(f"origin {self.store.salt.hex() or self.path}")
+        return "abcde"[int(digits[:2], 16) % 5] + digits[2:17]
+
+    @property
     def generation(self) -> int:
         """Rises whenever stored versions may have gone."""
         return self.store.generation
@@ -149,8 +155,8 @@ class Journal(JournalReader):
         fs, folder = self.store.fs, self.store.place(f"{PRIVATE}/git")
         return [Mirror(fs, os.path.join(folder, name)) for name in (fs.names(folder) if fs.stat(folder) else ())]
 
-    def rows(self, table: Table[R]) -> Rows[R]:
-        return Rows(self.store, table)
+    def rows(self, table: Table[R], alias: tuple[str, str] = ("", "")) -> Rows[R]:
+        return Rows(self.store, table, alias)
 
     def logs(self, log: SessionLog[R]) -> SessionLogs[R]:
         return SessionLogs(self.store, log)

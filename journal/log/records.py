@@ -66,15 +66,17 @@ def write_row(row: Any, read: Read, add: Add) -> str:
 class Rows(Generic[R]):
     """One table in one store. A store that does not exist has no rows."""
 
-    def __init__(self, store: Store, table: Table[R]) -> None:
-        self._store, self._table = store, table
+    def __init__(self, store: Store, table: Table[R], alias: tuple[str, str] = ("", "")) -> None:
+        """With an `alias`, keys are stored with its second text at their start, in place of its first."""
+        self._store, self._table, (self._shown, self._stored) = store, table, alias
 
     def _ref(self, key: str) -> str:
-        return f"refs/{self._table.name}/{key}"
+        return f"refs/{self._table.name}/{self._stored}{key.removeprefix(self._shown)}"
 
     def names(self) -> list[str]:
         with self._store.explained():
-            return self._store.refs.names(self._table.name) if self._store.exists else []
+            names = self._store.refs.names(self._table.name) if self._store.exists else []
+        return [self._shown + name.removeprefix(self._stored) for name in names if name.startswith(self._stored)]
 
     def revision(self, key: str) -> str | None:
         """Return something that changes whenever a row does, without reading the row."""

@@ -26,6 +26,8 @@ class Retention(NamedTuple):
 
     seconds: float = float("inf")
     pruned: int = 0
+    is_full: bool = False
+    """Whether the store is over its size, so that what can be had again has to go."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,6 +143,39 @@ class MarkRow(NamedTuple):
     viewed: str | None = None
 
 
+class FetchedRow(NamedTuple):
+    """What one ref of a remote held when it was last fetched. `content` is the published session."""
+
+    remote: str
+    ref: str
+    time: float
+    commit: str = ""
+    refused: str | None = None
+    """Why the ref's newest commit was refused. The other fields are then those of an earlier one, if there was one."""
+    session: str = ""
+    origin: str = ""
+    agent: str | None = None
+    model: str | None = None
+    started: float = 0
+    ended: float = 0
+    numbers: Sequence[int] = ()
+    """Its entries, as their origin numbers them."""
+    in_force: Sequence[int | None] = ()
+    """How many parts of each of those are not undone. None for one that has no parts."""
+    paths: Sequence[str] = ()
+    size: int = 0
+    content: str | None = None
+
+
+class PushedRow(NamedTuple):
+    """A session of this workspace that is on a remote."""
+
+    remote: str
+    session: str
+    commit: str
+    paths: Sequence[str]
+
+
 class AcceptedRow(NamedTuple):
     entry: int
 
@@ -165,11 +200,19 @@ MARKS = Table("marks", MarkRow, lambda row: [row.path], lambda row, kept: _is_ol
 FEEDBACK = Table("feedback", FeedbackRow, has_expired=lambda row, kept: _is_older(row.time, kept.seconds))
 LOOKS = Table("looks", LookRow, has_expired=lambda row, kept: _is_older(row.time, kept.seconds))
 ACCEPTED = Table("accepted", AcceptedRow, has_expired=lambda row, kept: row.entry <= kept.pruned)
+FETCHED = Table(
+    "fetched",
+    FetchedRow,
+    lambda row: row.paths,
+    lambda row, kept: kept.is_full or _is_older(row.time, kept.seconds),
+    free_text=True,
+)
+PUSHED = Table("pushed", PushedRow, lambda row: row.paths)
 LEFTOVERS = Table("leftovers", LeftoverRow)
 # No number may be given out twice, and the clock is past every one that was.
 COUNTERS = Table("counters", CounterRow, replacement=lambda: CounterRow(int(time.time())))
 
-TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, FEEDBACK, LOOKS, ACCEPTED, LEFTOVERS, COUNTERS)
+TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, FEEDBACK, LOOKS, ACCEPTED, FETCHED, PUSHED, LEFTOVERS, COUNTERS)
 
 
 class Scrubber(Protocol):

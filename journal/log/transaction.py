@@ -89,6 +89,11 @@ class WriteTransaction:
         """Add an entry for changes that are on disk already, and return its number."""
         return self._add(draft, time).number
 
+    def append_copy(self, entry: StoredEntry) -> None:
+        """Add an entry of another journal under its own number, which must be higher than any here."""
+        self._last = entry.number - 1
+        self._add(entry, entry.time)
+
     def _add(self, draft: EntryDraft, time: datetime | None = None) -> StoredEntry:
         self._last = (self._last or self._journal.head()) + 1
         self._commits.add(entry := numbered(draft, self._last, time))

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,7 +15,18 @@ from ..history.log import history_path
 from ..log import staging
 from ..log.codec import dumps, from_message, to_message
 from ..log.records import table_of
-from ..log.tables import FORGOTTEN, SCAN_CACHE, SESSION_LOGS, STATE_FILES, TABLES, WITHHELD, PathLists, Table
+from ..log.tables import (
+    FORGOTTEN,
+    SCAN_CACHE,
+    SESSION_LOGS,
+    STATE_FILES,
+    TABLES,
+    WITHHELD,
+    FetchedRow,
+    PathLists,
+    PushedRow,
+    Table,
+)
 from ..model import PrivateVersion, StoredEntry, StoredGap, listing
 from ..operation import Operation, Runner
 from ..record import secret_fingerprints, tree_scan
@@ -187,6 +200,7 @@ class _ForgetFilter:
         versions = (raw.data for blob in self._blobs if (raw := repacker.reader.find(blob)))
         self._redactor = Redactor({path, *self._other_names(self._trace)}, itertools.chain(texts, versions))
         self._changed: set[str] = set()
+        self._shared: dict[str, object] = {}
         self.commits = [self._revised(*pair, self._trace) for pair in commits]
 
     def _staged(self, commits: _Decoded) -> Trace:
@@ -254,6 +268,7 @@ class _ForgetFilter:
         if found and not self._may_hold_file(table, *found):
             return target
         self._changed.add(name)
+        self._shared[name] = found and found[0]
         return None if found else replacement(self._repacker, table)
 
     def _may_hold_file(self, table: Table[Any], row: Any, content: bytes) -> bool:
@@ -297,8 +312,19 @@ class _ForgetFilter:
             chips=len(under("chips")),
             transactions=tuple(under("trx")),
             copies=kept.number,
-            warnings=(*[warning] * bool(copies), *kept.warnings),
+            warnings=(*[warning] * bool(copies), *kept.warnings, *self._on_remotes()),
         )
+
+    def _on_remotes(self) -> Iterator[str]:
+        """Say which published sessions have the file, since nothing here can take it off a remote."""
+        for row in (row for row in self._shared.values() if isinstance(row, PushedRow)):
+            again = shlex.join(["bet", "push", row.remote, "--session", row.session])
+            yield f"Session {row.session} on {row.remote} still has it. `{again}` replaces that copy."
+        if names := [row.session for row in self._shared.values() if isinstance(row, FetchedRow) and row.content]:
+            yield (
+                f"This drops the fetched {listing(names)}, of which `bet fetch` brings back all but that file. "
+                "The remote still has it."
+            )
 
 
 def _decoded(commits: list[Commit]) -> _Decoded:

@@ -21,7 +21,7 @@ from ..location import disk_usage
 from ..log import staging
 from ..log.codec import from_message, to_message
 from ..log.records import table_of
-from ..log.tables import Retention
+from ..log.tables import FETCHED, Retention
 from ..model import Change, PrivateChange, StepId, StoredEntry, entry_id, listing, now, plural
 from ..operation import Operation, Runner
 from ..store import pack
@@ -212,7 +212,8 @@ class _PruneFilter:
         """`size` is the store's, without private copies. The logs of calls will keep `logged` bytes of it."""
         self._repacker, self._policy, self._now, self._logged = repacker, policy, now(), logged
         self._damaged: set[str] = set()
-        self._cut = 0
+        self._cut, self._is_full = 0, size > policy.max_size
+        self._dropped_fetched: set[str] = set()
         self.commits = chain(repacker.read, refs.get(JOURNAL))
         entries = [from_message(commit.message) for commit in self.commits]
         by_size = self._count_over_size(refs, entries) if size > policy.max_size else 0
@@ -279,10 +280,13 @@ class _PruneFilter:
         if (found := intact_row(self._repacker, table, target)) is None:
             self._damaged.add(name)
             return replacement(self._repacker, table)
-        return None if table.has_expired(found[0], self._retention()) else target
+        if not table.has_expired(found[0], self._retention()):
+            return target
+        self._dropped_fetched.update([name] * (table is FETCHED))
+        return None
 
     def _retention(self) -> Retention:
-        return Retention(self._policy.keep.total_seconds(), self._cut)
+        return Retention(self._policy.keep.total_seconds(), self._cut, self._is_full)
 
     def filter_new_commits(self, commits: list[Commit]) -> list[Commit]:
         if self._base and not self._base.suffices_for(from_message(commit.message) for commit in commits):
@@ -305,6 +309,9 @@ class _PruneFilter:
     def warnings(self, size: int) -> Iterator[str]:
         if self._damaged:
             yield f"Dropped as damaged: {listing(sorted(self._damaged))}."
+        if count := len(self._dropped_fetched):
+            why = "to make room" if self._is_full else "for their age"
+            yield f"This drops {plural(count, 'fetched session')} {why}. `bet fetch` can bring those back."
         if self._still_viewed:
             yield (
                 "The last day's versions stay in the store for now, since views may name them. "

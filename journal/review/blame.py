@@ -33,6 +33,13 @@ class Author:
     session: str | None
     agent: str | None
     reason: str | None
+    model: str | None = field(default=None, metadata=OPTIONAL)
+    turn: int | None = field(default=None, metadata=OPTIONAL)
+    prompt: str | None = field(default=None, metadata=OPTIONAL)
+    remote: str | None = field(default=None, metadata=OPTIONAL)
+    """Where the session came from, if it was fetched."""
+    root: str | None = field(default=None, metadata=OPTIONAL)
+    """The other checkout in whose journal the entry is."""
 
 
 @dataclass(frozen=True, kw_only=True)

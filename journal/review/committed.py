@@ -17,7 +17,7 @@ from ..text.compare import readable
 from ..text.diff import shortest
 from ..text.merge import Block
 from ..worktree.git_open import HOW_TO_READ, why_unreadable
-from ..worktree.repository import Repository
+from ..worktree.repository import CommitSpan, Repository
 from .model import NetDiff, Section
 from .net_diffs import net_diffs
 
@@ -25,14 +25,20 @@ from .net_diffs import net_diffs
 class Commit:
     """One commit, against which hunks are held. Use it within one operation."""
 
-    def __init__(self, operation: Operation, commit: str | None, entries: Iterable[StoredEntry]) -> None:
-        self._operation, self._commit = operation, commit
+    def __init__(
+        self,
+        operation: Operation,
+        commit: str | None,
+        entries: Iterable[StoredEntry],
+        repository: Repository | None = None,
+    ) -> None:
+        self._operation, self._commit, self._given = operation, commit, repository
         self._bases = {entry_id(entry.number): entry.commit for entry in entries}
         self._tests: dict[str, Callable[[Block], bool]] = {}
 
     @cached_property
     def _repository(self) -> Repository | None:
-        return Repository.around(self._operation.tree.root)
+        return self._given or Repository.around(self._operation.tree.root)
 
     def has(self, diff: NetDiff, section: Section, enough: Callable[[Iterable[bool]], bool] = all) -> bool:
         """Say whether the commit has a hunk. With `any` for `enough`, one run of its lines will do."""
@@ -83,24 +89,30 @@ class Commit:
         return has
 
 
-def sessions_in(operation: Operation, commits: str) -> tuple[list[str], set[str]]:
-    """Return the sessions whose work is in a range of git commits, oldest first, and the paths that those change."""
-    if not (repository := Repository.around(operation.tree.root)):
-        if why := why_unreadable(operation.tree.root):
-            raise invalid(
-                f"{commits[:80]!r} names git commits, but bet cannot read the repository: {why}.", HOW_TO_READ
-            )
-        hint = "For a range of entries, write it as e3..e5."
-        raise invalid(f"{commits[:80]!r} names git commits, but this workspace is in no git repository.", hint)
-    span, journal, masker = repository.span(commits), operation.journal, Masker(operation)
+def repository_for(root: str, commits: str) -> Repository:
+    """Open the repository in which to read a range of commits."""
+    if repository := Repository.around(root):
+        return repository
+    if why := why_unreadable(root):
+        raise invalid(f"{commits[:80]!r} names git commits, but bet cannot read the repository: {why}.", HOW_TO_READ)
+    hint = "Run this in a clone. Where a command takes a range of entries, that is written as e3..e5."
+    raise invalid(f"{commits[:80]!r} names git commits, but this workspace is in no git repository.", hint)
+
+
+def sessions_in(operation: Operation, repository: Repository, span: CommitSpan, *, strictly: bool = False) -> list[str]:
+    """List the sessions whose work is in a range of git commits, oldest first.
+
+    `strictly` is for a journal of another checkout, whose sessions may have worked on the same commits in vain.
+    """
+    journal, masker = operation.journal, Masker(operation)
     numbers = {number for path in span.paths for number, _ in journal.steps(path, 0) if isinstance(number, int)}
     touching = journal.entries(Query(work=True, numbers=numbers), changes=False) if numbers else []
     found: list[str] = []
     for session in dict.fromkeys(entry.session for entry in touching if entry.session):
         work = SessionWork(journal, session)
-        base, tip = (Commit(operation, commit, work.entries) for commit in (span.base, span.tip))
+        base, tip = (Commit(operation, commit, work.entries, repository) for commit in (span.base, span.tip))
         # Lines that were changed again before they were committed are known only by when they were written.
-        meanwhile = {entry_id(entry.number) for entry in work.entries if entry.commit in span.parents}
+        meanwhile = {entry_id(entry.number) for entry in work.entries if entry.commit in span.parents and not strictly}
         diffs = (diff for diff in net_diffs(operation, work, masker) if diff.file.path in span.paths)
         if any(
             not base.has(diff, section)
@@ -109,4 +121,4 @@ def sessions_in(operation: Operation, commits: str) -> tuple[list[str], set[str]
             for section in diff.sections
         ):
             found.append(session)
-    return found, span.paths
+    return found

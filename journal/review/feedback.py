@@ -47,6 +47,7 @@ _WHOLE = 6000
 
 _NO_HOOKS = "No prompt of this session has reached bet's hooks, so bet cannot tell its agent anything."
 _NO_CONTEXT = "This session's client has taken no added context from bet's hooks. `bet install` brings them up to date."
+_FETCHED = "This session was fetched, so bet cannot reach its agent from here."
 _TURNED_OFF = "`notify = false` is set, so bet tells the agent nothing."
 
 
@@ -71,6 +72,8 @@ class Located(NamedTuple):
 def delivery(operation: Operation, session: str) -> Delivery:
     """Say how a session can be reached, by what its hooks have shown of its client."""
     hears = operation.journal.load(TOLD).get(session, Told()).hears
+    if operation.is_fetched:
+        return Delivery(None, _FETCHED)
     if not operation.usable_settings.notify:
         return Delivery(None, _TURNED_OFF)
     if hears:

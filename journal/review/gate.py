@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -53,9 +53,15 @@ _UNSEEN = ("not_stored", "unrecorded", "uncertain", "elsewhere")
 """The reasons of the gaps that hide work from the checks."""
 
 
-def check(operation: Operation, request: CheckOptions) -> CheckResult:
+def check(operation: Operation, request: CheckOptions, paths: Set[str] | None = None) -> CheckResult:
+    """With `paths`, a concern about other files does not count."""
     kinds = _kinds(request.fail_on)
-    sessions, covers = _scope(operation, request)
+    sessions, changed = _scope(operation, request)
+    paths = paths if changed is None else changed
+
+    def covers(concern: Concern) -> bool:
+        return paths is None or not concern.paths or not paths.isdisjoint(concern.paths)
+
     typed = [session for session in sessions if obligations.is_typed(operation, session)]
     owed = [item for session in typed for item in obligations.owed(operation, session)]
     undeclared = [item for session in typed for item in obligations.undeclared(operation, session)]
@@ -104,12 +110,17 @@ def _kinds(given: Iterable[str]) -> set[str]:
     return set(filter(None, names))
 
 
-def _scope(operation: Operation, request: CheckOptions) -> tuple[list[str], Callable[[Concern], bool]]:
-    """Return the sessions to check, oldest first, and a test of whether one of their concerns counts."""
+def is_of_entries(span: str) -> bool:
+    """Tell a range of entries from one of commits, whose names may be digits too."""
+    return all(end.strip().startswith("e") for end in span.split("..")) and revisions.is_range(span)
+
+
+def _scope(operation: Operation, request: CheckOptions) -> tuple[list[str], set[str] | None]:
+    """Return the sessions to check, oldest first, and for a range of commits the paths that those change."""
     if sum(choice is not None for choice in (request.session, request.since, request.range)) > 1:
         raise invalid("That chooses the sessions in two ways.", "Give only one of --session, --since and --range.")
     if request.session is not None:
-        return [revisions.session_id(operation, request.session, calls=True)], lambda _: True
+        return [revisions.session_id(operation, request.session, calls=True)], None
     query, testers = Query(kinds=revisions.AGENT_KINDS, work=True), list[str]()
     if request.since is not None:
         query = query._replace(since=(since := revisions.moment(request.since)))
@@ -117,13 +128,13 @@ def _scope(operation: Operation, request: CheckOptions) -> tuple[list[str], Call
         testers = [row.session for row in runs]
     elif request.range is None:
         last = revisions.last_session(operation)
-        return [last] if last else shell_calls.sessions(operation)[-1:], lambda _: True
-    elif all(end.strip().startswith("e") for end in request.range.split("..")) and revisions.is_range(request.range):
+        return [last] if last else shell_calls.sessions(operation)[-1:], None
+    elif is_of_entries(request.range):
         query = query._replace(numbers=revisions.entry_range(operation, request.range))
     else:
-        from .committed import sessions_in
+        from .committed import repository_for, sessions_in
 
-        sessions, paths = sessions_in(operation, request.range)
-        return sessions, lambda concern: not concern.paths or not paths.isdisjoint(concern.paths)
+        span = (repository := repository_for(operation.tree.root, request.range)).span(request.range)
+        return sessions_in(operation, repository, span), span.paths
     entries = operation.journal.entries(query, changes=False)
-    return list(dict.fromkeys(filter(None, [*(entry.session for entry in entries), *testers]))), lambda _: True
+    return list(dict.fromkeys(filter(None, [*(entry.session for entry in entries), *testers]))), None

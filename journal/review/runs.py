@@ -17,6 +17,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..edits.typed.validate import is_test_path
+from ..history.revisions import is_id
 from ..history.shell_calls import FORGOTTEN, LOST
 from ..model import brief, entry_id, listing, number_of, plural, shorten
 from ..results import ShellCall
@@ -108,7 +109,7 @@ class _Runs:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = weakref.proxy(evidence)
-        root, scripts, runs = evidence.operation.tree.root, dict[str, Script](), list[_Run]()
+        root, scripts, runs = evidence.operation.recorded_root, dict[str, Script](), list[_Run]()
         self.empty: ShellCall | None = None
         """The last run that found no test to run."""
         self.last_lost = -1
@@ -164,7 +165,7 @@ class _Runs:
 
     def changed_by_others(self, run: _Run) -> list[str]:
         """List the work's source files whose code someone else has changed since a run."""
-        if not isinstance(self._evidence.stretch, str):  # a turn is judged as it ended
+        if not isinstance(self._evidence.stretch, str) or self._evidence.operation.is_fetched:  # judged as it ended
             return []
         paths = (path for path, diff in self._evidence.diffs.items() if is_source(path) and not diff.masked)
         return [path for path in paths if self.history.differs_on_disk(path, run.moment)]
@@ -305,7 +306,7 @@ def failure_before(evidence: Evidence, path: str, test: str | None, entries: Seq
     Where the output named only some of the failed tests, or none, any failed run that took in the file is returned.
     """
     runs, language = _runs(evidence), language_of(path)
-    for end in sorted({bisect_left(runs.afters, number_of(name)) for name in entries if name[1:].isdigit()}):
+    for end in sorted({bisect_left(runs.afters, number_of(name)) for name in entries if is_id(name)}):
         passed = Coverage()
         for run in reversed(runs.runs[max(end - _RECENT_RUNS, 0) : end]):
             if run.call.outcome == "passed":

@@ -29,7 +29,7 @@ def for_sharing(operation: Operation, data: ReviewData) -> ReviewData:
     return Sharing(operation, data).data
 
 
-class _StrictMasker(Masker):
+class StrictMasker(Masker):
     """Also masks paths, and the tokens in source code that their shape gives away."""
 
     def __init__(self, operation: Operation) -> None:
@@ -53,7 +53,7 @@ class Sharing:
     """A review that is ready to share, and the diffs of its entries. Use it within one operation."""
 
     def __init__(self, operation: Operation, data: ReviewData) -> None:
-        self._operation, self._masker = operation, _StrictMasker(operation)
+        self._operation, self._masker = operation, StrictMasker(operation)
         self._differ, self._ignores = Differ(operation, Masker(operation)), cache(PathPolicy(operation).ignores)
         diffs = {path: self._without_ignored(diff) for path, diff in data.diffs.items()}
         masked = self._masker.result(replace(data, diffs=diffs, comments=()))
@@ -79,7 +79,7 @@ class Sharing:
             diff = replace(diff, old=EMPTY, new=EMPTY, blocks=(), notes=(*diff.notes, _IGNORED_AND_GONE))
         else:
             diff = excerpt(diff, 0)
-            old, new = (side.edited(_without_tokens) for side in (diff.old, diff.new))
+            old, new = (side.edited(secrets.without_tokens) for side in (diff.old, diff.new))
             diff = replace(diff, old=old, new=new, notes=(*diff.notes, _IGNORED))
         if isinstance(diff, NetDiff):
             sections = diff.sections if diff.blocks else tuple(replace(one, blocks=()) for one in diff.sections)
@@ -97,14 +97,10 @@ class Sharing:
         def mask(text: str) -> str:
             lines = text.split("\n")
             passing = [line for line in lines if line not in finished]
-            masked = iter(_without_tokens("\n".join(passing)).split("\n") if passing else ())
+            masked = iter(secrets.without_tokens("\n".join(passing)).split("\n") if passing else ())
             return "\n".join(line if line in finished else next(masked) for line in lines)
 
         return replace(diff, old=diff.old.edited(mask), new=diff.new.edited(mask))
-
-
-def _without_tokens(text: str) -> str:
-    return secrets.covered(text, secrets.token_like(text), keep_lines=True)
 
 
 def _without_hashes(diff: NetDiff) -> NetDiff:

@@ -208,7 +208,7 @@ class History:
         """List the changes that came while a command ran, but for those that it made itself before or in its tests."""
         start, end = (bisect_right(self.edits, at, key=lambda edit: edit.entry) for at in (moment.start, moment.after))
         own = set(map(number_of, moment.call.entries))
-        is_later = _writes_after_tests(moment, self._operation.tree.root) if own and start < end else None
+        is_later = _writes_after_tests(moment, self._operation.recorded_root) if own and start < end else None
         return [edit for edit in self.edits[start:end] if edit.entry not in own or (is_later and is_later(edit.path))]
 
 

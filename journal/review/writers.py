@@ -32,10 +32,13 @@ _Slots = list[int]
 _VERSIONS_SEARCHED = 30
 
 
-def writers(operation: Operation, path: str, file: File, lines: range) -> dict[int, StepId]:
-    """Map each of these lines, counted from 1, to the entry that wrote it. Lines that none wrote are left out."""
+def writers(operation: Operation, path: str, file: File, lines: range, until: int | None = None) -> dict[int, StepId]:
+    """Map each of these lines, counted from 1, to the entry that wrote it. Lines that none wrote are left out.
+
+    With `until`, the path's later history is not looked at.
+    """
     journal, moves = operation.journal, Moves(operation)
-    steps = journal.steps(path, 0)
+    steps = journal.steps(path, 0, until)
     found: dict[int, StepId] = {}
     joined: list[tuple[int, int]] = []
     due = [(up_to(journal, steps, file), [0] * (lines.start - 1) + list(lines))] if steps else []
@@ -158,8 +161,8 @@ class _Walk:
         before, after = self._document(version), self._document(change.after)
         if not (before and after):
             return False
-        there = _letters(before.body if hunks is None else b"".join(before.flat(h.start, h.end) for h in hunks))
-        return any((letters := _letters(after.flat(row, row + 1))) and letters in there for row in rows)
+        there = letters_of(before.body if hunks is None else b"".join(before.flat(h.start, h.end) for h in hunks))
+        return any((letters := letters_of(after.flat(row, row + 1))) and letters in there for row in rows)
 
     def _kept(
         self, version: Version | None, change: Change, rows: Collection[int], *, by_syntax_only: bool = False
@@ -170,11 +173,7 @@ class _Walk:
             return {}
         kept = syntax.kept_lines(change.path, before.text(), after.text())
         if kept is None and not by_syntax_only:
-            hunks = shortest(*([*map(squashed, document.keys())] for document in (before, after)))
-            kept, old_row, row = dict[int, int](), 0, 0
-            for hunk in (*hunks, Hunk(before.total, 0, 0)):
-                kept.update(zip(count(row), range(old_row, hunk.start)))
-                old_row, row = hunk.end, row + hunk.start - old_row + hunk.added
+            kept = same_lines(before, after)
         return {row: kept[row] for row in rows if kept and row in kept}
 
     def _document(self, version: Version | None) -> Document | None:
@@ -243,6 +242,16 @@ class _Walk:
         return self._resume_at(first - 1, slots[new:], old)
 
 
+def same_lines(before: Document, after: Document) -> dict[int, int]:
+    """Map each line of `after` that a diff finds in `before`, layout aside, to its line there. Lines count from 0."""
+    hunks = shortest(*([*map(squashed, document.keys())] for document in (before, after)))
+    kept, old_row, row = dict[int, int](), 0, 0
+    for hunk in (*hunks, Hunk(before.total, 0, 0)):
+        kept.update(zip(count(row), range(old_row, hunk.start)))
+        old_row, row = hunk.end, row + hunk.start - old_row + hunk.added
+    return kept
+
+
 def _moved_to(start: int, size: int, changes: Iterable[Change]) -> int | None:
     """Return where some lines, or a gap, start after these changes. Return None if a change touched them."""
     margin = 0 if size else 1
@@ -261,5 +270,5 @@ def _writes_any(hunks: Iterable[Hunk], slots: _Slots) -> bool:
     return any(any(slots[start : start + hunk.added]) for hunk, start in with_new_starts(hunks))
 
 
-def _letters(text: bytes) -> bytes:
+def letters_of(text: bytes) -> bytes:
     return re.sub(rb"[^\w\x80-\xff]+", b"", text)

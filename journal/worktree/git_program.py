@@ -23,18 +23,12 @@ SECONDS = 5.0
 _REST_SECONDS = 30.0
 """How long git is not run again in a folder in which it hung. A hook would otherwise wait once for each question."""
 _IDLE_SECONDS = 1.0
-_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH", "GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_")
+_INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH")
 """The only variables of git's that are passed on. They say nothing of which repository, index or refs to use."""
-_QUIET = {
-    "LC_ALL": "C",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-    "GIT_OPTIONAL_LOCKS": "0",
-    "GIT_NO_REPLACE_OBJECTS": "1",
-}
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
+_INHERITED_ONLINE = ("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_ASKPASS", "GIT_TERMINAL_", "GIT_ALLOW_")
+_PLAIN = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
+_NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
+_OFFLINE = {**_NO_TERMINAL, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 """A partial clone would otherwise fetch each object that it is asked for and lacks."""
 _SETTINGS = (
     "core.fsmonitor=",
@@ -47,6 +41,14 @@ _SETTINGS = (
 _hung: dict[str, float] = {}
 
 
+class Failed(Unreadable):
+    """A command ended with an error. `lines` are all that it wrote to stderr, and `output` those of stdout."""
+
+    def __init__(self, message: str, lines: Sequence[str], output: Sequence[str]) -> None:
+        super().__init__(message)
+        self.lines, self.output = lines, output
+
+
 def _executable() -> str:
     """Find git on the PATH. A relative folder there could lead to a program in the project, so none is searched."""
     for folder in filter(os.path.isabs, os.get_exec_path()):
@@ -57,7 +59,10 @@ def _executable() -> str:
 
 
 class GitProgram:
-    """Runs git in one folder. `options` come before each command, and only with `online` may git reach a remote."""
+    """Runs git in one folder. `options` come before each command.
+
+    Only with `online` may git reach a remote, and ask a user who is at a terminal for a password.
+    """
 
     def __init__(self, folder: str, options: Sequence[str] = (), *, online: bool = False) -> None:
         self.folder, self._options, self._online = folder, options, online
@@ -83,7 +88,8 @@ class GitProgram:
             lines = errors.decode(errors="replace").strip().split("\n")
             cause = next((line for line in lines if line.startswith("fatal: ")), lines[0]).removeprefix("fatal: ")
             cause += f" {lines[-1].strip()}" if cause.endswith(":") else ""
-            raise Unreadable(f"git says: {cause.rstrip('.')[:300] or f'exit status {process.returncode}'}")
+            message = f"git says: {cause.rstrip('.')[:300] or f'exit status {process.returncode}'}"
+            raise Failed(message, lines, output.decode(errors="replace").split("\n"))
         return output
 
     def text(self, *words: str, stdin: bytes = b"", codes: Collection[int] = (0,)) -> str:
@@ -92,19 +98,21 @@ class GitProgram:
     def start(self, words: Sequence[str], errors: int, variables: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
         if time.monotonic() < _hung.get(self.folder, 0):
             raise Unreadable("git did not answer in time")
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(_INHERITED)}
+        passed, may_ask = _INHERITED + _INHERITED_ONLINE * self._online, self._online and os.isatty(0) and os.isatty(2)
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(passed)}
+        limits = {} if may_ask else _NO_TERMINAL if self._online else _OFFLINE
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
         command = [_executable(), "--no-pager", *settings, *self._options, *words]
         try:
             return subprocess.Popen(
                 command,
                 cwd=self.folder,
-                env={**inherited, **_QUIET, **({} if self._online else _OFFLINE), **variables},
+                env={**inherited, **_PLAIN, **limits, **variables},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,
-                start_new_session=True,  # so that it has no terminal to ask at
-                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+                start_new_session=not may_ask,  # so that it has no terminal to ask at
+                creationflags=0 if may_ask else getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except (OSError, ValueError) as error:
             raise Unreadable(f"git cannot be started: {error}") from error
@@ -118,10 +126,9 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     """End a process that is still running, with all that it has started."""
     if process.poll() is None:
         with contextlib.suppress(OSError):
-            if sys.platform == "win32":
-                process.kill()
-            else:
+            if sys.platform != "win32":
                 os.killpg(process.pid, signal.SIGKILL)
+        process.kill()
 
 
 class ObjectReader:

@@ -147,7 +147,7 @@ class Api:
     def _run(self, target: undo.UndoTarget, work: Callable[[Operation], T], access: Access = "look") -> T:
         """Do some work on a target. A refusal names what the target's session or turns have in other workspaces."""
         try:
-            return self._service.run(work, access)
+            return (self._service.home if target.scope == "redo" else self._service).run(work, access)
         except BetError as error:
             error.gaps = self._resolved(target, error.gaps)
             raise

@@ -68,7 +68,7 @@ async function show(session, turn, onlyNew) {
   announcement?.remove();
   if (JSON.stringify(review) === JSON.stringify(state.review)) return loadMarks();
   const others = review.others.map((entry) => ({ ...entry, other: true }));
-  const entries = [...review.entries, ...others].sort((a, b) => a.id.slice(1) - b.id.slice(1));
+  const entries = [...review.entries, ...others].sort((a, b) => numberOf(a.id, review.head) - numberOf(b.id, review.head));
   state.entries = new Map(entries.map((entry) => [entry.id, entry]));
   state.review = review;
   takeMarks(placed);

@@ -10,7 +10,11 @@ const VERDICTS = {
 };
 const OUTCOMES = { passed: "span.pill.good", failed: "span.pill.urgent", unknown: "span.pill.warn" };
 
-const numberOf = (id) => Number(id?.slice(1) ?? 0);
+/** Order entries as the journal does. In a fetched session, ids have an origin, and this workspace's own come last. */
+function numberOf(id, head = state.review.head) {
+  const [number, origin = id && head >= 2 ** 51 ? "fffffff" : "0"] = (id ?? "e0").slice(1).split("@");
+  return parseInt(origin, 16) * 2 ** 24 + Number(number);
+}
 
 function resultOf({ outcome, tests, exit }) {
   if (!outcome) return exit ? `Exit ${exit}` : "";

@@ -1,0 +1,1 @@
+"""Sessions that travel through git remotes: publishing, fetching, and finding their work in commits."""

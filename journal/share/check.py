@@ -1,0 +1,156 @@
+"""`bet check` over every session within reach: this workspace's, other checkouts' and the fetched ones."""
+
+from __future__ import annotations
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from .. import spanning
+from ..errors import BetError
+from ..history import revisions
+from ..log.tables import FETCHED
+from ..operation import Operation
+from ..review import gate
+from ..review.committed import repository_for, sessions_in
+from ..review.gate import CheckOptions, CheckResult
+from ..service import Service
+from ..worktree.repository import CommitSpan, Repository
+from . import commits, marks, sources
+from .authorship import Subject, kept_rows
+from .bundle import Bundle
+from .catalog import Catalog
+from .commits import FileDiff
+from .extract import extract
+from .routing import reaching
+from .view import View
+
+_Found = tuple[str, Callable[[Operation], Bundle]]
+"""A session's name, and what gets its bundle."""
+
+
+def check(service: Service, options: CheckOptions) -> CheckResult:
+    is_of_last = options.session is options.since is options.range is None
+    with reaching(service, options.session, [options.range], or_newest=is_of_last) as chosen:
+        result = chosen.run(lambda operation: gate.check(operation, options))
+    if chosen is not service:
+        said = "That is the newest fetched session. `bet check --range A..B` finds those with work in some commits."
+        return replace(result, warnings=(*result.warnings, *[said] * is_of_last))
+    if options.since is not None:
+        return _with_others(service, options, result, *service.run(partial(_since, options)))
+    if options.range is None or gate.is_of_entries(options.range):
+        return result
+    repository = repository_for(service.project.tree.root, options.range)
+    span = repository.span(options.range)
+    return _with_others(service, options, result, *_in_range(service, repository, span), paths=span.paths)
+
+
+def _since(options: CheckOptions, operation: Operation) -> tuple[list[_Found], list[str]]:
+    catalog, since = Catalog(operation), revisions.moment(options.since or "").timestamp()
+    rows = [row for row in catalog.sessions.values() if row.ended >= since]
+    return [
+        (catalog.name_of(row), lambda o, row=row: Catalog(o).bundle(row)) for row in reversed(rows)
+    ], catalog.warnings()
+
+
+def _in_range(service: Service, repository: Repository, span: CommitSpan) -> tuple[list[_Found], list[str]]:
+    """Find the sessions from elsewhere that wrote lines of a range, or whose removals or binary files it has."""
+    roots = sources.other_roots(service)
+    has_fetched, encoding = service.run(lambda o: (bool(o.journal.rows(FETCHED).names()), o.encoding))
+    if not (roots or has_fetched):
+        return [], []
+    diffs = {diff.subject(): diff for diff in commits.diffs(repository, span.base, span.tip, span.paths, encoding)}
+    warnings = sources.credit(service, list(diffs))
+    authors = {who for subject, diff in diffs.items() for who in _new_lines(subject, diff).values()}
+    found: dict[tuple[str, str], _Found] = {}
+    for root in roots:
+        with contextlib.suppress(BetError):  # which is among the warnings already
+            names = spanning.run_in(service, root, lambda o: sessions_in(o, repository, span, strictly=True))
+            for name in dict.fromkeys([*names, *(who.session or "" for who in authors if who.root == root)]):
+                bundle = spanning.run_in(service, root, partial(extract, session=name, prompts=False))
+                found[bundle.origin, name] = name, lambda _, bundle=bundle: bundle
+    credited = {who.session for who in authors if who.remote}
+    for origin, session, one in (
+        service.run(partial(_fetched_in, repository, span, diffs, credited)) if has_fetched else ()
+    ):
+        found.setdefault((origin, session), one)
+    return list(found.values()), warnings
+
+
+def _new_lines(subject: Subject, diff: FileDiff) -> dict[int, sources.Author]:
+    """Leave out the lines that the range only reformats. They are the work of a session that was merged before."""
+    kept = kept_rows(diff.path, diff.old, diff.new, subject.authors) if subject.authors else {}
+    return {row: who for row, who in subject.authors.items() if row not in kept}
+
+
+def _fetched_in(
+    repository: Repository,
+    span: CommitSpan,
+    diffs: dict[Subject, FileDiff],
+    credited: set[str | None],
+    operation: Operation,
+) -> list[tuple[str, str, _Found]]:
+    catalog, places = Catalog(operation), defaultdict[int, list[tuple[Subject, int]]](list)
+    for subject, diff in diffs.items():
+        for mark in _other_marks(diff):
+            places[mark].append((subject, 0))
+    doubtful = sources.likely(catalog.hits(places), places)
+    names = {key: catalog.name_of(row) for key, row in reversed(catalog.sessions.items())}
+    operation.let_go()
+
+    def has_work(key: str) -> bool:
+        with (
+            contextlib.closing(View(operation, names[key], catalog.bundle(catalog.sessions[key]))) as view,
+            view.opened(operation) as fetched,
+        ):
+            return bool(sessions_in(fetched, repository, span, strictly=True))
+
+    rows = {
+        key: catalog.sessions[key] for key in names if names[key] in credited or (key in doubtful and has_work(key))
+    }
+    return [
+        (row.origin, row.session, (names[key], lambda o, row=row: Catalog(o).bundle(row))) for key, row in rows.items()
+    ]
+
+
+def _other_marks(diff: FileDiff) -> Iterator[int]:
+    """Yield the marks of what a diff removes, and of its two versions whole."""
+    path, keys = diff.source or diff.path, diff.old.keys()
+    for hunk in diff.hunks:
+        yield from (mark for mark, _ in marks.of_run("-", path, keys[hunk.start : hunk.end], 0))
+    if diff.source:
+        yield from (mark for mark, _ in marks.of_run("-", path, keys, 0))
+    yield from [marks.of_content("-", path, diff.before.version.blob)] if diff.before else ()
+    yield from [marks.of_content("+", diff.path, diff.after.version.blob)] if diff.after else ()
+
+
+def _with_others(
+    service: Service,
+    options: CheckOptions,
+    own: CheckResult,
+    others: Sequence[_Found],
+    warnings: Sequence[str],
+    paths: set[str] | None = None,
+) -> CheckResult:
+    """Check each of the other sessions as it ended, and add that to the result for this workspace's own."""
+
+    def check_one(found: _Found, operation: Operation) -> CheckResult:
+        name, get = found
+        with contextlib.closing(View(operation, name, get(operation))) as view, view.opened(operation) as fetched:
+            return gate.check(fetched, CheckOptions(name, options.fail_on, new=options.new), paths)
+
+    parts = [own, *(service.run(partial(check_one, found)) for found in others)]
+    sessions = tuple(dict.fromkeys(name for part in parts for name in part.sessions))
+    return CheckResult(
+        passed=all(part.passed for part in parts),
+        session=sessions[0] if len(sessions) == 1 else None,
+        sessions=sessions,
+        typed=any(part.typed for part in parts),
+        owed=tuple(item for part in parts for item in part.owed),
+        undeclared=tuple(item for part in parts for item in part.undeclared),
+        attention=tuple(item for part in parts for item in part.attention),
+        gaps=tuple(gap for part in parts for gap in part.gaps),
+        warnings=tuple(dict.fromkeys([*(text for part in parts for text in part.warnings), *warnings])),
+    )

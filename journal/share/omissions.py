@@ -1,0 +1,42 @@
+"""Wording what a published session lacks. A bundle has only a reason and a path, so it cannot write bet's hints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from ..history import gaps
+from ..model import GapReason, StoredGap
+from ..results import Gap
+from .bundle import Omission, Why
+
+_WORDING: dict[Why, tuple[GapReason, str]] = {
+    "secret": ("not_stored", "The change to {} is not published, because that holds secrets."),
+    "private": ("not_stored", "The change to {} is not published, because that is ignored or large."),
+    "ignored": ("not_stored", "The change to {} is not published, because git ignores that."),
+    "binary": ("not_stored", "The change to {} is not published, because that is binary and was not added to git."),
+    "excluded": ("not_stored", "The change to {} was left out of the push."),
+    "damaged": ("not_stored", "The change to {} is not published, because its history is incomplete."),
+    "forgotten": ("not_stored", "The session changed a file that was forgotten here, so that is left out."),
+    "outside": ("elsewhere", "The session changed files of this repository that are outside this workspace."),
+    "not_stored": ("not_stored", "The journal that recorded the session cannot undo all that it did to {}."),
+    "uncertain": ("uncertain", "Other files changed while the session ran, perhaps by it. They are not published."),
+    "unrecorded": ("unrecorded", "For some time, the session's calls were not recorded."),
+    "elsewhere": ("elsewhere", "The session also worked outside its workspace, and that is not published."),
+    "git": ("git", "The session moved HEAD, or changed refs or other parts of its repository. That is not published."),
+}
+_FOR_READER = "`bet review` shows more on the machine that recorded it."
+_FOR_PUSHER: dict[Why, str] = {
+    "binary": "`git add` it, and push again.",
+    "excluded": "Push without --exclude to add it.",
+}
+
+
+def as_gap(one: Omission) -> StoredGap:
+    reason, message = _WORDING[one.why]
+    hint = {"forgotten": "`bet forget --resume` lets it in again.", "outside": "Fetch at the top of the repository."}
+    return StoredGap(reason, one.path, message.format(one.path or "some files"), hint.get(one.why, _FOR_READER))
+
+
+def for_pusher(found: Iterable[Omission]) -> tuple[Gap, ...]:
+    worded = (as_gap(one)._replace(hint=_FOR_PUSHER.get(one.why, "")) for one in found)
+    return gaps.tidy(filter(None, map(gaps.shown, worded)))
