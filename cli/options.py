@@ -160,7 +160,9 @@ def open_service(**who: Any) -> Service:
     caller = this_process("command", "cli", context.params.get("author"))._replace(**who)
     with contextlib.suppress(OSError):  # the current folder may be the very thing that was deleted
         caller = caller._replace(folder=os.getcwd())
-    service = Service(Project(given_root() or None), caller)
+    service = Service(
+        Project(given_root() or None, read_only=bool(context.find_root().params.get("read_only"))), caller
+    )
     context.call_on_close(service.close)
     return service
 

@@ -75,6 +75,10 @@ class Operation:
         """The root that the journal's commands ran in."""
         return self.tree.root
 
+    def has_masks(self, path: str) -> bool:
+        """Say whether the journal's versions of a file have masks in place of some text."""
+        return False
+
     def objection(self, write: Write) -> Gap | None:
         """Return the gap for a write that an undo has to leave out. This workspace's own history is trusted."""
         return None

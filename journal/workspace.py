@@ -359,9 +359,10 @@ class Workspace(Editor):
         session, branch, patterns = given.get("session", "last"), given.get("branch"), given.get("exclude", ())
         if stage or branch is not None:
             self._service.check_writable()
-        return self._service.run(
-            lambda operation: export(operation, session, format, branch, patterns, force, turn, stage=stage, by=by)
-        )
+        with reaching(self._service, session) as service:
+            return service.run(
+                lambda operation: export(operation, session, format, branch, patterns, force, turn, stage=stage, by=by)
+            )
 
     def summary(self, *, session: str | None = None, since: str | datetime | None = None) -> SummaryResult:
         """Count what agents did, by kind, provenance, risk and file."""

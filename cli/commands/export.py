@@ -8,12 +8,11 @@ from collections.abc import Iterator
 
 import click
 
-from ...journal.errors import InvalidError
 from ...journal.model import plural
 from ...journal.review import export as exporting
 from ...journal.text.printable import one_line, safe
 from .. import options
-from ..options import command, open_service, session_filter
+from ..options import command, open_for, session_filter
 from ..terminal import coloured_diff, report, style, wants_json
 
 
@@ -29,7 +28,7 @@ from ..terminal import coloured_diff, report, style, wants_json
 @click.option("--format", "form", type=click.Choice(["patch", "mbox", "trace"]), help="Default: patch.")
 @click.option("--branch", metavar="NAME", help="Make this new git branch. The index, HEAD and files stay as they are.")
 @click.option(
-    "--stage", is_flag=True, help="Puts the session's work that is in force, and nothing else, in git's index."
+    "--stage", is_flag=True, help="Put the session's work that is in force, and nothing else, in git's index."
 )
 @click.option(
     "--by",
@@ -63,10 +62,11 @@ def export(
         raise click.UsageError(f"--stage and {'--format' if form else '--branch'} cannot be used together. Drop one.")
     if by == "turn" and form != "mbox" and branch is None:
         raise click.UsageError("--by turn makes commits, so it needs --format mbox or --branch.")
-    if stage and click.get_current_context().find_root().params.get("read_only"):
-        raise InvalidError("protected", "Nothing was staged, because of --read-only.", "Run it without --read-only.")
     name = "last" if session is None else session
-    result = open_service().run(
+    service = open_for(session)
+    if stage or branch is not None:
+        service.check_writable()
+    result = service.run(
         lambda operation: exporting.export(operation, name, form, branch, exclude, force, turn, stage=stage, by=by)
     )
     if stage:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from .. import units
 from ..errors import InvalidError, invalid, not_found
 from ..log.reader import Query
+from ..log.tables import FETCHED
 from ..model import HERE, TAG, Kind, entry_id, listing, now, qualified
 from ..operation import Operation
 from . import shell_calls
@@ -135,7 +136,10 @@ def session_id(operation: Operation, name: str, *, calls: bool = False) -> str:
         if pruned := operation.journal.pruned:
             message = f"No session's edits are left: the history up to {entry_id(pruned)} has been pruned."
             raise not_found(message, _RETENTION)
-        raise not_found("No session has edited anything in this workspace yet.", "Check the root with `bet status`.")
+        hint = "Check the root with `bet status`."
+        if operation.journal.rows(FETCHED).names():
+            hint = "A fetched session is never `last`. Give its id from `bet sessions`."
+        raise not_found("No session has edited anything in this workspace yet.", hint)
     if operation.journal.find(Query(session=name, uncertain=True), 1) or name == operation.session:
         return name
     if calls and shell_calls.rows(operation, name):
@@ -149,6 +153,9 @@ def session_id(operation: Operation, name: str, *, calls: bool = False) -> str:
         )
     if not matches and name and any(one.startswith(name) for one in operation.journal.pruned_sessions()):
         raise not_found(f"The entries of session {name[:80]!r} have been pruned.", _RETENTION)
+    if not matches and any(row.session == name.partition("@")[0] for _, row in operation.journal.rows(FETCHED).items()):
+        hint = "It can be reviewed, blamed, checked, exported and rolled back, under the id that `bet sessions` gives."
+        raise not_found(f"Session {name[:80]} was fetched, and this needs one that was recorded here.", hint)
     if not matches:
         raise not_found(f"There is no session {name[:80]!r}.", "List them with `bet sessions`.")
     return matches[0]

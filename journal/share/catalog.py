@@ -26,31 +26,32 @@ from ..model import TAG, listing, qualified
 from ..operation import Operation
 from ..results import Session
 from . import bundle as bundles
-from . import marks, remote
+from . import remote, signatures
 from .bundle import BadBundle, Bundle
 from .undos import local_undos
 
 T = TypeVar("T")
 _FILE = "fetched-1.sqlite"
+_FEW = 10
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS session (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT UNIQUE, revision TEXT, row TEXT);
-CREATE TABLE IF NOT EXISTS mark (value INT, session INT, share REAL, PRIMARY KEY (value, session)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS signature (value INT, session INT, share REAL, PRIMARY KEY (value, session)) WITHOUT ROWID;
 """
 
 
 class Hit(NamedTuple):
     key: str
-    mark: int
+    signature: int
     share: float
-    """How much the mark says: 1 for a telling line, and otherwise its share of the session's marks in that file."""
+    """How much it says: 1 for a telling line, and otherwise its share of the session's signatures in that file."""
 
 
 class Catalog:
-    """Use it within one operation, which must still hold the lock."""
+    """Use it within one operation. If much has to be indexed, that lets go of the lock, unless it `will_write`."""
 
-    def __init__(self, operation: Operation) -> None:
-        self._operation, self._journal = operation, operation.journal
+    def __init__(self, operation: Operation, *, will_write: bool = False) -> None:
+        self._operation, self._journal, self._will_write = operation, operation.journal, will_write
         self._table = operation.journal.rows(FETCHED)
 
     def bundle(self, row: FetchedRow) -> Bundle:
@@ -62,9 +63,10 @@ class Catalog:
 
     def _with_index(self, use: Callable[[sqlite3.Connection], T]) -> T:
         place = os.path.join(self._journal.path, "scan", _FILE)
-        for _ in range(2 * self._journal.writable):
+        for _ in range(0 if self._operation.project.read_only else 2):
             with contextlib.suppress(sqlite3.Error, OSError, ValueError, TypeError):
-                os.makedirs(os.path.dirname(place), exist_ok=True)
+                with contextlib.suppress(FileExistsError):
+                    os.mkdir(os.path.dirname(place))
                 with contextlib.closing(sqlite3.connect(place)) as db:
                     return use(self._current(db))
             with contextlib.suppress(OSError):
@@ -86,19 +88,25 @@ class Catalog:
             indexed = dict(db.execute("SELECT key, revision FROM session"))
             if stale := [(key,) for key, revision in indexed.items() if self._revisions.get(key) != revision]:
                 db.executemany("DELETE FROM session WHERE key = ?", stale)
-                db.execute("DELETE FROM mark WHERE session NOT IN (SELECT id FROM session)")
-            for key, revision in self._revisions.items():
+                db.execute("DELETE FROM signature WHERE session NOT IN (SELECT id FROM session)")
+        due = {key: revision for key, revision in self._revisions.items() if indexed.get(key) != revision}
+        if len(due) > _FEW and not self._will_write:
+            self._operation.let_go()
+        with db:
+            for key, revision in due.items():
                 with contextlib.suppress(ReadError):  # so the next fetch takes a damaged session for a new one
-                    if indexed.get(key) != revision and (row := self._table.get(key)):
+                    if row := self._table.get(key):
                         self._add(db, key, revision, row)
         return db
 
     def _add(self, db: sqlite3.Connection, key: str, revision: str | None, row: FetchedRow) -> None:
-        found = marks.of_session(self.bundle(row)) if row.content else set[marks.Mark]()
-        counts = Counter(mark.path for mark in found)
+        found = signatures.of_session(self.bundle(row)) if row.content else set[signatures.Signature]()
+        counts = Counter(signature.path for signature in found)
         id = db.execute("INSERT INTO session VALUES (NULL,?,?,?)", (key, revision, dumps(row))).lastrowid
-        values = [(mark.value, id, 1 if mark.is_telling else 1 / counts[mark.path]) for mark in found]
-        db.executemany("INSERT OR IGNORE INTO mark VALUES (?,?,?)", values)
+        values = [
+            (signature.value, id, 1 if signature.is_telling else 1 / counts[signature.path]) for signature in found
+        ]
+        db.executemany("INSERT OR IGNORE INTO signature VALUES (?,?,?)", values)
 
     @cached_property
     def rows(self) -> dict[str, FetchedRow]:
@@ -119,8 +127,9 @@ class Catalog:
         return {key: self.rows[key] for key in newest.values()}
 
     def hits(self, wanted: Collection[int]) -> list[Hit]:
-        sql = """SELECT session.key, mark.value, share FROM json_each(?) AS wanted
-                 CROSS JOIN mark ON mark.value = wanted.value CROSS JOIN session ON session.id = mark.session"""
+        sql = """SELECT session.key, signature.value, share FROM json_each(?) AS wanted
+                 CROSS JOIN signature ON signature.value = wanted.value
+                 CROSS JOIN session ON session.id = signature.session"""
         found = self._with_index(lambda db: db.execute(sql, (dumps(list(wanted)),)).fetchall()) if self.sessions else ()
         return [hit for hit in map(Hit._make, found) if hit.key in self.sessions]
 

@@ -18,14 +18,14 @@ from ..review.committed import repository_for, sessions_in
 from ..review.gate import CheckOptions, CheckResult
 from ..service import Service
 from ..worktree.repository import CommitSpan, Repository
-from . import commits, marks, sources
+from . import commits, signatures, sources
 from .authorship import Subject, kept_rows
 from .bundle import Bundle
 from .catalog import Catalog
 from .commits import FileDiff
 from .extract import extract
 from .routing import reaching
-from .view import View
+from .scratch import passing_copy
 
 _Found = tuple[str, Callable[[Operation], Bundle]]
 """A session's name, and what gets its bundle."""
@@ -94,17 +94,14 @@ def _fetched_in(
 ) -> list[tuple[str, str, _Found]]:
     catalog, places = Catalog(operation), defaultdict[int, list[tuple[Subject, int]]](list)
     for subject, diff in diffs.items():
-        for mark in _other_marks(diff):
-            places[mark].append((subject, 0))
+        for signature in _other_signatures(diff):
+            places[signature].append((subject, 0))
     doubtful = sources.likely(catalog.hits(places), places)
     names = {key: catalog.name_of(row) for key, row in reversed(catalog.sessions.items())}
     operation.let_go()
 
     def has_work(key: str) -> bool:
-        with (
-            contextlib.closing(View(operation, names[key], catalog.bundle(catalog.sessions[key]))) as view,
-            view.opened(operation) as fetched,
-        ):
+        with passing_copy(operation, names[key], catalog.bundle(catalog.sessions[key])) as fetched:
             return bool(sessions_in(fetched, repository, span, strictly=True))
 
     rows = {
@@ -115,15 +112,15 @@ def _fetched_in(
     ]
 
 
-def _other_marks(diff: FileDiff) -> Iterator[int]:
-    """Yield the marks of what a diff removes, and of its two versions whole."""
+def _other_signatures(diff: FileDiff) -> Iterator[int]:
+    """Yield the signatures of what a diff removes, and of its two versions whole."""
     path, keys = diff.source or diff.path, diff.old.keys()
     for hunk in diff.hunks:
-        yield from (mark for mark, _ in marks.of_run("-", path, keys[hunk.start : hunk.end], 0))
+        yield from (signature for signature, _ in signatures.of_run("-", path, keys[hunk.start : hunk.end], 0))
     if diff.source:
-        yield from (mark for mark, _ in marks.of_run("-", path, keys, 0))
-    yield from [marks.of_content("-", path, diff.before.version.blob)] if diff.before else ()
-    yield from [marks.of_content("+", diff.path, diff.after.version.blob)] if diff.after else ()
+        yield from (signature for signature, _ in signatures.of_run("-", path, keys, 0))
+    yield from [signatures.of_content("-", path, diff.before.version.blob)] if diff.before else ()
+    yield from [signatures.of_content("+", diff.path, diff.after.version.blob)] if diff.after else ()
 
 
 def _with_others(
@@ -138,7 +135,7 @@ def _with_others(
 
     def check_one(found: _Found, operation: Operation) -> CheckResult:
         name, get = found
-        with contextlib.closing(View(operation, name, get(operation))) as view, view.opened(operation) as fetched:
+        with passing_copy(operation, name, get(operation)) as fetched:
             return gate.check(fetched, CheckOptions(name, options.fail_on, new=options.new), paths)
 
     parts = [own, *(service.run(partial(check_one, found)) for found in others)]

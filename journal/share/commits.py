@@ -41,6 +41,10 @@ def diffs(
     repository: Repository, base: str | None, tip: str, paths: Iterable[str], encoding: str | None
 ) -> Iterator[FileDiff]:
     """Compare some paths in two commits. A file that has moved is compared with what it was at its old path."""
+
+    def is_gone(path: str) -> bool:
+        return not repository.blob_id(tip, path)
+
     before, after = (cache(partial(repository.committed, commit)) for commit in (base, tip))
     paths = sorted(paths)
     gone, new = ([path for path in paths if not side(path)] for side in (after, before))
@@ -55,5 +59,5 @@ def diffs(
             old,
             new,
             shortest(old.keys(), new.keys()),
-            lambda other: not repository.blob_id(tip, other),
+            is_gone,
         )

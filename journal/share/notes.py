@@ -21,7 +21,7 @@ from .authorship import Subject
 REF = "refs/notes/ai"
 _OURS = {"written_by": "bet"}
 """In each session's `custom_attributes`. A note is replaced only if all that it has is marked so."""
-_TOOLS = {"claude-code": "claude", "gemini-cli": "gemini", "copilot-cli": "github-copilot", "copilot": "github-copilot"}
+_TOOLS = {"claude-code": "claude", "vscode": "github-copilot", "copilot": "github-copilot-cli"}
 """The agents that git-ai calls otherwise."""
 
 
@@ -123,9 +123,8 @@ def _note(commit: str, subjects: Sequence[Subject], folder: str) -> bytes:
             key = f"s_{_digits('{tool}:{id}'.format(**agent))}"
             sessions[key] = {"agent_id": agent, "custom_attributes": _OURS}
             # An entry is a checkpoint. Its id is the same on every machine, so writing a note again changes nothing.
-            rows[f"{key}::t_{_digits(f'{key} {who.id.partition(chr(64))[0]} {who.time.timestamp():.3f}')}"].append(
-                row + 1
-            )
+            checkpoint = _digits(f"{key} {who.id.partition('@')[0]} {who.time.timestamp():.3f}")
+            rows[f"{key}::t_{checkpoint}"].append(row + 1)
         lines.append(f'"{path}"' if re.search(r"\s", path) or path == "---" else path)
         for key, own in rows.items():
             runs = (f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in sources.runs_of(own))

@@ -220,12 +220,11 @@ def _withdraw(service: Service, there: Remote, options: PushOptions) -> PushResu
         return own, journal.origin, named
 
     own, origin, named = service.run(look)
+    refs = {} if own == name or name == "last" else there.refs(for_push=True)
+    ref = next((ref for ref in (*named, *(ref for ref in refs if remote.name_in(ref) == name)) if ref in refs), "")
+    was, own = refs.get(ref), None if ref else own  # an id in full comes before one of this journal's that starts so
     if own:
         ref, was = _own_ref(there, own, origin)
-    else:
-        refs = there.refs(for_push=True)
-        ref = next((ref for ref in (*named, *(ref for ref in refs if remote.name_in(ref) == name)) if ref in refs), "")
-        was = refs.get(ref)
     if not was:
         whose = " that was pushed from here" * bool(own)
         message = f"{there.name} has no session {(own or name)[:80]!r}{whose}."

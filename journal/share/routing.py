@@ -28,7 +28,7 @@ def reaching(
         if not operation.journal.rows(FETCHED).names():
             return None
         from .catalog import Catalog
-        from .view import FetchedService
+        from .service import FetchedService
 
         catalog = Catalog(operation)
         row = catalog.named(name) if name else catalog.holding(tagged)

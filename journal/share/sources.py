@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,10 +19,10 @@ from ..operation import Operation
 from ..review.blame import Author, author
 from ..service import Service
 from ..worktree.git_folders import checkouts, git_folders_around
-from . import marks
+from . import signatures
 from .authorship import Subject, Tracer
 from .catalog import Catalog, Hit
-from .view import View
+from .scratch import passing_copy
 
 _MOST_TRIES = 10
 """For how many sessions one line is reason enough to read them."""
@@ -95,9 +94,9 @@ def likely(
     """Group hits by session and file, and keep those that are a telling line or most of its work there. Best first."""
     rows, shares = defaultdict[tuple[str, Subject], set[int]](set), Counter[tuple[str, Subject]]()
     for hit in hits:
-        for subject in {subject for subject, _ in places[hit.mark]}:
+        for subject in {subject for subject, _ in places[hit.signature]}:
             shares[hit.key, subject] += hit.share  # pyright: ignore[reportArgumentType]
-        for subject, row in places[hit.mark]:
+        for subject, row in places[hit.signature]:
             rows[hit.key, subject].add(row)
     found: dict[str, dict[Subject, set[int]]] = defaultdict(dict)
     for (key, subject), share in shares.items():
@@ -115,10 +114,10 @@ def _from_fetched(subjects: Sequence[Subject], operation: Operation) -> list[str
         keys, rows = subject.document.keys(), subject.open_rows
         paths = [*known.intersection((subject.path, subject.source)), *[""] * bool(subject.is_gone)]
         for path, run in ((path, run) for path in paths for run in runs_of(rows)):
-            for mark, row in marks.of_run("+", path, keys[run.start : run.stop], run.start):
-                places[mark].append((subject, row))
+            for signature, row in signatures.of_run("+", path, keys[run.start : run.stop], run.start):
+                places[signature].append((subject, row))
         for row in list(rows)[:1]:
-            places[marks.of_content("+", subject.path, subject.blob)].append((subject, row))
+            places[signatures.of_content("+", subject.path, subject.blob)].append((subject, row))
     found, warnings = likely(catalog.hits(places), places), catalog.warnings()
     names, tries = {key: catalog.name_of(catalog.sessions[key]) for key in found}, Counter[tuple[Subject, int]]()
     operation.let_go()
@@ -128,10 +127,7 @@ def _from_fetched(subjects: Sequence[Subject], operation: Operation) -> list[str
             tries.update(lines)
             row = catalog.sessions[key]
             try:
-                with (
-                    contextlib.closing(View(operation, names[key], catalog.bundle(row))) as view,
-                    view.opened(operation) as fetched,
-                ):
+                with passing_copy(operation, names[key], catalog.bundle(row)) as fetched:
                     _credit(fetched, due | {one for one in subjects if one.path in row.paths}, remote=row.remote)
             except BetError as error:
                 warnings.append(f"Session {names[key]} is left out. {error.message}")

@@ -154,13 +154,14 @@ def _fit(change: Change, document: Callable[[Version | None], Document | None]) 
 def _test_for(hint: Any) -> Callable[[Any], bool]:
     """Make a test of whether a value has a type, all the way down. It also bounds numbers and texts."""
     origin, arguments = get_origin(hint), get_args(hint)
+    container: Any = origin or hint
     if origin is Literal:
         return lambda value: type(value) is str and value in arguments
     if origin in (Union, UnionType):
         return lambda value: any(_test_for(one)(value) for one in arguments)
     if origin is tuple and arguments[-1] is not ...:
         return lambda value: (
-            type(value) is tuple and len(value) == len(arguments) and all(map(_passes, arguments, value))
+            isinstance(value, container) and len(value) == len(arguments) and all(map(_passes, arguments, value))
         )
     if origin in (tuple, Sequence):
         return lambda value: type(value) in (tuple, list) and all(map(_test_for(arguments[0]), value))
@@ -173,7 +174,7 @@ def _test_for(hint: Any) -> Callable[[Any], bool]:
         str: lambda value: type(value) is str and len(value) <= _LONGEST_TEXT,
         datetime: lambda value: value.tzinfo is not None,
     }
-    return simple.get(hint) or (lambda value: isinstance(value, origin or hint))
+    return simple.get(hint) or (lambda value: isinstance(value, container))
 
 
 def _passes(hint: Any, value: object) -> bool:

@@ -235,7 +235,7 @@ def test_the_command_refuses_flags_that_do_not_go_together(project):
     for words, cause in (
         ("export --stage --format mbox", "--stage and --format"),
         ("export --stage --by turn", "needs --format mbox or --branch"),
-        ("--read-only export --stage", "because of --read-only"),
+        ("--read-only export --stage", "open read-only"),
     ):
         with pytest.raises((click.UsageError, BetError), match=cause):
             bet.main([*words.split(), "--root", str(project.root)], standalone_mode=False)
@@ -245,7 +245,7 @@ def test_a_gap_is_named(project):
     committed(project)
     shell(project, {"a": File(b"a\n", PLAIN)}, gaps=(StoredGap("not_stored", "big", "big was not stored.", "Look."),))
     (warning,) = stage(project).warnings
-    assert "may not be staged" in warning and "big was not stored." in warning
+    assert "may be missing" in warning and "big was not stored." in warning
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))

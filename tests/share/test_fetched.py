@@ -276,3 +276,15 @@ def test_the_page_shows_a_fetched_session_and_undoes_and_redoes_a_file(second):
         page.get_by_role("dialog").get_by_role("button", name="Redo").click()
         expect(card).to_contain_text("LINE TWO!!")
         assert b"LINE TWO!!" in second["a.txt"]
+
+
+def test_work_that_was_never_committed_is_exported_in_a_clone_without_any_mask(team, first):
+    first.edit("a.txt", b"line 2", b"LINE 2")
+    first.write("keys.py", b"password = 'Tr0ub4dor3'\n")
+    first.bet("push")
+    second = team.clone()
+    result = second.bet("export", "run-1")
+    second.git("apply", stdin=result.content.encode())
+    assert (second["a.txt"], second["keys.py"], result.left_out) == (first["a.txt"], None, ("keys.py",))
+    with refused("not_found", "was fetched"):
+        second.bet("push", session="run-1")

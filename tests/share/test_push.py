@@ -150,8 +150,13 @@ def test_a_session_is_withdrawn_by_its_author_or_by_name(team, first):
     assert first.bet("push", withdraw=True, preview=True).action is None
     assert b"Withdrew session run-2" in first.run("push", "--withdraw").stdout
     assert second.bet("fetch").withdrawn == ("run-2",)
+    second.session = "run-12"
+    second.write("own.txt", b"new\n")
+    second.bet("push")
     second.bet("push", session="run-1", withdraw=True)
-    assert (team.refs(), second.bet("sessions")) == (["refs/heads/main"], ())
+    assert team.refs() == [f"{REF}2", "refs/heads/main"]
+    second.bet("push", withdraw=True)
+    assert (team.refs(), len(second.bet("sessions"))) == (["refs/heads/main"], 1)
     with refused("not_found", "no session 'run-2'"):
         first.bet("push", withdraw=True)
 

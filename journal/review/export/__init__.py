@@ -69,6 +69,7 @@ class _Exporter:
             )
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(self._masker.hides, "as secret")
+        self.leave_out(operation.has_masks, "since some of their text was masked when it was published")
         private = {change.path for entry in self.work.entries for change in entry.private} - set(self.left_out)
         if names := sorted(path for path in private if not any(matches(one, path) for one in exclude)):
             self.left_out += names
@@ -127,9 +128,7 @@ class _Exporter:
         ]
         if found:
             lines = "".join(f"\n  {line}" for line in found[:5]) + f"\n  and {len(found) - 5:,} more" * (len(found) > 5)
-            self.warnings.append(
-                f"The session has gaps, so some of its work may not be staged. See `bet review`.{lines}"
-            )
+            self.warnings.append(f"The session has gaps, so some of its work may be missing. See `bet review`.{lines}")
 
     def other_work(self, carried: Mapping[str, Set[StepId]]) -> str:
         """List other people's work that could not be kept out, as lines for a message."""
@@ -207,6 +206,8 @@ def export(
     if stage:
         operation.settle()
     exporter = _Exporter(operation, revisions.stretch(operation, session, turn), exclude)
+    if operation.is_fetched and not stage:
+        exporter.warn_of_gaps()
     if stage:
         return _to_index(exporter, force=force)
     if branch is not None:

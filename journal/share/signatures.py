@@ -1,7 +1,7 @@
 """Short checksums of changed lines, by which the sessions behind a diff are found without reading the others.
 
-A line's mark is of its first few words. A diff is searched for that run of words anywhere, so a formatter may join
-and wrap lines. Marks only pick the sessions to look at. `authorship.py` decides.
+A line's signature is of its first few words. A diff is searched for that run of words anywhere, so a formatter may join
+and wrap lines. Signatures only pick the sessions to look at. `authorship.py` decides.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ Side = Literal["+", "-"]
 _WORDS = 5
 
 
-class Mark(NamedTuple):
+class Signature(NamedTuple):
     value: int
     path: str
     """Empty if the line is telling enough to be looked for in a new file of any name."""
@@ -37,12 +37,12 @@ def _value(seed: int, checksum: int) -> int:
 
 
 def of_content(side: Side, path: str, blob: str) -> int:
-    """Return the mark of a whole version, which serves for a file or a change that has no words."""
+    """Return the signature of a whole version, which serves for a file or a change that has no words."""
     return _value(_seed(side, path), zlib.crc32(blob.encode()))
 
 
-def of_session(bundle: Bundle) -> set[Mark]:
-    found: set[Mark] = set()
+def of_session(bundle: Bundle) -> set[Signature]:
+    found: set[Signature] = set()
 
     @lru_cache(2)
     def lines(version: Version | None) -> list[bytes]:
@@ -59,21 +59,21 @@ def of_session(bundle: Bundle) -> set[Mark]:
         for side, (version, changed) in sides.items():
             own = set(_of_lines(side, change.path, changed))
             if version and not own and (side == "+" or not change.after):
-                own.add(Mark(of_content(side, change.path, version.blob), change.path, True))
+                own.add(Signature(of_content(side, change.path, version.blob), change.path, True))
             found |= own
     return found
 
 
-def _of_lines(side: Side, path: str, lines: Sequence[bytes]) -> Iterator[Mark]:
+def _of_lines(side: Side, path: str, lines: Sequence[bytes]) -> Iterator[Signature]:
     for words in (WORD.findall(MARK.split(line, 1)[0])[:_WORDS] for line in set(lines)):
         if letters := b"".join(words):
             checksum, is_telling = zlib.crc32(letters), len(letters) >= SHORTEST_COPY
             for place in (path, "") if is_telling and side == "+" else (path,):
-                yield Mark(_value(_seed(side, place), checksum), place, is_telling)
+                yield Signature(_value(_seed(side, place), checksum), place, is_telling)
 
 
 def of_run(side: Side, path: str, lines: Sequence[bytes], start: int) -> Iterator[tuple[int, int]]:
-    """Yield each mark that a run of lines may hold, with its line. The first of the lines has the number `start`."""
+    """Yield each signature that a run of lines may hold, with its line. The first line has the number `start`."""
     seed, words = _seed(side, path), [(word, at) for at, line in enumerate(lines, start) for word in WORD.findall(line)]
     for first, (_, at) in enumerate(words):
         checksum = 0

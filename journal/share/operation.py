@@ -1,0 +1,170 @@
+"""An operation on the scratch copy of a fetched session: what it may read and write of the files here."""
+
+from __future__ import annotations
+
+import contextlib
+import stat
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from ..errors import BetError, InvalidError
+from ..globs import matches
+from ..log.journal import Journal
+from ..model import (
+    HERE,
+    EntryDraft,
+    FetchedSwitch,
+    File,
+    StoredEntry,
+    git_mode,
+    listed_ids,
+    now,
+    qualified,
+)
+from ..operation import Operation
+from ..plan import Plan, Write
+from ..policy import PathPolicy
+from ..results import Gap
+from ..text.compare import compare
+from ..text.document import Document
+from ..text.similarity import SHORTEST_COPY, bare_lines
+from ..worktree.repository import Repository
+from . import masks
+from .bundle import Bundle
+
+_NOTHING = File(b"", stat.S_IFREG | 0o644)
+
+
+class FetchedOperation(Operation):
+    """Whatever this would write goes to `home`, the operation on the workspace itself."""
+
+    is_fetched = True
+
+    def __init__(self, home: Operation, journal: Journal, name: str, bundle: Bundle) -> None:
+        super().__init__(home.project, home.caller, home.connection, lambda operation, always: None, 0)
+        self.journal, self._home, self._name, self._bundle = journal, home, name, bundle
+        self.has_scanned = False
+        self._lines: dict[str, Mapping[bytes, bytes]] = {}
+
+    @property
+    def recorded_root(self) -> str:
+        return self._bundle.root or self.tree.root
+
+    @cached_property
+    def session(self) -> str:
+        """Nobody works in a scratch copy, so no name is the caller's own session."""
+        return "\0"
+
+    @cached_property
+    def _repository(self) -> Repository | None:
+        return Repository.around(self.tree.root)
+
+    @cached_property
+    def _policy(self) -> PathPolicy:
+        return PathPolicy(self._home)
+
+    def let_go(self) -> None:
+        self._home.let_go()
+
+    def draft(self, *arguments: Any, **options: Any) -> EntryDraft:
+        return self._home.draft(*arguments, **options)
+
+    def _why_not(self, path: str) -> str | None:
+        """Say why a session from elsewhere may neither read nor write a file."""
+        if self._policy.is_secret(path) or self._policy.skips(path):
+            return "it is secret, forgotten or in another workspace"
+        if any(matches(pattern.casefold(), path.casefold()) for pattern in self.usable_settings.protect):
+            return "the `protect` setting lists it"
+        repository, head = self._repository, self.checkout.head().commit
+        is_hidden = repository.would_not_track(head, path) if repository else self._policy.ignores(path)
+        return "git ignores it" if is_hidden else None
+
+    def as_here(self, path: str, file: File) -> File:
+        """Give a published version the permissions that it has here, and the lines that were masked if it has those."""
+        if file.is_link:
+            return file
+        here = None
+        with contextlib.suppress(BetError):
+            here = self.tree.file_state(path, read=False).file
+        mode = self.tree.new_file(b"", executable=bool(file.mode & stat.S_IXUSR)).mode
+        file = replace(file, mode=here.mode if here and git_mode(here.mode) == git_mode(mode) else mode)
+        if path not in self._bundle.masked or not here:
+            return file
+        if path not in self._lines:
+            self._lines[path] = self._unmasked(path)
+        return masks.with_lines(file, self._lines[path])
+
+    def _unmasked(self, path: str) -> Mapping[bytes, bytes]:
+        bundle, head = self._bundle, self.checkout.head().commit
+        with contextlib.suppress(BetError):
+            if self._repository and self._repository.blob_id(head, path) and not self._why_not(path):
+                last = Document.of(bundle.file(bundle.histories()[path][-1][1].after))
+                here = Document.of(self.tree.file_state(path).file)
+                return masks.unmasked(last, here) if last and here else {}
+        return {}
+
+    def has_masks(self, path: str) -> bool:
+        return path in self._bundle.masked
+
+    def objection(self, write: Write) -> Gap | None:
+        why, hint = write.changes_file and self._why_not(write.path), "Change it by hand, if you trust the session."
+        if not why and self._bundle.masked and masks.adds_mask(write.before.file, write.after):
+            why = "a line that would come back had a secret, which was not published"
+            hint = "Undo that file by hand, or on the machine that recorded the session."
+        return (
+            Gap(path=write.path, reason="kept", message=f"{write.path} stays as it is, because {why}.", hint=hint)
+            if why
+            else None
+        )
+
+    def apply(self, plan: Plan, draft: EntryDraft) -> int:
+        if draft.kind != "rollback":
+            raise InvalidError("protected", "A fetched session can only be rolled back.", "Use `bet redo` for a redo.")
+        places, fetched = dict(draft.moves), defaultdict[str, list[FetchedSwitch]](list)
+        for write in plan.writes:
+            own = write.change.switches
+            place = write.path if write.changes_file else places.get(write.path, write.path)
+            fetched[place] += (
+                FetchedSwitch(write.path, n, part, now)
+                for n, part, _, now in own
+                if isinstance(n, int) and self.journal.has(n)
+            )
+        writes = [
+            Write(before, after, replace(compare(change.path, before.file, after), fetched=tuple(fetched[change.path])))
+            for before, after, change in plan.writes
+            if change.before != change.after
+        ]
+        message = draft.message or f"Undo {listed_ids(draft.undoes, 4)} of the fetched session {self._name}"
+        plain = replace(draft, undoes=(), moves=(), flags=(*draft.flags, "fetched"), message=message)
+        return self._home.apply(Plan(tuple(writes), plan.prune), plain)
+
+    def settle(self, *, always: bool = False) -> None:
+        """With `always`, note which of the session's files are gone, and which other files have lines of them.
+
+        So an undo follows a file that was moved here, and names one into which the session's lines were pasted.
+        """
+        if not always or self.has_scanned:
+            return
+        self._home.settle(always=True)
+        self.has_scanned, journal, home = True, self.journal, self._home.journal
+        known = {path: journal.file(journal.version(path)) for path in journal.paths()}
+        telling = {line for file in known.values() for line in bare_lines(file) if len(line) >= SHORTEST_COPY}
+        changes = [compare(path, file, None) for path, file in known.items() if file and not self.tree.exists(path)]
+        gone = {change.before.blob for change in changes if change.before}
+        repository = self._repository
+        base = next((entry.commit for entry in self._bundle.work if entry.commit), None)
+        base = base if base and repository and repository.has_commit(base) else None
+        with journal.write() as transaction:
+            transaction.add_file(_NOTHING)
+            for path in (path for path in home.paths() if path not in known):
+                version, then = home.version(path), repository.blob_id(base, path) if repository and base else None
+                file = home.file(version) if version and version.blob != then else None
+                if file and (file.version.blob in gone or not telling.isdisjoint(bare_lines(file))):
+                    transaction.add_file(file)
+                    # Only a file that is known to be new can be where another one has moved to.
+                    changes.append(compare(path, None if base and not then else _NOTHING, file))
+            number = max(qualified(home.head(), HERE), journal.head() + 1)
+            transaction.append_copy(StoredEntry(number=number, time=now(), kind="outside", changes=tuple(changes)))
