@@ -253,7 +253,7 @@ class Recorder:
             workspace=event.workspace,
             roots=event.roots,
             beyond=event.beyond,
-            is_blind=bool(reach and reach.is_blind),
+            is_blind=bool(reach and roots.is_blind(root, reach)),
             # The description of a command that writes a secret file may quote what it writes.
             description=label(event.description, _LONGEST_DESCRIPTION) if command == event.command else None,
             row=os.urandom(6).hex(),

@@ -60,6 +60,12 @@ def _repository(folder: str) -> str | None:
     return next((above for above in _upwards(folder) if os.path.lexists(os.path.join(above, ".git"))), None)
 
 
+def is_blind(root: str, reach: Reach) -> bool:
+    """Say whether a command may write where nothing watches: its paths cannot be told, or there are too many."""
+    places = (reach.folders, reach.mentions, [place for place in reach.writes if inside(root, place) is None])
+    return reach.is_blind or max(map(len, places)) > _MOST_PLACES
+
+
 class Spread:
     """Where one call may write. If it is recorded `alone` in its own workspace, the others are like any other place."""
 

@@ -51,6 +51,7 @@ def reach(command: str, folder: str, temp: str | None = None, *, is_powershell: 
             powershell.note(command, effects)
     except (TooMuchError, RecursionError, OSError, ValueError):
         effects.folders[effects.start] = None
+        effects.untold += 1  # the rest of the command is unread
     detaches = effects.detaches or effects.jobs > 0
     mentions = tuple(place for place in effects.mentions if place not in effects.writes)
     writes, removes, folders = tuple(effects.writes), tuple(effects.removes), tuple(effects.folders)

@@ -44,9 +44,28 @@ pwsh -NoProfile -Command 'Remove-Item ..\other\a.txt'             → !../other/
 Remove-Item $env:OUT -Recurse                                     → blind
 $p = Read-Host; Set-Content $p x                                  → blind
 $given = @{ Path = 'x' }; Remove-Item @given                      → blind
+echo :) & del ..\other\a.txt                                      → !../other/a.txt
+}; cmd /c "echo ) & del x"; ri y                                  → !x !y
+$all = @('x'; 'y'); ri $all                                       → !x !y
+$all = 'x',⏎'y'; ri $all,⏎z                                       → !x !y !z
+$all = @('x'); $all += 'y'; ri $all                               → !x blind
+$p = 'x'; if ($q) { $p = 'y' }; ri $p                             → !x !y
+Set-Content x, y 'text'; Set-Content 'text' -Path z               → x y z
+Move-Item x, y ..\other                                           → !x !y ../other/x ../other/y
+foreach ($f in 'x','y') { [IO.File]::Move($f, "$f.old") }         → !x !y x.old y.old
+foreach ($f in '*.a','*.b') { gci src -Filter $f | ri }           → !src/*.a !src/*.b
+foreach ($d in 'x','y') { cd $d; ri z }                           → blind
+if ($q) { cd src }; ri z                                          → blind
+gi ..\other | gci | ri -Exclude x, y -ev failed                   → !../other/* !failed
+'x' | % { "..\other\$_" } | ri                                    → !../other/x
+'x' | % { ri $_ }; Get-Thing | % { ri $_ }                        → !x blind
+Write-Host "gone: $(ri x)" '$(ri y)' @"⏎$(ri z)⏎"@                → !x !z
+cmd /c del x (Get-Thing)                                          → !x blind
 npm test 2>&1 # Remove-Item ..\other                              →
 """.strip().splitlines()
-ROWS = [(command.strip(), set(names.split())) for command, names in (row.split("→") for row in TABLE)]
+ROWS = [
+    (command.strip().replace("⏎", "\n"), set(names.split())) for command, names in (row.split("→") for row in TABLE)
+]
 
 
 @pytest.fixture
@@ -65,6 +84,36 @@ def test_a_command_names_its_places_and_may_write_anything(project, files):
         return {name.replace(os.sep, "/").replace(" ", "␣") for name in paths.values()} | {*["blind"] * found.is_blind}
 
     assert {command: shown(command) for command, names in ROWS if shown(command) != names} == {}
+
+
+def many(count):
+    return ",".join(f"'../other/{n}'" for n in range(count))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"$all = {many(65)}; Remove-Item $all",
+        f"{many(65)} | Remove-Item",
+        f'$a = {many(9)}; $b = {many(9)}; Remove-Item "$a/$b"',
+        f"$a = {many(9)}; Remove-Item (Join-Path $a $a)",
+        "echo;" * 20_000 + "Remove-Item x",
+        "(" * 5000 + "Remove-Item x",
+        " " * 300_000 + "Remove-Item x",
+    ],
+    ids=["variable", "pipe", "string", "join", "steps", "depth", "length"],
+)
+def test_what_is_past_a_limit_counts_as_untold(tmp_path, command):
+    assert reach(command, str(tmp_path), is_powershell=True).is_blind
+
+
+@pytest.mark.parametrize(("count", "form"), [(70, "{} | Remove-Item"), (250, "Remove-Item {}")])
+def test_the_loss_of_the_last_of_very_many_paths_gets_a_warning(project, files, ws, hook, count, form):
+    project[last := f"../other/{count - 1}"], call = b"lost\n", {"command": form.format(many(count))}
+    hook("PreToolUse", "PowerShell", call)
+    project[last] = project["src/b.txt"] = None
+    hook("PostToolUse", "PowerShell", call)
+    assert any("could not tell where" in warning for warning in ws.rollback(session="run-1").warnings)
 
 
 def test_no_text_makes_the_reading_fail(tmp_path):
