@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Collection
 
+from ...journal.path_forms import relative
 from ...journal.worktree.git_folders import checkouts, git_folders_around
 from ...journal.worktree.git_open import git_state
 from . import files
@@ -23,7 +24,7 @@ def planned(root: str, hidden: Collection[str], shown: Collection[str]) -> files
     file = files.read(os.path.join(folders.common, "info", "exclude"), folders.common)
     text = file.before or ""
     for path in (*hidden, *shown):
-        name = os.path.relpath(path, folders.top).replace(os.sep, "/")
+        name = relative(path, folders.top)
         pattern = re.sub(r"[\\*?\[]", r"\\\g<0>", name).replace("\n", "?")
         rule = f"{_MARK}\n/{pattern}\n"
         others = [top for top in checkouts(folders).values() if top != folders.top and os.path.lexists(f"{top}/{name}")]
