@@ -316,8 +316,9 @@ def _claude_settings(root: str | None) -> Iterator[tuple[str, dict[str, object]]
 
 def _turned_on(root: str | None, *keys: str) -> str | None:
     """Return the settings file of Claude Code that has the last word on a switch, if that turns it on."""
-    values = [(path, value) for path, data in _claude_settings(root) if (value := find(data, keys)) is not None]
-    return values[-1][0] if values and values[-1][1] is True else None
+    client = CLIENTS["claude"]
+    found = list(_switch_values(client, Switch(client.hooks.place, keys), root)) if client.hooks else []
+    return next((path for path, _, value in found[-1:] if value is True), None)
 
 
 def _sandbox_allows(root: str | None, folder: str) -> bool:
