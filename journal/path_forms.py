@@ -9,11 +9,18 @@ def native_path(path: str) -> str:
         return path
     import re
 
-    path = re.sub(r"^[\\/]{2}[?.][\\/]UNC(?=[\\/])", "/", path, flags=re.IGNORECASE)
-    path = re.sub(r"^(?:[\\/]{2}[?.])?[\\/](?=[A-Za-z]:)", "", path)
     if (drive := re.match(r"/([A-Za-z])(?:/|$)", path)) and not os.path.exists(drive[0]):
         path = f"{drive[1]}:/{path[drive.end() :]}"
-    return (path[0].upper() + path[1:] if path[1:2] == ":" else path).replace("/", os.sep)
+    return windows_path(path)
+
+
+def windows_path(path: str) -> str:
+    """Return a path with backslashes, and with any drive first and in capitals. This does not look at the disk."""
+    import re
+
+    path = re.sub(r"^[\\/]{2}[?.][\\/]UNC(?=[\\/])", "/", path, flags=re.IGNORECASE)
+    path = re.sub(r"^(?:[\\/]{2}[?.])?[\\/](?=[A-Za-z]:)", "", path)
+    return (path[0].upper() + path[1:] if path[1:2] == ":" else path).replace("/", "\\")
 
 
 def joined(folder: str, path: str) -> str:

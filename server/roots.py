@@ -24,6 +24,7 @@ from mcp import types
 from ..journal import location
 from ..journal.errors import BetError, invalid
 from ..journal.identity import find_root
+from ..journal.path_forms import windows_path
 from ..journal.worktree.paths import inside
 
 _PATIENCE_SECONDS = 5
@@ -104,9 +105,9 @@ def readings(uri: str, *, windows: bool = os.name == "nt") -> Iterator[str]:
     host = "" if host.lower() == "localhost" else host
     for text in dict.fromkeys([unquote(path, errors="surrogateescape")] * bool(found) + [path]):
         if windows:
-            text = (f"//{host}{text}" if host else re.sub(r"^/(?=[A-Za-z]:)", "", text)).replace("/", "\\")
+            text = windows_path(f"//{host}{text}" if host else text)
             if re.match(r"[A-Za-z]:(?:\\|$)|\\\\", text):
-                yield text[0].upper() + text[1:] + "\\" * text.endswith(":")
+                yield text + "\\" * text.endswith(":")
         elif text.startswith("/") and not host:
             yield text
 

@@ -140,6 +140,7 @@ def test_only_a_client_that_repeats_calls_goes_on_being_asked(monkeypatch):
         ("file:////host/share", "//host/share", "\\\\host\\share"),
         ("/c:/a%20b", "/c:/a%20b", "C:\\a%20b"),
         ("c:\\a", None, "C:\\a"),
+        ("\\\\?\\c:\\a", None, "C:\\a"),
         ("https://host/a", None, None),
         ("file:a", None, None),
         ("", None, None),
