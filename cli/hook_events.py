@@ -115,7 +115,7 @@ class Hook:
         from ..journal.caller import this_process
         from ..journal.record import missed, roots
 
-        request, event = self._request, _with_native_paths(event)
+        request = self._request
         self._root = request.root or event.folder
         top = self._root = roots.project_root(request.root, os.environ.get("CLAUDE_PROJECT_DIR"), event.folder)
         if self._kept and top != self._kept.tree.root:
@@ -248,10 +248,3 @@ class Hook:
         except BetError as error:
             error.hint = _MOVED if error.code == "not_found" else error.hint
             raise
-
-
-def _with_native_paths(event: Event) -> Event:
-    from ..journal.path_forms import native_path
-
-    paths, roots = (tuple(map(native_path, given)) for given in (event.paths, event.roots))
-    return event._replace(folder=event.folder and native_path(event.folder), paths=paths, roots=roots)

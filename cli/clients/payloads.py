@@ -25,7 +25,7 @@ class Event(NamedTuple):
     """`shell` stands for any tool that may write files it does not name. None for a prompt or a turn's end."""
     tool: str | None = None
     paths: tuple[str, ...] = ()
-    """The files that a native tool names, as given: absolute, or from `folder`."""
+    """The files that a native tool names, in the system's form: absolute, or from `folder`."""
     command: str | None = None
     prompt: str | None = None
     arguments: Mapping[str, object] = {}
@@ -92,14 +92,14 @@ def parse(data: bytes) -> Event | None:
         return None
     if phase == "prompt" and (subagent or _is_own_prompt(client, payload.get("prompt"))):
         return None
-    roots = tuple(filter(_is_path, strings(payload.get("workspace_roots"))))
+    roots = tuple(map(native_path, filter(_is_path, strings(payload.get("workspace_roots")))))
     refused, context = phase == "after" and _is_refusal(name, payload), client.context
     takes_context = name in context.events.split() and (not context.sign or payload.get(context.sign) is True)
     event = Event(
         client.name,
         phase,
         session=_text(payload, "conversation_id", "session_id", "sessionId"),
-        folder=next(filter(_is_path, [*strings(payload.get("cwd")), *roots]), None),
+        folder=next(map(native_path, filter(_is_path, [*strings(payload.get("cwd")), *roots])), None),
         prompt=_text(payload, "prompt") if phase == "prompt" else None,
         failed=refused or name.endswith("ToolUseFailure") or _reports_failure(payload.get("tool_response")),
         subagent=subagent,
@@ -216,7 +216,7 @@ def _tool_call(event: Event, name: str, payload: dict[str, object]) -> Event | N
     if built_in and tool in _EDITS:
         paths = tuple(dict.fromkeys(_paths(tool, arguments)))
         if paths and all(map(_is_path, paths)):
-            return event._replace(kind="native", paths=paths)
+            return event._replace(kind="native", paths=tuple(map(native_path, paths)))
     return event
 
 
