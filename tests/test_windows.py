@@ -55,6 +55,21 @@ def test_a_hook_records_whatever_form_its_paths_have(project, ws, form):
     assert (ws.rollback(session="run-1").gaps, project.files()) == ((), {"a.txt": b"a\r\n"})
 
 
+def test_an_edit_in_a_folder_after_the_tests_is_untested(project):
+    project["src/m.py"], project["test_m.py"] = b"a = 1\n", b"assert True\n"
+    call = {"command": "python gen.py && pytest && sed -i s/1/2/ src/m.py"}
+    send_hook(project, "PreToolUse", "Bash", call)
+    project["src/m.py"] = b"a = 2\n"
+    send_hook(project, "PostToolUse", "Bash", call, tool_response={"stdout": "2 passed in 0.01s\n"})
+    assert project.json("review")["verdict"]["state"] == "untested"
+
+
+def test_tests_are_found_by_the_name_of_their_folder(project):
+    project["m.py"], project["tests/check.py"] = b"a = 1\n", b"assert True\n"
+    during_a_command(project, lambda: (project.root / "m.py").write_bytes(b"a = 2\n"))
+    assert "untested" in [item["kind"] for item in project.json("review")["attention"]]
+
+
 def test_no_other_name_for_a_file_passes_the_guards(project, ws):
     import win32api
 

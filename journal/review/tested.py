@@ -17,6 +17,7 @@ from ..edits.typed.validate import is_test_path
 from ..errors import BetError, DamagedStore
 from ..history.session_work import query_for
 from ..model import Version, entry_id, number_of
+from ..path_forms import joined
 from ..results import ShellCall
 from ..runners.commands import Script, Step
 from ..shell.reach import Reach, covers, reach
@@ -82,7 +83,7 @@ def tested_languages(evidence: Evidence) -> set[str]:
         folder = folders.popleft()
         with contextlib.suppress(OSError):
             for name in tree.fs.names(tree.absolute(folder))[:_MOST_NAMES]:
-                path, count = os.path.join(folder, name), count + 1
+                path, count = posixpath.join(folder, name), count + 1
                 if "." in name:
                     paths += [path] if language_of(name) is not None and is_test_path(path) else []
                 elif name not in _FOREIGN_FOLDERS and tree.is_folder(path):
@@ -243,7 +244,7 @@ def _writes_after_tests(moment: Moment, root: str) -> Callable[[str], bool] | No
     later = [_reach(step, start) for step in steps[at + 1 :]]
 
     def is_later(path: str) -> bool:
-        place = os.path.join(root, path)
+        place = joined(root, path)
         if any(covers(pattern, place) for one in later for pattern in one.writes):
             return True
         if any(covers(pattern, place) for one in earlier for pattern in one.writes):
