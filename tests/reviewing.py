@@ -18,7 +18,8 @@ from betools.journal.review.session import gather
 from betools.journal.text.compare import compare
 from support import BET
 
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium-headless-shell", "chromium", "chromium-browser"))), None)
+"""The headless shell is the same engine without the browser's own pages, which each new window would load."""
 
 
 class Agent:
