@@ -1,6 +1,8 @@
 import os
 import shutil
+import tempfile
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import folding
 import pytest
@@ -15,6 +17,17 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def tmp_path(request, tmp_path):
+    """A test marked `real_disk` stays in the system's temp folder when pytest's own is moved, as to a tmpfs."""
+    if "PYTEST_DEBUG_TEMPROOT" in os.environ and request.node.get_closest_marker("real_disk"):
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as top:
+            (folder := Path(top).resolve() / tmp_path.name).mkdir(0o700)
+            yield folder
+    else:
+        yield tmp_path
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,8 @@ from faults.rig import ROUNDS
 
 from support import fsck, git
 
+pytestmark = pytest.mark.real_disk
+
 LIBRARY = """
 import json, sys
 from betools.journal import Workspace

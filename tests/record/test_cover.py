@@ -7,6 +7,8 @@ import pytest
 from betools.journal.worktree.platform import birth
 from support import refused
 
+pytestmark = pytest.mark.real_disk
+
 
 @pytest.fixture
 def aged(project):

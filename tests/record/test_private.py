@@ -15,6 +15,8 @@ from betools.journal.maintenance.forget import forget
 from betools.journal.record import private_scan
 from support import fsck, git, refused
 
+pytestmark = pytest.mark.real_disk
+
 KEY = b"TOKEN=plum-4711\n"
 MEGABYTE = 1 << 20
 

@@ -24,7 +24,7 @@ from betools.journal.worktree import platform
 from betools.journal.worktree.watcher import FEW_NAMES
 from support import BET, eventually, fsck
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these tests read /proc")
+pytestmark = [pytest.mark.real_disk, pytest.mark.skipif(sys.platform != "linux", reason="these tests read /proc")]
 LISTING_MODULES = (
     "import os, sys; leave = os._exit\n"
     "os._exit = lambda status: (print(*sys.modules, flush=True), leave(status))\n"

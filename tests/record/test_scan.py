@@ -16,6 +16,8 @@ from betools.journal.globs import IgnoreRules
 from betools.journal.worktree import scan
 from support import fsck, git, refused
 
+pytestmark = pytest.mark.real_disk
+
 
 def state(root):
     found = {}

@@ -12,6 +12,8 @@ from betools.journal import BetError, Workspace
 from betools.journal.maintenance.forget import forget, resume
 from support import BET, fsck, git, refused
 
+pytestmark = pytest.mark.real_disk
+
 KEY = b"K=Abc123secret\n"
 
 

@@ -15,6 +15,8 @@ from betools.journal.log.tables import SCAN_CACHE
 from betools.journal.worktree import platform
 from support import BET, connect, fsck, numbered, refused, send_hook
 
+pytestmark = pytest.mark.real_disk
+
 FILES = {"keep.txt": numbered(9), "old.txt": b"first project\n", "src/a.txt": b"a\n"}
 OTHER = {"main.go": b"package main\n", "keep.txt": b"another text\n"}
 

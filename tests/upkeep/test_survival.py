@@ -81,6 +81,7 @@ def test_a_kill_at_any_step_loses_nothing(project, ws, ago, tmp_path, chore):
     assert step > 10
 
 
+@pytest.mark.real_disk
 def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(project, ws, person, ago):
     ago(days=300)
     for n in range(8):

@@ -16,6 +16,8 @@ from betools.journal.worktree.mirror import Mirror, Update
 from betools.journal.worktree.ref_changes import History
 from support import git
 
+pytestmark = pytest.mark.real_disk
+
 QUIET = Update((), None, True)
 STATE = "git show-ref; git stash list; git config --local -l; git status; git reflog; git submodule status"
 

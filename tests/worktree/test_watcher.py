@@ -16,7 +16,7 @@ from betools.journal.policy import PathPolicy
 from betools.journal.worktree import inotify, platform, scan, watcher
 from support import connect
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a watcher")
+pytestmark = [pytest.mark.real_disk, pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a watcher")]
 ROUNDS = int(os.environ.get("BET_TEST_ROUNDS", "1"))
 NAMES = ["a", "b", "c", "d.log", "build", "node_modules", "pyvenv.cfg", ".env", "caf\udce9"]
 RULES = [b"", b"*.log\n", b"a\n", b"/b/\n!d.log\n", b"build\n"]
