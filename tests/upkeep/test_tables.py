@@ -39,6 +39,8 @@ def sample_rows(number, path, text):
         tables.FEEDBACK: (tables.FeedbackRow("agent", time.time(), ["c1"]), None),
         tables.LOOKS: (tables.LookRow("agent", time.time(), number, number), None),
         tables.ACCEPTED: (tables.AcceptedRow(number), None),
+        tables.FETCHED: (tables.FetchedRow("origin", f"refs/{number}", time.time(), paths=[path]), text.encode()),
+        tables.PUSHED: (tables.PushedRow("origin", "agent", "0" * 40, [path]), None),
         tables.LEFTOVERS: (tables.LeftoverRow([f"stuck{number}"]), None),
         tables.COUNTERS: (tables.CounterRow(number), None),
     }
@@ -144,13 +146,14 @@ def test_gc_drops_the_rows_that_expire_with_the_history(project, ws, store):
         "feedback",
         "looks",
         "accepted",
+        "fetched",
     ]
     assert problems(project) == []
 
 
 def test_forget_drops_the_rows_about_a_file_and_keeps_the_others(project, store):
     assert project.json("forget", "private", "--yes")["status"] == "ok"
-    about_files = ("views", "chips", "marks")
+    about_files = ("views", "chips", "marks", "fetched", "pushed")
     assert keys(store) == {table.name: ["1"] if table.name in about_files else ["1", "2"] for table in TABLES}
     files = b"".join(path.read_bytes() for path in store.rglob("*") if path.is_file())
     assert b"plum-42" not in files + git("--git-dir", store, "cat-file", "--batch-all-objects", "--batch")
