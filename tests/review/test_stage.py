@@ -7,7 +7,8 @@ import random
 
 import click
 import pytest
-from review.test_export import PLAIN, ROUNDS, RUNNABLE, committed, move, shell, tree
+from machines import Team
+from review.test_export import PLAIN, ROUNDS, RUNNABLE, committed, exported, move, shell, tree
 
 from betools.cli.main import bet
 from betools.journal import BetError, Workspace
@@ -239,6 +240,119 @@ def test_the_command_refuses_flags_that_do_not_go_together(project):
     ):
         with pytest.raises((click.UsageError, BetError), match=cause):
             bet.main([*words.split(), "--root", str(project.root)], standalone_mode=False)
+
+
+def run(project, *commands, **details):
+    """Run git commands as one entry of the session, which may change the file `a`."""
+    before = project["a"]
+    for command in commands:
+        project.git(*command.split())
+    after, project["a"] = project["a"], before
+    shell(project, {"a": File(after, PLAIN)}, **details)
+
+
+def assert_only_exported(project, expected, **options):
+    mbox = exported(project, "mbox", **options)
+    exported(project, "branch", **options)
+    assert "mine" not in project.git("log", "-p", "out").decode()
+    assert "+mine" not in mbox.content and "-mine" not in mbox.content
+    assert stage(project, **options).warnings == mbox.warnings
+    assert project.git("show", ":a") == project.git("show", "out:a") == expected
+    return mbox.warnings
+
+
+@pytest.mark.parametrize("turn", [None, 2])
+def test_a_persons_changes_that_were_stashed_and_popped_stay_out(project, turn):
+    committed(project, a=numbered(20))
+    edit(project, "a", b"line 3\n", b"mine\n")
+    shell(project, {"a": File(project["a"].replace(b"line 7\n", b"first\n"), PLAIN)}, turn=1)
+    edit(project, "a", b"line 8\n", b"line 8\n" if turn else b"mine too\n")
+    edit(project, "a", b"line 12\n", b"")
+    run(project, "stash", turn=1)
+    shell(project, {"a": File(project["a"].replace(b"line 18\n", b"second\n"), PLAIN)}, turn=2)
+    run(project, "add a", "stash pop", "reset", turn=2)
+    both = project["a"]
+    for data in (numbered(20), both):
+        shell(project, {"a": File(data, PLAIN)}, turn=3)
+    expected = numbered(20).replace(b"line 18\n", b"second\n")
+    if turn:
+        stage(project, turn=turn)
+        assert project.git("show", ":a") == expected
+    else:
+        assert assert_only_exported(project, expected.replace(b"line 7\n", b"first\n")) == ()
+
+
+def test_a_file_that_was_copied_away_and_back_brings_nobodys_lines(project, ws):
+    committed(project, a=numbered(9))
+    edit(project, "a", b"line 3", b"mine")
+    shell(project, {"spare": File(project["a"], PLAIN), "a": File(numbered(9), PLAIN)})
+    ws.replace("a", start=3, end=4, content="an experiment")
+    shell(project, {"a": File(project["spare"], PLAIN)})
+    ws.replace("a", start=8, content="agent")
+    (note,) = assert_only_exported(project, numbered(9).replace(b"line 8", b"agent"))
+    assert note == "Left out as a spare copy of a file that was put back: spare."
+
+
+@pytest.mark.parametrize("back", [b"mine\nagent\n", b"mine\n"])
+def test_lines_that_came_back_mixed_with_the_sessions_need_force(project, ws, back):
+    committed(project, a=numbered(9))
+    edit(project, "a", b"line 3\n", b"mine\n")
+    run(project, "stash")
+    shell(project, {"a": File(numbered(9).replace(b"line 3\n", back), PLAIN)})
+    if b"agent" not in back:
+        ws.replace("a", old="mine", content="mine, improved")
+    with nothing_staged(project, "conflict", "rest on other work"):
+        stage(project)
+    assert "built on other work" in stage(project, force=True).warnings[0]
+    assert project.git("diff") == b""
+
+
+def test_the_session_may_restore_its_own_lines_after_their_removal_was_staged(project, ws):
+    committed(project, a=numbered(5))
+    ws.write("b", content="b\n")
+    for old, new in (("line 3", "one"), ("one", "two"), ("two", "one"), ("one", "line 3"), ("line 3", "one")):
+        ws.replace("a", old=old, content=new)
+        assert (stage(project).warnings, project.git("diff")) == ((), b"")
+
+
+def test_the_sessions_own_lines_can_be_edited_after_a_stash(project, ws):
+    committed(project, a=numbered(9))
+    edit(project, "a", b"line 3", b"mine")
+    ws.replace("a", start=7, content="draft")
+    run(project, "stash")
+    run(project, "stash pop")
+    ws.replace("a", start=7, content="agent")
+    assert assert_only_exported(project, numbered(9).replace(b"line 7", b"agent")) == ()
+
+
+def test_a_file_that_was_moved_away_and_back_is_in_no_mail(tmp_path):
+    machine = Team(tmp_path).start({"a": numbered(9)})
+    edit(machine, "a", b"line 3", b"mine")
+    machine.prompt("work")
+    machine.sh("mv a spare")
+    machine.sh("mv spare a")
+    machine.edit("a", b"line 8", b"agent")
+    result = machine.bet("export", "run-1", format="mbox")
+    assert (result.left_out, result.commits, "mine" in result.content) == (("spare",), 1, False)
+
+
+def test_a_fetched_session_is_staged_whole_on_a_branch_that_lacks_it(tmp_path):
+    team = Team(tmp_path)
+    first = team.start({"a": numbered(9), "b": numbered(5, "b"), "gone": b"gone\n"})
+    first.prompt("work")
+    first.edit("a", b"line 2\n", b"agent\n")
+    first.sh("mv b c && rm gone && echo new > new")
+    first.publish()
+    second = team.clone()
+    work = second.git("ls-files", "--stage")
+    second.git("checkout", "-q", "HEAD~1")
+    (warning,) = second.bet("export", "run-1", stage=True).warnings
+    assert "may lack its work" in warning and second.git("ls-files", "--stage") == work
+    assert second["a"] == numbered(9) and second.bet("export", "run-1", stage=True).staged == ()
+    second["a"] = numbered(9).replace(b"line 2", b"theirs")
+    second.git("add", "-A")
+    with nothing_staged(second, "conflict", "overlap what is staged"):
+        second.bet("export", "run-1", stage=True)
 
 
 def test_a_gap_is_named(project):

@@ -13,7 +13,7 @@ from ...globs import matches
 from ...history import revisions
 from ...history.log import label
 from ...history.masking import Masker
-from ...history.session_work import SessionWork, Stretch, name_of, session_of
+from ...history.session_work import Stretch, name_of, session_of
 from ...model import StepId, StoredEntry, listing
 from ...operation import Operation
 from ...policy import PathPolicy
@@ -25,6 +25,7 @@ from ...worktree.repository import ANONYMOUS, Repository
 from .commits import committed, mail, new_commits
 from .messages import messages
 from .series import ORIGIN, Delta, Origin, Series, without
+from .set_aside import ExportedWork
 
 Format = Literal["patch", "mbox", "trace"]
 Grouping = Literal["entry", "turn"]
@@ -56,7 +57,7 @@ class _Exporter:
         self._subject = name_of(stretch)
         is_on_disk = operation.tree.fs.persistent
         self.repository = Repository.around(operation.tree.root) if is_on_disk else None
-        self._masker, self.work = Masker(operation), SessionWork(operation.journal, stretch)
+        self._masker, self.work = Masker(operation), ExportedWork(operation.journal, stretch, self.repository)
         self.entries: list[StoredEntry] = self._masker.result(self.work.entries)
         self.left_out: list[str] = []
         self.warnings: list[str] = revisions.pruning_of(operation, stretch)
@@ -70,6 +71,7 @@ class _Exporter:
         self.entries = without(self.entries, {p for p in self._paths() if any(matches(one, p) for one in exclude)})
         self.leave_out(self._masker.hides, "as secret")
         self.leave_out(operation.has_masks, "since some of their text was masked when it was published")
+        self.leave_out(self.work.spare_copies().__contains__, "as a spare copy of a file that was put back")
         private = {change.path for entry in self.work.entries for change in entry.private} - set(self.left_out)
         if names := sorted(path for path in private if not any(matches(one, path) for one in exclude)):
             self.left_out += names
@@ -292,6 +294,11 @@ def _to_index(exporter: _Exporter, *, force: bool) -> ExportResult:
             "--force stages just those lines too, as the session left them, and --exclude leaves a file out.",
         )
     exporter.warnings += staging.warnings()
+    if exporter.operation.is_fetched and staging.files:
+        exporter.warnings.append(
+            "The session was fetched, and only the index was changed, so the files here may lack its work. `git diff` "
+            "shows how they differ."
+        )
     result = exporter.result([*files, *staging.files], staging.carried, staging.deltas)
     if staging.files:
         repository.stage(staging.files)

@@ -15,12 +15,12 @@ from functools import cache
 from itertools import groupby
 
 from ...history.file_history import FileHistory, Unrepresentable
-from ...history.session_work import SessionWork
 from ...log.journal import Journal
 from ...log.steps import steps_since
 from ...model import Change, File, Hypothetical, Part, Step, StepId, StoredEntry, Switch, Version
 from ...text.compare import compare
 from ...text.weave import Weave, flips, weave_in
+from .set_aside import ExportedWork
 
 Origin = Callable[[str, File | None], File | None]
 """Given a path and the file that the session found there, returns the file that the series starts from."""
@@ -63,9 +63,9 @@ def without(entries: Iterable[StoredEntry], paths: Set[str]) -> list[StoredEntry
 class Series:
     """Replays a session's entries on all their files. Call `commits` or `net`, and only once."""
 
-    def __init__(self, journal: Journal, work: SessionWork, entries: Sequence[StoredEntry], origin: Origin) -> None:
+    def __init__(self, journal: Journal, work: ExportedWork, entries: Sequence[StoredEntry], origin: Origin) -> None:
         self._journal, self._entries, self._origin = journal, entries, origin
-        self._visible = cache(work.visible)
+        self._visible, self._set_aside = cache(work.visible), work.set_aside
         self._numbers: dict[str, list[int]] = defaultdict(list)
         for entry in entries:
             for change in entry.changes:
@@ -107,8 +107,8 @@ class Series:
         """Map each path to the other people's entries that had to be included in it."""
         found: dict[str, set[StepId]] = defaultdict(set)
         for path, projection in self._all:
-            if projection.carried:
-                found[path] |= projection.carried
+            if entries := {entry for entry, _ in projection.carried - self._set_aside(path).parts}:
+                found[path] |= entries
         return found
 
     def _take(self, entry: StoredEntry) -> tuple[list[str], dict[str, str]]:
@@ -209,8 +209,8 @@ class SessionProjection:
 
         `work` has the parts of the session's work on the path, each with the entry that is behind it.
         """
-        self.carried: set[StepId] = set()
-        """Other entries, or ORIGIN, without parts of which the session's own make no sense."""
+        self.carried: set[Part] = set()
+        """The parts of other entries, or of ORIGIN, without which the session's own make no sense."""
         self._journal, self._file = journal, origin
         steps = self_contained(recorded := steps_since(journal, path, entries[0], entries[-1]))
         self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
@@ -253,7 +253,7 @@ class SessionProjection:
             wanted = set(self._wanted)
             self._file, self._outdated = self._separate(), False
             if self._file:  # what a removed file held makes no difference
-                self.carried |= {entry for entry, _ in wanted ^ self._wanted}
+                self.carried |= wanted ^ self._wanted
         return self._file
 
     def _separate(self) -> File | None:

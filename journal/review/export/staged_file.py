@@ -14,6 +14,7 @@ A state names the parts in which a file differs from the one that the session fo
 from __future__ import annotations
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,7 +22,6 @@ from itertools import accumulate, islice
 
 from ...errors import BetError
 from ...history.file_history import FileHistory, Unrepresentable
-from ...history.session_work import SessionWork
 from ...log.steps import steps_since
 from ...model import Change, File, Hunk, Hypothetical, Part, Step, StepId, Switch, version_of, with_new_starts
 from ...operation import Operation
@@ -32,6 +32,7 @@ from ...text.merge import replace_lines
 from ...text.splice import transplant
 from ...text.weave import flips
 from .series import ORIGIN, MadeUpHistory, Route, own_parts, self_contained, with_needed
+from .set_aside import ExportedWork
 
 _TO_STATE = Hypothetical(4)
 """The made-up step from the working file to the state that the index holds."""
@@ -54,7 +55,7 @@ class StagedFile:
     """One file's history from the session's first change to now, across the session's moves."""
 
     def __init__(
-        self, operation: Operation, work: SessionWork, route: Route, entries: Mapping[str, Sequence[int]]
+        self, operation: Operation, work: ExportedWork, route: Route, entries: Mapping[str, Sequence[int]]
     ) -> None:
         """`entries` has the session's entries for each path."""
         self._journal, self._work, self._path, self._has_moved = operation.journal, work, route[-1][0], len(route) > 1
@@ -62,6 +63,9 @@ class StagedFile:
         self.own: set[Part] = set()
         self._undone = {part for path, _ in route for part in self._journal.undone(path) if part[0] in work.numbers}
         """The session's parts that were rolled back. If the file had moved by then, a later step stands for that."""
+        self._trips = [trip for path, _ in route for trip in work.set_aside(path).trips]
+        self._aside = {part for trip in self._trips for part in trip}
+        self._theirs = {line for path, _ in route for line in work.set_aside(path).lines}
         for at, (path, first) in enumerate(route):
             last = route[at + 1][1] - 1 if at + 1 < len(route) else None
             if at:
@@ -78,8 +82,9 @@ class StagedFile:
             self.own.update(*own_parts(usable, recorded, numbers, work.visible(path)).values())
         self._start = next(at for at, step in enumerate(steps) if step.entry >= route[0][1])
         current = self._journal.file(steps[-1].change.after)
-        with contextlib.suppress(BetError):
-            current = operation.tree.file_state(self._path).file
+        if not operation.is_fetched:  # the files here may never have had the work, so the published version stands in
+            with contextlib.suppress(BetError):
+                current = operation.tree.file_state(self._path).file
         self._history = MadeUpHistory(self._journal, steps, current)
         self._steps = self._history.steps[self._start :]
         self._states = list(
@@ -92,12 +97,16 @@ class StagedFile:
 
         Where a change and its reversal cancel out, the index may hold both or neither. The working file decides.
         """
-        exact = [state for state, file in self._known() if staged(file) == file]
+        exact = [state for state, file in self._known() if staged(file) == file and not self._is_midway(state)]
         has_others = any(not state <= self.own for state in self._states)
         states = exact or [self._search(staged, late=late) for late in sorted({False, has_others})]
         return min(
             (self._add(state, staged) for state in dict.fromkeys([states[-1], states[0]])), key=lambda o: o.misfit
         )
+
+    def _is_midway(self, state: State) -> bool:
+        """Say whether changes are set aside in a state. It then matches the index by chance, since both lack them."""
+        return any(trip & state and trip - state for trip in self._trips)
 
     def _file(self, state: Set[Part]) -> File | None:
         return self._history.file_with(self._states[-1] ^ state)
@@ -125,7 +134,11 @@ class StagedFile:
         shared = _shared(lines, goal)
         for part in dict.fromkeys(part for step in self._steps for part in sorted(flips(step))):
             with contextlib.suppress(Unrepresentable):
-                if part in state or not (file := self._file(trial := self._completed(state | {part}))):
+                if (
+                    part in state
+                    or part in self._aside
+                    or not (file := self._file(trial := self._completed(state | {part})))
+                ):
                     continue
                 new = _lines(file)
                 only_removes = len(new) < len(lines) == len(lines) - len(new) + _shared(new, lines)
@@ -150,6 +163,7 @@ class StagedFile:
             last = max(at for at, step in enumerate(self._steps) if not missing.isdisjoint(flips(step)))
             flipped = (held ^ self._states[last + 1]) | ({(ORIGIN, 0)} if origin != base else set[Part]())
             after = self._journal.file(self._steps[last].change.after)
+        is_safe &= self._theirs.isdisjoint(Counter(_lines(after)) - Counter(_lines(before)))
         carried = self._others(held, flipped ^ missing, missing) | frozenset([] if is_safe else [ORIGIN])
         misfit = _distance(_lines(base), _lines(before)), _distance(_lines(after), self._working)
         return Outcome(before, after, held ^ {part for part in flipped if part[0] != ORIGIN}, carried, misfit)
@@ -161,7 +175,7 @@ class StagedFile:
         harmless = {part for part in self._undone & extra if (part in held) != (part in now)}
         # The rollback of a move brings the file back whole, with all that anyone wrote in it meanwhile.
         returns = (entry for entry, _ in missing if (c := changes[entry]).rewrite and c.after and not c.before)
-        return frozenset([*(entry for entry, _ in extra - harmless), *returns])
+        return frozenset([*(entry for entry, _ in extra - harmless - self._aside), *returns])
 
     @cached_property
     def _working(self) -> list[bytes]:
@@ -215,13 +229,15 @@ class StagedFile:
     def _written(self, active: Set[Part], total: int) -> set[int]:
         """Return the lines that the session wrote, among the `total` that show when these parts are in force."""
         entries, lines, shift = {entry for entry, _ in self.own}, set[int](), 0
+        # Lines that were only put back may not be the session's, though the same entry wrote others that are.
+        aside = self._history.weave.spans(self._aside & active, active).values()
         for start, end, pieces in self._history.weave.patches(set(), active):
             at = start + shift
             for piece in pieces:
                 lines.update(range(at, min(at + piece.size, total)) if piece.entry in entries else ())
                 at += piece.size
             shift = at - end
-        return lines
+        return lines.difference(*(range(*span) for span in aside))
 
     def _removed(self, parts: Set[Part]) -> set[bytes]:
         removed: set[bytes] = set()
@@ -244,7 +260,7 @@ class StagedFile:
         pairs = self._history.weave.conflicts(
             {part for part in self.own if part[1] >= 0 and part in self._history.weave}
         )
-        later = {part for _, part in pairs if part not in self.own and part not in outcome.held}
+        later = {part for _, part in pairs if part not in self.own and part not in outcome.held} - self._aside
         return any(self._rewrites_own(part) for part in later)
 
     def _rewrites_own(self, part: Part) -> bool:

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ...errors import WriteError
-from ...history.session_work import SessionWork
 from ...model import File, StepId, StoredEntry, listing
 from ...operation import Operation
 from ...worktree.repository import Repository
 from .commits import for_git, from_git
 from .series import ORIGIN, Delta, Route
+from .set_aside import ExportedWork
 from .staged_file import Outcome, StagedFile
 
 
@@ -23,7 +23,7 @@ class Staging:
         self,
         operation: Operation,
         repository: Repository,
-        work: SessionWork,
+        work: ExportedWork,
         entries: Sequence[StoredEntry],
         routes: Mapping[str, Route],
     ) -> None:
@@ -66,7 +66,8 @@ class Staging:
                 self.files[path] = new
                 self.deltas.append(Delta(path, outcome.before, outcome.after))
                 self.carried |= {path: carried} if (carried := self._carried(path, name, outcome)) else {}
-        self._undone += [path] * file.holds_undone(outcome)
+        if versions or repository.committed(repository.commit_or_head(None), path):  # or else it is just untracked
+            self._undone += [path] * file.holds_undone(outcome)
         if file.own:
             self._changed_since += [path] * file.is_changed_since(outcome)
             self._lacking += [path] * file.lacks_lines(outcome)
