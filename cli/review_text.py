@@ -69,6 +69,7 @@ def heading(review: ReviewResult) -> Iterator[str]:
         plural(len(review.turns), "turn") if review.turns else "",
         plural(len(review.entries), "entry") + (f" ({undone:,} undone)" if undone else ""),
         f"{plural(files, 'file')} {render.counts(review.added, review.removed)}".rstrip(),
+        "fetched" * review.fetched,
         f"accepted up to {review.accepted}" if review.accepted else "",
     ]
     name = name_of(review.stretch)

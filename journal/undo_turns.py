@@ -14,6 +14,7 @@ from .history.select import Selection
 from .history.session_work import TurnSpan, name_of
 from .history.switching import UndoOptions, nothing_to_undo
 from .history.turns import Turns, TurnState
+from .log.tables import FETCHED
 from .model import brief, entry_id, listing
 from .operation import Operation
 from .results import Turn, UndoResult
@@ -118,6 +119,8 @@ def _none_due(operation: Operation, session: str | None, paths: Sequence[str]) -
         )
     else:
         why, hint = f"{operation.tree.root} has no entries", "`bet status` says whether agents are recorded here."
+    if not name and journal.rows(FETCHED).names():
+        hint += " A fetched session is undone only with --session."
     return nothing_to_undo(why, gaps.tidy(gaps.of_session(operation, name)), hint, pruning)
 
 

@@ -73,7 +73,7 @@ def check(operation: Operation, request: CheckOptions, paths: Set[str] | None = 
         failing = (concern for concern in review.attention if concern.kind in kinds and covers(concern))
         attention += (SessionConcern(**vars(concern), session=session) for concern in failing)
         gaps += (gap for gap in review.gaps if gap.reason in _UNSEEN)
-        warnings += review.warnings
+        warnings += () if operation.is_fetched else review.warnings  # which only say what is checked out
         if review.verdict.state == "unknown" and "untested" in kinds:
             said = review.verdict.message
             attention.append(

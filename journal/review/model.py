@@ -171,6 +171,8 @@ class ReviewResult:
     """Set if the work that was accepted is left out."""
     transactions: tuple[OpenTransaction, ...] = ()
     """The session's open transactions, whose edits are in no file yet."""
+    fetched: bool = field(default=False, metadata=OPTIONAL)
+    """Set if the session was recorded elsewhere, so that all of this is only what its author published."""
 
     @property
     def stretch(self) -> Stretch:

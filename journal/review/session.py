@@ -165,6 +165,7 @@ class _Gatherer:
             turn=None if isinstance(self._stretch, str) else self._stretch.numbers,
             accepted=entry_id(self.look.row.accepted) if self.look.row.accepted else None,
             new=new,
+            fetched=operation.is_fetched,
             transactions=tuple(t for t in open_transactions(operation) if t.session == session or t.time >= started),
         )
         return ReviewData(review, evidence.diffs, comments, journal.head())

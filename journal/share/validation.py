@@ -16,6 +16,7 @@ from ..log.tables import CallRow
 from ..model import LINK_MODE, MAX_ENTRY_FILES, MOST_NUMBERS, Change, PartState, StoredEntry, Version, git_mode
 from ..secrets import is_secret
 from ..text.document import Document
+from ..worktree import platform
 from ..worktree.paths import parents
 from .bundle import BadBundle, Bundle
 
@@ -41,7 +42,7 @@ def is_safe_path(path: str) -> bool:
     with contextlib.suppress(UnicodeError):
         sizes = [len(name.encode("utf-8", "surrogateescape")) for name in path.split("/")]
         fits = len(path) <= LONGEST_PATH and len(names) <= MOST_FOLDERS and max(sizes) <= 255
-        return fits and not any(map(_BAD_NAME.match, names))
+        return fits and not any(_BAD_NAME.match(name) or platform.name_fault(name) for name in names)
     return False
 
 

@@ -76,6 +76,7 @@ function drawSummary() {
     review.model && oneLine(review.model),
     when(review.started),
     duration(review.seconds),
+    review.fetched && "fetched",
     review.turns.length && subject() !== "turn" && plural(review.turns.length, "turn"),
     plural(review.entries.length, "entry", "entries") + (undone ? `, ${amount(undone)} undone` : ""),
     [plural(review.files.length + review.private.length, "file") + " ", counts(review)],
