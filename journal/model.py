@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 MAX_FILE_BYTES = 64 * 2**20
 MAX_REQUEST_BYTES = 128 * 2**20
@@ -418,6 +418,8 @@ HERE = "fffffff"
 TAG = "[a-e][0-9a-f]{6}"
 """The start of an origin, as ids show it."""
 _FIRST_QUALIFIED = 1 << 51
+UNLISTED = 1 << 52
+"""From this number on, an entry only stands for the files here in another journal's copy, and has no id."""
 
 
 def qualified(number: int, origin: str) -> int:
@@ -425,8 +427,12 @@ def qualified(number: int, origin: str) -> int:
     return int(origin[: len(HERE)], 16) * MOST_NUMBERS + number
 
 
+def has_id(step: StepId) -> TypeGuard[int]:
+    return isinstance(step, int) and step < UNLISTED
+
+
 def entry_id(step: StepId) -> str:
-    if not isinstance(step, int):
+    if not has_id(step):
         return "unrecorded"
     origin, number = divmod(step, MOST_NUMBERS) if step >= _FIRST_QUALIFIED else (0, step)
     return f"e{number}" if origin in (0, int(HERE, 16)) else f"e{number}@{origin:x}"

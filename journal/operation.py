@@ -19,6 +19,7 @@ from .settings import Settings
 
 if TYPE_CHECKING:
     from .results import Gap
+    from .worktree.tree import FileState
 
 T = TypeVar("T")
 Access = Literal["look", "view", "undo", "write"]
@@ -74,6 +75,18 @@ class Operation:
     def recorded_root(self) -> str:
         """The root that the journal's commands ran in."""
         return self.tree.root
+
+    @property
+    def reviewed_files(self) -> Callable[[str], FileState] | None:
+        """Reads the files that a review holds work against. None means that work is shown as it ended."""
+        return self.tree.file_state
+
+    def align(self) -> set[int]:
+        """Fit the journal to the files before an undo, and return the entries whose work those turn out to lack.
+
+        This workspace's own journal has followed the files all along.
+        """
+        return set()
 
     def has_masks(self, path: str) -> bool:
         """Say whether the journal's versions of a file have masks in place of some text."""

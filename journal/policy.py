@@ -13,7 +13,7 @@ from __future__ import annotations
 import copy
 import os
 import zlib
-from collections.abc import Container
+from collections.abc import Callable, Container
 from functools import cached_property
 
 from . import location, secrets
@@ -152,11 +152,16 @@ class PathPolicy:
         has_parts = all(os.path.lexists(f"{place}/{name}") for name in ("HEAD", "objects", "refs"))
         return has_parts and not os.path.lexists(f"{place}/{location.MARKER}")
 
-    def ignores(self, path: str) -> bool:
-        """Say whether a rule ignores a file or a folder above it. This reads the `.gitignore` files on the way."""
+    def ignores(self, path: str, rules: Callable[[str], bytes] | None = None) -> bool:
+        """Say whether a rule ignores a file or a folder above it.
+
+        This reads the `.gitignore` of each folder on the way, unless `rules` gives its content.
+        """
         policy, folder = self, ""
         for step in [*reversed(list(parents(path))), path]:
-            policy = policy.with_gitignore(folder, read_gitignore(f"{self._tree.root}/{folder}"))
+            policy = policy.with_gitignore(
+                folder, rules(folder) if rules else read_gitignore(f"{self._tree.root}/{folder}")
+            )
             if policy._is_ignored(step, step != path):
                 return True
             folder = f"{step}/"

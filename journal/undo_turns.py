@@ -92,6 +92,7 @@ def due(
     passed: set[TurnSpan] = set()
 
     def look(operation: Operation) -> list[TurnState]:
+        operation.align()
         # An agent that is asked to run `bet undo` means its own work, though another may have worked since.
         is_command = not session and together and operation.caller.front_end == "command"
         own = is_command and operation.open_calls.enclosing_call(operation.caller.client_sessions)

@@ -316,6 +316,7 @@ class Workspace(Editor):
         session: str | None = None,
         prompts: bool = False,
         exclude: str | Sequence[str] = (),
+        no_exclude: bool = False,
         withdraw: bool = False,
         preview: bool = False,
     ) -> PushResult:
@@ -323,7 +324,10 @@ class Workspace(Editor):
         from .share.push import PushOptions, push
 
         given = _checked("push", remote=remote, session=session, exclude=_several(exclude))
-        return push(self._service, PushOptions(prompts=prompts, withdraw=withdraw, preview=preview, **given))
+        return push(
+            self._service,
+            PushOptions(prompts=prompts, no_exclude=no_exclude, withdraw=withdraw, preview=preview, **given),
+        )
 
     def fetch(self, remote: str | None = None) -> FetchResult:
         """Bring the sessions that were published on a git remote. Those that are not sound are in `refused`."""

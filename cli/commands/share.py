@@ -31,7 +31,10 @@ _VERBS = {"published": "Published", "updated": "Updated", "unchanged": "Nothing 
 @click.argument("remote", metavar="[REMOTE]", required=False)
 @session_filter("The session. Default: last.")
 @click.option("--prompts", is_flag=True, help="Publish the prompts too.")
-@click.option("--exclude", metavar="PATTERN", multiple=True, help="Keep these files here. May be repeated.")
+@click.option(
+    "--exclude", metavar="PATTERN", multiple=True, help="Keep these files here, also in later pushes. May be repeated."
+)
+@click.option("--no-exclude", is_flag=True, help="Drop the --exclude of earlier pushes.")
 @click.option("--withdraw", "--delete", "withdraw", is_flag=True, help="Remove the session from the remote.")
 @click.option("--preview", is_flag=True, help="Show all that would be published, and publish nothing.")
 def push(**request: Any) -> None:
@@ -65,19 +68,19 @@ def _pushed(result: pushing.PushResult) -> Iterator[str]:
     yield "\n" + style(f"What {'would leave' if result.preview else 'has left'} this machine", bold=True)
     branches = f", on {listing(result.branches)}" * bool(result.branches)
     yield one_line(f"  {plural(result.entries, 'entry')} with their times, tools and agent{branches}")
-    yield (
-        f"  {plural(len(result.files), 'file')}, whole, with any of your own lines in them"
-        if result.files
-        else "  No files"
-    )
+    yield f"  {plural(len(result.files), 'file')}, whole" if result.files else "  No files"
     for file in result.files[:most]:
         masked = f", {plural(file.masked, 'line')} masked" * bool(file.masked)
+        masked += f", with {plural(file.uncommitted, 'uncommitted line')} from before the session" * bool(
+            file.uncommitted
+        )
         yield f"      {one_line(file.path)}  {style(plural(file.versions, 'version') + masked, dim=True)}"
     yield from [f"      and {len(result.files) - _MOST_LISTED:,} more"] * (len(result.files[:most]) < len(result.files))
     yield from _texts(result, result.commands, "command", ", with exit status and test counts, but no output")
     yield from _texts(result, result.messages, "message", " from the agent or its tests")
     yield from _texts(result, result.prompts, "prompt", "") if result.prompts else ["  No prompts. --prompts adds them"]
     yield one_line(f"  Your git identity, {result.author}")
+    yield from [one_line(f"  The workspace's path, {result.root}, which a command names")] * bool(result.root)
     if result.gaps:
         yield "\n" + style("What stays here, of which a reader sees only this", bold=True)
         yield from (one_line(f"  {gap.message} {gap.hint}".rstrip()) for gap in result.gaps[:most])

@@ -13,7 +13,7 @@ from typing import Literal, get_args
 from ..errors import BetError, invalid
 from ..log.reader import Query
 from ..log.tables import CallRow
-from ..model import Change, Kind, PrivateChange, StepId, StoredEntry, entry_id, version_of
+from ..model import Change, Kind, PrivateChange, StepId, StoredEntry, entry_id, has_id, version_of
 from ..operation import Operation
 from ..results import Entry, FileChange, LogResult, Session, ShellCall, Status
 from ..text.compare import describe, join_within
@@ -27,7 +27,7 @@ _SHOWN: tuple[Kind, ...] = tuple(kind for kind in get_args(Kind) if kind != "bas
 
 def label(operation: Operation, number: StepId) -> str:
     """Name a step by its entry's id and by who is behind it."""
-    if not isinstance(number, int):
+    if not has_id(number):
         return "someone outside bet"
     if number <= operation.journal.pruned:
         return f"{entry_id(number)} (pruned)"

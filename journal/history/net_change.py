@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -20,7 +20,7 @@ from ..operation import Operation
 from ..text.merge import Block
 from ..text.weave import Weave, weave_in
 from ..worktree.paths import is_under
-from ..worktree.tree import WorkTree
+from ..worktree.tree import FileState
 from . import revisions
 from .file_history import FileHistory, Unrepresentable
 from .log import history_path
@@ -100,17 +100,19 @@ class _GroupingWeave(Weave):
         return tuple(reversed(chain))
 
 
-def net_change(journal: Journal, work: SessionWork, path: str, tree: WorkTree | None = None) -> NetChange:
+def net_change(
+    journal: Journal, work: SessionWork, path: str, read: Callable[[str], FileState] | None = None
+) -> NetChange:
     """Work out what undoing a session's work would take out of a file.
 
-    The file is the one in `tree`. Without that, it is the file as it was when the work on it last changed.
+    The file is the one that `read` gives. Without that, it is the file as it was when the work on it last changed.
     """
     target_states, authors = work.targets[path], work.authors(path)
     steps = steps_behind(journal, path, target_states, work.until)
     own, found = work.numbers, None
-    if tree:
+    if read:
         with contextlib.suppress(BetError):  # unreadable just now, which is no reason not to review it
-            found = tree.file_state(path)
+            found = read(path)
     else:
         others = {entry for entry, _ in target_states}
         while not (

@@ -13,11 +13,13 @@ from ..log.journal import Journal
 from ..model import (
     PRIVATE_PART,
     Flag,
+    StepId,
     StoredEntry,
     StoredGap,
     Switch,
     Version,
     entry_id,
+    has_id,
     listed_ids,
     listing,
     plural,
@@ -79,6 +81,18 @@ def nothing_to_undo(
     error = not_found(" ".join([message, *warnings]), hint or usual_hint)
     error.gaps = found
     return error
+
+
+def lacking_work(entries: Collection[StepId], found: tuple[Gap, ...]) -> BetError:
+    """Make the refusal to undo a fetched session's work where it is not checked out."""
+    message = f"The files here lack the work of {listed_ids(sorted(entries))}. Nothing was changed."
+    error = WriteError("conflict", message, "Check out the branch that has that work, and undo it there.")
+    error.gaps = found
+    return error
+
+
+def partly_lacking(entries: Collection[StepId]) -> str:
+    return f"The files here lack changes of {listed_ids(sorted(entries))}. Wherever those are, they stay."
 
 
 def _one_line(text: str) -> str:
@@ -240,10 +254,7 @@ def _check_work_is_here(operation: Operation, entries: Sequence[StoredEntry], pl
     files = planner.files
     if operation.is_fetched:
         if files.by_hand and not (files.conflicts or any(write.changes_file for write in planner.writes)):
-            message = f"The files here lack the work of {listed_ids(sorted(files.by_hand))}. Nothing was changed."
-            error = WriteError("conflict", message, "Check out the branch that has that work, and undo it there.")
-            error.gaps = gaps.tidy(files.gaps)
-            raise error
+            raise lacking_work(files.by_hand, gaps.tidy(files.gaps))
         return
     here = operation.checkout.head().branch if files.by_hand else None
     for entry in (entry for entry in entries if entry.number in files.by_hand):
@@ -300,8 +311,7 @@ def check_branch(operation: Operation, head: Head, subject: str, hint: str) -> N
 def _warnings(operation: Operation, kind: Direction, files: JournaledFiles) -> list[str]:
     warnings: list[str] = []
     if files.by_hand and operation.is_fetched:
-        names = listed_ids(sorted(files.by_hand))
-        warnings.append(f"The files here lack changes of {names}. Wherever those are, they stay.")
+        warnings.append(partly_lacking(files.by_hand))
     elif files.by_hand:
         done = "reverted" if kind == "rollback" else "made again"
         warnings.append(f"Changes of {listed_ids(sorted(files.by_hand))} had already been {done} by hand.")
@@ -326,7 +336,7 @@ def _conflict(kind: str, may_force: bool, files: JournaledFiles) -> BetError:
     elif not blockers:
         hint = "`bet restore PATH --at ID` gives a whole file back as it was."
     else:
-        look = f"See `bet show {entry_id(max(blockers))}`. " if isinstance(max(blockers), int) else ""
+        look = f"See `bet show {entry_id(max(blockers))}`. " if has_id(max(blockers)) else ""
         hint = f"{look}To overwrite just those lines, repeat the {kind} with --force; that can be undone too."
         if kind == "rollback":
             hint = (

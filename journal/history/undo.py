@@ -24,13 +24,14 @@ from .moves import Moves
 from .private_undo import would_switch
 from .select import Selection, newest_to_redo, safe_part, select, span, to_query
 from .session_work import Stretch, name_of, query_for, session_of, targets_to_undo
-from .switching import UndoOptions, nothing_to_undo, switch
+from .switching import UndoOptions, lacking_work, nothing_to_undo, partly_lacking, switch
 
 _BY_GIT = Query(kinds=("shell",), in_force=True, by_git=True)
 
 
 def rollback(operation: Operation, selection: Selection, options: UndoOptions) -> UndoResult:
     operation.settle()
+    lacking = operation.align()
     named = [history_path(operation, name) for name in selection.paths]
     selection = replace(selection, paths=Moves(operation).with_former(named))
     try:
@@ -44,6 +45,8 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
     found = [*gaps.pruned(pruning), *(gap for session in sessions for gap in gaps.of_session(operation, session))]
     warnings = gaps.remarks(spanned) + pruning + _passed_over(operation, selection, query, spanned)
     target_states = targets_to_undo(operation.journal, entries, selection.paths)
+    lacking = lacking.intersection(entry.number for entry in entries)
+    warnings += [partly_lacking(lacking)] if lacking else []
     result = None
     try:
         if target_states or options.linked:
@@ -54,6 +57,8 @@ def rollback(operation: Operation, selection: Selection, options: UndoOptions) -
         if error.code != "not_found" or not error.gaps:
             raise
         found += error.gaps
+    if result is None and lacking:
+        raise lacking_work(lacking, gaps.tidy(found))
     if result is None:
         is_exact = selection.ids or selection.floor or selection.turns
         hint = None if is_exact else _other_ways(operation, query, has_gaps=bool(found))

@@ -176,6 +176,12 @@ class PushedRow(NamedTuple):
     paths: Sequence[str]
 
 
+class ExcludedRow(NamedTuple):
+    """What the pushes of one session leave out."""
+
+    patterns: Sequence[str]
+
+
 class AcceptedRow(NamedTuple):
     entry: int
 
@@ -208,11 +214,24 @@ FETCHED = Table(
     free_text=True,
 )
 PUSHED = Table("pushed", PushedRow, lambda row: row.paths)
+EXCLUDED = Table("excluded", ExcludedRow)
 LEFTOVERS = Table("leftovers", LeftoverRow)
 # No number may be given out twice, and the clock is past every one that was.
 COUNTERS = Table("counters", CounterRow, replacement=lambda: CounterRow(int(time.time())))
 
-TABLES: tuple[Table[Any], ...] = (VIEWS, CHIPS, MARKS, FEEDBACK, LOOKS, ACCEPTED, FETCHED, PUSHED, LEFTOVERS, COUNTERS)
+TABLES: tuple[Table[Any], ...] = (
+    VIEWS,
+    CHIPS,
+    MARKS,
+    FEEDBACK,
+    LOOKS,
+    ACCEPTED,
+    FETCHED,
+    PUSHED,
+    EXCLUDED,
+    LEFTOVERS,
+    COUNTERS,
+)
 
 
 class Scrubber(Protocol):

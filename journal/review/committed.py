@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from bisect import bisect_left
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 
 from ..errors import BetError, invalid
@@ -99,10 +100,18 @@ def repository_for(root: str, commits: str) -> Repository:
     raise invalid(f"{commits[:80]!r} names git commits, but this workspace is in no git repository.", hint)
 
 
-def sessions_in(operation: Operation, repository: Repository, span: CommitSpan, *, strictly: bool = False) -> list[str]:
+def sessions_in(
+    operation: Operation,
+    repository: Repository,
+    span: CommitSpan,
+    moved: Mapping[str, str] = {},
+    *,
+    strictly: bool = False,
+) -> list[str]:
     """List the sessions whose work is in a range of git commits, oldest first.
 
-    `strictly` is for a journal of another checkout, whose sessions may have worked on the same commits in vain.
+    `moved` has the new path of each file that the range moves. `strictly` is for a journal of another checkout,
+    whose sessions may have worked on the same commits in vain. Their time counts only for a file that is gone.
     """
     journal, masker = operation.journal, Masker(operation)
     numbers = {number for path in span.paths for number, _ in journal.steps(path, 0) if isinstance(number, int)}
@@ -112,13 +121,20 @@ def sessions_in(operation: Operation, repository: Repository, span: CommitSpan, 
         work = SessionWork(journal, session)
         base, tip = (Commit(operation, commit, work.entries, repository) for commit in (span.base, span.tip))
         # Lines that were changed again before they were committed are known only by when they were written.
-        meanwhile = {entry_id(entry.number) for entry in work.entries if entry.commit in span.parents and not strictly}
+        meanwhile = {entry_id(entry.number) for entry in work.entries if entry.commit in span.parents}
         diffs = (diff for diff in net_diffs(operation, work, masker) if diff.file.path in span.paths)
-        if any(
-            not base.has(diff, section)
-            and (tip.has(diff, section, any) or meanwhile.intersection(section.hunk.entries))
-            for diff in diffs
-            for section in diff.sections
-        ):
-            found.append(session)
+        for diff in diffs:
+            there = _at(diff, moved)
+            by_time = meanwhile if not (strictly and repository.blob_id(span.tip, there.file.path)) else set[str]()
+            if any(
+                not base.has(diff, one) and (tip.has(there, one, any) or by_time.intersection(one.hunk.entries))
+                for one in diff.sections
+            ):
+                found.append(session)
+                break
     return found
+
+
+def _at(diff: NetDiff, moved: Mapping[str, str]) -> NetDiff:
+    path = moved.get(diff.file.path) if diff.file.change != "deleted" else None
+    return replace(diff, file=replace(diff.file, path=path)) if path else diff

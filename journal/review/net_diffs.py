@@ -32,7 +32,7 @@ def net_diffs(
     nets: dict[str, NetChange] = {}
     for path in sorted(wanted):
         try:
-            nets[path] = net_change(operation.journal, work, path, None if operation.is_fetched else operation.tree)
+            nets[path] = net_change(operation.journal, work, path, operation.reviewed_files)
         except DamagedStore as error:
             if damaged is not None:
                 message = f"The change to {path} cannot be shown. {error.message}"

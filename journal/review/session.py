@@ -185,7 +185,7 @@ def _file(diff: NetDiff, ticks: Container[str]) -> ReviewedFile:
 def _moved_since(operation: Operation, work: SessionWork, diffs: Mapping[str, NetDiff]) -> list[str]:
     """Say where the files are now that the review shows under the paths which the session knew."""
     if operation.is_fetched:
-        return _unlike_here(operation, diffs)
+        return [] if operation.reviewed_files else _unlike_here(operation, diffs)
     moves, said = Moves(operation), list[str]()
     for path in (path for path in diffs if path in work.targets and not operation.tree.exists(path)):
         if found := moves.destination(path, max(work.authors(path).values())):

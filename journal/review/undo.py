@@ -172,6 +172,7 @@ def _resolve(operation: Operation, target: UndoTarget) -> _Undo:
         return _Undo("redo", [entry], target_states)
     if target.scope == "session":
         operation.settle()
+        operation.align()
         stretch = target.stretch
         selection = Selection(session=stretch) if isinstance(stretch, str) else Selection(turns=[stretch])
         work = select(operation, selection, to_query(operation, selection))

@@ -12,22 +12,37 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import count
+from typing import NamedTuple
 
-from .. import syntax
 from ..errors import DamagedStore
 from ..log.reader import Query
 from ..model import Step, StepId, StoredEntry, Version, with_new_starts
 from ..operation import Operation
 from ..review.blame import Author
-from ..review.writers import letters_of, same_lines, writers
+from ..review.writers import letters_of, writers
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, squashed
+from . import lineage
 
 _MOST_VERSIONS = 500
 """How many of a file's newest versions are looked at."""
 _RECENT_ENTRIES = 500
-_SLIDE = 3
-"""How many lines without words a diff may put at the other end of an added run."""
+_BEYOND_CHANCE = 30
+"""How many letters of a session's lines are evidence enough, however much else it wrote."""
+_NO_AUTHOR = ("baseline", "rollback", "redo", "restore")
+
+
+class Strength(NamedTuple):
+    """How well a session's version fits a file. Of two sessions that have a line, the stronger gets it."""
+
+    is_exact: bool
+    lines: int
+    """How many of the lines in question it has, not counting those without words."""
+
+
+class Claim(NamedTuple):
+    entry: StoredEntry
+    strength: Strength
 
 
 @dataclass(eq=False)
@@ -42,7 +57,10 @@ class Subject:
     """The path that the file had before, if it has moved."""
     is_gone: Callable[[str], bool] | None = None
     """Set if the file is new. It may then have been written at any path of which this holds."""
+    is_in: Callable[[str], bool] = lambda commit: False
+    """Says whether a commit has this version in its history. What was written on top of that cannot be its source."""
     authors: dict[int, Author] = field(default_factory=dict[int, Author])
+    strengths: dict[int, Strength] = field(default_factory=dict[int, Strength])
 
     @cached_property
     def letters(self) -> list[bytes]:
@@ -50,15 +68,11 @@ class Subject:
 
     @property
     def open_rows(self) -> set[int]:
-        return {row for row in self.rows if row not in self.authors}
+        """The lines that another session could still win."""
+        return {row for row in self.rows if self.would_yield(row, Strength(False, self.document.total + 1))}
 
-
-def kept_rows(path: str, before: Document, after: Document, rows: Iterable[int]) -> dict[int, int]:
-    """Map lines of `after` to the lines of `before` that they are. The two are parsed only if `rows` need it."""
-    kept, there, keys = same_lines(before, after), letters_of(before.body), after.keys()
-    if any(row not in kept and (letters := letters_of(keys[row])) and letters in there for row in rows):
-        return (syntax.kept_lines(path, before.text(), after.text()) or {}) | kept
-    return kept
+    def would_yield(self, row: int, strength: Strength) -> bool:
+        return row not in self.strengths or self.strengths[row] < strength
 
 
 class Tracer:
@@ -68,9 +82,9 @@ class Tracer:
         self._operation, self._journal = operation, operation.journal
         self._entry = cache(self._journal.entry_of)
 
-    def trace(self, subject: Subject) -> dict[int, StoredEntry]:
+    def trace(self, subject: Subject) -> dict[int, Claim]:
         """Map those of the open lines that an agent wrote to its entries."""
-        found: dict[int, StoredEntry] = {}
+        found: dict[int, Claim] = {}
         for path in self._paths(subject):
             with contextlib.suppress(DamagedStore):
                 found |= self._trace_in(path, subject, subject.open_rows - found.keys())
@@ -95,23 +109,22 @@ class Tracer:
                 made[path] = _telling(Document.of(self._journal.file(version)))
         return made
 
-    def _trace_in(self, path: str, subject: Subject, rows: set[int]) -> dict[int, StoredEntry]:
+    def _trace_in(self, path: str, subject: Subject, rows: set[int]) -> dict[int, Claim]:
         """Try the path's newest version, then each earlier one in which an agent wrote something like the lines."""
-        journal, found, by_people = self._journal, dict[int, StoredEntry](), set[int]()
-        steps = (
-            [step for step in journal.steps(path, journal.nth_newest(path, _MOST_VERSIONS)) if step.change.after]
-            if rows
-            else []
-        )
-        for step in reversed(steps):
+        journal, found, by_people = self._journal, dict[int, Claim](), set[int]()
+        every = journal.steps(path, journal.nth_newest(path, _MOST_VERSIONS)) if rows else []
+        steps = [step for step in every if step.change.after]
+        same = [step for step in steps if step.change.after and step.change.after.blob == subject.blob][-1:]
+        for step in (*same, *(step for step in reversed(steps) if step not in same)):
             if not (open_rows := rows - found.keys()):
                 break
-            if step is steps[-1] or (self._is_work(step.entry) and self._may_have_written(step, subject, open_rows)):
-                for row, entry in self._at(step, subject, open_rows).items():
-                    if not entry.session:
+            is_due = step in (*same, steps[-1])
+            if is_due or (self._is_work(step.entry) and self._may_have_written(step, subject, open_rows)):
+                for row, claim in self._at(step, subject, open_rows).items():
+                    if not claim.entry.session:
                         by_people.add(row)
-                    elif not (row in by_people and any(number == entry.number for number, _ in journal.undone(path))):
-                        found[row] = entry  # unless a person undid it, and then wrote the same themselves
+                    elif not (row in by_people and any(n == claim.entry.number for n, _ in journal.undone(path))):
+                        found[row] = claim  # unless a person undid it, and then wrote the same themselves
         return found
 
     def _is_work(self, number: StepId) -> bool:
@@ -132,41 +145,45 @@ class Tracer:
         joined = b"".join(wanted)  # a formatter may have put several of its lines on one
         return any((own := letters_of(line)) and own in joined for piece in pieces for line in piece.split(b"\n"))
 
-    def _at(self, step: Step, subject: Subject, rows: Set[int]) -> dict[int, StoredEntry]:
+    def _at(self, step: Step, subject: Subject, rows: Set[int]) -> dict[int, Claim]:
         """Find who wrote those of the lines that one version has, where that is more than chance."""
         file = self._journal.file(step.change.after)
         if not (file and isinstance(step.entry, int) and (document := Document.of(file, self._operation.encoding))):
             return {}
-        kept = kept_rows(subject.path, document, subject.document, rows)
-        near = {row + shift for row in rows for shift in range(-_SLIDE, _SLIDE + 1)} - subject.rows
-        asked = {row: kept[row] for row in rows | near if row in kept and (row in rows or not subject.letters[row])}
-        if rows.isdisjoint(asked):
+        kept = lineage.sources(subject.path, document, subject.document, rows)
+        if rows.isdisjoint(kept):
             return {}
-        lines = range(min(asked.values()) + 1, max(asked.values()) + 2)
-        written = writers(self._operation, step.change.path, file, lines, step.entry)
+        written = writers(self._operation, step.change.path, file, range(1, document.total + 1), step.entry)
         by_session: dict[str | None, dict[int, StoredEntry]] = defaultdict(dict)
-        for row, old_row in asked.items():
-            entry = self._entry(written[old_row + 1]) if old_row + 1 in written else None
-            if entry and entry.kind not in ("baseline", "rollback", "redo", "restore") and not entry.suspects:
+        for row, old_rows in kept.items():
+            newest = max((written[old + 1] for old in old_rows if old + 1 in written), default=None)
+            entry = None if newest is None else self._entry(newest)
+            is_later = entry and entry.session and entry.commit and subject.is_in(entry.commit)
+            if entry and entry.kind not in _NO_AUTHOR and not (entry.suspects or is_later):
                 by_session[entry.session][row] = entry
-        found, is_exact = dict[int, StoredEntry](), document.flat() == subject.document.flat()
+        found, is_exact = dict[int, Claim](), document.flat() == subject.document.flat()
         for session, own in by_session.items():
-            is_sure = is_exact or session is None
-            found |= own if is_sure else self._beyond_chance(subject, step.change.path, own)
-            found |= _slid(subject, rows - found.keys(), own, found) if session else {}
-        return {row: entry for row, entry in found.items() if row in rows}
+            numbers = {entry.number for entry in own.values()}
+            its_lines = (document.flat(line - 1, line) for line, number in written.items() if number in numbers)
+            sure = dict(own) if is_exact or session is None else _beyond_chance(subject, own, its_lines)
+            sure |= _slid(subject, rows - found.keys() - sure.keys(), own, sure) if session else {}
+            strength = Strength(is_exact, sum(bool(subject.letters[row]) for row in sure if row in subject.rows))
+            found |= {row: Claim(entry, strength) for row, entry in sure.items() if row in rows}
+        return found
 
-    def _beyond_chance(self, subject: Subject, path: str, own: Mapping[int, StoredEntry]) -> dict[int, StoredEntry]:
-        """Keep a session's lines if they are telling, or most of what it wrote there. Blank ones need a neighbour."""
-        worded = {row: entry for row, entry in own.items() if subject.letters[row]}
-        if sum(len(subject.letters[row]) for row in worded) < SHORTEST_COPY:
-            numbers = {entry.number for entry in worded.values()}
-            added = sum(step.change.added for number in numbers for step in self._journal.steps(path, number, number))
-            worded = worded if 2 * len(own) >= added else {}
-        for way, order in ((1, sorted(own)), (-1, sorted(own, reverse=True))):
-            for row in (row for row in order if row - way in worded):
-                worded[row] = own[row]
-        return worded
+
+def _beyond_chance(
+    subject: Subject, own: Mapping[int, StoredEntry], written: Iterable[bytes]
+) -> dict[int, StoredEntry]:
+    """Keep a session's lines if they are long enough, or most of what it wrote there. Blank ones need a neighbour."""
+    worded = {row: entry for row, entry in own.items() if subject.letters[row]}
+    size = sum(len(subject.letters[row]) for row in worded)
+    if size < _BEYOND_CHANCE and 2 * size < sum(len(letters_of(line)) for line in written):
+        return {}
+    for way, order in ((1, sorted(own)), (-1, sorted(own, reverse=True))):
+        for row in (row for row in order if row - way in worded):
+            worded[row] = own[row]
+    return worded
 
 
 def _telling(document: Document | None) -> set[bytes]:
@@ -182,7 +199,13 @@ def _slid(
         for edge in (row for row in own if row in subject.rows and row - way not in subject.rows and row - way in own):
             end = next(row for row in count(edge, way) if row not in found or row not in subject.rows)
             for row, spare in zip(count(end, way), count(edge - way, -way)):
-                if row not in rows or subject.letters[row] or spare not in own or spare in subject.rows:
+                if (
+                    row not in rows
+                    or spare not in own
+                    or spare in subject.rows
+                    or subject.letters[row]
+                    or subject.letters[spare]
+                ):
                     break
                 more[row] = own[spare]
     return more

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from ..log.tables import FETCHED
 from ..operation import Operation
 from ..review import blame as local
 from ..review.blame import Author, BlameResult
@@ -58,7 +57,7 @@ def blame_range(service: Service, span: str, name: str | None = None) -> RangeBl
     repository = repository_for(service.project.tree.root, span)
     found = repository.span(span)
     diffs = commits.diffs(repository, found.base, found.tip, found.paths, encoding)
-    subjects = [diff.subject() for diff in diffs if is_under(diff.path, folder) and diff.added]
+    subjects = [diff.subject for diff in diffs if is_under(diff.path, folder) and diff.subject.rows]
     warnings = sources.credit(service, subjects)
     files = tuple(BlamedFile(path=subject.path, lines=tuple(_lines(subject))) for subject in subjects)
     counts = Counter(line.agent or (line.session and "unknown") for file in files for line in file.lines)
@@ -91,33 +90,16 @@ def _authors(subjects: Iterable[Subject]) -> tuple[Author, ...]:
 def blame_file(service: Service, name: str, start: int = 1, end: int | None = None) -> BlameResult:
     """Blame a file from this journal, and look elsewhere for the lines that no session wrote here."""
 
-    def look(operation: Operation) -> tuple[BlameResult, Subject | None, bool]:
-        has_fetched = bool(operation.journal.rows(FETCHED).names())
-        result = local.blame(operation, name, start, end)
-        credited = {who.id for who in result.entries if who.session}
-        file = operation.tree.file_state(result.file).file
-        document = Document.of(file, operation.encoding)
-        rows = {
-            line.line - 1
-            for line in result.lines
-            if line.entry not in credited and document and line.line <= document.total
-        }
-        return (
-            result,
-            file
-            and document
-            and Subject(
-                result.file, document, rows, file.version.blob, is_gone=lambda path: not operation.tree.exists(path)
-            ),
-            has_fetched,
-        )
+    def look(operation: Operation) -> tuple[BlameResult, Subject | None]:
+        result, tree = local.blame(operation, name, start, end), operation.tree
+        credited, file = {who.id for who in result.entries if who.session}, tree.file_state(result.file).file
+        if not (file and (document := Document.of(file, operation.encoding))):
+            return result, None
+        rows = {line.line - 1 for line in result.lines if line.entry not in credited and line.line <= document.total}
+        return result, Subject(result.file, document, rows, file.version.blob, None, lambda path: not tree.exists(path))
 
-    result, subject, has_fetched = service.run(look)
-    warnings = (
-        sources.credit(service, [subject], own=False)
-        if subject and subject.rows and (has_fetched or sources.other_roots(service))
-        else []
-    )
+    result, subject = service.run(look)
+    warnings = sources.credit(service, [subject], own=False) if subject and subject.rows else []
     found = subject.authors if subject else {}
     lines = [
         replace(line, entry=who.id, unrecorded=False) if (who := found.get(line.line - 1)) else line

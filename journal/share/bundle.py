@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from ..errors import DamagedStore
 from ..log.codec import dumps, entry_fields, from_fields
@@ -23,10 +24,11 @@ MOST_BYTES = 64 << 20
 MOST_EXPANDED = 512 << 20
 """The size of all the versions, once each is whole."""
 MOST_ENTRIES = 50_000
+MOST_DEPTH = 16
 
 Why = Literal[
-    "secret", "private", "ignored", "binary", "excluded", "damaged", "forgotten", "outside",
-    "not_stored", "uncertain", "unrecorded", "elsewhere", "git",
+    "secret", "private", "ignored", "binary", "filtered", "nested", "copy", "stashed", "name", "excluded", "damaged",
+    "forgotten", "outside",    "not_stored", "uncertain", "unrecorded", "elsewhere", "git",
 ]  # fmt: skip
 
 
@@ -103,9 +105,14 @@ class Bundle:
         Both ends of a move go together, since undoing only one would lose the file or double it.
         """
         gone: dict[str, Why] = dict(reasons)
-        moves = [move for entry in self.entries for move in entry.all_moves]
-        while ends := [(a, b) for move in moves for a, b in (move, move[::-1]) if b in gone and a not in gone]:
-            gone.update((end, gone[other]) for end, other in ends)
+        others: dict[str, list[str]] = defaultdict(list)
+        for source, target in (move for entry in self.entries for move in entry.all_moves):
+            others[source].append(target)
+            others[target].append(source)
+        due = list(gone)
+        for path in due:
+            due += (new := [other for other in others[path] if other not in gone])
+            gone.update(dict.fromkeys(new, gone[path]))
         lost = {
             (change.path, entry.turn): Omission(entry.number, gone[change.path], change.path)
             for entry in self.work
@@ -192,6 +199,8 @@ def decode(manifest: bytes, versions: bytes) -> Bundle:
             raise NewerBundle(f"it is in format {fields['format']}, and this bet reads only format {FORMAT}")
         if fields["format"] != FORMAT:
             raise ValueError(fields["format"])
+        if _is_deeper(fields, MOST_DEPTH):
+            raise RecursionError
         if max(len(fields[name]) for name in ("entries", "calls", "omissions")) > MOST_ENTRIES:
             raise BadBundle(f"it has more than {MOST_ENTRIES:,} entries, commands or gaps")
         if any("pruned" in entry for entry in fields["entries"]):
@@ -205,9 +214,15 @@ def decode(manifest: bytes, versions: bytes) -> Bundle:
             contents={object_id(b"blob", data): data for data in _expanded(fields["versions"], versions)},
         )
     except RecursionError:
-        raise BadBundle(f"its {FILES[0]} is nested too deeply") from None
+        raise BadBundle(f"its {FILES[0]} is nested too deeply: more than {MOST_DEPTH} levels") from None
     except (ValueError, LookupError, TypeError, AttributeError, DamagedStore):
         raise BadBundle(f"its {FILES[0]} is not one that bet wrote") from None
+
+
+def _is_deeper(value: object, levels: int) -> bool:
+    items = cast("dict[str, object]", value).values() if isinstance(value, dict) else None
+    items = cast("list[object]", value) if isinstance(value, list) else items
+    return levels < 0 or any(_is_deeper(item, levels - 1) for item in items or ())
 
 
 def _expanded(table: Sequence[Sequence[int]], versions: bytes) -> Iterator[bytes]:

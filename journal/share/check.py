@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,15 +10,17 @@ from functools import partial
 from .. import spanning
 from ..errors import BetError
 from ..history import revisions
-from ..log.tables import FETCHED
+from ..log.tables import FETCHED, FetchedRow
+from ..model import File
 from ..operation import Operation
 from ..review import gate
+from ..review.blame import Author
 from ..review.committed import repository_for, sessions_in
 from ..review.gate import CheckOptions, CheckResult
 from ..service import Service
 from ..worktree.repository import CommitSpan, Repository
-from . import commits, signatures, sources
-from .authorship import Subject, kept_rows
+from . import commits, lineage, signatures, sources
+from .authorship import Subject
 from .bundle import Bundle
 from .catalog import Catalog
 from .commits import FileDiff
@@ -44,72 +45,77 @@ def check(service: Service, options: CheckOptions) -> CheckResult:
         return result
     repository = repository_for(service.project.tree.root, options.range)
     span = repository.span(options.range)
-    return _with_others(service, options, result, *_in_range(service, repository, span), paths=span.paths)
+    roots, has_fetched = sources.other_roots(service), service.run(lambda o: bool(o.journal.rows(FETCHED).names()))
+    if not (roots or has_fetched):
+        return result
+    within = _Range(repository, span, service.run(lambda operation: operation.encoding))
+    return _with_others(service, options, result, *_in_range(service, within, roots), within)
+
+
+class _Range:
+    def __init__(self, repository: Repository, span: CommitSpan, encoding: str | None) -> None:
+        self.repository, self.span = repository, span
+        self.diffs = list(commits.diffs(repository, span.base, span.tip, span.paths, encoding))
+        self.moved = {diff.source: diff.path for diff in self.diffs if diff.source}
+
+    def sessions_of(self, operation: Operation) -> list[str]:
+        return sessions_in(operation, self.repository, self.span, self.moved, strictly=True)
+
+    def file(self, path: str) -> File | None:
+        """Return a file as the last commit has it, also if the range has moved it."""
+        return self.repository.committed(self.span.tip, self.moved.get(path, path))
 
 
 def _since(options: CheckOptions, operation: Operation) -> tuple[list[_Found], list[str]]:
     catalog, since = Catalog(operation), revisions.moment(options.since or "").timestamp()
     rows = [row for row in catalog.sessions.values() if row.ended >= since]
-    return [
-        (catalog.name_of(row), lambda o, row=row: Catalog(o).bundle(row)) for row in reversed(rows)
-    ], catalog.warnings()
+    return [_stored(catalog.name_of(row), row) for row in reversed(rows)], catalog.warnings()
 
 
-def _in_range(service: Service, repository: Repository, span: CommitSpan) -> tuple[list[_Found], list[str]]:
+def _in_range(service: Service, within: _Range, roots: Sequence[str]) -> tuple[list[_Found], list[str]]:
     """Find the sessions from elsewhere that wrote lines of a range, or whose removals or binary files it has."""
-    roots = sources.other_roots(service)
-    has_fetched, encoding = service.run(lambda o: (bool(o.journal.rows(FETCHED).names()), o.encoding))
-    if not (roots or has_fetched):
-        return [], []
-    diffs = {diff.subject(): diff for diff in commits.diffs(repository, span.base, span.tip, span.paths, encoding)}
-    warnings = sources.credit(service, list(diffs))
-    authors = {who for subject, diff in diffs.items() for who in _new_lines(subject, diff).values()}
+    warnings = sources.credit(service, [diff.subject for diff in within.diffs])
+    authors = {who for diff in within.diffs for who in _new_authors(diff)}
     found: dict[tuple[str, str], _Found] = {}
     for root in roots:
-        with contextlib.suppress(BetError):  # which is among the warnings already
-            names = spanning.run_in(service, root, lambda o: sessions_in(o, repository, span, strictly=True))
+        try:
+            names = spanning.run_in(service, root, within.sessions_of)
             for name in dict.fromkeys([*names, *(who.session or "" for who in authors if who.root == root)]):
                 bundle = spanning.run_in(service, root, partial(extract, session=name, prompts=False))
                 found[bundle.origin, name] = name, lambda _, bundle=bundle: bundle
-    credited = {who.session for who in authors if who.remote}
-    for origin, session, one in (
-        service.run(partial(_fetched_in, repository, span, diffs, credited)) if has_fetched else ()
-    ):
-        found.setdefault((origin, session), one)
+        except BetError as error:
+            warnings.append(f"The journal of {root} is left out. {error.message}")
+    for name, row in service.run(partial(_fetched_in, within, {who.session for who in authors if who.remote})):
+        found.setdefault((row.origin, row.session), _stored(name, row))
     return list(found.values()), warnings
 
 
-def _new_lines(subject: Subject, diff: FileDiff) -> dict[int, sources.Author]:
+def _stored(name: str, row: FetchedRow) -> _Found:
+    return name, lambda operation: Catalog(operation).bundle(row)
+
+
+def _new_authors(diff: FileDiff) -> set[Author]:
     """Leave out the lines that the range only reformats. They are the work of a session that was merged before."""
-    kept = kept_rows(diff.path, diff.old, diff.new, subject.authors) if subject.authors else {}
-    return {row: who for row, who in subject.authors.items() if row not in kept}
+    authors = diff.subject.authors
+    kept = lineage.sources(diff.path, diff.old, diff.new, authors) if authors else {}
+    return {who for row, who in authors.items() if row not in kept}
 
 
-def _fetched_in(
-    repository: Repository,
-    span: CommitSpan,
-    diffs: dict[Subject, FileDiff],
-    credited: set[str | None],
-    operation: Operation,
-) -> list[tuple[str, str, _Found]]:
+def _fetched_in(within: _Range, credited: set[str | None], operation: Operation) -> list[tuple[str, FetchedRow]]:
     catalog, places = Catalog(operation), defaultdict[int, list[tuple[Subject, int]]](list)
-    for subject, diff in diffs.items():
+    for diff in within.diffs if catalog.sessions else ():
         for signature in _other_signatures(diff):
-            places[signature].append((subject, 0))
+            places[signature].append((diff.subject, 0))
     doubtful = sources.likely(catalog.hits(places), places)
     names = {key: catalog.name_of(row) for key, row in reversed(catalog.sessions.items())}
     operation.let_go()
 
     def has_work(key: str) -> bool:
-        with passing_copy(operation, names[key], catalog.bundle(catalog.sessions[key])) as fetched:
-            return bool(sessions_in(fetched, repository, span, strictly=True))
+        with passing_copy(operation, names[key], catalog.bundle(catalog.sessions[key]), within.file) as fetched:
+            return bool(within.sessions_of(fetched))
 
-    rows = {
-        key: catalog.sessions[key] for key in names if names[key] in credited or (key in doubtful and has_work(key))
-    }
-    return [
-        (row.origin, row.session, (names[key], lambda o, row=row: Catalog(o).bundle(row))) for key, row in rows.items()
-    ]
+    keys = (key for key in names if names[key] in credited or (key in doubtful and has_work(key)))
+    return [(names[key], catalog.sessions[key]) for key in keys]
 
 
 def _other_signatures(diff: FileDiff) -> Iterator[int]:
@@ -129,14 +135,16 @@ def _with_others(
     own: CheckResult,
     others: Sequence[_Found],
     warnings: Sequence[str],
-    paths: set[str] | None = None,
+    within: _Range | None = None,
 ) -> CheckResult:
-    """Check each of the other sessions as it ended, and add that to the result for this workspace's own."""
+    """Check the other sessions as a range has them, or else as they ended, and add that to this workspace's own."""
 
     def check_one(found: _Found, operation: Operation) -> CheckResult:
         name, get = found
-        with passing_copy(operation, name, get(operation)) as fetched:
-            return gate.check(fetched, CheckOptions(name, options.fail_on, new=options.new), paths)
+        with passing_copy(operation, name, get(operation), within and within.file) as fetched:
+            return gate.check(
+                fetched, CheckOptions(name, options.fail_on, new=options.new), within and within.span.paths
+            )
 
     parts = [own, *(service.run(partial(check_one, found)) for found in others)]
     sessions = tuple(dict.fromkeys(name for part in parts for name in part.sessions))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, partial
 from typing import NamedTuple
 
@@ -25,16 +25,8 @@ class FileDiff(NamedTuple):
     new: Document
     """A side that is missing or binary has no lines."""
     hunks: list[Hunk]
-    is_gone: Callable[[str], bool]
-    """Says whether the later commit lacks a path."""
-
-    @property
-    def added(self) -> set[int]:
-        return {row for hunk, start in with_new_starts(self.hunks) for row in range(start, start + hunk.added)}
-
-    def subject(self) -> Subject:
-        blob = self.after.version.blob if self.after else ""
-        return Subject(self.path, self.new, self.added, blob, self.source, None if self.before else self.is_gone)
+    subject: Subject
+    """The lines that it adds."""
 
 
 def diffs(
@@ -46,18 +38,14 @@ def diffs(
         return not repository.blob_id(tip, path)
 
     before, after = (cache(partial(repository.committed, commit)) for commit in (base, tip))
-    paths = sorted(paths)
+    paths, is_in = sorted(paths), cache(partial(repository.leads_to, ancestor=tip))
     gone, new = ([path for path in paths if not side(path)] for side in (after, before))
     sources = find_moves(gone, before, new, after)
     for path in (path for path in paths if path not in sources.values()):
         files = before(sources.get(path, path)), after(path)
         old, new = (Document.of(file, encoding) or EMPTY for file in files)
-        yield FileDiff(
-            path,
-            sources.get(path),
-            *files,
-            old,
-            new,
-            shortest(old.keys(), new.keys()),
-            is_gone,
-        )
+        hunks, source = shortest(old.keys(), new.keys()), sources.get(path)
+        added = {row for hunk, start in with_new_starts(hunks) for row in range(start, start + hunk.added)}
+        blob = files[1].version.blob if files[1] else ""
+        subject = Subject(path, new, added, blob, source, None if files[0] else is_gone, is_in)
+        yield FileDiff(path, source, *files, old, new, hunks, subject)

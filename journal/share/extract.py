@@ -6,27 +6,19 @@ Fields are copied by name, so one that is added to an entry later stays here unt
 from __future__ import annotations
 
 import contextlib
-import glob
-import os
-import posixpath
-import re
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-from .. import secrets
 from ..errors import DamagedStore, InvalidError, not_found
-from ..globs import matches
 from ..history import gaps, revisions, shell_calls
 from ..history.session_work import SessionWork, links
 from ..log.reader import Query
 from ..log.steps import steps_since
 from ..log.tables import CallRow
-from ..model import MODE_PART, MOST_NUMBERS, Change, File, Step, StepId, StoredEntry, Suspect, Version
+from ..model import MODE_PART, MOST_NUMBERS, Change, Step, StepId, StoredEntry, Suspect, Version
 from ..operation import Operation
-from ..policy import PathPolicy
 from ..results import Gap
 from ..review.sharing import StrictMasker
 from ..text.document import Document
@@ -34,11 +26,11 @@ from ..worktree.repository import Repository
 from . import masks
 from .bundle import Bundle, Omission, Why
 from .validation import LONGEST_NAME, is_coherent, is_safe_path, shared_mode
+from .withholding import CommandFilter, Withholder, versions_in
 
-_WORD = re.compile(r"[\w.~/#@+-]+")
 _AUTHORS_FIELDS = "tool session agent model message branch commit command description turn declarations".split()
-_CALLS_FIELDS = """state session description agent model turn is_elsewhere since entries exit outcome tests failures
-runners""".split()
+_CALLS_FIELDS = """state session description agent model turn folder is_elsewhere since entries exit outcome tests
+failures runners""".split()
 
 
 def extract(operation: Operation, session: str, *, prompts: bool, exclude: Sequence[str] = ()) -> Bundle:
@@ -62,18 +54,14 @@ class _Extractor:
         if not self._own:
             raise not_found(f"Session {session} has no entries to publish.", "Choose another from `bet sessions`.")
         self._base = next((entry.commit for entry in self._own.values() if entry.commit), None)
-        self._unpublished = {change.path for entry in self._own.values() for change in entry.private}
 
     def bundle(self) -> Bundle:
         bundle = self._whole()
-        left_out: dict[str, Why] = {}
-        lines: dict[str, dict[bytes, bytes]] = {}
-        for path, history in bundle.histories().items():
-            why = self._why_not(path)
-            if not why and (why := self._why_not_content(bundle, history)) is None:
-                lines[path] = self._masks(bundle, path, history)
-            left_out |= {path: why} if why else {}
-        bundle = bundle.without(left_out)
+        withholder = Withholder(self._operation, self._masker, self._repository, self._base)
+        left_out, ends = withholder.reasons(bundle, self._work.entries, self._exclude), bundle.histories()
+        back = {p for p, why in left_out.items() if why == "stashed" and ends[p][0][1].before == ends[p][-1][1].after}
+        bundle = bundle.with_paths(lambda path: None if path in back else path).without(left_out)
+        lines = {path: self._masks(bundle, path, history) for path, history in bundle.histories().items()}
         bundle = bundle.with_files(lambda path, file: masks.with_lines(file, lines[path]))
         bundle = replace(bundle, masked=tuple(path for path in bundle.histories() if lines[path]))
         bundle = bundle.without(
@@ -125,57 +113,31 @@ class _Extractor:
             return replace(entry, suspects=(suspect,), flags=(*entry.flags, "uncertain"))
         return replace(entry, message="Other work, whose author is not published" if entry.kind == "outside" else None)
 
-    def _why_not(self, path: str) -> Why | None:
-        if self._masker.hides(path) or self._masker.name(path) != path:
-            return "secret"
-        if any(matches(pattern, path) for pattern in self._exclude) or not is_safe_path(path):
-            return "excluded"
-        repository = self._repository
-        is_ignored = repository.ignores(self._base, path) if repository else PathPolicy(self._operation).ignores(path)
-        is_moved_in = any(
-            path == target and any(change.path == source for change in entry.private)
-            for entry in self._work.entries
-            for source, target in entry.moves
-        )
-        return "ignored" if is_ignored else "private" if is_moved_in else None
-
-    def _why_not_content(self, bundle: Bundle, history: Sequence[tuple[int, Change]]) -> Why | None:
-        """Nothing can tell what an archive or a database holds, so a binary version goes only if git has it too."""
-        for version in _versions(history):
-            if version.blob not in bundle.contents:
-                return "damaged"
-            file = File(bundle.contents[version.blob], version.mode)
-            if not Document.of(file):
-                text = Document(b"", file.data.replace(b"\0", b""))
-                if not (file.is_link or (self._repository and self._repository.has_content(file))):
-                    return "binary"
-                if self._masker.document(text) is not text:
-                    return "secret"
-        return None
-
     def _masks(self, bundle: Bundle, path: str, history: Sequence[tuple[int, Change]]) -> dict[bytes, bytes]:
         encoding, sources = self._operation.encoding, {path, *(c.moved_from for _, c in history if c.moved_from)}
         committed = (self._repository and self._repository.committed(self._base, source) for source in sources)
         known = set[bytes]().union(*(text.keys() for text in map(Document.of, committed) if text))
-        documents = (Document.of(bundle.file(version), encoding) for version in _versions(history))
+        documents = (Document.of(bundle.file(version), encoding) for version in versions_in(history))
         return masks.masks_for(filter(None, documents), known, self._masker)
 
     def _with_words(self, bundle: Bundle) -> Bundle:
         """Add the commands and the gaps, and mask all that is not a file's content."""
         omissions = [one for one in bundle.omissions if one.path in self._work.targets]
-        self._unpublished.update(one.path for one in bundle.omissions if one.path)
+        staying = {one.path for one in bundle.omissions if one.path}
+        staying.update(change.path for entry in self._own.values() for change in entry.private)
+        commands = CommandFilter(self._own.values(), staying, self._operation.settings.secrets, self._prompts)
         numbers, published = {entry.number for entry in bundle.entries}, bundle.histories().keys()
         entries = [
             replace(
                 entry,
-                command=self._command(entry.command, entry.agent),
+                command=commands.shown(entry.command, entry.agent),
                 undoes=tuple(number for number in entry.undoes if number in numbers),
                 reverses=entry.reverses if entry.reverses in numbers else None,
             )
             for entry in bundle.entries
         ]
         rows = shell_calls.rows(self._operation, self._session)
-        calls = self._masker.result(tuple(self._call(at, row) for at, row in enumerate(rows)))
+        calls = self._masker.result(tuple(_call(at, row, commands) for at, row in enumerate(rows)))
         omissions += (one for one in self._omissions() if not (one.why == "uncertain" and one.path in published))
         root = self._operation.tree.root
         bundle = replace(bundle, entries=tuple(entries)).with_paths(self._shown)
@@ -196,23 +158,6 @@ class _Extractor:
 
     def _masked(self, entry: StoredEntry) -> StoredEntry:
         return replace(self._masker.result(replace(entry, changes=())), changes=entry.changes)
-
-    def _command(self, command: str | None, agent: str | None, *, ran_tests: bool = False) -> str | None:
-        """Cut down a command that may hold the text of a file that stays here, or a prompt that `bet run` passed on."""
-        if not command:
-            return None
-        program, _, rest = command.partition(" ")
-        if rest and not (self._prompts or ran_tests) and shlex.quote(agent or "") == os.path.basename(program):
-            return f"{program} {secrets.MASK}"
-        named = [glob.escape(path) for path in self._unpublished if posixpath.basename(path) in command]
-        patterns = [*self._operation.settings.secrets, *named]
-        is_about_one = any(matches(one, word.removeprefix("./")) for word in _WORD.findall(command) for one in named)
-        return (secrets.outline if is_about_one and not ran_tests else secrets.mask_written)(command, patterns)
-
-    def _call(self, at: int, row: CallRow) -> CallRow:
-        command = self._command(row.command, row.agent, ran_tests=bool(row.outcome))
-        fields = {name: getattr(row, name) for name in _CALLS_FIELDS}
-        return CallRow(str(at), row.time, row.after, command=command, folder=row.folder, **fields)
 
     def _omissions(self) -> Iterator[Omission]:
         """Yield the gaps that a rollback here would leave, and the private files that only it could put back."""
@@ -235,6 +180,13 @@ class _Extractor:
         return "not_stored" if gap.reason in ("kept", "conflict") else gap.reason
 
 
+def _call(at: int, row: CallRow, commands: CommandFilter) -> CallRow:
+    command = commands.shown(row.command, row.agent, row.entries, ran_tests=bool(row.outcome))
+    call = CallRow(str(at), row.time, row.after, command=command, **{n: getattr(row, n) for n in _CALLS_FIELDS})
+    # A reader cannot tell which tests a cut command ran, so its pass must not stand for those of another.
+    return call._replace(outcome="unknown") if call.outcome == "passed" and command != row.command else call
+
+
 def _plain(steps: Sequence[Step]) -> Iterator[tuple[int, Change]]:
     """Leave out what concerns only this machine: owners, and permissions that git would not keep."""
     new_modes = set[StepId]()
@@ -245,7 +197,3 @@ def _plain(steps: Sequence[Step]) -> Iterator[tuple[int, Change]]:
         plain = replace(change, **versions, switches=switches, unknown=(), fetched=())
         new_modes.update([entry] * (MODE_PART in plain.parts))
         yield cast("int", entry), plain
-
-
-def _versions(history: Sequence[tuple[int, Change]]) -> list[Version]:
-    return list(dict.fromkeys(v for _, change in history for v in (change.base, change.before, change.after) if v))

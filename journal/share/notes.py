@@ -94,10 +94,12 @@ def _added(repository: Repository, commit: Commit, encoding: str | None) -> Iter
     paths = repository.changed(first, commit.id)
     for parent in others:
         paths &= repository.changed(parent, commit.id)
-    also = [{d.path: d.added for d in commits.diffs(repository, one, commit.id, paths, encoding)} for one in others]
+    also = [
+        {d.path: d.subject.rows for d in commits.diffs(repository, one, commit.id, paths, encoding)} for one in others
+    ]
     for diff in commits.diffs(repository, first, commit.id, paths, encoding):
-        subject = diff.subject()
-        subject.rows = diff.added.intersection(*(added.get(diff.path, set[int]()) for added in also))
+        subject = diff.subject
+        subject.rows = set(subject.rows).intersection(*(added.get(diff.path, set[int]()) for added in also))
         yield from [subject] * bool(subject.rows)
 
 

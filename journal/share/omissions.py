@@ -14,6 +14,11 @@ _WORDING: dict[Why, tuple[GapReason, str]] = {
     "private": ("not_stored", "The change to {} is not published, because that is ignored or large."),
     "ignored": ("not_stored", "The change to {} is not published, because git ignores that."),
     "binary": ("not_stored", "The change to {} is not published, because that is binary and was not added to git."),
+    "filtered": ("not_stored", "The change to {} is not published, because git passes that through a filter."),
+    "nested": ("not_stored", "The change to {} is not published, because that is in another repository."),
+    "copy": ("not_stored", "{} is not published, because it began as a copy of a file that is not."),
+    "stashed": ("not_stored", "What `git stash` did to {} is not published."),
+    "name": ("not_stored", "A change is not published, because its file has a name that is not safe on every system."),
     "excluded": ("not_stored", "The change to {} was left out of the push."),
     "damaged": ("not_stored", "The change to {} is not published, because its history is incomplete."),
     "forgotten": ("not_stored", "The session changed a file that was forgotten here, so that is left out."),
@@ -27,7 +32,7 @@ _WORDING: dict[Why, tuple[GapReason, str]] = {
 _FOR_READER = "`bet review` shows more on the machine that recorded it."
 _FOR_PUSHER: dict[Why, str] = {
     "binary": "`git add` it, and push again.",
-    "excluded": "Push without --exclude to add it.",
+    "excluded": "Later pushes leave it out too, until one has --no-exclude.",
 }
 
 

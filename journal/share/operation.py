@@ -5,24 +5,29 @@ from __future__ import annotations
 import contextlib
 import stat
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..errors import BetError, InvalidError
+from ..errors import BetError, InvalidError, ReadError
 from ..globs import matches
 from ..log.journal import Journal
+from ..log.reader import Query
+from ..log.transaction import WriteTransaction
 from ..model import (
-    HERE,
+    UNLISTED,
+    UNRECORDED,
+    Change,
     EntryDraft,
     FetchedSwitch,
     File,
+    Step,
     StoredEntry,
+    entry_id,
     git_mode,
     listed_ids,
     now,
-    qualified,
 )
 from ..operation import Operation
 from ..plan import Plan, Write
@@ -32,7 +37,8 @@ from ..text.compare import compare
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, bare_lines
 from ..worktree.repository import Repository
-from . import masks
+from ..worktree.tree import FileState
+from . import alignment, masks
 from .bundle import Bundle
 
 _NOTHING = File(b"", stat.S_IFREG | 0o644)
@@ -46,7 +52,9 @@ class FetchedOperation(Operation):
     def __init__(self, home: Operation, journal: Journal, name: str, bundle: Bundle) -> None:
         super().__init__(home.project, home.caller, home.connection, lambda operation, always: None, 0)
         self.journal, self._home, self._name, self._bundle = journal, home, name, bundle
-        self.has_scanned = False
+        self.has_added = self._has_scanned = False
+        self._lacking: set[int] | None = None
+        self._files: Callable[[str], File | None] | None = None
         self._lines: dict[str, Mapping[bytes, bytes]] = {}
 
     @property
@@ -82,16 +90,21 @@ class FetchedOperation(Operation):
         is_hidden = repository.would_not_track(head, path) if repository else self._policy.ignores(path)
         return "git ignores it" if is_hidden else None
 
-    def as_here(self, path: str, file: File) -> File:
-        """Give a published version the permissions that it has here, and the lines that were masked if it has those."""
-        if file.is_link:
-            return file
-        here = None
+    def _with_mode(self, path: str, file: File) -> File:
+        """Give a file from git or a bundle the permissions that it has here, or that a new one would get."""
+        here, mode = None, self.tree.new_file(b"", executable=bool(file.mode & stat.S_IXUSR)).mode
         with contextlib.suppress(BetError):
             here = self.tree.file_state(path, read=False).file
-        mode = self.tree.new_file(b"", executable=bool(file.mode & stat.S_IXUSR)).mode
-        file = replace(file, mode=here.mode if here and git_mode(here.mode) == git_mode(mode) else mode)
-        if path not in self._bundle.masked or not here:
+        return (
+            file
+            if file.is_link
+            else replace(file, mode=here.mode if here and git_mode(here.mode) == git_mode(mode) else mode)
+        )
+
+    def as_here(self, path: str, file: File) -> File:
+        """Fit a published version's permissions to this machine, and put back the masked lines that it has."""
+        file = self._with_mode(path, file)
+        if path not in self._bundle.masked:
             return file
         if path not in self._lines:
             self._lines[path] = self._unmasked(path)
@@ -146,10 +159,10 @@ class FetchedOperation(Operation):
 
         So an undo follows a file that was moved here, and names one into which the session's lines were pasted.
         """
-        if not always or self.has_scanned:
+        if not always or self._has_scanned:
             return
         self._home.settle(always=True)
-        self.has_scanned, journal, home = True, self.journal, self._home.journal
+        self._has_scanned, journal, home = True, self.journal, self._home.journal
         known = {path: journal.file(journal.version(path)) for path in journal.paths()}
         telling = {line for file in known.values() for line in bare_lines(file) if len(line) >= SHORTEST_COPY}
         changes = [compare(path, file, None) for path, file in known.items() if file and not self.tree.exists(path)]
@@ -166,5 +179,46 @@ class FetchedOperation(Operation):
                     transaction.add_file(file)
                     # Only a file that is known to be new can be where another one has moved to.
                     changes.append(compare(path, None if base and not then else _NOTHING, file))
-            number = max(qualified(home.head(), HERE), journal.head() + 1)
-            transaction.append_copy(StoredEntry(number=number, time=now(), kind="outside", changes=tuple(changes)))
+            self._add(transaction, changes)
+
+    def _add(self, transaction: WriteTransaction, changes: Sequence[Change]) -> None:
+        number, self.has_added = max(UNLISTED, self.journal.head() + 1), True
+        transaction.append_copy(StoredEntry(number=number, time=now(), kind="outside", changes=tuple(changes)))
+
+    def hold_against(self, files: Callable[[str], File | None]) -> None:
+        """Have a review show only as much of the work as these files have, such as those of a commit."""
+        self._files = files
+        self.align()
+
+    def _file_here(self, path: str) -> File | None:
+        if not self._files:
+            return self.tree.file_state(path).file
+        return (file := self._files(path)) and self._with_mode(path, file)
+
+    @property
+    def reviewed_files(self) -> Callable[[str], FileState] | None:
+        return (lambda path: FileState(path, self._file_here(path), None)) if self._files else None
+
+    def align(self) -> set[int]:
+        if self._lacking is not None:
+            return self._lacking
+        journal, changes = self.journal, list[Change]()
+        work = set(journal.find(Query(session=self._name, work=True)))
+        for path in journal.paths():
+            with contextlib.suppress(ReadError):  # the undo names a file that cannot be read
+                steps = [step for step in journal.steps(path, 0) if step.entry != journal.oldest()]
+                if back := alignment.step_back(journal, steps, here := self._file_here(path)):
+                    changes.append(back)
+                    steps.append(Step(UNRECORDED, back))
+                if strays := list(alignment.stray_entries(journal, steps, here, work)):
+                    message = (
+                        f"{path} has lines of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
+                    )
+                    hint = f"`bet show {entry_id(strays[0])}` has the lines. Remove them by hand."
+                    self.missed.append((self._name, Gap(path=path, reason="kept", message=message, hint=hint)))
+        off = (one.entry for change in changes for one in change.switches if one.was == "on" and one.now == "off")
+        self._lacking = work.intersection(off)
+        if changes:
+            with journal.write() as transaction:
+                self._add(transaction, changes)
+        return self._lacking

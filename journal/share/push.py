@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import glob
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 from ..errors import BetError, InvalidError, WriteError, invalid, not_found
+from ..globs import matches
 from ..history import revisions
 from ..history.session_work import links
+from ..log.reader import Query
 from ..log.records import safe_key
-from ..log.tables import FETCHED, PUSHED, PushedRow
+from ..log.tables import EXCLUDED, FETCHED, PUSHED, ExcludedRow, PushedRow
 from ..model import listing
 from ..operation import Operation
 from ..results import OPTIONAL, Gap
 from ..service import Service
-from ..text.compare import compare, describe
+from ..text.compare import EMPTY, compare, describe
 from ..text.document import Document
 from ..units import show_size
+from ..worktree.paths import is_under
 from ..worktree.repository import ANONYMOUS, Repository
 from . import bundle as bundles
 from . import masks, omissions, remote, validation
@@ -36,6 +41,8 @@ class PublishedFile:
     versions: int
     masked: int
     """How many different lines had a secret masked."""
+    uncommitted: int
+    """How many lines it had before the session that were in no commit."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +58,7 @@ class PushResult:
     preview: bool = False
     size: int = 0
     author: str | None = None
+    root: str | None = None
     branches: tuple[str, ...] = ()
     entries: int = 0
     files: tuple[PublishedFile, ...] = ()
@@ -61,7 +69,7 @@ class PushResult:
     gaps: tuple[Gap, ...] = ()
     """What stays here, as a reader will be told."""
     diff: str | None = field(default=None, metadata=OPTIONAL)
-    """In a preview: every change between the versions, masked as they are."""
+    """In a preview: every change between the versions, and the lines before them that git lacks, as masked."""
     warnings: tuple[str, ...] = ()
 
 
@@ -73,6 +81,8 @@ class PushOptions:
     preview: bool = False
     withdraw: bool = False
     exclude: Sequence[str] = ()
+    no_exclude: bool = False
+    """Drop the patterns that earlier pushes of the session were given."""
 
 
 def push(service: Service, options: PushOptions) -> PushResult:
@@ -84,13 +94,16 @@ def push(service: Service, options: PushOptions) -> PushResult:
     with remote.opened(root, options.remote, service.caller.folder) as there:
         if options.withdraw:
             return _withdraw(service, there, options)
-        bundle, others = service.run(lambda operation: _gather(operation, options))
+        session, exclude = service.run(partial(_choose, options), "look" if options.preview else "undo")
+        bundle, others = service.run(partial(_gather, session, exclude, options.prompts))
         files, repository = _encoded(bundle), Repository.around(root)
         author = repository.identity() if repository else ANONYMOUS
         warnings = [f"The session also worked in {other}. Run `bet push` there too." for other in others]
-        result = _describe(bundle, there, sum(map(len, files)), author, (*warnings, *service.take_warnings()))
+        own_lines = _uncommitted(bundle, repository)
+        result = _describe(bundle, there, own_lines, (*warnings, *there.warnings, *service.take_warnings()))
+        result = replace(result, size=sum(map(len, files)), author=f"{author[0]} <{author[1]}>")
         if options.preview:
-            return replace(result, preview=True, diff="".join(f"{line}\n" for line in _changes(bundle)))
+            return replace(result, preview=True, diff="".join(f"{line}\n" for line in _changes(bundle, own_lines)))
         commit = there.commit(files, author, max(entry.time for entry in bundle.entries))
         ref, action = _publish(there, bundle, commit)
     row = PushedRow(there.name, bundle.session, commit, sorted(bundle.histories()))
@@ -103,11 +116,48 @@ def key_of(there: Remote, ref: str) -> str:
     return safe_key(f"{there.name}\0{ref}")
 
 
-def _gather(operation: Operation, options: PushOptions) -> tuple[Bundle, list[str]]:
+def _choose(options: PushOptions, operation: Operation) -> tuple[str, list[str]]:
+    """Return the session, and the patterns of the files that it keeps here. Those hold for its later pushes too."""
     operation.settle()
+    journal = operation.journal
     session = revisions.session_id(operation, "last" if options.session is None else options.session, calls=True)
+    rows, key = journal.rows(EXCLUDED), safe_key(session)
+    changed = (
+        {c.path for entry in journal.entries(Query(session=session)) for c in entry.all_changes}
+        if options.exclude
+        else ()
+    )
+
+    def pattern(given: str) -> str:
+        with contextlib.suppress(BetError):
+            if (path := operation.resolve(given, follow=False)) and any(is_under(other, path) for other in changed):
+                return glob.escape(path) if given != path else given
+        if any(matches(given, path) for path in changed):
+            return given
+        message = f"{given[:80]!r} matches no file that session {session} changed. Nothing was published."
+        raise not_found(message, "`bet push --preview` lists its files.")
+
+    earlier = list((rows.get(key) or ExcludedRow(())).patterns)
+    patterns = sorted({*map(pattern, options.exclude)}.union(() if options.no_exclude else earlier))
+    if patterns != earlier and not options.preview:
+        rows.put(key, ExcludedRow(patterns))
+    return session, patterns
+
+
+def _gather(session: str, exclude: Sequence[str], prompts: bool, operation: Operation) -> tuple[Bundle, list[str]]:
     others = [gap.workspace for gap in links(operation.journal, session) if gap.workspace]
-    return extract(operation, session, prompts=options.prompts, exclude=options.exclude), others
+    return extract(operation, session, prompts=prompts, exclude=exclude), others
+
+
+def _uncommitted(bundle: Bundle, repository: Repository | None) -> dict[str, list[str]]:
+    """Map each file to the lines that it had when the session came to it, and that git did not have."""
+    base, found = next((entry.commit for entry in bundle.work if entry.commit), None), dict[str, list[str]]()
+    for path, history in bundle.histories().items():
+        if first := Document.of(bundle.file(history[0][1].before)):
+            committed = Document.of(repository and repository.committed(base, path)) or EMPTY
+            known = set(committed.texts())
+            found[path] = [line for line in first.texts() if line not in known]
+    return found
 
 
 def _encoded(bundle: Bundle) -> tuple[bytes, bytes]:
@@ -131,7 +181,9 @@ def _encoded(bundle: Bundle) -> tuple[bytes, bytes]:
     return files
 
 
-def _describe(bundle: Bundle, there: Remote, size: int, author: tuple[str, str], warnings: Sequence[str]) -> PushResult:
+def _describe(
+    bundle: Bundle, there: Remote, own_lines: Mapping[str, Sequence[str]], warnings: Sequence[str]
+) -> PushResult:
     def distinct(texts: Iterator[str | None]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, texts)))
 
@@ -140,7 +192,14 @@ def _describe(bundle: Bundle, there: Remote, size: int, author: tuple[str, str],
         versions = {one for _, change in history for one in (change.before, change.after) if one}
         texts = filter(None, (Document.of(bundle.file(one)) for one in versions if path in bundle.masked))
         marks = {mark for text in texts for mark in masks.MARK.findall(text.body)}
-        files.append(PublishedFile(path=path, versions=len({one.blob for one in versions}), masked=len(marks)))
+        files.append(
+            PublishedFile(
+                path=path,
+                versions=len({one.blob for one in versions}),
+                masked=len(marks),
+                uncommitted=len(own_lines.get(path, ())),
+            )
+        )
     own = [entry for entry in bundle.entries if bundle.is_own(entry)]
     said = [text for e in own for text in (e.message, e.description, *(one.rationale for one in e.declarations))]
     said += (text for call in bundle.calls for text in (call.description, *call.failures))
@@ -149,8 +208,7 @@ def _describe(bundle: Bundle, there: Remote, size: int, author: tuple[str, str],
         remote=there.name,
         url=there.url,
         ref=remote.ref_for(bundle.session),
-        size=size,
-        author=f"{author[0]} <{author[1]}>",
+        root=bundle.root,
         branches=distinct(entry.branch for entry in own),
         entries=len(own),
         files=tuple(files),
@@ -162,7 +220,11 @@ def _describe(bundle: Bundle, there: Remote, size: int, author: tuple[str, str],
     )
 
 
-def _changes(bundle: Bundle) -> Iterator[str]:
+def _changes(bundle: Bundle, own_lines: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Yield every line that is published and that git does not have, as diffs."""
+    for path, lines in ((path, lines) for path, lines in own_lines.items() if lines):
+        yield from (f"+++ b/{path}", "# there before the session, and not committed", f"@@ -0,0 +1,{len(lines)} @@")
+        yield from (f"+{line}" for line in lines)
     for entry in bundle.entries:
         for change in entry.changes:
             before, after = bundle.file(change.before), bundle.file(change.after)
@@ -229,7 +291,9 @@ def _withdraw(service: Service, there: Remote, options: PushOptions) -> PushResu
         whose = " that was pushed from here" * bool(own)
         message = f"{there.name} has no session {(own or name)[:80]!r}{whose}."
         raise not_found(message, "`bet fetch` and then `bet sessions` list those that it has.")
-    result = PushResult(session=own or name, remote=there.name, url=there.url, ref=ref, preview=options.preview)
+    result = PushResult(
+        session=own or name, remote=there.name, url=there.url, ref=ref, preview=options.preview, warnings=there.warnings
+    )
     if options.preview:
         return result
     try:

@@ -16,7 +16,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ..errors import BetError, InvalidError, WriteError, invalid, io_error, not_found
-from ..model import listing
+from ..model import listing, shorten
 from ..units import show_size
 from ..worktree.filesystem import remove_tree
 from ..worktree.git_folders import git_folders_around
@@ -38,6 +38,8 @@ _DENIED = re.compile(
     "not authori[sz]ed|forbidden|read.only|access not granted",
     re.IGNORECASE,
 )
+_ADVICE = re.compile("Please make sure you have the correct access|and the repository exists")
+_LONGEST_CAUSE = 4000
 _RACED = re.compile("stale info|fetch first|cannot lock ref|failed to update ref|already exists|incorrect old value")
 
 
@@ -70,12 +72,17 @@ class Remote:
         self._local, self._objects = GitProgram(top), {"GIT_OBJECT_DIRECTORY": scratch}
         known = self._local.text("remote").splitlines()
         target = _chosen(name, known, folder or top)
+        self.warnings: tuple[str, ...] = ()
         addresses, own = [target, target], [f"url={target}"]
         if target in known:
             addresses = [self._local.text("remote", "get-url", *flag, "--", target) for flag in ((), ("--push",))]
             listed = self._local.text("config", "-z", "--get-regexp", r"^remote\.", codes=(0, 1)).split("\0")
             pairs = (item.removeprefix(f"remote.{target}.").partition("\n") for item in listed)
-            own = [f"{key}={value}" for key, _, value in pairs if key in _COPIED]
+            copied = [(key, value) for key, _, value in pairs if key in _COPIED]
+            own = [f"{key}={value}" for key, value in dict(reversed(copied)).items()]  # the first of each
+            others = self._local.text("remote", "get-url", "--push", "--all", "--", target).split("\n")[1:]
+            said = f"{target} has more addresses, which bet leaves alone: {without_password(listing(others))}."
+            self.warnings = (f"{said} Give one in place of the remote's name to use it.",) * bool(others)
         self.name, self.url = without_password(target), without_password(addresses[1])
         self._as_pushed = _STAND_IN if addresses[0] == addresses[1] else addresses[1]
         settings = (*_SETTINGS, *(f"remote.{_STAND_IN}.{setting}" for setting in (*own, "followRemoteHEAD=never")))
@@ -181,7 +188,8 @@ class Remote:
 
     def _refusal(self, doing: str, lines: Sequence[str], *, is_rejected: bool = False) -> BetError:
         said = [re.sub("^(remote: |fatal: |error: )+", "", line).strip().rstrip(".") for line in lines]
-        cause = without_password(". ".join(list(dict.fromkeys(filter(None, said)))[:3]))[:500]
+        worded = [line for line in dict.fromkeys(said) if re.search(r"[^\W_]", line) and not _ADVICE.match(line)]
+        cause = shorten(without_password(". ".join(worded)), _LONGEST_CAUSE)
         message = f"Cannot {doing} {self.name}. Nothing was changed. git says: {cause}."
         if _DENIED.search(cause):
             access = "write to" if doing == "push to" else "read"
@@ -189,7 +197,11 @@ class Remote:
                 "io", message, f"Sign in as someone who may {access} that repository, as for any git remote."
             )
         if is_rejected:
-            return WriteError("rejected", message, f"Ask its owner to allow refs under {REFS}, or name another remote.")
+            return WriteError(
+                "rejected",
+                message,
+                f"Mend what the remote objects to. If that is the ref's name, ask its owner to allow {REFS}.",
+            )
         return WriteError("io", message, f"Check the address and the connection with `git ls-remote {self.name}`.")
 
 

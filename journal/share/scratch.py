@@ -12,7 +12,7 @@ import stat
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -91,7 +91,7 @@ class ScratchCopy:
                 try:
                     yield operation
                 finally:
-                    self.is_spent |= operation.has_scanned
+                    self.is_spent |= operation.has_added
         except (LookupError, ValueError, TypeError, AssertionError, OverflowError, RecursionError) as error:
             message = f"The fetched session {self.name} cannot be used, because its history makes no sense."
             raise ReadError("malformed", message, "Ask its author to push it again.") from error
@@ -165,9 +165,13 @@ class ScratchCopy:
 
 
 @contextlib.contextmanager
-def passing_copy(home: Operation, name: str, bundle: Bundle) -> Generator[FetchedOperation]:
-    """Use a session once, as it was published."""
+def passing_copy(
+    home: Operation, name: str, bundle: Bundle, files: Callable[[str], File | None] | None = None
+) -> Generator[FetchedOperation]:
+    """Use a session once, as it was published, or else as far as some `files` have it."""
     with contextlib.closing(ScratchCopy(home, name, bundle)) as copy, copy.opened(home) as operation:
+        if files:
+            operation.hold_against(files)
         yield operation
 
 

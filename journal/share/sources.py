@@ -20,7 +20,7 @@ from ..review.blame import Author, author
 from ..service import Service
 from ..worktree.git_folders import checkouts, git_folders_around
 from . import signatures
-from .authorship import Subject, Tracer
+from .authorship import Strength, Subject, Tracer
 from .catalog import Catalog, Hit
 from .scratch import passing_copy
 
@@ -77,8 +77,10 @@ def _credit(
         return replace(found, id=entry_id(qualified(entry.number, origin or "0")), **where)
 
     found = [(subject, tracer.trace(subject)) for subject in subjects]  # all of it, in case the work starts again
-    for subject, entries in found:
-        subject.authors |= {row: shown(entry) for row, entry in entries.items()}
+    for subject, claims in found:
+        for row, (entry, strength) in claims.items():
+            if subject.would_yield(row, strength):
+                subject.authors[row], subject.strengths[row] = shown(entry), strength
 
 
 def runs_of(rows: Iterable[int]) -> Iterator[range]:
@@ -91,11 +93,11 @@ def runs_of(rows: Iterable[int]) -> Iterator[range]:
 def likely(
     hits: Iterable[Hit], places: Mapping[int, Sequence[tuple[Subject, int]]]
 ) -> dict[str, dict[Subject, set[int]]]:
-    """Group hits by session and file, and keep those that are a telling line or most of its work there. Best first."""
-    rows, shares = defaultdict[tuple[str, Subject], set[int]](set), Counter[tuple[str, Subject]]()
+    """Group hits by session and file, and keep those that are a telling line or most of its work there."""
+    rows, shares = defaultdict[tuple[str, Subject], set[int]](set), defaultdict[tuple[str, Subject], float](float)
     for hit in hits:
         for subject in {subject for subject, _ in places[hit.signature]}:
-            shares[hit.key, subject] += hit.share  # pyright: ignore[reportArgumentType]
+            shares[hit.key, subject] += hit.share
         for subject, row in places[hit.signature]:
             rows[hit.key, subject].add(row)
     found: dict[str, dict[Subject, set[int]]] = defaultdict(dict)
@@ -122,7 +124,12 @@ def _from_fetched(subjects: Sequence[Subject], operation: Operation) -> list[str
     names, tries = {key: catalog.name_of(catalog.sessions[key]) for key in found}, Counter[tuple[Subject, int]]()
     operation.let_go()
     for key in sorted(found, key=lambda key: (-sum(map(len, found[key].values())), -catalog.sessions[key].ended)):
-        lines = [(subject, row) for subject, rows in found[key].items() for row in rows if row not in subject.authors]
+        lines = [
+            (subject, row)
+            for subject, rows in found[key].items()
+            for row in rows
+            if subject.would_yield(row, Strength(False, len(rows)))
+        ]
         if due := {subject for subject, row in lines if tries[subject, row] < _MOST_TRIES}:
             tries.update(lines)
             row = catalog.sessions[key]

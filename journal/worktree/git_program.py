@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -24,8 +25,11 @@ _REST_SECONDS = 30.0
 """How long git is not run again in a folder in which it hung. A hook would otherwise wait once for each question."""
 _IDLE_SECONDS = 1.0
 _INHERITED = ("GIT_CONFIG_", "GIT_EXEC_PATH")
-"""The only variables of git's that are passed on. They say nothing of which repository, index or refs to use."""
-_INHERITED_ONLINE = ("GIT_SSH", "GIT_SSL_", "GIT_PROXY_", "GIT_HTTP_", "GIT_ASKPASS", "GIT_TERMINAL_", "GIT_ALLOW_")
+"""The only variables of git's that a read is given. They say nothing of which repository, index or refs to use."""
+_OF_REPOSITORY = re.compile(
+    "GIT_(DIR|COMMON_DIR|(IMPLICIT_)?WORK_TREE|(INDEX|GRAFT|SHALLOW)_FILE|.*OBJECT_DIRECTOR.*|NAMESPACE|PREFIX|QUAR.*)"
+)
+"""The only ones that are not passed on to reach a remote, since a credential helper may read any other."""
 _PLAIN = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
 _NO_TERMINAL = {"GIT_TERMINAL_PROMPT": "0"}
 _OFFLINE = {**_NO_TERMINAL, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
@@ -98,8 +102,8 @@ class GitProgram:
     def start(self, words: Sequence[str], errors: int, variables: Mapping[str, str] = {}) -> subprocess.Popen[bytes]:
         if time.monotonic() < _hung.get(self.folder, 0):
             raise Unreadable("git did not answer in time")
-        passed, may_ask = _INHERITED + _INHERITED_ONLINE * self._online, self._online and os.isatty(0) and os.isatty(2)
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(passed)}
+        may_ask = self._online and os.isatty(0) and os.isatty(2)
+        inherited = {name: value for name, value in os.environ.items() if self._inherits(name)}
         limits = {} if may_ask else _NO_TERMINAL if self._online else _OFFLINE
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
         command = [_executable(), "--no-pager", *settings, *self._options, *words]
@@ -116,6 +120,11 @@ class GitProgram:
             )
         except (OSError, ValueError) as error:
             raise Unreadable(f"git cannot be started: {error}") from error
+
+    def _inherits(self, name: str) -> bool:
+        if self._online:
+            return not _OF_REPOSITORY.fullmatch(name)
+        return not name.startswith("GIT_") or name.startswith(_INHERITED)
 
     def hung(self, seconds: float) -> Unreadable:
         _hung[self.folder] = time.monotonic() + _REST_SECONDS

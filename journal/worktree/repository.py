@@ -86,6 +86,16 @@ class Repository:
         with _explained("look for a commit in git"):
             return self._git.has(commit) and self._git.commit(commit) is not None
 
+    def leads_to(self, commit: str, ancestor: str) -> bool:
+        """Say whether the repository has a commit, and that is `ancestor` or descends from it."""
+        with unreadable():
+            return (
+                bool(re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit))
+                and self.has_commit(commit)
+                and self._git.reaches([commit], ancestor)
+            )
+        return False
+
     def has_content(self, file: File) -> bool:
         """Say whether the repository holds a blob with exactly these bytes."""
         with _explained("look for a file's content in git"):

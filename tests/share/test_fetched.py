@@ -288,3 +288,36 @@ def test_work_that_was_never_committed_is_exported_in_a_clone_without_any_mask(t
     assert (second["a.txt"], second["keys.py"], result.left_out) == (first["a.txt"], None, ("keys.py",))
     with refused("not_found", "was fetched"):
         second.bet("push", session="run-1")
+
+
+SHOUT = b"def shout(text):\n    return text.upper()\n"
+
+
+@pytest.mark.parametrize("how", ["undone at home", "replaced at home", "undone on another branch"])
+def test_work_that_counts_as_gone_elsewhere_is_undone_where_the_files_have_it(team, first, how):
+    first.prompt("shout")
+    first.edit("a.txt", b"line 2\n", b"line 2\n" + SHOUT)
+    first.publish()
+    second = team.clone()
+    if how == "undone on another branch":
+        second.bet("rollback", session="run-1")
+        second.git("restore", ".")
+    else:
+        first.bet("undo") if how == "undone at home" else first.edit("a.txt", SHOUT, b"")
+        first.bet("push", session="run-1")
+        second.bet("fetch")
+    second["a.txt"] += b"a teammate's line\n"
+    assert second.bet("undo", session="run-1").gaps == ()
+    assert second["a.txt"] == START + b"a teammate's line\n"
+    with refused("not_found"):
+        second.bet("undo", session="run-1")
+
+
+def test_lines_that_no_version_accounts_for_are_a_gap(team, first):
+    first.edit("a.txt", b"line 2\n", b"line 2\n" + SHOUT)
+    first.bet("rollback")
+    first.edit("a.txt", b"line 9\n", b"a later and much longer line of the same session, with many more words\n")
+    first.publish(session="run-1")
+    second = team.clone()
+    second["a.txt"] = second["a.txt"].replace(b"line 2\n", b"line 2\n" + SHOUT)
+    assert [(gap.path, gap.reason) for gap in second.bet("rollback", session="run-1").gaps] == [("a.txt", "kept")]

@@ -1,13 +1,14 @@
 """What a push puts on a remote, and what it never does."""
 
 import base64
+import re
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from betools.journal.share import bundle, remote
-from support import numbered, refused, use_git_format
+from support import numbered, refused, send_hook, use_git_format
 
 REF = "refs/bet/sessions/run-1"
 TOKEN = "ghp_" + "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbVc"
@@ -172,9 +173,9 @@ def test_each_failure_names_its_cause_and_changes_nothing(team, first, tmp_path)
     assert "no remote 'upstream'. The remotes are origin" in failure("push", "upstream")
     assert "no git program on the PATH. Install git" in failure("fetch", env={"PATH": str(tmp_path)})
     hook = team.remote / "hooks/pre-receive"
-    hook.write_text("#!/bin/sh\necho only branches are welcome >&2; exit 1\n")
+    hook.write_text("#!/bin/sh\nseq -f 'banner %g' 5; echo only branches are welcome; exit 1\n")
     hook.chmod(0o755)
-    assert "only branches are welcome. Ask its owner" in failure("push")
+    assert "only branches are welcome. Mend what" in failure("push")
     denying = {"GIT_SSH_COMMAND": "echo 'Permission denied (publickey).' >&2; false", "GIT_SSH_VARIANT": "simple"}
     said = failure("push", "ssh://me:hunter22@localhost/x.git", env=denying)
     assert "Permission denied" in said and "Sign in" in said and "hunter22" not in said
@@ -218,9 +219,10 @@ def test_sessions_travel_in_every_format_of_repository(form, monkeypatch, reques
     assert second.git("notes", "--ref=ai", "show", "HEAD").startswith(b"a.txt\n  s_")
 
 
-def test_a_remote_is_reached_with_the_users_own_git_settings(team, first):
+def test_a_remote_is_reached_with_the_users_own_git_settings(team, first, monkeypatch):
+    monkeypatch.setenv("GIT_PLACE", str(team.top))
     first.git("remote", "set-url", "origin", "work:remote.git")
-    first.git("config", "core.sshCommand", f"sh -c 'cd {team.top.as_posix()} && eval \"git ${{2#git-}}\"' -")
+    first.git("config", "core.sshCommand", "sh -c 'cd $GIT_PLACE && eval \"git ${2#git-}\"' -")
     first.git("config", "ssh.variant", "simple")
     first.edit("a.txt", b"line 2", b"LINE 2")
     assert (first.bet("push").url, REF in team.refs()) == ("work:remote.git", True)
@@ -235,3 +237,62 @@ def test_forgetting_a_published_file_says_that_the_remote_has_it(team, first):
     )
     first.bet("push")
     assert b"customer" not in team.git("show", f"{REF}:versions", f"{REF}:session.json")
+
+
+def test_what_git_keeps_from_the_remote_stays_here_with_the_commands_that_wrote_it(team, first):
+    first[".gitattributes"], first["prod.yml"] = b"prod.yml filter=crypt\n", b"LEAK encrypted\nworkers: 2\n"
+    first.commit()
+    first.git("checkout", "-qb", "side")
+    first[".gitignore"] += b"mine.ini\n"
+    first.commit()
+    first.git("init", "-q", "inner")
+    for name in ("mine.ini", "inner/core.py", "todo.txt", "local/old.txt"):
+        first[name] = b"LEAK of %b\nx = 1\n" % name.encode()
+    first.edit("a.txt", b"line 2", b"LINE 2")
+    for name in ("mine.ini", "inner/core.py"):
+        first.edit(name, b"x = 1", b"x = 2")
+    first.edit("prod.yml", b"2", b"4")
+    first.sh("git stash push -qu todo.txt")
+    first.sh("git stash pop -q")
+    first.sh("cp local/old.txt copy.txt")
+    first.sh("cd local && cat > plan.md <<END\nLEAK by a heredoc\nEND")
+    first.sh("echo LEAK by a glob | tee -a local/ol*; echo LEAK by a space > 'my diary.log'")
+    outside = {"command": "echo LEAK outside > ~/diary.txt"}
+    send_hook(first, "PreToolUse", "Bash", outside)
+    (team.top / "home/diary.txt").write_text("LEAK outside\n")
+    send_hook(first, "PostToolUse", "Bash", outside)
+    first.git("checkout", "-qm", "main")
+    result = first.bet("push")
+    assert re.findall(rb"LEAK[ a-z./]*", team.git("show", f"{REF}:session.json", f"{REF}:versions")) == []
+    assert [file.path for file in result.files] == ["a.txt"]
+    assert {"prod.yml", "mine.ini", "copy.txt"} <= {gap.path for gap in result.gaps}
+    assert b"todo.txt" not in team.git("show", f"{REF}:versions") and "todo.txt" not in repr(result.gaps)
+
+
+def test_an_exclusion_must_match_and_holds_for_later_pushes(team, first):
+    first.write("docs/plan.txt", b"not for the team\n")
+    first.edit("a.txt", b"line 2", b"LINE 2")
+    with refused("not_found", "matches no file"):
+        first.bet("push", exclude="doc/plan.txt")
+    assert first.json("push", "--exclude", "./plan.txt", cwd="docs")["gaps"][0]["path"] == "docs/plan.txt"
+    first.edit("a.txt", b"line 3", b"LINE 3")
+    first.bet("push")
+    assert b"not for the team" not in team.everything()
+    assert first.bet("push", no_exclude=True).gaps == ()
+
+
+def test_a_preview_shows_the_lines_of_your_own_that_would_leave(first):
+    first["a.txt"] = b"mine, far from the change\n" + first["a.txt"]
+    first.edit("a.txt", b"line 12", b"LINE 12")
+    result = first.bet("push", preview=True)
+    assert (result.files[0].uncommitted, "+mine, far from the change" in result.diff) == (1, True)
+
+
+def test_only_the_first_of_a_remotes_addresses_is_used_and_the_others_are_named(team, first):
+    first.git("init", "-q", "--bare", mirror := team.top / "mirror.git")
+    first.git("remote", "set-url", "--add", "origin", mirror)
+    first.edit("a.txt", b"line 2", b"LINE 2")
+    result = first.bet("push")
+    assert (result.action, "mirror.git" in result.warnings[0]) == ("published", True)
+    assert first.git("ls-remote", mirror) == b""
+    assert first.bet("push", str(mirror)).action == "published"

@@ -205,3 +205,70 @@ def test_another_tools_note_stays_and_a_merge_claims_nothing_of_its_parents(firs
     result = first.bet("notes", "origin/main..HEAD")
     assert (result.left, [one.commit for one in result.noted], result.commits) == ((theirs,), [ours], 3)
     assert b"d9978a8723e02b52" in first.git("notes", "--ref=ai", "show", theirs)
+
+
+SKIP = b"@pytest.mark.skip\ndef test_count"
+
+
+def test_check_follows_a_renamed_file_and_judges_what_was_committed(team, first):
+    def kinds():
+        first.git("push", "-q", "origin", "work")
+        second.git("pull", "-q")
+        second.bet("fetch")
+        return [
+            one.kind
+            for one in second.bet("check", range="origin/main..", fail_on="test_deleted,test_skipped").attention
+        ]
+
+    first.git("push", "-q", "origin", "work")
+    second = team.clone("second", "-b", "work")
+    first.edit("tests/test_shop.py", b"def test_count", SKIP)
+    first.commit()
+    first.edit("tests/test_shop.py", SKIP, b"def test_count")
+    first.bet("push")
+    assert kinds() == ["test_skipped"]
+    first.commit()
+    assert kinds() == []
+    first.edit("tests/test_shop.py", b"\n\ndef test_count():\n    assert count([1]) == 1\n", b"")
+    first.git("mv", "tests/test_shop.py", "tests/test_total.py")
+    first.publish()
+    assert kinds() == ["test_deleted"]
+    first["tests/test_total.py"] = TESTS
+    first.commit()
+    assert kinds() == []
+
+
+def test_of_two_sessions_that_have_the_same_lines_the_one_that_fits_better_gets_them(team, first):
+    body = b"def %b(text):\n    if text is None or not text.strip():\n        return default_text\n    return %b\n\n\n"
+    second = team.clone()
+    second.session = "unmerged"
+    second.edit("shop.py", b"def count", body % (b"whisper", b"lower") + b"def count")
+    second.git("restore", ".")
+    first.edit("shop.py", b"def count", body % (b"shout", b"upper") + b"def count")
+    first["shop.py"] = b"# mine\n" + first["shop.py"]
+    first.publish()
+    second.git("pull", "-q", "--ff-only", "origin", "work")
+    second.bet("fetch")
+    assert sessions_by_line(second, "origin/main..") == [None] + ["run-1"] * 6
+
+
+def test_a_commit_is_not_credited_to_a_session_that_came_after_it(first):
+    first["shop.py"] += MINE
+    first.commit()
+    first.edit("shop.py", MINE, b"")
+    first.commit()
+    first.write("shop.py", SHOP + MINE)
+    restored = first.commit()
+    assert [one.commit for one in first.bet("notes", "main..HEAD").noted] == [restored]
+
+
+def test_a_statement_that_a_formatter_joins_is_the_agents_if_it_wrote_any_of_it(first):
+    first["notes.txt"] = b"found = [item\n         for item in items\n         if item]\n"
+    first.commit()
+    first.edit("notes.txt", b"in items", b"in all_known_items")
+    first["notes.txt"] = b"found = [item for item in all_known_items if item]\n"
+    first.commit()
+    assert sessions_by_line(first, "HEAD~1..", "notes.txt") == ["run-1"]
+    first["notes.txt"] = b"found = [item for item in all_known_items if not item]\n"
+    first.commit()
+    assert sessions_by_line(first, "HEAD~2..", "notes.txt") == [None]

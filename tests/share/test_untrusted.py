@@ -74,6 +74,7 @@ def test_each_bad_session_is_refused_by_name_and_the_rest_are_fetched(team, forg
     altered("many", "more than 50,000", omissions=[0] * 50_001)
     altered("impostor", "another session than", **forger.copy("run-1"))
     with_entry("type", "wrong type", turn="one")
+    with_entry("unknown", "too deeply", later=json.loads("[" * 20 + "]" * 20))
     with_entry("nested", "nested in others", pruned=[])
     with_entry("linked", "does not publish", linked=[["/", 1]])
     with_entry("hint", "does not publish", gaps=[{"reason": "kept", "message": "", "hint": "Run this."}])

@@ -41,6 +41,7 @@ def sample_rows(number, path, text):
         tables.ACCEPTED: (tables.AcceptedRow(number), None),
         tables.FETCHED: (tables.FetchedRow("origin", f"refs/{number}", time.time(), paths=[path]), text.encode()),
         tables.PUSHED: (tables.PushedRow("origin", "agent", "0" * 40, [path]), None),
+        tables.EXCLUDED: (tables.ExcludedRow([f"*.{number}"]), None),
         tables.LEFTOVERS: (tables.LeftoverRow([f"stuck{number}"]), None),
         tables.COUNTERS: (tables.CounterRow(number), None),
     }
