@@ -7,11 +7,16 @@ to the version that the file here comes from.
 
 from __future__ import annotations
 
+import contextlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 
+from ..history.by_hand import HandReverts
+from ..history.file_history import FileHistory, Unrepresentable
+from ..history.revert import Conflict, revert
 from ..log.journal import Journal
+from ..log.steps import steps_behind
 from ..model import Change, File, Part, PartState, Step, StepId, Switch, Version
 from ..text.compare import compare
 from ..text.document import Document
@@ -28,6 +33,34 @@ def step_back(journal: Journal, steps: Sequence[Step], here: File | None) -> Cha
     last, change = journal.file(steps[-1].change.after), steps[at].change
     back = compare(change.path, last, journal.file(change.after))
     return replace(back, switches=tuple(switch for switch in switches if switch.was != switch.now))
+
+
+def switched(
+    journal: Journal, path: str, parts: Mapping[Part, PartState], here: File | None
+) -> tuple[Change, File | None] | None:
+    """Switch parts in a path's newest version, with any that rest on them, and return the change and its result.
+
+    Return None if the file here is more like that version as it is, as after a checkout has brought the work back.
+    """
+    file = journal.file(journal.version(path))
+    try:
+        outcome = revert(FileHistory(journal, steps_behind(journal, path, parts), file), parts, force=True)
+    except Conflict:
+        return None
+    words = _words(here)
+    if not outcome.switches or (here and _distance(words, _words(file)) < _distance(words, _words(outcome.file))):
+        return None
+    return replace(compare(path, file, outcome.file), switches=outcome.switches), outcome.file
+
+
+def reverted(journal: Journal, path: str, here: File | None, parts: Set[Part]) -> set[Part]:
+    """Return those of a path's parts that someone has taken out of a file again."""
+    history = FileHistory(journal, steps_behind(journal, path, parts), here)
+    by_hand, in_force = HandReverts(history, here), {part for part in parts if history.states[part] == "on"}
+    with contextlib.suppress(Unrepresentable):
+        cancelled = by_hand.cancelled(in_force)
+        return in_force & (cancelled | by_hand.reverted(in_force | cancelled))
+    return set()
 
 
 def _states(steps: Sequence[Step]) -> dict[Part, PartState]:

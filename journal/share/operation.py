@@ -10,8 +10,9 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..errors import BetError, InvalidError, ReadError
+from ..errors import BetError, InvalidError
 from ..globs import matches
+from ..history.session_work import SessionWork
 from ..log.journal import Journal
 from ..log.reader import Query
 from ..log.transaction import WriteTransaction
@@ -148,7 +149,7 @@ class FetchedOperation(Operation):
         writes = [
             Write(before, after, replace(compare(change.path, before.file, after), fetched=tuple(fetched[change.path])))
             for before, after, change in plan.writes
-            if change.before != change.after
+            if change.before != change.after or fetched[change.path]
         ]
         message = draft.message or f"Undo {listed_ids(draft.undoes, 4)} of the fetched session {self._name}"
         plain = replace(draft, undoes=(), moves=(), flags=(*draft.flags, "fetched"), message=message)
@@ -187,17 +188,29 @@ class FetchedOperation(Operation):
 
     def hold_against(self, files: Callable[[str], File | None]) -> None:
         """Have a review show only as much of the work as these files have, such as those of a commit."""
-        self._files = files
+        self._files, journal = files, self.journal
         self.align()
+        made: list[tuple[Change, File | None]] = []
+        for path, parts in SessionWork(journal, self._name).targets.items():
+            if (here := self.file_here(path)) and (gone := alignment.reverted(journal, path, here, parts.keys())):
+                made += filter(None, [alignment.switched(journal, path, dict.fromkeys(gone, "off"), here)])
+        with journal.write() as transaction:
+            for _, file in made:
+                transaction.add_file(file)
+            self._add(transaction, [change for change, _ in made])
 
-    def _file_here(self, path: str) -> File | None:
-        if not self._files:
-            return self.tree.file_state(path).file
-        return (file := self._files(path)) and self._with_mode(path, file)
+    def file_here(self, path: str) -> File | None:
+        """Return the file that the work is held against. One that cannot be read counts as the session left it."""
+        try:
+            if not self._files:
+                return self.tree.file_state(path).file
+            return (file := self._files(path)) and self._with_mode(path, file)
+        except BetError:
+            return self.journal.file(self.journal.version(path))
 
     @property
     def reviewed_files(self) -> Callable[[str], FileState] | None:
-        return (lambda path: FileState(path, self._file_here(path), None)) if self._files else None
+        return (lambda path: FileState(path, self.file_here(path), None)) if self._files else None
 
     def align(self) -> set[int]:
         if self._lacking is not None:
@@ -205,17 +218,14 @@ class FetchedOperation(Operation):
         journal, changes = self.journal, list[Change]()
         work = set(journal.find(Query(session=self._name, work=True)))
         for path in journal.paths():
-            with contextlib.suppress(ReadError):  # the undo names a file that cannot be read
-                steps = [step for step in journal.steps(path, 0) if step.entry != journal.oldest()]
-                if back := alignment.step_back(journal, steps, here := self._file_here(path)):
-                    changes.append(back)
-                    steps.append(Step(UNRECORDED, back))
-                if strays := list(alignment.stray_entries(journal, steps, here, work)):
-                    message = (
-                        f"{path} has lines of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
-                    )
-                    hint = f"`bet show {entry_id(strays[0])}` has the lines. Remove them by hand."
-                    self.missed.append((self._name, Gap(path=path, reason="kept", message=message, hint=hint)))
+            steps = [step for step in journal.steps(path, 0) if step.entry != journal.oldest()]
+            if back := alignment.step_back(journal, steps, here := self.file_here(path)):
+                changes.append(back)
+                steps.append(Step(UNRECORDED, back))
+            if strays := list(alignment.stray_entries(journal, steps, here, work)):
+                message = f"{path} has lines of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
+                hint = f"`bet show {entry_id(strays[0])}` has the lines. Remove them by hand."
+                self.missed.append((self._name, Gap(path=path, reason="kept", message=message, hint=hint)))
         off = (one.entry for change in changes for one in change.switches if one.was == "on" and one.now == "off")
         self._lacking = work.intersection(off)
         if changes:

@@ -17,11 +17,8 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ReadError, io_error
-from ..history.file_history import FileHistory
-from ..history.revert import Conflict, revert
 from ..log.journal import Journal
 from ..log.records import Rows, safe_key
-from ..log.steps import steps_behind
 from ..log.tables import ACCEPTED, CALLS, LOOKS, MARKS, R, Table
 from ..model import (
     HERE,
@@ -32,13 +29,12 @@ from ..model import (
     PartState,
     StoredEntry,
     StoredGap,
-    Switch,
     qualified,
 )
 from ..operation import Operation
 from ..project import Project
-from ..text.compare import compare
 from ..worktree.filesystem import RealFileSystem, remove_tree
+from . import alignment
 from .bundle import Bundle
 from .omissions import as_gap
 from .operation import FetchedOperation
@@ -77,7 +73,7 @@ class ScratchCopy:
         with self.opened(home, create=True) as operation:
             self._copy(operation)
             for entry, switches in undos:
-                self._replay(entry, switches)
+                self._replay(operation, entry, switches)
 
     def close(self) -> None:
         self._discard()
@@ -137,28 +133,18 @@ class ScratchCopy:
             staged_at=None,
         )
 
-    def _replay(self, undo: StoredEntry, switches: Sequence[FetchedSwitch]) -> None:
+    def _replay(self, operation: FetchedOperation, undo: StoredEntry, switches: Sequence[FetchedSwitch]) -> None:
         """Take the parts that a rollback here undid out of the files as they were published."""
         journal, targets = self.journal, defaultdict[str, dict[Part, PartState]](dict)
         for path, number, part, state in switches:
             if any(part in step.change.parts for step in journal.steps(path, number, number)):
                 targets[path][number, part] = "on" if state == "on" else "off"
-        changes: list[Change] = []
+        tried = (alignment.switched(journal, path, parts, operation.file_here(path)) for path, parts in targets.items())
+        made = list(filter(None, tried))
         with journal.write() as transaction:
-            for path, parts in targets.items():
-                file = journal.file(journal.version(path))
-                history = FileHistory(journal, steps_behind(journal, path, parts), file)
-                try:
-                    outcome = revert(history, parts, force=False)
-                except Conflict:  # later work that was pushed since has built on them
-                    moot = (
-                        Switch(*part, "on", "moot") for part, to in parts.items() if history.states[part] == "on" != to
-                    )
-                    changes.append(replace(compare(path, file, file), switches=tuple(moot), rewrite=True))
-                else:
-                    transaction.add_file(outcome.file)
-                    changes.append(replace(compare(path, file, outcome.file), switches=outcome.switches))
-            if changes := [change for change in changes if change.switches]:
+            for _, file in made:
+                transaction.add_file(file)
+            if changes := [change for change, _ in made]:
                 undoes = tuple(sorted({switch.entry for switch in switches if journal.has(switch.entry)}))
                 copy = replace(undo, number=qualified(undo.number, HERE), changes=tuple(changes), undoes=undoes)
                 transaction.append_copy(replace(copy, session=None, moves=(), gaps=(), folders=(), turn=None))

@@ -321,3 +321,29 @@ def test_lines_that_no_version_accounts_for_are_a_gap(team, first):
     second = team.clone()
     second["a.txt"] = second["a.txt"].replace(b"line 2\n", b"line 2\n" + SHOUT)
     assert [(gap.path, gap.reason) for gap in second.bet("rollback", session="run-1").gaps] == [("a.txt", "kept")]
+
+
+def test_an_undo_here_does_not_hide_work_that_its_author_has_since_built_on(team, first):
+    first.edit("a.txt", b"line 2\n", b"line 2\n" + SHOUT)
+    first.publish()
+    second = team.clone()
+    second.bet("rollback", session="run-1")
+    second.git("restore", ".")
+    first.edit("a.txt", b"upper", b"title")
+    first.publish()
+    second.git("pull", "-q")
+    second.bet("fetch")
+    second.bet("rollback", session="run-1")
+    assert second["a.txt"] == START
+
+
+def test_a_turn_whose_changes_cancel_out_is_passed_once_it_is_undone(team, first):
+    first.prompt("shout")
+    first.edit("a.txt", b"line 2", b"LINE 2")
+    first.prompt("try something")
+    first.write("trial.txt", b"a trial\n")
+    first.sh("rm trial.txt")
+    first.publish()
+    second = team.clone()
+    assert [second.bet("undo", session="run-1").turns[0].number for _ in range(2)] == [2, 1]
+    assert second["a.txt"] == START

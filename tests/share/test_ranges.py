@@ -236,6 +236,13 @@ def test_check_follows_a_renamed_file_and_judges_what_was_committed(team, first)
     first["tests/test_total.py"] = TESTS
     first.commit()
     assert kinds() == []
+    first.edit("tests/test_total.py", b"def test_count", SKIP)
+    first.edit("tests/test_total.py", b"def test_total", b"# the agent's\ndef test_total")
+    first.publish()
+    assert "test_skipped" in kinds()
+    first["tests/test_total.py"] = first["tests/test_total.py"].replace(SKIP, b"def test_count")
+    first.commit()
+    assert kinds() == []
 
 
 def test_of_two_sessions_that_have_the_same_lines_the_one_that_fits_better_gets_them(team, first):
