@@ -125,8 +125,10 @@ class _Extractor:
         omissions = [one for one in bundle.omissions if one.path in self._work.targets]
         staying = {one.path for one in bundle.omissions if one.path}
         staying.update(change.path for entry in self._own.values() for change in entry.private)
-        commands = CommandFilter(self._own.values(), staying, self._operation.settings.secrets, self._prompts)
         numbers, published = {entry.number for entry in bundle.entries}, bundle.histories().keys()
+        commands = CommandFilter(
+            self._own.values(), staying, published, self._operation.settings.secrets, self._prompts
+        )
         entries = [
             replace(
                 entry,

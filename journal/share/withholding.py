@@ -7,8 +7,9 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import pairwise
 
-from .. import secrets
+from .. import secrets, shell
 from ..globs import matches
 from ..history.masking import Masker
 from ..model import Change, File, StoredEntry, Version
@@ -127,10 +128,16 @@ class CommandFilter:
     """Cuts down the commands that may hold the text of a file that stays here, or a prompt that `bet run` passed on."""
 
     def __init__(
-        self, own: Iterable[StoredEntry], paths: Collection[str], patterns: Sequence[str], prompts: bool
+        self,
+        own: Iterable[StoredEntry],
+        paths: Collection[str],
+        published: Iterable[str],
+        patterns: Sequence[str],
+        prompts: bool,
     ) -> None:
         """`paths` are the files that stay here, and `patterns` name secret files."""
         self._patterns, self._prompts = patterns, prompts
+        self._published = {posixpath.basename(path) for path in published}
         self._names = {posixpath.basename(path) for path in paths}
         self._numbers, self._commands = set[int](), set[str | None]()
         for entry in own:
@@ -151,6 +158,16 @@ class CommandFilter:
         names_one = not self._names.isdisjoint(re.findall(r"[\w.~#@+-]+", command))
         concerns_one = names_one or command in self._commands or not self._numbers.isdisjoint(made)
         has_text = _WRITES_TEXT.search(command) or (not ran_tests and (names_one or re.search("[\"']", command)))
-        if concerns_one and has_text:
+        if has_text and (concerns_one or self._writes_elsewhere(command)):
             return secrets.outline(command, self._patterns)
         return secrets.mask_written(command, self._patterns)
+
+    def _writes_elsewhere(self, command: str) -> bool:
+        """Say whether a command's output goes to a file that is not published, such as one that no scan covers."""
+        pairs = pairwise(shell.parse(command).tokens) if ">" in command else ()
+        targets = (
+            word.strip("\"'")
+            for (kind, _, sign, _), (_, _, word, _) in pairs
+            if kind == "redirect" and sign.endswith(">")
+        )
+        return any(not word.startswith("/dev/") and posixpath.basename(word) not in self._published for word in targets)

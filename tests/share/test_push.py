@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from betools.journal.share import bundle, remote
-from support import numbered, refused, send_hook, use_git_format
+from support import numbered, refused, use_git_format
 
 REF = "refs/bet/sessions/run-1"
 TOKEN = "ghp_" + "Zx9Qw8Er7Ty6Ui5Op4As3Df2Gh1Jk0LmNbVc"
@@ -257,14 +257,13 @@ def test_what_git_keeps_from_the_remote_stays_here_with_the_commands_that_wrote_
     first.sh("cp local/old.txt copy.txt")
     first.sh("cd local && cat > plan.md <<END\nLEAK by a heredoc\nEND")
     first.sh("echo LEAK by a glob | tee -a local/ol*; echo LEAK by a space > 'my diary.log'")
-    outside = {"command": "echo LEAK outside > ~/diary.txt"}
-    send_hook(first, "PreToolUse", "Bash", outside)
-    (team.top / "home/diary.txt").write_text("LEAK outside\n")
-    send_hook(first, "PostToolUse", "Bash", outside)
+    first.sh(f"echo LEAK outside > {team.top.as_posix()}/diary.txt")
+    first.sh("echo in the open 2>&1 >> a.txt")
     first.git("checkout", "-qm", "main")
     result = first.bet("push")
     assert re.findall(rb"LEAK[ a-z./]*", team.git("show", f"{REF}:session.json", f"{REF}:versions")) == []
     assert [file.path for file in result.files] == ["a.txt"]
+    assert "echo in the open 2>&1 >> a.txt" in result.commands
     assert {"prod.yml", "mine.ini", "copy.txt"} <= {gap.path for gap in result.gaps}
     assert b"todo.txt" not in team.git("show", f"{REF}:versions") and "todo.txt" not in repr(result.gaps)
 
