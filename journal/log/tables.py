@@ -163,6 +163,8 @@ class FetchedRow(NamedTuple):
     in_force: Sequence[int | None] = ()
     """How many parts of each of those are not undone. None for one that has no parts."""
     paths: Sequence[str] = ()
+    without: Sequence[str] = ()
+    """The forgotten paths that were taken out of it."""
     size: int = 0
     content: str | None = None
 

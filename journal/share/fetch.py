@@ -65,7 +65,8 @@ def fetch(service: Service, name: str | None = None) -> FetchResult:
             message = f"{there.name} has {len(refs):,} sessions, and bet fetches from at most {remote.MOST_SESSIONS:,}."
             raise InvalidError("too_large", message, "Withdraw old ones with `bet push --withdraw --session ID`.")
         here = service.run(partial(_look, there, refs))
-        known = {ref for ref, row in here.rows.items() if row.commit == refs.get(ref) and not row.refused}
+        whole = (row for row in here.rows.values() if not row.refused and here.forgotten.issuperset(row.without))
+        known = {row.ref for row in whole if row.commit == refs.get(row.ref)}
         wanted = {ref: commit for ref, commit in refs.items() if ref not in known and ref not in here.pushed}
         repository = Repository.around(root) if wanted else None
         stored, refused, due = list[str](), list[Refusal](), list[tuple[FetchedRow, bytes | None]]()
@@ -82,7 +83,7 @@ def fetch(service: Service, name: str | None = None) -> FetchResult:
         _store(there, due, operation)
         operation.journal.rows(FETCHED).drop(*(key_of(there, row.ref) for row in gone))
         catalog = Catalog(operation)
-        names = {ref: catalog.name_of(catalog.rows[key_of(there, ref)]) for ref in stored}
+        names = {ref: catalog.name_of(row) for ref in stored if (row := catalog.rows.get(key_of(there, ref)))}
         had = {ref for ref, row in here.rows.items() if row.content}
         return FetchResult(
             remote=there.name,
@@ -126,6 +127,8 @@ def _received(
                 raise BadBundle("it holds another session than the one that its ref names")
             if bundle.origin == here.origin:
                 continue
+            paths = [(bundle.folder + path).removeprefix(folder) for path in bundle.histories()]
+            without = sorted(other for other in here.forgotten if any(is_under(path, other) for path in paths))
             content = b"".join(bundles.encode(bundle := _placed(bundle, folder, here.forgotten)))
             if len(content) > room + old.size:
                 raise _NoRoom(
@@ -135,7 +138,8 @@ def _received(
             yield old._replace(refused=str(fault)), None, fault
         else:
             room -= len(content) - old.size
-            yield _row(FetchedRow(there.name, ref, time.time(), wanted[ref], size=len(content)), bundle), content, None
+            row = FetchedRow(there.name, ref, time.time(), wanted[ref], size=len(content), without=without)
+            yield _row(row, bundle), content, None
 
 
 class _NoRoom(BadBundle):

@@ -38,7 +38,10 @@ _FOR_PUSHER: dict[Why, str] = {
 
 def as_gap(one: Omission) -> StoredGap:
     reason, message = _WORDING[one.why]
-    hint = {"forgotten": "`bet forget --resume` lets it in again.", "outside": "Fetch at the top of the repository."}
+    hint = {
+        "forgotten": "`bet forget --resume` and a fetch bring it.",
+        "outside": "Fetch at the top of the repository.",
+    }
     return StoredGap(reason, one.path, message.format(one.path or "some files"), hint.get(one.why, _FOR_READER))
 
 

@@ -52,6 +52,10 @@ class FetchedService(Service):
                 f"Session {self.session} is no longer here.",
                 "`bet fetch` brings it, if it is still published.",
             )
+        if row.refused:
+            home.warn(
+                f"This is an earlier copy of session {self.session}. The newest was refused, because {row.refused}."
+            )
         undos = list(local_undos(home, row.origin))
         if not self._copy or self._copy.is_spent or (row.content, undos) != self._state:
             self.close()

@@ -230,6 +230,9 @@ def test_forget_removes_a_file_from_fetched_sessions_and_keeps_it_out(second):
     assert b"created_by_the_agent" not in stored()
     review = second.bet("review", "run-1")
     assert ([file.path for file in review.files], len(review.gaps)) == (["a.txt", "b.txt"], 1)
+    assert second.bet("fetch").updated == ()
+    second.json("forget", "new/c.py", "--resume")
+    assert (second.bet("fetch").updated, second.bet("review", "run-1").gaps) == (("run-1",), ())
     assert second.json("doctor")["status"] == "ok"
 
 

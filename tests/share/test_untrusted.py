@@ -113,7 +113,8 @@ def test_a_bad_update_leaves_the_earlier_copy(team, forger):
     forger.publish()
     done = second.run("fetch")
     assert b"run-1 was refused" in done.stderr and b"Upgrade bet" in done.stderr
-    assert len(second.bet("review", "run-1").files) == 3
+    result = second.bet("rollback", session="run-1")
+    assert (len(result.files), "an earlier copy" in result.warnings[-1]) == (3, True)
 
 
 def test_fetched_sessions_fill_at_most_half_of_the_store(team, forger):
