@@ -70,6 +70,17 @@ def received(project, form, top=None, **options):
     return clone, result
 
 
+def arrived(project, form, **options):
+    """The files that an export gives, also by way of the index, and its warnings."""
+    if form != "stage":
+        clone, result = received(project, form, **options)
+        return clone.files(), result.warnings
+    with Workspace(project.root) as ws:
+        result = ws.export("agent", stage=True, **options)
+    names = project.git("ls-files").decode().split()
+    return {name: project.git("show", f":{name}") for name in names}, result.warnings
+
+
 def tree(project):
     project.git("add", "-A")
     return project.git("ls-files", "--stage")
@@ -115,6 +126,57 @@ def test_other_peoples_edits_and_undone_entries_stay_out_even_across_a_move(proj
     clone, result = received(project, form)
     assert clone.files() == {"b": b"agent 1\nline 2\nline 3\nline 4\nagent 5\nagent 6\n"}
     assert (result.commits, result.warnings) == (None if form == "patch" else 4, ())
+
+
+@pytest.fixture
+def other(project):
+    with Workspace(project.root, session="other") as workspace:
+        yield workspace
+
+
+def with_lines(*numbers):
+    """Nine lines, of which these are the session's."""
+    return b"".join(b"%b %d\n" % (b"agent" if n in numbers else b"line", n) for n in range(1, 10))
+
+
+@pytest.mark.parametrize("form", [*FORMS, "stage"])
+@pytest.mark.parametrize("is_own", [True, False])
+def test_a_move_that_was_undone_after_more_edits_leaves_just_the_sessions_edits(project, ws, other, form, is_own):
+    committed(project, a=numbered(9))
+    undone, moved = ws.replace("a", start=1, content="mistake").event_id, move(ws, "a", "b").event_id
+    ws.replace("b", start=3, content="agent 3")
+    other.replace("b", start=5, content="person")
+    (ws if is_own else other).rollback(moved)
+    ws.replace("a", start=7, content="agent 7")
+    other.rollback(undone)
+    assert arrived(project, form) == ({"a": with_lines(3, 7)}, ())
+
+
+@pytest.mark.parametrize("form", [*FORMS, "stage"])
+@pytest.mark.parametrize("is_redone", [True, False])
+def test_an_edit_that_was_undone_after_its_file_moved_is_out_until_it_is_redone(project, ws, other, form, is_redone):
+    committed(project, a=numbered(9))
+    undone = ws.replace("a", start=1, content="agent 1").event_id
+    other.replace("a", start=5, content="person")
+    move(ws, "a", "b")
+    ws.replace("b", start=3, content="agent 3")
+    undo = other.rollback(undone).event_id
+    if is_redone:
+        other.rollback(undo)
+    assert arrived(project, form) == ({"b": with_lines(1, 3) if is_redone else with_lines(3)}, ())
+
+
+@pytest.mark.parametrize("form", [*FORMS, "stage"])
+def test_undoing_someone_elses_move_admits_to_the_lines_that_come_back(project, ws, other, form):
+    committed(project, a=numbered(9))
+    moved = move(other, "a", "b").event_id
+    project.git("add", "-A")
+    project.git("commit", "-qm", "moved")
+    ws.replace("b", start=1, content="agent 1")
+    other.replace("b", start=5, content="person")
+    ws.rollback(moved)
+    files, warnings = arrived(project, form, force=True)
+    assert files == project.files() and "built on other work" in warnings[0]
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -337,12 +399,13 @@ def test_random_sessions_export_their_own_lines_and_admit_to_any_others(project,
                 (name,) = project.files()
     gone = {deleted.get(entry.id) for entry in ws.log().entries if not entry.undone}
     now = project[name].decode().splitlines()
-    for form in FORMS:
-        clone, result = received(project, form, force=True)
-        lines = clone[name].decode().splitlines()
+    for form in [*FORMS, "stage"]:
+        files, warnings = arrived(project, form, force=True)
+        assert list(files) == [name]
+        lines = files[name].decode().splitlines()
         assert [line for line in lines if line in now] == [line for line in now if line in lines]
         assert {line for line in now if "other" not in line} <= set(lines) and gone.isdisjoint(lines)
-        if not result.warnings:
+        if not warnings:
             assert not any("other" in line for line in lines)
             assert set(numbered(60).decode().splitlines()) - gone <= set(lines)
 

@@ -145,8 +145,8 @@ def test_an_undo_across_a_move_stages_nobody_elses_lines(project, ws):
     assert (stage(project).warnings, project.git("diff")) == ((), b"")
     edit(project, "b", b"line 8", b"mine")
     ws.rollback(moved)
-    with nothing_staged(project, "conflict", "rollback"):
-        stage(project)
+    assert "has since been undone, in b" in stage(project).warnings[0]
+    assert project.git("show", ":a") == numbered(9).replace(b"line 5", b"five")
 
 
 def test_work_on_uncommitted_lines_needs_force_unless_those_are_staged(project, ws):

@@ -60,6 +60,7 @@ class _Exporter:
         self._masker, self.work = Masker(operation), ExportedWork(operation.journal, stretch, self.repository)
         self.entries: list[StoredEntry] = self._masker.result(self.work.entries)
         self.left_out: list[str] = []
+        self._doubtful: Set[str] = frozenset()
         self.warnings: list[str] = revisions.pruning_of(operation, stretch)
         self.problem = None if self.repository or not is_on_disk else why_unreadable(operation.tree.root)
         """Why the repository cannot be read, if there is one."""
@@ -98,7 +99,9 @@ class _Exporter:
         return repository.commit_or_head(next((entry.commit for entry in self.entries if entry.changes), None))
 
     def series(self, origin: Origin) -> Series:
-        return Series(self.operation.journal, self.work, self.entries, origin)
+        series = Series(self.operation.journal, self.work, self.entries, origin)
+        self._doubtful = series.travels.doubtful
+        return series
 
     def turns(self, by: Grouping) -> dict[int, int] | None:
         """Map each entry to its turn, if commits are to stand for turns."""
@@ -148,6 +151,11 @@ class _Exporter:
         self, files: Iterable[str], carried: Mapping[str, Set[StepId]] = {}, deltas: Iterable[Delta] = ()
     ) -> ExportResult:
         names = tuple(sorted(set(files)))
+        if self._doubtful:
+            self.warnings.append(
+                f"bet could not follow a rollback or redo across a move of {listing(sorted(self._doubtful))}, so the "
+                "export may lack some of the session's work there, or hold someone else's. Compare it with `bet diff`."
+            )
         if not names:
             raise not_found(
                 " ".join([f"There is no change in force to export in {self._subject}.", *self.warnings]),
@@ -286,7 +294,7 @@ def _to_index(exporter: _Exporter, *, force: bool) -> ExportResult:
     exporter.warn_of_gaps()
     series = exporter.series(lambda _, found: found)
     files = [path for delta in series.net() for path in (delta.source, delta.path) if path]
-    staging = Staging(exporter.operation, repository, exporter.work, exporter.entries, series.routes)
+    staging = Staging(exporter.operation, repository, exporter.work, exporter.entries, series.lineages)
     if not force and (lines := exporter.other_work(staging.carried)):
         raise WriteError(
             "conflict",

@@ -11,25 +11,21 @@ import contextlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import groupby
 
 from ...history.file_history import FileHistory, Unrepresentable
 from ...log.journal import Journal
-from ...log.steps import steps_since
 from ...model import Change, File, Hypothetical, Part, Step, StepId, StoredEntry, Switch, Version
 from ...text.compare import compare
 from ...text.weave import Weave, flips, weave_in
+from .lineage import Lineage, Route, Travels
 from .set_aside import ExportedWork
 
 Origin = Callable[[str, File | None], File | None]
 """Given a path and the file that the session found there, returns the file that the series starts from."""
-Route = tuple[tuple[str, int], ...]
-"""Each path that a file had in the session, with the entry that first changed it or that moved it there."""
 ORIGIN = Hypothetical(3)
 """The made-up step from the file that the session found to the file that the projection starts from."""
 _ORIGIN_UNDONE = Hypothetical(2)
-_MOVE = Hypothetical(1)
 
 
 @dataclass(frozen=True)
@@ -65,17 +61,18 @@ class Series:
 
     def __init__(self, journal: Journal, work: ExportedWork, entries: Sequence[StoredEntry], origin: Origin) -> None:
         self._journal, self._entries, self._origin = journal, entries, origin
-        self._visible, self._set_aside = cache(work.visible), work.set_aside
-        self._numbers: dict[str, list[int]] = defaultdict(list)
-        for entry in entries:
-            for change in entry.changes:
-                self._numbers[change.path].append(entry.number)
+        self.travels, self._set_aside = Travels(journal, work, entries), work.set_aside
         self._projections: dict[str, SessionProjection] = {}
         self._all: list[tuple[str, SessionProjection]] = []
+        self._owners: dict[tuple[StepId, str], list[str]] = defaultdict(list)
+        """For an entry and a path that it changed, the paths that the file has in the export."""
         self._files: dict[str, File | None] = {}
         """Each file as the last commit left it."""
-        self.routes: dict[str, Route] = {}
-        """The route of the file that is, or last was, at each path."""
+
+    @property
+    def lineages(self) -> dict[str, Lineage]:
+        """The lineage of the file that is, or last was, at each path."""
+        return {path: projection.lineage for path, projection in self._projections.items()}
 
     def commits(self, turns: Mapping[int, int] | None = None) -> list[SeriesCommit]:
         """Return one commit for each entry that is in force, or, given each entry's turn, for each such turn."""
@@ -107,41 +104,36 @@ class Series:
         """Map each path to the other people's entries that had to be included in it."""
         found: dict[str, set[StepId]] = defaultdict(set)
         for path, projection in self._all:
-            if entries := {entry for entry, _ in projection.carried - self._set_aside(path).parts}:
+            aside = {part for name, _ in projection.lineage.route for part in self._set_aside(name).parts}
+            if entries := {entry for entry, _ in projection.carried - aside}:
                 found[path] |= entries
         return found
 
     def _take(self, entry: StoredEntry) -> tuple[list[str], dict[str, str]]:
         """Apply an entry. Return the paths in which it is in force, and the old path of each file that it moved."""
-        journal, number = self._journal, entry.number
+        number, travels, projections = entry.number, self.travels, self._projections
         changes = {change.path: change for change in entry.changes}
-        for path, change in changes.items():
-            if path not in self._projections:
-                found = journal.file(change.before)
-                self._files[path], self.routes[path] = self._origin(path, found), ((path, number),)
-                self._start(path, number, self._files[path], found)
         moves = {
             path: change.moved_from
             for path, change in changes.items()
-            if change.moved_from and change.moved_from in changes and self._move_holds(number, change.moved_from, path)
+            if change.moved_from and (number, path) in travels.in_force
         }
-        # A file takes its projection along, so that what was kept out of it stays out under its new name.
-        moving = {path: self._projections[source].file() for path, source in moves.items()}
-        self.routes |= {path: (*self.routes[source], (path, number)) for path, source in moves.items()}
-        for path, source in moves.items():
-            self._start(path, number, moving[path], journal.file(changes[source].before))
-        return [path for path in changes if self._projections[path].take(number)], moves
+        for path, change in changes.items():
+            is_known = path in projections or ((number, path) in self._owners and path not in moves)
+            if not is_known and ((number, path) not in travels.visits or (number, path) in travels.hops):
+                found = self._journal.file(change.before)
+                self._files[path] = self._origin(path, found)
+                self._start(path, SessionProjection(travels, ((path, number),), self._files[path], found))
+        for path, projection in [(path, projections[source].moved(path, number)) for path, source in moves.items()]:
+            self._start(path, projection)
+        paths = dict.fromkeys([*changes, *(name for path in changes for name in self._owners.get((number, path), ()))])
+        return [path for path in paths if path in projections and projections[path].take(number)], moves
 
-    def _move_holds(self, move: int, source: str, target: str) -> bool:
-        """Say whether neither half of a move was rolled back. A similar new file at the old path is no rollback."""
-        journal = self._journal
-        remade = any(step.change.base for step in journal.steps(source, move + 1, limit=1))
-        return (move, 0) not in journal.undone(target) and (remade or (move, 0) not in journal.undone(source))
-
-    def _start(self, path: str, number: int, origin: File | None, found: File | None) -> None:
-        entries = [entry for entry in self._numbers[path] if entry >= number]
-        self._projections[path] = SessionProjection(self._journal, path, entries, self._visible(path), origin, found)
-        self._all.append((path, self._projections[path]))
+    def _start(self, path: str, projection: SessionProjection) -> None:
+        self._projections[path] = projection
+        self._all.append((path, projection))
+        for place in projection.lineage.places & self.travels.changed:
+            self._owners[place].append(path)
 
 
 def _join_moves(deltas: Sequence[Delta], sources: dict[str, str]) -> tuple[Delta, ...]:
@@ -178,48 +170,18 @@ def with_needed(history: FileHistory, flipped: Set[Part], yielding: StepId | Non
     return flipped
 
 
-def own_parts(
-    steps: Sequence[Step], recorded: Sequence[Step], entries: Sequence[int], work: Mapping[Part, int]
-) -> dict[int, set[Part]]:
-    """Map each of the session's entries to its parts among some steps, which are `recorded` made `self_contained`."""
-    own: dict[int, set[Part]] = {entry: set() for entry in entries}
-    known = {step.entry for step in steps}
-    for part, author in work.items():  # others' later entries are left out anyway, whoever switched them
-        if author in own and part[0] in known and (part[0] == author or part[0] < entries[0]):
-            own[author].add(part)
-    for step, was in zip(steps, recorded, strict=True):
-        if step != was and isinstance(step.entry, int) and step.entry in own:
-            own[step.entry] = flips(step)
-    return own
-
-
 class SessionProjection:
     """One file as it would be with only the session's work applied, built up entry by entry."""
 
-    def __init__(
-        self,
-        journal: Journal,
-        path: str,
-        entries: Sequence[int],
-        work: Mapping[Part, int],
-        origin: File | None,
-        found: File | None,
-    ) -> None:
-        """`found` is the file before the first of `entries`, at this path or the one that it moved from.
-
-        `work` has the parts of the session's work on the path, each with the entry that is behind it.
-        """
+    def __init__(self, travels: Travels, route: Route, origin: File | None, found: File | None) -> None:
+        """`found` is the file at the start of the route."""
+        self.lineage = Lineage(travels, route)
         self.carried: set[Part] = set()
         """The parts of other entries, or of ORIGIN, without which the session's own make no sense."""
-        self._journal, self._file = journal, origin
-        steps = self_contained(recorded := steps_since(journal, path, entries[0], entries[-1]))
-        self._at = next(at for at, step in enumerate(steps) if step.entry == entries[0])
-        first = steps[self._at].change
-        self._own = own_parts(steps, recorded, entries, work)
-        if first.moved_from and found:
-            steps[self._at] = Step(_MOVE, compare(path, found, journal.file(first.after)))
-            self._own[entries[0]] = flips(steps[self._at])
-        self._names = {entries[0]: steps[self._at].entry}
+        self._travels, self._journal, self._file, self._found = travels, travels.journal, origin, found
+        path, steps, self._at = route[0][0], list(self.lineage.steps), self.lineage.start
+        self._inherited: Set[Part] = frozenset()
+        """What was already carried under an earlier name."""
         self._wanted: set[Part] = set()
         """The parts in which the projection differs from the file as the session found it."""
         self._actual: set[Part] = set()
@@ -233,17 +195,28 @@ class SessionProjection:
         self._steps, self._outdated, self._exists = steps, False, False
         self._origin, self._weave, self._woven = origin, Weave(), 0
 
-    def take(self, entry: int) -> bool:
-        """Move on to one of the entries, and say whether any of it is in force here."""
+    def moved(self, path: str, move: int) -> SessionProjection:
+        """Return the file's projection under a new name. What was kept out of the file stays out."""
+        moved = SessionProjection(self._travels, (*self.lineage.route, (path, move)), self._origin, self._found)
+        for entry in (entry for entry in moved.lineage.own if entry < move):
+            moved.take(entry)
+        moved._inherited = self._inherited | self.carried
+        return moved
+
+    def take(self, entry: StepId) -> bool:
+        """Move on to one of the session's entries, and say whether any of it is in force here."""
+        if (own := self.lineage.own.get(entry)) is None:
+            return False
         while True:
             step = self._steps[self._at]
             self._actual ^= flips(step)
             self._at += 1
-            if step.entry == self._names.get(entry, entry):
+            if step.entry == entry:
                 break
-        if self._own[entry] <= self._wanted and step.entry != _MOVE:
+        if own <= self._wanted and not any(entry == move for _, move in self.lineage.route[1:]):
             return False
-        self._wanted |= self._own[entry]
+        self.carried |= own if comes_back_whole(step.change) else set()
+        self._wanted |= own
         self._outdated, self._exists = True, step.change.after is not None
         return True
 
@@ -253,7 +226,7 @@ class SessionProjection:
             wanted = set(self._wanted)
             self._file, self._outdated = self._separate(), False
             if self._file:  # what a removed file held makes no difference
-                self.carried |= wanted ^ self._wanted
+                self.carried |= (wanted ^ self._wanted) - self._inherited
         return self._file
 
     def _separate(self) -> File | None:
@@ -274,14 +247,6 @@ class SessionProjection:
         return real
 
 
-def self_contained(steps: Sequence[Step]) -> list[Step]:
-    """Turn each rollback of entries that are not among the steps, as after `gc`, into an ordinary change."""
-    known = {step.entry for step in steps}
-    return [
-        Step(entry, change if all(s.entry in known for s in change.switches) else _unswitched(change))
-        for entry, change in steps
-    ]
-
-
-def _unswitched(change: Change) -> Change:
-    return replace(change, switches=(), base=None, hunks=None if change.base else change.hunks)
+def comes_back_whole(change: Change) -> bool:
+    """Say whether a rollback brought a file back as a new one, with all that anyone wrote in it."""
+    return change.rewrite and change.after is not None and change.before is None

@@ -15,14 +15,13 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, islice
 
 from ...errors import BetError
 from ...history.file_history import FileHistory, Unrepresentable
-from ...log.steps import steps_since
 from ...model import Change, File, Hunk, Hypothetical, Part, Step, StepId, Switch, version_of, with_new_starts
 from ...operation import Operation
 from ...text.compare import compare
@@ -31,7 +30,8 @@ from ...text.document import Document
 from ...text.merge import replace_lines
 from ...text.splice import transplant
 from ...text.weave import flips
-from .series import ORIGIN, MadeUpHistory, Route, own_parts, self_contained, with_needed
+from .lineage import Lineage
+from .series import ORIGIN, MadeUpHistory, comes_back_whole, with_needed
 from .set_aside import ExportedWork
 
 _TO_STATE = Hypothetical(4)
@@ -54,33 +54,16 @@ class Outcome:
 class StagedFile:
     """One file's history from the session's first change to now, across the session's moves."""
 
-    def __init__(
-        self, operation: Operation, work: ExportedWork, route: Route, entries: Mapping[str, Sequence[int]]
-    ) -> None:
-        """`entries` has the session's entries for each path."""
+    def __init__(self, operation: Operation, work: ExportedWork, lineage: Lineage) -> None:
+        route, steps = lineage.route, lineage.steps
         self._journal, self._work, self._path, self._has_moved = operation.journal, work, route[-1][0], len(route) > 1
-        steps: list[Step] = []
-        self.own: set[Part] = set()
+        self.own = {part for parts in lineage.own.values() for part in parts}
         self._undone = {part for path, _ in route for part in self._journal.undone(path) if part[0] in work.numbers}
-        """The session's parts that were rolled back. If the file had moved by then, a later step stands for that."""
+        """The session's parts that were rolled back. After an adapted rollback, a later step stands for that."""
         self._trips = [trip for path, _ in route for trip in work.set_aside(path).trips]
         self._aside = {part for trip in self._trips for part in trip}
         self._theirs = {line for path, _ in route for line in work.set_aside(path).lines}
-        for at, (path, first) in enumerate(route):
-            last = route[at + 1][1] - 1 if at + 1 < len(route) else None
-            if at:
-                move, *later = self._journal.steps(path, first, last)
-                source = self._journal.steps(route[at - 1][0], first, first)[0].change
-                before, after = self._journal.file(source.before), self._journal.file(move.change.after)
-                steps.append(Step(first, compare(path, before, after)))
-                self.own |= flips(steps[-1])
-                recorded = _without_round_trips(later)
-            else:
-                recorded = steps_since(self._journal, path, first, last)
-            steps += (usable := self_contained(recorded))
-            numbers = [number for number in entries[path] if number >= first]
-            self.own.update(*own_parts(usable, recorded, numbers, work.visible(path)).values())
-        self._start = next(at for at, step in enumerate(steps) if step.entry >= route[0][1])
+        self._start = lineage.start
         current = self._journal.file(steps[-1].change.after)
         if not operation.is_fetched:  # the files here may never have had the work, so the published version stands in
             with contextlib.suppress(BetError):
@@ -173,8 +156,7 @@ class StagedFile:
         changes, now = self._history.changes, self._states[-1]
         # The session's undone parts may leave the index, or pass through it on the way to the step that undoes them.
         harmless = {part for part in self._undone & extra if (part in held) != (part in now)}
-        # The rollback of a move brings the file back whole, with all that anyone wrote in it meanwhile.
-        returns = (entry for entry, _ in missing if (c := changes[entry]).rewrite and c.after and not c.before)
+        returns = (entry for entry, _ in missing if comes_back_whole(changes[entry]))
         return frozenset([*(entry for entry, _ in extra - harmless - self._aside), *returns])
 
     @cached_property
@@ -275,18 +257,6 @@ class StagedFile:
         written, after = self._written(self._history.weave.active, len(self._working)), _lines(outcome.after)
         unstaged = {at for hunk in shortest(self._working, after) for at in range(hunk.start, hunk.end)}
         return any(line.strip() for line in {self._working[at] for at in written & unstaged}.difference(after))
-
-
-def _without_round_trips(steps: Sequence[Step]) -> list[Step]:
-    """Drop each rollback that the next step redid. That of a move would otherwise read as a removal and a new file."""
-    kept: list[Step] = []
-    for step in steps:
-        last = kept[-1] if kept and not (kept[-1].change.parts or step.change.parts) else None
-        if last and last.change.before == step.change.after and flips(last) == flips(step):
-            kept.pop()
-        else:
-            kept.append(step)
-    return kept
 
 
 def _lines(file: File | None) -> list[bytes]:

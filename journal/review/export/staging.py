@@ -11,7 +11,8 @@ from ...model import File, StepId, StoredEntry, listing
 from ...operation import Operation
 from ...worktree.repository import Repository
 from .commits import for_git, from_git
-from .series import ORIGIN, Delta, Route
+from .lineage import Lineage
+from .series import ORIGIN, Delta
 from .set_aside import ExportedWork
 from .staged_file import Outcome, StagedFile
 
@@ -25,8 +26,9 @@ class Staging:
         repository: Repository,
         work: ExportedWork,
         entries: Sequence[StoredEntry],
-        routes: Mapping[str, Route],
+        lineages: Mapping[str, Lineage],
     ) -> None:
+        routes = {path: lineage.route for path, lineage in lineages.items()}
         self._repository, self._routes = repository, routes
         self._numbers: dict[str, list[int]] = defaultdict(list)
         for entry in entries:
@@ -39,7 +41,13 @@ class Staging:
         self.carried: dict[str, set[StepId]] = {}
         """For each path, the other entries without parts of which the session's work cannot be staged."""
         self._undone, self._changed_since, self._lacking = list[str](), list[str](), list[str]()
-        files = {path: StagedFile(operation, work, routes[path], self._numbers) for path in sorted(routes)}
+        self._vacated = {
+            path: staged
+            for path in self._numbers.keys() - routes.keys()
+            if (staged := repository.staged(path)) and not operation.tree.exists(path)
+        }
+        """The files that the index has where an undone move had put them."""
+        files = {path: StagedFile(operation, work, lineages[path]) for path in sorted(routes)}
         in_force = [path for path, file in files.items() if file.own or len(routes[path]) > 1]
         if conflicted := [path for path in in_force if repository.index_state(path) == "conflicted"]:
             raise WriteError(
@@ -49,12 +57,14 @@ class Staging:
             )
         for path, file in files.items():
             if path in in_force or not repository.conversion(path):
-                self._plan(path, file)
+                self._plan(path, file, lineages[path])
+        self._undone += sorted(self._vacated)
 
-    def _plan(self, path: str, file: StagedFile) -> None:
-        repository, route = self._repository, self._routes[path]
+    def _plan(self, path: str, file: StagedFile, lineage: Lineage) -> None:
+        repository, route = self._repository, lineage.route
         # The index may have a moved file under any of its names. The version that fits its history best is the one.
         versions = {name: staged for name, _ in reversed(route) if (staged := repository.staged(name))}
+        versions = versions or {name: self._vacated[name] for name in lineage.names if name in self._vacated}
         outcomes = {
             name: file.add_to(partial(from_git, repository, path, staged))
             for name, staged in (versions or {path: None}).items()
