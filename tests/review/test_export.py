@@ -167,6 +167,27 @@ def test_an_edit_that_was_undone_after_its_file_moved_is_out_until_it_is_redone(
 
 
 @pytest.mark.parametrize("form", [*FORMS, "stage"])
+def test_a_line_that_an_undo_brought_back_after_a_move_can_be_edited_again(project, ws, other, form):
+    committed(project, a=numbered(9))
+    ws.replace("a", start=1, content="agent 1")
+    undone = other.replace("a", start=3, content="person").event_id
+    move(ws, "a", "b")
+    other.rollback(undone)
+    ws.replace("b", start=3, content="agent 3")
+    assert arrived(project, form) == ({"b": with_lines(1, 3)}, ())
+
+
+@pytest.mark.parametrize("form", [*FORMS, "stage"])
+def test_someone_elses_edit_stays_out_when_the_session_undoes_it_after_a_move(project, ws, other, form):
+    committed(project, a=numbered(9))
+    ws.replace("a", start=1, content="agent 1")
+    undone = other.replace("a", start=3, content="person").event_id
+    move(ws, "a", "b")
+    ws.rollback(undone)
+    assert arrived(project, form) == ({"b": with_lines(1)}, ())
+
+
+@pytest.mark.parametrize("form", [*FORMS, "stage"])
 def test_undoing_someone_elses_move_admits_to_the_lines_that_come_back(project, ws, other, form):
     committed(project, a=numbered(9))
     moved = move(other, "a", "b").event_id
