@@ -35,6 +35,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import signal
 import stat
 import subprocess
@@ -84,6 +85,9 @@ def ok(project, command):
     return reply
 
 
+_WORDS = r"(?s)(?<=\d\] ).*?\n(?=Bet-Entry: )"
+
+
 def known(now, was):
     """A reply without the keys that the old one lacked."""
     if isinstance(now, dict) and isinstance(was, dict):
@@ -98,7 +102,10 @@ def assert_reads_as_it_did(project, *commands):
         reply = project.json(*command.split())
         if command.endswith("trace"):  # JSON within JSON. Its `id` and `tool` follow the release, and are not kept
             reply["content"] = json.loads(reply["content"])
-        assert known(reply, READINGS[command]) == READINGS[command], command
+        was = READINGS[command]
+        if command.endswith("mbox"):  # a subject is now the reason or the prompt, so the messages' words are left out
+            reply, was = (one | {"content": re.sub(_WORDS, "", one["content"])} for one in (reply, was))
+        assert known(reply, was) == was, command
 
 
 def changes(project):

@@ -176,11 +176,12 @@ class JournaledFiles:
             self._cuts += (Cut(n, place, lines) for (n, _), lines in missing if isinstance(n, int))
         if origin and back and goes_back:
             outcomes[origin], outcome = replace(back, file=outcome.file), replace(outcome, file=None)
-            self.moved.append((place, origin))
+            self.moved += [(place, origin)] * (place != origin)
         elif origin in outcomes and any(not history.changes[entry].before for entry, _ in undo.skipped):
             del outcomes[origin]  # the move stays whole
         if place != path and outcome.is_rewrite:
-            outcomes[place] = replace(there, file=outcome.file)
+            if not (back and goes_back and place == origin):  # it has been moved back since, and stays there
+                outcomes[place] = replace(there, file=outcome.file)
             self.moved.append((path, place))
         outcomes[path] = outcome if place == path else replace(outcome, file=history.current)
 

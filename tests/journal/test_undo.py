@@ -1,3 +1,4 @@
+import itertools
 import random
 import shutil
 from datetime import UTC, datetime
@@ -5,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from betools.journal import Workspace
-from support import refused
+from support import numbered, refused
 
 
 def undone(ws):
@@ -299,3 +300,17 @@ def test_a_file_that_was_missing_for_a_while_is_still_the_same_file(project, ws)
     ws.rollback()
     assert project["a"] == b"1\n2\n3\nhuman\n"
     assert "+agent" in ws.log(id="e4").entries[0].diff
+
+
+@pytest.mark.parametrize("route", ["aba", "abca"])
+def test_undoing_a_move_keeps_a_file_that_someone_has_moved_back(project, ws, route):
+    project["a"] = original = numbered(20)
+    ws.apply(edits=[{"op": "move", "file": "a", "to": "b"}])
+    with Workspace(project.root, session="person") as person:
+        for source, target in itertools.pairwise(route[1:]):
+            person.apply(edits=[{"op": "move", "file": source, "to": target}])
+    before = project.files()
+    ws.rollback(session="agent")
+    assert project.files() == {"a": original}
+    ws.redo()
+    assert project.files() == before
