@@ -14,11 +14,11 @@ from ..history.moves import Moves
 from ..history.session_work import SessionWork, Stretch, query_for, session_of
 from ..log.reader import Query
 from ..log.tables import CHIPS, MARKS
-from ..model import StoredEntry, entry_id, listing, number_of, plural
+from ..model import File, StoredEntry, entry_id, git_mode, listing, number_of, plural
 from ..operation import Operation
 from ..present import open_line
 from ..results import Entry, FileChange, Gap
-from ..text.compare import EMPTY, readable
+from ..text.document import Document
 from . import marks
 from .attention import concerns
 from .committed import Commit
@@ -185,7 +185,7 @@ def _file(diff: NetDiff, ticks: Container[str]) -> ReviewedFile:
 def _moved_since(operation: Operation, work: SessionWork, diffs: Mapping[str, NetDiff]) -> list[str]:
     """Say where the files are now that the review shows under the paths which the session knew."""
     if operation.is_fetched:
-        return [] if operation.reviewed_files else _unlike_here(operation, diffs)
+        return [] if operation.reviewed_files else _unlike_here(operation)
     moves, said = Moves(operation), list[str]()
     for path in (path for path in diffs if path in work.targets and not operation.tree.exists(path)):
         if found := moves.destination(path, max(work.authors(path).values())):
@@ -194,17 +194,20 @@ def _moved_since(operation: Operation, work: SessionWork, diffs: Mapping[str, Ne
     return [*said[:_MOST_MOVES], f"And {plural(rest, 'more file')} too."] if rest > 0 else said
 
 
-def _unlike_here(operation: Operation, diffs: Mapping[str, NetDiff]) -> list[str]:
+def _unlike_here(operation: Operation) -> list[str]:
     """Say which files of a fetched session are not here as it left them, since the review shows them as published."""
 
-    def differs(diff: NetDiff) -> bool:
+    def content(file: File | None) -> object:
+        document = Document.of(file)
+        return file and (document.keys() if document else file.data, git_mode(file.mode))
+
+    def differs(path: str) -> bool:
         with contextlib.suppress(BetError):
-            file = operation.tree.file_state(diff.file.path).file
-            here = readable(file, operation.encoding) or EMPTY
-            return (file is None) != (diff.file.change == "deleted") or here.keys() != diff.new.keys()
+            return content(operation.tree.file_state(path).file) != content(journal.file(journal.version(path)))
         return True
 
-    paths = [path for path, diff in diffs.items() if not diff.masked and differs(diff)]
+    journal = operation.journal
+    paths = list(filter(differs, journal.paths()))
     return [f"This is the work as it was published. These files differ from that here: {listing(paths)}."] * bool(paths)
 
 

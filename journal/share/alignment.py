@@ -11,27 +11,26 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from dataclasses import replace
+from itertools import pairwise
 
 from ..history.by_hand import HandReverts
 from ..history.file_history import FileHistory, Unrepresentable
 from ..history.revert import Conflict, revert
 from ..log.journal import Journal
 from ..log.steps import steps_behind
-from ..model import Change, File, Part, PartState, Step, StepId, Switch, Version
+from ..model import Change, File, Hunk, Part, PartState, Step, StepId, Switch, Version, git_mode, with_new_starts
 from ..text.compare import compare
 from ..text.document import Document
-from ..text.similarity import SHORTEST_COPY, bare_lines, words_in
+from ..text.similarity import SHORTEST_COPY, WORD, squashed
+from .lineage import TOKEN
 
 
-def step_back(journal: Journal, steps: Sequence[Step], here: File | None) -> Change | None:
-    """Return the change that takes a path back to an earlier version, if the file here has more of that one."""
-    at = _nearest(journal, steps, here)
-    if at is None:
-        return None
+def step_back(journal: Journal, steps: Sequence[Step], at: int) -> Change:
+    """Return the change that takes a path back to the version that one of its steps left. -1 is before the first."""
     then, now = _states(steps[: at + 1]), _states(steps)
     switches = (Switch(*part, state, then.get(part, "off")) for part, state in now.items())
-    last, change = journal.file(steps[-1].change.after), steps[at].change
-    back = compare(change.path, last, journal.file(change.after))
+    last, version = steps[-1].change, steps[at].change.after if at >= 0 else steps[0].change.before
+    back = compare(last.path, journal.file(last.after), journal.file(version))
     return replace(back, switches=tuple(switch for switch in switches if switch.was != switch.now))
 
 
@@ -47,8 +46,8 @@ def switched(
         outcome = revert(FileHistory(journal, steps_behind(journal, path, parts), file), parts, force=True)
     except Conflict:
         return None
-    words = _words(here)
-    if not outcome.switches or (here and _distance(words, _words(file)) < _distance(words, _words(outcome.file))):
+    pairs = _pairs(here)
+    if not outcome.switches or (here and _distance(pairs, _pairs(file)) < _distance(pairs, _pairs(outcome.file))):
         return None
     return replace(compare(path, file, outcome.file), switches=outcome.switches), outcome.file
 
@@ -71,19 +70,23 @@ def _states(steps: Sequence[Step]) -> dict[Part, PartState]:
     return states
 
 
-def _words(file: File | None) -> Counter[bytes]:
+def _pairs(file: File | None) -> Counter[object]:
+    """Count the pairs of tokens that follow each other in a file. Layout does not change them, and order does."""
     document = Document.of(file)
-    return words_in(document.body) if document else Counter([file.version.blob.encode()] if file else [])
+    tokens = [b"", *TOKEN.findall(document.body), b""] if document else [b"", file.data] if file else []
+    return Counter([*pairwise(tokens), *([git_mode(file.mode)] if file else [])])
 
 
-def _nearest(journal: Journal, steps: Sequence[Step], here: File | None) -> int | None:
-    """Find the version that is most like a file, among those with something that the first and the last both lack.
+def nearest(journal: Journal, steps: Sequence[Step], here: File | None, work: Set[int]) -> int | None:
+    """Find the step whose version is most like a file, among those with something that the first and last both lack.
 
-    A file that only has less of the work needs no step back. An undo sees that by itself.
+    Return None for the last. A file that only has less of the work needs no step back, since an undo sees that itself.
     """
 
     def is_here(version: Version | None) -> bool:
-        return (version and version.blob) == (here and here.version.blob)
+        return (version and (version.blob, git_mode(version.mode))) == (
+            here and (here.version.blob, git_mode(here.mode))
+        )
 
     ends = steps[0].change.before, steps[-1].change.after
     if is_here(ends[1]):
@@ -91,27 +94,42 @@ def _nearest(journal: Journal, steps: Sequence[Step], here: File | None) -> int 
     exact = next((at for at in reversed(range(len(steps))) if is_here(steps[at].change.after)), None)
     if exact is not None or here is None:
         return None if is_here(ends[0]) else exact
-    words, (first, last) = _words(here), (_words(journal.file(end)) for end in ends)
-    gained, lost = words - (first | last), (first & last) - words
-    best, least = None, _distance(words, last)
+    pairs, (first, last) = _pairs(here), (_pairs(journal.file(end)) for end in ends)
+    gained, lost = pairs - (first | last), (first & last) - pairs
+    best, least = None, _distance(pairs, last)
     for at in reversed(range(len(steps) - 1)) if gained or lost else ():
-        then = _words(journal.file(steps[at].change.after))
-        if (distance := _distance(words, then)) < least and (
-            (then - (first | last)) & gained or ((first & last) - then) & lost
-        ):
+        then = _pairs(journal.file(steps[at].change.after))
+        has_evidence = (then - (first | last)) & gained or ((first & last) - then) & lost
+        if has_evidence and (distance := _distance(pairs, then)) < least:
             best, least = at, distance
+    if best is None and ends[0] == ends[1]:  # no work is in force, so none can be passed over by mistake
+        strays = set(stray_entries(journal, steps, here, work))
+        return max((at for at, step in enumerate(steps) if step.entry in strays), default=None)
     return best
 
 
-def _distance(one: Counter[bytes], other: Counter[bytes]) -> int:
+def _distance(one: Counter[object], other: Counter[object]) -> int:
     return (one - other).total() + (other - one).total()
 
 
-def stray_entries(journal: Journal, steps: Sequence[Step], here: File | None, work: set[int]) -> Iterator[StepId]:
-    """Yield each entry of the work that has lines in the file here, although the history has none of them left."""
-    ends = (journal.file(version) for version in (steps[0].change.before, steps[-1].change.after))
-    strays = {line for line in bare_lines(here).difference(*map(bare_lines, ends)) if len(line) >= SHORTEST_COPY}
-    for entry, change in steps if strays else ():
-        own = change if entry in work and not change.switches else None
-        if own and strays & (bare_lines(journal.file(own.after)) - bare_lines(journal.file(own.before))):
-            yield entry
+def stray_entries(journal: Journal, steps: Sequence[Step], here: File | None, work: Set[int]) -> Iterator[StepId]:
+    """Yield each entry of the work that has a hunk in the file here, although the history has that no longer."""
+
+    def lines(file: File | None) -> list[bytes]:
+        document = Document.of(file)
+        return list(map(squashed, document.keys())) if document else []
+
+    there, last = Counter(lines(here)), Counter(lines(journal.file(steps[-1].change.after)))
+    first = Counter(lines(journal.file(steps[0].change.before)))
+    more, fewer = there - (first | last), (first & last) - there
+    for entry, change in steps if here and (more or fewer) else ():
+        if entry not in work or change.switches or not change.after:
+            continue
+        old, new = lines(journal.file(change.before)), lines(journal.file(change.after))
+        for hunk, start in with_new_starts([Hunk(0, 0, len(new))] if change.hunks is None else change.hunks):
+            removed, added = set(old[hunk.start : hunk.end]), set(new[start : start + hunk.added])
+            own, taken = ({line for line in side if WORD.search(line)} for side in (added - removed, removed - added))
+            is_telling = any(len(line) >= SHORTEST_COPY for line in own & more.keys())
+            if is_telling or (own <= more.keys() if own else taken and taken <= fewer.keys()):
+                yield entry
+                break

@@ -55,8 +55,9 @@ class Subject:
     blob: str
     source: str | None = None
     """The path that the file had before, if it has moved."""
-    is_gone: Callable[[str], bool] | None = None
-    """Set if the file is new. It may then have been written at any path of which this holds."""
+    is_new: bool = False
+    is_gone: Callable[[str], bool] = lambda path: False
+    """The file may have been written at any path of which this holds."""
     is_in: Callable[[str], bool] = lambda commit: False
     """Says whether a commit has this version in its history. What was written on top of that cannot be its source."""
     authors: dict[int, Author] = field(default_factory=dict[int, Author])
@@ -88,11 +89,13 @@ class Tracer:
         for path in self._paths(subject):
             with contextlib.suppress(DamagedStore):
                 found |= self._trace_in(path, subject, subject.open_rows - found.keys())
+            if subject.open_rows <= found.keys():
+                break
         return found
 
     def _paths(self, subject: Subject) -> Iterator[str]:
         yield from filter(None, (subject.path, subject.source))
-        if subject.is_gone:
+        if subject.open_rows:
             lines = _telling(subject.document)
             for path, other in self._made.items():
                 is_alike = 2 * len(lines & other) > min(len(lines), len(other)) > 0

@@ -96,7 +96,9 @@ def blame_file(service: Service, name: str, start: int = 1, end: int | None = No
         if not (file and (document := Document.of(file, operation.encoding))):
             return result, None
         rows = {line.line - 1 for line in result.lines if line.entry not in credited and line.line <= document.total}
-        return result, Subject(result.file, document, rows, file.version.blob, None, lambda path: not tree.exists(path))
+        return result, Subject(
+            result.file, document, rows, file.version.blob, None, True, lambda path: not tree.exists(path)
+        )
 
     result, subject = service.run(look)
     warnings = sources.credit(service, [subject], own=False) if subject and subject.rows else []

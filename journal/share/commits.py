@@ -47,5 +47,5 @@ def diffs(
         hunks, source = shortest(old.keys(), new.keys()), sources.get(path)
         added = {row for hunk, start in with_new_starts(hunks) for row in range(start, start + hunk.added)}
         blob = files[1].version.blob if files[1] else ""
-        subject = Subject(path, new, added, blob, source, None if files[0] else is_gone, is_in)
+        subject = Subject(path, new, added, blob, source, not files[0], is_gone, is_in)
         yield FileDiff(path, source, *files, old, new, hunks, subject)

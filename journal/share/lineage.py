@@ -13,7 +13,7 @@ from ..text.diff import shortest
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY
 
-_TOKEN = re.compile(rb"""[\w\x80-\xff]+|[^\w\s"',;()\\]""")
+TOKEN = re.compile(rb"""[\w\x80-\xff]+|[^\w\s"',;()\\]""")
 """A word, or a sign that no formatter adds or removes."""
 
 
@@ -36,7 +36,7 @@ def sources(path: str, before: Document, after: Document, rows: Iterable[int]) -
 
 def _tokens(document: Document, skipped: set[int]) -> tuple[list[bytes], list[int]]:
     """List the tokens of some lines, and the line of each."""
-    pairs = [(t, row) for row, key in enumerate(document.keys()) if row not in skipped for t in _TOKEN.findall(key)]
+    pairs = [(t, row) for row, key in enumerate(document.keys()) if row not in skipped for t in TOKEN.findall(key)]
     return [token for token, _ in pairs], [row for _, row in pairs]
 
 
@@ -58,7 +58,7 @@ def _reflowed(before: Document, after: Document, same: dict[int, int]) -> Iterat
         for row, olds in found.items():  # a bracket that the formatter put on a line of its own
             for below in count(row + 1):
                 line = b"".join(after.keys(below, below + 1))
-                if below in same or not line.strip() or _TOKEN.search(line):
+                if below in same or not line.strip() or TOKEN.search(line):
                     break
                 yield below, list(olds)[-1:]
         at, to = hunk.end, to + len(pairs) + hunk.added

@@ -12,13 +12,13 @@ from typing import Any
 
 from ..errors import BetError, InvalidError
 from ..globs import matches
+from ..history.moves import Moves
 from ..history.session_work import SessionWork
 from ..log.journal import Journal
 from ..log.reader import Query
 from ..log.transaction import WriteTransaction
 from ..model import (
     UNLISTED,
-    UNRECORDED,
     Change,
     EntryDraft,
     FetchedSwitch,
@@ -27,6 +27,7 @@ from ..model import (
     StoredEntry,
     entry_id,
     git_mode,
+    has_id,
     listed_ids,
     now,
 )
@@ -158,7 +159,7 @@ class FetchedOperation(Operation):
     def settle(self, *, always: bool = False) -> None:
         """With `always`, note which of the session's files are gone, and which other files have lines of them.
 
-        So an undo follows a file that was moved here, and names one into which the session's lines were pasted.
+        So an undo follows a file that was moved here, and names one into which the session's lines were moved.
         """
         if not always or self._has_scanned:
             return
@@ -176,10 +177,10 @@ class FetchedOperation(Operation):
             for path in (path for path in home.paths() if path not in known):
                 version, then = home.version(path), repository.blob_id(base, path) if repository and base else None
                 file = home.file(version) if version and version.blob != then else None
-                if file and (file.version.blob in gone or not telling.isdisjoint(bare_lines(file))):
+                is_new = bool(base) and not then  # only such a file can be where another one has moved to
+                if file and (is_new or file.version.blob in gone or not telling.isdisjoint(bare_lines(file))):
                     transaction.add_file(file)
-                    # Only a file that is known to be new can be where another one has moved to.
-                    changes.append(compare(path, None if base and not then else _NOTHING, file))
+                    changes.append(compare(path, None if is_new else _NOTHING, file))
             self._add(transaction, changes)
 
     def _add(self, transaction: WriteTransaction, changes: Sequence[Change]) -> None:
@@ -215,20 +216,33 @@ class FetchedOperation(Operation):
     def align(self) -> set[int]:
         if self._lacking is not None:
             return self._lacking
-        journal, changes = self.journal, list[Change]()
-        work = set(journal.find(Query(session=self._name, work=True)))
-        for path in journal.paths():
-            steps = [step for step in journal.steps(path, 0) if step.entry != journal.oldest()]
-            if back := alignment.step_back(journal, steps, here := self.file_here(path)):
-                changes.append(back)
-                steps.append(Step(UNRECORDED, back))
-            if strays := list(alignment.stray_entries(journal, steps, here, work)):
-                message = f"{path} has lines of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
-                hint = f"`bet show {entry_id(strays[0])}` has the lines. Remove them by hand."
-                self.missed.append((self._name, Gap(path=path, reason="kept", message=message, hint=hint)))
-        off = (one.entry for change in changes for one in change.switches if one.was == "on" and one.now == "off")
-        self._lacking = work.intersection(off)
+        journal, changes = self.journal, dict[str, Change]()
+        work, start = set(journal.find(Query(session=self._name, work=True))), (journal.oldest() or 0) + 1
+        histories = {path: journal.steps(path, start) for path in journal.paths()}
+        files = {path: self.file_here(path) for path in histories}
+        for path, steps in histories.items():
+            if (at := alignment.nearest(journal, steps, files[path], work)) is not None:
+                changes[path] = alignment.step_back(journal, steps, at)
+        off = (one.entry for change in changes.values() for one in change.switches if one.was == "on" != one.now)
+        self._lacking = lacking = work.intersection(off)
+        for path, steps in histories.items():  # a move that has not happened here goes back at both ends
+            moves = (at for at, step in enumerate(steps) if step.entry in lacking and step.change.moved_from)
+            if not files[path] and (at := next(moves, None)) is not None:
+                changes[path] = alignment.step_back(journal, steps, at - 1)
         if changes:
             with journal.write() as transaction:
-                self._add(transaction, changes)
-        return self._lacking
+                self._add(transaction, list(changes.values()))
+        for path in histories:
+            self._name_strays(path, journal.steps(path, start, UNLISTED), files[path], work)
+        return lacking
+
+    def _name_strays(self, path: str, steps: Sequence[Step], here: File | None, work: set[int]) -> None:
+        """Add a gap if a file has work that no version accounts for, also after someone has moved that file."""
+        steps, place = [step for step in steps if step.entry != UNLISTED or step.change.switches], path
+        is_missing = not (here or self._files) and steps[-1].change.after
+        if is_missing and (found := Moves(self).destination(path, max(s.entry for s in steps if has_id(s.entry)))):
+            here, place = self.file_here(found.path), found.path
+        if strays := list(alignment.stray_entries(self.journal, steps, here, work)):
+            message = f"{place} has changes of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
+            hint = f"`bet show {entry_id(strays[0])}` has them. Take them out by hand."
+            self.missed.append((self._name, Gap(path=place, reason="kept", message=message, hint=hint)))

@@ -49,7 +49,8 @@ def of_session(bundle: Bundle) -> set[Signature]:
         document = Document.of(bundle.file(version))
         return document.keys() if document else []
 
-    for change in (change for entry in bundle.work for change in entry.changes):
+    followed = (entry for entry in bundle.entries if "adapted" in entry.flags)  # which may carry work to another path
+    for change in (change for entry in (*bundle.work, *followed) for change in entry.changes):
         old, new = lines(change.base or change.before), lines(change.after)
         hunks = list(with_new_starts(change.hunks)) if change.hunks is not None else None
         sides: dict[Side, tuple[Version | None, list[bytes]]] = {

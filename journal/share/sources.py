@@ -114,7 +114,7 @@ def _from_fetched(subjects: Sequence[Subject], operation: Operation) -> list[str
     known = {path for row in catalog.sessions.values() for path in row.paths}
     for subject in subjects:
         keys, rows = subject.document.keys(), subject.open_rows
-        paths = [*known.intersection((subject.path, subject.source)), *[""] * bool(subject.is_gone)]
+        paths = [*known.intersection((subject.path, subject.source)), *[""] * subject.is_new]
         for path, run in ((path, run) for path in paths for run in runs_of(rows)):
             for signature, row in signatures.of_run("+", path, keys[run.start : run.stop], run.start):
                 places[signature].append((subject, row))

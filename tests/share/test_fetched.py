@@ -350,3 +350,43 @@ def test_a_turn_whose_changes_cancel_out_is_passed_once_it_is_undone(team, first
     second = team.clone()
     assert [second.bet("undo", session="run-1").turns[0].number for _ in range(2)] == [2, 1]
     assert second["a.txt"] == START
+
+
+@pytest.mark.parametrize(
+    "command", ["sed -i 's/</>/' c.py", "chmod +x c.py", "sed -i '1{h;d};2G' c.py", "sed -i 3d c.py"]
+)
+def test_any_kind_of_change_that_was_undone_only_at_home_is_shown_and_undone(team, first, command):
+    first["c.py"] = original = b"low = 1\nhigh = 2\nassert low < high\n" + numbered(5)
+    first.commit()
+    first.sh(command)
+    first.publish()
+    first.bet("undo")
+    first.bet("push", session="run-1")
+    second = team.clone()
+    second["c.py"] += b"a teammate's line\n"
+    assert "differ from that here: c.py" in second.bet("review").warnings[0]
+    second.bet("rollback", session="run-1")
+    assert (second["c.py"], second.mode("c.py") & 0o100) == (original + b"a teammate's line\n", 0)
+
+
+def test_a_move_that_was_never_committed_takes_no_file_away(team, first):
+    first.edit("a.txt", b"line 2\n", SHOUT)
+    first.publish()
+    first.sh("mv a.txt m.txt")
+    first.bet("push")
+    second = team.clone()
+    second["a.txt"] += b"a teammate's line\n"
+    second.bet("rollback", session="run-1")
+    assert (second["a.txt"], second["m.txt"]) == (START + b"a teammate's line\n", None)
+
+
+def test_undone_work_in_a_file_that_was_renamed_here_is_a_gap(team, first):
+    first.edit("a.txt", b"line 2\n", b"line 2\n" + SHOUT)
+    first.publish()
+    first.bet("undo")
+    first.bet("push", session="run-1")
+    second = team.clone()
+    second.git("mv", "a.txt", "m.txt")
+    with refused("not_found", "1 gap") as caught:
+        second.bet("rollback", session="run-1")
+    assert caught.value.gaps[0].path == "m.txt"

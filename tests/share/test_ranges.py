@@ -279,3 +279,12 @@ def test_a_statement_that_a_formatter_joins_is_the_agents_if_it_wrote_any_of_it(
     first["notes.txt"] = b"found = [item for item in all_known_items if not item]\n"
     first.commit()
     assert sessions_by_line(first, "HEAD~2..", "notes.txt") == [None]
+
+
+def test_an_edit_stays_the_agents_when_only_the_move_before_it_is_undone(team, first):
+    first.sh("mv notes.txt moved.txt")
+    first.edit("moved.txt", b"line 3\n", b"written by the agent\n")
+    first.bet("rollback", first.bet("log").entries[1].id)
+    first.publish(session="run-1")
+    for machine in (first, team.clone("second", "-b", "work")):
+        assert machine.authors("origin/main..") == {"notes.txt": {"written by the agent": "run-1"}}
