@@ -21,7 +21,7 @@ from ..log.steps import steps_behind
 from ..model import Change, File, Hunk, Part, PartState, Step, StepId, Switch, Version, git_mode, with_new_starts
 from ..text.compare import compare
 from ..text.document import Document
-from ..text.similarity import SHORTEST_COPY, WORD, squashed
+from ..text.similarity import SHORTEST_COPY, WORD, bare_lines, squashed
 from .lineage import TOKEN
 
 
@@ -110,6 +110,18 @@ def nearest(journal: Journal, steps: Sequence[Step], here: File | None, work: Se
 
 def _distance(one: Counter[object], other: Counter[object]) -> int:
     return (one - other).total() + (other - one).total()
+
+
+def written_lines(journal: Journal, histories: Mapping[str, Sequence[Step]], work: Set[int]) -> dict[bytes, StepId]:
+    """Map each line of the work that is too long to be alike by chance, and that no file began with, to its entry."""
+    found: dict[bytes, StepId] = {}
+    for entry, change in (step for steps in histories.values() for step in steps if step.entry in work):
+        new = bare_lines(journal.file(change.after)) - bare_lines(journal.file(change.before))
+        found |= {line: entry for line in new if len(line) >= 2 * SHORTEST_COPY and line not in found}
+    for steps in histories.values():
+        for line in bare_lines(journal.file(steps[0].change.before)):
+            found.pop(line, None)
+    return found
 
 
 def stray_entries(journal: Journal, steps: Sequence[Step], here: File | None, work: Set[int]) -> Iterator[StepId]:

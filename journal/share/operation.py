@@ -24,6 +24,7 @@ from ..model import (
     FetchedSwitch,
     File,
     Step,
+    StepId,
     StoredEntry,
     entry_id,
     git_mode,
@@ -232,17 +233,24 @@ class FetchedOperation(Operation):
         if changes:
             with journal.write() as transaction:
                 self._add(transaction, list(changes.values()))
+        written = alignment.written_lines(journal, histories, work)
         for path in histories:
-            self._name_strays(path, journal.steps(path, start, UNLISTED), files[path], work)
+            self._name_strays(path, journal.steps(path, start, UNLISTED), files[path], work, written)
         return lacking
 
-    def _name_strays(self, path: str, steps: Sequence[Step], here: File | None, work: set[int]) -> None:
+    def _name_strays(
+        self, path: str, steps: Sequence[Step], here: File | None, work: set[int], written: Mapping[bytes, StepId]
+    ) -> None:
         """Add a gap if a file has work that no version accounts for, also after someone has moved that file."""
         steps, place = [step for step in steps if step.entry != UNLISTED or step.change.switches], path
         is_missing = not (here or self._files) and steps[-1].change.after
         if is_missing and (found := Moves(self).destination(path, max(s.entry for s in steps if has_id(s.entry)))):
             here, place = self.file_here(found.path), found.path
-        if strays := list(alignment.stray_entries(self.journal, steps, here, work)):
-            message = f"{place} has changes of {listed_ids(strays, 4)} that count as undone or replaced. They stay."
+        # A merge carries lines along a rename, and so into a file in which the session never wrote them.
+        carried = written.keys() & (bare_lines(here) - bare_lines(self.journal.file(steps[-1].change.after)))
+        if strays := sorted(
+            {*alignment.stray_entries(self.journal, steps, here, work), *map(written.__getitem__, carried)}
+        ):
+            message = f"{place} has changes of {listed_ids(strays, 4)} that an undo does not find there. They stay."
             hint = f"`bet show {entry_id(strays[0])}` has them. Take them out by hand."
             self.missed.append((self._name, Gap(path=place, reason="kept", message=message, hint=hint)))

@@ -390,3 +390,12 @@ def test_undone_work_in_a_file_that_was_renamed_here_is_a_gap(team, first):
     with refused("not_found", "1 gap") as caught:
         second.bet("rollback", session="run-1")
     assert caught.value.gaps[0].path == "m.txt"
+
+
+def test_a_line_that_a_merge_carried_into_another_file_is_a_gap(team, first):
+    first.edit("a.txt", b"line 2\n", line := b"a line that the agent wrote into the first file\n")
+    first.edit("b.txt", b"other 1", b"OTHER 1")
+    first.publish()
+    second = team.clone()
+    second["b.txt"] += line
+    assert [gap.path for gap in second.bet("rollback", session="run-1").gaps] == ["b.txt"]
