@@ -58,41 +58,41 @@ def _withdrawn(result: pushing.PushResult) -> Iterator[str]:
 
 def _pushed(result: pushing.PushResult) -> Iterator[str]:
     most = None if result.preview else _MOST_LISTED
-    verb, place = (
-        _VERBS.get(result.action or "", "Would publish"),
-        "to" if result.action in (None, "published") else "on",
-    )
-    address = f" ({result.url})" * (result.url != result.remote)
+    verb = _VERBS.get(result.action or "", "Would publish")
+    place = "to" if result.action in (None, "published") else "on"
+    address = "" if result.url == result.remote else f" ({result.url})"
     yield style(one_line(f"{verb} session {result.session} {place} {result.remote}{address}"), bold=True)
     yield style(one_line(f"{result.ref}, {show_size(result.size)}"), dim=True)
     yield "\n" + style(f"What {'would leave' if result.preview else 'has left'} this machine", bold=True)
-    branches = f", on {listing(result.branches)}" * bool(result.branches)
+    branches = f", on {listing(result.branches)}" if result.branches else ""
     yield one_line(f"  {plural(result.entries, 'entry')} with their times, tools and agent{branches}")
     yield f"  {plural(len(result.files), 'file')}, whole" if result.files else "  No files"
     for file in result.files[:most]:
-        masked = f", {plural(file.masked, 'line')} masked" * bool(file.masked)
-        masked += f", with {plural(file.uncommitted, 'uncommitted line')} from before the session" * bool(
-            file.uncommitted
-        )
-        yield f"      {one_line(file.path)}  {style(plural(file.versions, 'version') + masked, dim=True)}"
-    yield from [f"      and {len(result.files) - _MOST_LISTED:,} more"] * (len(result.files[:most]) < len(result.files))
+        facts = plural(file.versions, "version")
+        if file.masked:
+            facts += f", {plural(file.masked, 'line')} masked"
+        if file.uncommitted:
+            facts += f", with {plural(file.uncommitted, 'uncommitted line')} from before the session"
+        yield f"      {one_line(file.path)}  {style(facts, dim=True)}"
+    if most and len(result.files) > most:
+        yield f"      and {len(result.files) - most:,} more"
     yield from _texts(result, result.commands, "command", ", with exit status and test counts, but no output")
     yield from _texts(result, result.messages, "message", " from the agent or its tests")
     yield from _texts(result, result.prompts, "prompt", "") if result.prompts else ["  No prompts. --prompts adds them"]
     yield one_line(f"  Your git identity, {result.author}")
-    yield from [one_line(f"  The workspace's path, {result.root}, which a command names")] * bool(result.root)
+    if result.root:
+        yield one_line(f"  The workspace's path, {result.root}, which a command names")
     if result.gaps:
         yield "\n" + style("What stays here, of which a reader sees only this", bold=True)
         yield from (one_line(f"  {gap.message} {gap.hint}".rstrip()) for gap in result.gaps[:most])
-        yield from [f"  and {len(result.gaps) - _MOST_LISTED:,} more"] * (len(result.gaps[:most]) < len(result.gaps))
+        if most and len(result.gaps) > most:
+            yield f"  and {len(result.gaps) - most:,} more"
     if result.diff:
         yield ""
         yield from coloured_diff(diff_lines(result.diff))
     if not result.preview:
-        name = shlex.quote(result.session)
-        yield style(
-            one_line(f"Others get it with `bet fetch`. `bet push --withdraw --session {name}` removes it."), dim=True
-        ).join(["\n", ""])
+        withdraw = f"bet push --withdraw --session {shlex.quote(result.session)}"
+        yield "\n" + style(one_line(f"Others get it with `bet fetch`. `{withdraw}` removes it."), dim=True)
 
 
 def _texts(result: pushing.PushResult, texts: Sequence[str], noun: str, rest: str) -> Iterator[str]:
@@ -125,7 +125,8 @@ def fetch(remote: str | None) -> None:
 def _fetched(result: fetching.FetchResult) -> Iterator[str]:
     groups = {"New": result.new, "Updated": result.updated, "Withdrawn": result.withdrawn}
     for title, names in groups.items():
-        yield from [f"{title} on {result.remote}: {listing(names, _MOST_LISTED)}"] * bool(names)
+        if names:
+            yield f"{title} on {result.remote}: {listing(names, _MOST_LISTED)}"
     if newest := [*result.new, *result.updated]:
         yield f"`bet sessions` lists them, and `bet review {shlex.quote(newest[0])}` shows one."
     elif result.unchanged and not result.withdrawn:

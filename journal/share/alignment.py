@@ -22,7 +22,7 @@ from ..model import Change, File, Hunk, Part, PartState, Step, StepId, Switch, V
 from ..text.compare import compare
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, WORD, bare_lines, squashed
-from .lineage import TOKEN
+from .reflow import TOKEN
 
 
 def step_back(journal: Journal, steps: Sequence[Step], at: int) -> Change:

@@ -22,7 +22,7 @@ from ..review.blame import Author
 from ..review.writers import letters_of, writers
 from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, squashed
-from . import lineage
+from . import reflow
 
 _MOST_VERSIONS = 500
 """How many of a file's newest versions are looked at."""
@@ -153,7 +153,7 @@ class Tracer:
         file = self._journal.file(step.change.after)
         if not (file and isinstance(step.entry, int) and (document := Document.of(file, self._operation.encoding))):
             return {}
-        kept = lineage.sources(subject.path, document, subject.document, rows)
+        kept = reflow.sources(subject.path, document, subject.document, rows)
         if rows.isdisjoint(kept):
             return {}
         written = writers(self._operation, step.change.path, file, range(1, document.total + 1), step.entry)

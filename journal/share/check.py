@@ -19,7 +19,7 @@ from ..review.committed import repository_for, sessions_in
 from ..review.gate import CheckOptions, CheckResult
 from ..service import Service
 from ..worktree.repository import CommitSpan, Repository
-from . import commits, lineage, signatures, sources
+from . import commits, reflow, signatures, sources
 from .authorship import Subject
 from .bundle import Bundle
 from .catalog import Catalog
@@ -97,7 +97,7 @@ def _stored(name: str, row: FetchedRow) -> _Found:
 def _new_authors(diff: FileDiff) -> set[Author]:
     """Leave out the lines that the range only reformats. They are the work of a session that was merged before."""
     authors = diff.subject.authors
-    kept = lineage.sources(diff.path, diff.old, diff.new, authors) if authors else {}
+    kept = reflow.sources(diff.path, diff.old, diff.new, authors) if authors else {}
     return {who for row, who in authors.items() if row not in kept}
 
 

@@ -25,8 +25,9 @@ from ..text.document import Document
 from ..worktree.repository import Repository
 from . import masks
 from .bundle import Bundle, Omission, Why
+from .commands import CommandFilter
 from .validation import LONGEST_NAME, is_coherent, is_safe_path, shared_mode
-from .withholding import CommandFilter, Withholder, versions_in
+from .withholding import Withholder, versions_in
 
 _AUTHORS_FIELDS = "tool session agent model message branch commit command description turn declarations".split()
 _CALLS_FIELDS = """state session description agent model turn folder is_elsewhere since entries exit outcome tests

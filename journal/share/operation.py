@@ -95,14 +95,12 @@ class FetchedOperation(Operation):
 
     def _with_mode(self, path: str, file: File) -> File:
         """Give a file from git or a bundle the permissions that it has here, or that a new one would get."""
+        if file.is_link:
+            return file
         here, mode = None, self.tree.new_file(b"", executable=bool(file.mode & stat.S_IXUSR)).mode
         with contextlib.suppress(BetError):
             here = self.tree.file_state(path, read=False).file
-        return (
-            file
-            if file.is_link
-            else replace(file, mode=here.mode if here and git_mode(here.mode) == git_mode(mode) else mode)
-        )
+        return replace(file, mode=here.mode if here and git_mode(here.mode) == git_mode(mode) else mode)
 
     def as_here(self, path: str, file: File) -> File:
         """Fit a published version's permissions to this machine, and put back the masked lines that it has."""
@@ -130,11 +128,9 @@ class FetchedOperation(Operation):
         if not why and self._bundle.masked and masks.adds_mask(write.before.file, write.after):
             why = "a line that would come back had a secret, which was not published"
             hint = "Undo that file by hand, or on the machine that recorded the session."
-        return (
-            Gap(path=write.path, reason="kept", message=f"{write.path} stays as it is, because {why}.", hint=hint)
-            if why
-            else None
-        )
+        if not why:
+            return None
+        return Gap(path=write.path, reason="kept", message=f"{write.path} stays as it is, because {why}.", hint=hint)
 
     def apply(self, plan: Plan, draft: EntryDraft) -> int:
         if draft.kind != "rollback":

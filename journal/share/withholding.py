@@ -1,15 +1,11 @@
-"""Which of a session's files stay on this machine when it is published, and which commands would give them away."""
+"""Which of a session's files stay on this machine when it is published."""
 
 from __future__ import annotations
 
-import os
-import posixpath
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from itertools import pairwise
 
-from .. import secrets, shell
+from .. import secrets
 from ..globs import matches
 from ..history.masking import Masker
 from ..model import Change, File, StoredEntry, Version
@@ -19,11 +15,10 @@ from ..text.document import Document
 from ..worktree.paths import parents
 from ..worktree.repository import Repository
 from .bundle import Bundle, Why
+from .commands import is_stash
 from .validation import is_safe_path
 
 History = Sequence[tuple[int, Change]]
-_WRITES_TEXT = re.compile(r"<<|\b(?:echo|printf|sed|tee|awk|perl)\b| -[ce] ")
-_STASH = re.compile(r"\bgit\b[^;&|\n]*\bstash\b")
 
 
 def versions_in(history: History) -> list[Version]:
@@ -43,7 +38,7 @@ class Withholder:
         """Map each file that stays here to the reason."""
         histories, found = bundle.histories(), dict[str, Why]()
         moved_in = {to for e in work for source, to in e.moves if any(c.path == source for c in e.private)}
-        worked_on = {c.path for e in work if not _is_stash(e) for c in e.changes}
+        worked_on = {c.path for e in work if not is_stash(e) for c in e.changes}
         for path, history in histories.items():
             is_excluded = any(matches(pattern, path) for pattern in exclude)
             why = self._by_name(path) or ("excluded" if is_excluded else "private" if path in moved_in else None)
@@ -114,60 +109,3 @@ class Withholder:
                 if withheld.get(file.version.blob) not in (None, "stashed"):
                     return "copy"
         return None
-
-
-def _is_stash(entry: StoredEntry) -> bool:
-    """Say whether a command only put files aside or back. Those are usually the user's own unfinished work."""
-    steps = [step for step in re.split(r"&&|[;\n]", entry.command or "") if step.strip()]
-    return any(map(_STASH.search, steps)) and not any(
-        _WRITES_TEXT.search(step) or re.search(r"(?<![0-9])>|\b(?:mv|cp|rm)\b", step) for step in steps
-    )
-
-
-class CommandFilter:
-    """Cuts down the commands that may hold the text of a file that stays here, or a prompt that `bet run` passed on."""
-
-    def __init__(
-        self,
-        own: Iterable[StoredEntry],
-        paths: Collection[str],
-        published: Iterable[str],
-        patterns: Sequence[str],
-        prompts: bool,
-    ) -> None:
-        """`paths` are the files that stay here, and `patterns` name secret files."""
-        self._patterns, self._prompts = patterns, prompts
-        self._published = {posixpath.basename(path) for path in published}
-        self._names = {posixpath.basename(path) for path in paths}
-        self._numbers, self._commands = set[int](), set[str | None]()
-        for entry in own:
-            is_elsewhere = any(gap.path and not gap.ref and gap.reason != "git" for gap in entry.gaps)
-            if is_elsewhere or any(change.path in paths for change in entry.all_changes):
-                self._numbers.add(entry.number)
-                self._commands.update(author.command for author in (entry, *entry.suspects))
-
-    def shown(
-        self, command: str | None, agent: str | None, made: Iterable[int] = (), *, ran_tests: bool = False
-    ) -> str | None:
-        if not command:
-            return None
-        program = re.findall(r"'[^']*'|\S*", command)[0]
-        is_run = command != program and os.path.basename(program.strip("'")) == agent
-        if is_run and not (self._prompts or ran_tests):
-            return f"{program} {secrets.MASK}"
-        names_one = not self._names.isdisjoint(re.findall(r"[\w.~#@+-]+", command))
-        concerns_one = names_one or command in self._commands or not self._numbers.isdisjoint(made)
-        has_text = _WRITES_TEXT.search(command) or (not ran_tests and (names_one or re.search("[\"']", command)))
-        if has_text and (concerns_one or self._writes_elsewhere(command)):
-            return secrets.outline(command, self._patterns)
-        return secrets.mask_written(command, self._patterns)
-
-    def _writes_elsewhere(self, command: str) -> bool:
-        """Say whether a command's output goes to a file that is not published, such as one that no scan covers."""
-        pairs = pairwise(shell.parse(command).tokens) if ">" in command else ()
-        targets = (
-            word.strip("\"'")
-            for (kind, _, sign, _), (_, _, word, _) in pairs
-            if kind == "redirect" and sign.endswith(">")
-        )
-        return any(not word.startswith("/dev/") and posixpath.basename(word) not in self._published for word in targets)
