@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..shell.reach import Reach
 
 _MOST_PLACES = 200
-_MOST_PATTERNS = 1000
+_MOST_SEARCHES = 1000
 _SAMPLE = 10
 
 
@@ -35,6 +35,7 @@ class _Finder:
         self._operation, self._call, self._reach, self._root = operation, call, reach, operation.tree.root
         self._cache = operation.journal.load(SCAN_CACHE)
         self._survey = stamps.Survey(self._root)
+        self._written = set(reach.writes)
         self._found: dict[str, int] = {}
 
     def find(self) -> dict[str, int]:
@@ -43,12 +44,23 @@ class _Finder:
         # A nested workspace hears of a hooked command that names it, but not of one that searches it from above.
         nested = [top for top in self._nested(listings) if top[:-1] not in self._call.roots]
         tops = [*nested, *map(self._folder, paths)]
-        for pattern in (*self._reach.writes, *self._reach.mentions)[:_MOST_PATTERNS] if tops else ():
+        searches = 0
+        for pattern in (*self._reach.writes, *self._reach.mentions) if tops else ():
             plain = os.path.join(stamps.before_wildcards(pattern), "")
-            for top in tops:
-                if (plain.startswith(top) or top.startswith(plain)) and len(self._found) < _MOST_PLACES:
+            for top in (top for top in tops if plain.startswith(top) or top.startswith(plain)):
+                searches += 1
+                if searches <= _MOST_SEARCHES and len(self._found) < _MOST_PLACES:
                     self._search(pattern, top[:-1])
+                else:
+                    self._watch_whole(pattern, top[:-1])
         return self._found
+
+    def _watch_whole(self, pattern: str, top: str) -> None:
+        """Stand in for a search, once a command has named more places than can be checked one by one."""
+        if pattern.startswith(top + os.sep) and pattern in self._written:
+            self._found[f"{inside(self._root, top)}/"] = stamps.pack(stamps.TOO_BIG)
+        elif "cache" not in os.path.basename(top):
+            self._add(top, stamps.WHOLE)
 
     def _folder(self, path: str) -> str:
         return os.path.join(self._root, *path.rstrip("/").split("/"), "")
@@ -59,7 +71,7 @@ class _Finder:
 
     def _search(self, pattern: str, top: str) -> None:
         # A program that is given a folder, like `cmake --build build`, is doing what the folder is for.
-        is_written = pattern in self._reach.writes or "**" in pattern
+        is_written = pattern in self._written or "**" in pattern
         places, is_complete = self._survey.search(pattern, top)
         if is_written and not is_complete and inside(top, plain := stamps.before_wildcards(pattern)) is not None:
             self._found[f"{inside(self._root, plain)}/"] = stamps.pack(stamps.TOO_BIG)

@@ -137,3 +137,20 @@ def test_an_unset_tmpdir_is_not_taken_for_the_temp_folder(project, ws, agent, mo
     agent.sh(f'rm "$TMPDIR{project.root}/a"')
     assert any("could not tell where" in warning for warning in ws.rollback().warnings)
     assert project["a"] == b"a\n"
+
+
+@pytest.mark.parametrize("folder", ["", "node_modules/"])
+def test_a_skipped_file_that_comes_after_many_other_names_is_a_gap(project, ws, agent, folder):
+    project["node_modules/patched.js"] = b"by hand\n"
+    names = " ".join(f"{folder}absent{number}" for number in range(1100))
+    agent.sh(f"echo > made; rm -f {names} node_modules/patched.js")
+    assert [gap.path for gap in ws.rollback().gaps] == [folder or "node_modules/patched.js"]
+
+
+def test_a_search_through_skipped_folders_is_reported_after_many_other_places(project, ws, agent):
+    names = [f"dist/{number}" for number in range(210)]
+    for name in (*names, "node_modules/patched.js"):
+        project[name] = b"by hand\n"
+    project[".gitignore"], project["node_modules/other.js"] = b"dist/\n", b"stays\n"
+    agent.sh(f"echo > made; touch {' '.join(names)}; find . -name patched.js -delete")
+    assert any("node_modules/" in warning for warning in ws.rollback().warnings)
