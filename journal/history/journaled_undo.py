@@ -90,6 +90,16 @@ class JournaledFiles:
                 )
                 is_followed = (found.is_certain or not is_new) and self._journal.version(found.path)
                 (self._places if is_followed else self._unfollowed)[path] = found.path
+            elif not newest and (other := self._escaped(path)):
+                self._unfollowed[path] = other
+
+    def _escaped(self, path: str) -> str | None:
+        """Return where someone has moved a file that a redo would remove from a path, unless the redo puts it there."""
+        redone = [number for (number, _), to in self._due[path].items() if to == "on" and isinstance(number, int)]
+        if not redone or self._operation.tree.exists(path) or self._journal.version(path, max(redone)):
+            return None
+        found = self._moves.destination(path, max(redone))
+        return found.path if found and found.path not in self._due else None
 
     def writes(self, states: Sequence[FileState]) -> list[Write]:
         """Work out each file's outcome. One that has moved comes last, since it builds on another path's."""

@@ -314,3 +314,16 @@ def test_undoing_a_move_keeps_a_file_that_someone_has_moved_back(project, ws, ro
     assert project.files() == {"a": original}
     ws.redo()
     assert project.files() == before
+
+
+@pytest.mark.parametrize("way", ["redo", "rollback"])
+@pytest.mark.parametrize("edit", [{"op": "move", "file": "a", "to": "b"}, {"op": "remove", "file": "a"}])
+def test_removing_a_file_again_names_the_path_to_which_it_has_moved(project, ws, edit, way):
+    project["a"] = original = numbered(20)
+    ws.apply(edits=[edit])
+    undo = ws.rollback().event_id
+    with Workspace(project.root, session="person") as person:
+        person.apply(edits=[{"op": "move", "file": "a", "to": "c"}])
+    result = ws.redo() if way == "redo" else ws.rollback(undo)
+    assert project["c"] == original
+    assert [(gap.path, gap.reason) for gap in result.gaps] == [("c", "kept")]
