@@ -416,7 +416,10 @@ def test_random_sessions_export_their_own_lines_and_admit_to_any_others(project,
                 move(ws, name, name := rng.choice([n for n in "abc" if n != name]))
             else:
                 with contextlib.suppress(BetError):
-                    who.rollback(rng.choice([e.id for e in ws.log().entries[:-1]] or ["e0"]))
+                    result = who.rollback(rng.choice([e.id for e in ws.log().entries[:-1]] or ["e0"]))
+                    if len(project.files()) > 1:  # a move was made again, after the file had moved elsewhere
+                        assert [gap.path for gap in result.gaps] == [name]
+                        who.rollback(result.event_id)
                 (name,) = project.files()
     gone = {deleted.get(entry.id) for entry in ws.log().entries if not entry.undone}
     now = project[name].decode().splitlines()
