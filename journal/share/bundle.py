@@ -28,7 +28,7 @@ MOST_DEPTH = 16
 
 Why = Literal[
     "secret", "private", "ignored", "binary", "filtered", "nested", "copy", "stashed", "name", "excluded", "damaged",
-    "forgotten", "outside",    "not_stored", "uncertain", "unrecorded", "elsewhere", "git",
+    "forgotten", "outside", "not_stored", "uncertain", "unrecorded", "elsewhere", "git",
 ]  # fmt: skip
 
 
@@ -70,6 +70,16 @@ class Bundle:
     @property
     def work(self) -> list[StoredEntry]:
         return [entry for entry in self.entries if entry.session is not None and "git" not in entry.flags]
+
+    @property
+    def own(self) -> list[StoredEntry]:
+        """The entries that the session made, or may have made."""
+        return list(filter(self.is_own, self.entries))
+
+    @property
+    def base(self) -> str | None:
+        """The commit that was checked out when the work began."""
+        return next((entry.commit for entry in self.work if entry.commit), None)
 
     def histories(self) -> dict[str, list[tuple[int, Change]]]:
         found: dict[str, list[tuple[int, Change]]] = {}

@@ -145,7 +145,7 @@ class Catalog:
         """Return the session's id, with its origin if the id alone could mean another session."""
         nearest = self._local[bisect_left(self._local, row.session) :][:1]
         is_taken = any(name.startswith(row.session) for name in nearest) or self._origins[row.session] > 1
-        return _in_full(row) if is_taken or "@" in row.session else row.session
+        return full_name(row) if is_taken or "@" in row.session else row.session
 
     def listed(self) -> list[Session]:
         switches = (one for undo in local_undos(self._operation) for one in undo.switches if one.now != "on")
@@ -174,14 +174,14 @@ class Catalog:
     def named(self, name: str) -> FetchedRow | None:
         """Return the fetched session that a name means. A session of this workspace comes first."""
         rows = self.sessions.values()
-        if exact := [row for row in rows if name == _in_full(row)]:
+        if exact := [row for row in rows if name == full_name(row)]:
             return exact[0]
         if not (name and self.rows) or name in self._local:
             return None
         exact, is_local = [row for row in rows if row.session == name], any(n.startswith(name) for n in self._local)
         if is_local and not exact:
             return None
-        found = exact or [row for row in rows if _in_full(row).startswith(name)]
+        found = exact or [row for row in rows if full_name(row).startswith(name)]
         if len(found) + is_local > 1:
             names = [*map(self.name_of, found), *(own for own in self._local if own.startswith(name))]
             raise InvalidError(
@@ -213,5 +213,5 @@ class Catalog:
         return [f"The last fetch refused {listing(refused)}, so that work is not covered."] * bool(refused)
 
 
-def _in_full(row: FetchedRow) -> str:
+def full_name(row: FetchedRow) -> str:
     return f"{row.session}@{row.origin[:7]}"

@@ -184,7 +184,7 @@ def _placed(bundle: Bundle, folder: str, forgotten: frozenset[str]) -> Bundle:
 
 
 def _row(row: FetchedRow, bundle: Bundle) -> FetchedRow:
-    own = [entry for entry in bundle.entries if bundle.is_own(entry)]
+    own = bundle.own
     states: dict[tuple[str, object, int], PartState] = {}
     for change in (change for entry in bundle.entries for change in entry.changes):
         states |= {(change.path, switch.entry, switch.part): switch.now for switch in change.switches}

@@ -167,7 +167,7 @@ class FetchedOperation(Operation):
         changes = [compare(path, file, None) for path, file in known.items() if file and not self.tree.exists(path)]
         gone = {change.before.blob for change in changes if change.before}
         repository = self._repository
-        base = next((entry.commit for entry in self._bundle.work if entry.commit), None)
+        base = self._bundle.base
         base = base if base and repository and repository.has_commit(base) else None
         with journal.write() as transaction:
             transaction.add_file(_NOTHING)

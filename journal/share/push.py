@@ -28,6 +28,7 @@ from ..worktree.repository import ANONYMOUS, Repository
 from . import bundle as bundles
 from . import masks, omissions, remote, validation
 from .bundle import BadBundle, Bundle, NewerBundle
+from .catalog import full_name
 from .extract import extract
 from .remote import Raced, Remote
 
@@ -151,7 +152,7 @@ def _gather(session: str, exclude: Sequence[str], prompts: bool, operation: Oper
 
 def _uncommitted(bundle: Bundle, repository: Repository | None) -> dict[str, list[str]]:
     """Map each file to the lines that it had when the session came to it, and that git did not have."""
-    base, found = next((entry.commit for entry in bundle.work if entry.commit), None), dict[str, list[str]]()
+    base, found = bundle.base, dict[str, list[str]]()
     for path, history in bundle.histories().items():
         if first := Document.of(bundle.file(history[0][1].before)):
             committed = Document.of(repository and repository.committed(base, path)) or EMPTY
@@ -200,7 +201,7 @@ def _describe(
                 uncommitted=len(own_lines.get(path, ())),
             )
         )
-    own = [entry for entry in bundle.entries if bundle.is_own(entry)]
+    own = bundle.own
     said = [text for e in own for text in (e.message, e.description, *(one.rationale for one in e.declarations))]
     said += (text for call in bundle.calls for text in (call.description, *call.failures))
     return PushResult(
@@ -273,7 +274,7 @@ def _withdraw(service: Service, there: Remote, options: PushOptions) -> PushResu
     def look(operation: Operation) -> tuple[str | None, str, list[str]]:
         own, journal = None, operation.journal
         fetched = (row for _, row in journal.rows(FETCHED).items() if row.remote == there.name)
-        named = [row.ref for row in fetched if name == f"{row.session}@{row.origin[:7]}"]
+        named = [row.ref for row in fetched if name == full_name(row)]
         try:
             own = revisions.session_id(operation, name, calls=True)
         except BetError:
