@@ -46,6 +46,7 @@ def private_home(tmp_path, monkeypatch):
         folding.switch_on(monkeypatch)
     monkeypatch.setenv("BET_HOME", str(tmp_path / "stores"))
     monkeypatch.setenv("BET_RESIDENT", os.environ.get("BET_TEST_RESIDENT", "0"))
+    monkeypatch.setenv("GIT_CONFIG_SYSTEM", str(Path(__file__).with_name("gitconfig")))
     use_git_format(monkeypatch, os.environ.get("BET_TEST_GIT", ""))
     yield
     if os.environ.get("BET_RESIDENT") != "0":
