@@ -35,9 +35,11 @@ GROUPS = {
     },
     "Share": dict.fromkeys(("push", "fetch", "notes"), "share"),
     "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
-    "Edit": dict.fromkeys(
-        ("read", "replace", "insert", "delete", "write", "apply", "balance", "func-range", "tag-range"), "edit"
-    ),
+    "Edit": {
+        **dict.fromkeys(("read", "replace", "insert", "delete", "write"), "edit"),
+        "apply": "apply",
+        **dict.fromkeys(("balance", "func-range", "tag-range"), "edit"),
+    },
     "Stage": {"trx": "trx", "chip": "chip"},
     "Upkeep": {**dict.fromkeys(("gc", "forget", "stores"), "maintenance"), "doctor": "doctor"},
     "Set up": {"serve": "setup", "demo": "setup", "path": "log", "completion": "setup", "help": "typed"},

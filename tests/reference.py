@@ -10,7 +10,7 @@ from betools.journal.edits.arguments import ALIASES
 from betools.journal.edits.typed.kinds import KINDS
 from betools.server import instructions
 
-DOCS = Path(__file__).parent.parent / "docs"
+DOCS = Path(__file__).parent.parent / "docs/reference"
 NOTICE = "<!-- Written by `python tests/reference.py`. Change the code, not this page. -->"
 
 
@@ -57,7 +57,7 @@ def tools_page():
         "",
         "## Typed mode",
         "",
-        "[Typed edits](typed-edits.md) has the arguments and rules. The model is told:",
+        "[Typed edits](../typed-edits.md) has the arguments and rules. The model is told:",
         "",
     ]
     lines += [f"> {line}" for line in instructions.TYPED.splitlines()]

@@ -110,24 +110,24 @@ def test_every_tool_is_a_method_with_the_same_arguments(tool):
 
 
 def test_everything_public_exists_and_is_documented():
-    page = (ROOT / "docs/library.md").read_text()
+    page = (ROOT / "docs/reference/library.md").read_text()
     assert [name for name in journal.__all__ if not (getattr(journal, name) and f"`{name}" in page)] == []
 
 
 @pytest.mark.parametrize("name", reference.PAGES)
 def test_the_reference_is_up_to_date(name):
-    assert (ROOT / "docs" / name).read_text(encoding="utf-8") == reference.PAGES[name](), "run tests/reference.py"
+    assert (reference.DOCS / name).read_text(encoding="utf-8") == reference.PAGES[name](), "run tests/reference.py"
 
 
 def test_the_librarys_examples_run(project, monkeypatch):
     monkeypatch.chdir(project.root.parent)
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.DOTALL):
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/library.md").read_text(), re.DOTALL):
         exec(example, {})
     assert project["app.py"] == b"def answer():\n    return 1\n"
 
 
 def test_links_in_the_docs_lead_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
             linked = (page.parent / target if target else page).read_text(encoding="utf-8", errors="replace")
             headings = [

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
 from ...journal import present
-from ...journal.errors import InvalidError, ReadError, invalid, io_error, not_found
+from ...journal.errors import InvalidError, ReadError, io_error, not_found
 from ...journal.model import MAX_REQUEST_BYTES
 from ...journal.results import EditResult, ReadResult
 from ...journal.text.encoding import unpack
@@ -75,7 +74,7 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
         if (path := flags.pop(f"{name}_file", None)) is not None:
             if flags[name] is not None:
                 raise click.UsageError(f"Give --{name} or --{name}-file, not both.")
-            flags[name] = _read_text(path, exactly=bool(flags.get("raw")), keep_bom="raw" in flags)
+            flags[name] = read_text(path, exactly=bool(flags.get("raw")), keep_bom="raw" in flags)
     if "content" in flags and flags["content"] is None and "chip" not in flags:
         raise click.UsageError(
             "Give the new text with --content or --content-file. To mean no text, give --content ''."
@@ -86,7 +85,7 @@ def _arguments(flags: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flags.items() if value is not None and value is not False}
 
 
-def _read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> str:
+def read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> str:
     """Read a file, or stdin for `-`. Bytes that are not UTF-8 come through as surrogate escapes."""
     try:
         with open(0 if path == "-" else path, "rb", closefd=path != "-") as source:
@@ -235,36 +234,3 @@ def write(**flags: Any) -> None:
     An existing file keeps its encoding and line endings, unless --raw is given.
     """
     run("write", **flags)
-
-
-@command("""
-    git diff main | bet apply -
-    bet apply fix.patch --preview
-    echo '[{"op": "move", "file": "a.py", "to": "b.py"}]' | bet apply -
-    """)
-@click.argument("source", metavar="FILE", type=PATH)
-@click.option("-f", "--file", type=PATH, metavar="PATH", help="The file for the parts that name none.")
-@editing
-def apply(source: str, **flags: Any) -> None:
-    """Apply a patch or a JSON list of edits, all or nothing.
-
-    FILE (`-` is stdin) holds a unified diff, a Codex envelope, SEARCH/REPLACE blocks, or edits as be-apply takes them.
-    """
-    text = _read_text(source)
-    if not text.strip():
-        raise invalid(f"{'The input' if source == '-' else source} is empty.", "Give a patch or edits.")
-    edits = _edit_list(text)
-    run("apply", **flags, **({"edits": edits} if edits else {"patch": text}))
-
-
-def _edit_list(text: str) -> str | None:
-    """Return the JSON list of edits in a text, or None if the text is something else, such as a patch.
-
-    The text may be a list, one edit or `{"edits": ...}`, and may be in a code fence.
-    """
-    text = text.strip()
-    if text.startswith("```") and text.endswith("\n```"):
-        text = text.partition("\n")[2].removesuffix("```").strip()
-    if wrapper := re.match(r'\{\s*"edits"\s*:', text):
-        return text[wrapper.end() :].removesuffix("}")
-    return f"[{text}]" if re.match(r'\{\s*"', text) else text if re.match(r"\[\s*[{\]]", text) else None
