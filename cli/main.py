@@ -20,29 +20,35 @@ from . import terminal
 from .options import Command, serve_options
 
 GROUPS = {
-    "Look": {
-        **dict.fromkeys(("log", "show", "diff", "turns", "sessions"), "log"),
-        "status": "status",
-        "blame": "investigate",
-    },
-    "Undo": dict.fromkeys(("undo", "rollback", "redo", "restore"), "undo"),
-    "Review": {
+    "Every day": {
+        **dict.fromkeys(("undo", "redo"), "undo"),
         "review": "review",
-        **dict.fromkeys(("accept", "verify", "check"), "trust"),
-        "bisect": "investigate",
-        "export": "export",
+        **dict.fromkeys(("turns", "log"), "log"),
+        "install": "install",
+    },
+    "Look closer": {
+        "status": "status",
+        **dict.fromkeys(("sessions", "show", "diff"), "log"),
+        **dict.fromkeys(("blame", "bisect"), "investigate"),
         "summary": "typed",
     },
-    "Share": dict.fromkeys(("push", "fetch", "notes"), "share"),
-    "Record": {"install": "install", "uninstall": "install", "run": "run", "snapshot": "run", "hook": "setup"},
+    "Undo more exactly": dict.fromkeys(("rollback", "restore"), "undo"),
+    "Trust": dict.fromkeys(("accept", "verify", "check"), "trust"),
+    "Share": {"export": "export", **dict.fromkeys(("push", "fetch", "notes"), "share")},
+    "Record": {"run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": {
         **dict.fromkeys(("read", "replace", "insert", "delete", "write"), "edit"),
         "apply": "apply",
         **dict.fromkeys(("balance", "func-range", "tag-range"), "edit"),
+        "trx": "trx",
+        "chip": "chip",
     },
-    "Stage": {"trx": "trx", "chip": "chip"},
-    "Upkeep": {**dict.fromkeys(("gc", "forget", "stores"), "maintenance"), "doctor": "doctor"},
-    "Set up": {"serve": "setup", "demo": "setup", "path": "log", "completion": "setup", "help": "typed"},
+    "Upkeep": {"doctor": "doctor", **dict.fromkeys(("gc", "forget", "stores"), "maintenance"), "path": "log"},
+    "Set up": {
+        **dict.fromkeys(("demo", "serve", "completion"), "setup"),
+        "uninstall": "install",
+        "help": "typed",
+    },
 }
 """Each command, and the module that is imported when it runs."""
 _MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}
@@ -73,7 +79,7 @@ class _Group(Command, click.Group):
         for title, names in GROUPS.items():
             commands = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(title):
-                formatter.write_dl([(n.ljust(11), c.get_short_help_str(64)) for n, c in commands if c])
+                formatter.write_dl([(n.ljust(11), c.get_short_help_str(sys.maxsize)) for n, c in commands if c])
         click.Command.format_options(self, ctx, formatter)
 
 
@@ -84,10 +90,10 @@ class _Group(Command, click.Group):
     subcommand_metavar="[COMMAND] [ARGS]...",
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="""
-    bet demo                      see it work, in a scratch project
-    bet log                       what was changed, and by whom
-    bet undo                      take back what the agent did for the last prompt
-    bet rollback --session last   undo the last agent's run, and keep your own work
+    bet demo             see it work, in a scratch project
+    bet install claude   record Claude Code in this project
+    bet review           see what the agent did, and what needs attention
+    bet undo             take back what the agent did for the last prompt
     """,
 )
 @serve_options(hidden=True)

@@ -52,8 +52,9 @@ def export(
     exclude: tuple[str, ...],
     force: bool,
 ) -> None:
-    """Give a session as a patch, mbox, branch or Agent Trace, or stage it.
+    """Give a session as a patch, commits or a trace, or stage it.
 
+    The commits come as an mbox or a branch, and the trace is in the Agent Trace format.
     Other people's edits, undone entries and secret files are left out.
     """
     if branch is not None and form:

@@ -55,7 +55,7 @@ _SCOPES = click.Choice(["local", "project", "user"])
 @click.option("--typed", is_flag=True, help="Serve the typed tools, and deny the agent's other ways to edit source.")
 @click.option("--no-server", is_flag=True, help="Leave out the MCP server, so that the agent gets no new tools.")
 def install(client: str | None, scope: Scope | None, preview: bool, typed: bool, no_server: bool) -> None:
-    """Set bet up in an agent's client.
+    """Set bet up in an agent's client, such as Claude Code.
 
     This registers the MCP server, the hooks that record the agent's own edits and commands, and in most clients a
     bet-undo command for the prompt. Other settings are kept. It then takes the project's first snapshot. Run it again

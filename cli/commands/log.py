@@ -63,7 +63,7 @@ _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
 @click.option("--commands", is_flag=True, help="Include every shell call, with its exit status and test result.")
 @click.option("--all", is_flag=True, help="Include baselines: files as bet first found them.")
 def log(oneline: bool, **query: Any) -> None:
-    """List entries, newest first."""
+    """List every recorded change, newest first."""
     if oneline and query["diff"]:
         raise click.UsageError("--oneline has no room for a diff. Leave out -p.")
     if query["file"] and revisions.is_range(query["file"]):
@@ -162,10 +162,10 @@ def _points_and_paths(operation: Operation, words: Sequence[str], paths: Sequenc
 @session_filter("Only this session's.")
 @click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 def turns(session: str | None, limit: int | None) -> None:
-    """List turns, newest first.
+    """List each prompt, and the files that it changed.
 
-    A turn is one prompt and what the agent did for it. Turns that changed nothing are not listed. What
-    followed no prompt is turn 0.
+    A turn is one prompt and what the agent did for it. The newest comes first. Turns that changed nothing are
+    not listed. What followed no prompt is turn 0.
     """
     from ...journal.undo_turns import listed
 

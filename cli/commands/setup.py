@@ -31,7 +31,7 @@ def serve(
 
 @command("bet demo")
 def demo() -> None:
-    """Watch an agent wreck a scratch project, and `bet undo` bring it back.
+    """Watch an agent wreck a scratch project, and bet undo it.
 
     The project is made in a new temporary folder, or at --root if that is new or empty, and is left there to explore.
     """

@@ -111,7 +111,7 @@ def rollback(
 @options.message
 @options.author()
 def redo(force: bool, preview: bool, message: str | None) -> None:
-    """Reverse the newest rollback."""
+    """Reverse the newest undo or rollback."""
     how = UndoOptions("redo", force, preview, message)
     result = spanning.redo(open_service(), how)
     report(result, render.undo(result))

@@ -6,6 +6,7 @@ from datetime import timedelta
 
 import pytest
 
+from betools.cli.main import GROUPS
 from betools.journal import operation
 from support import BET, connect
 
@@ -114,7 +115,7 @@ def test_colour_and_the_pager_are_for_terminals(project, ws):
     assert b"\x1b[" in on_terminal(project, "log")
     assert b"\x1b[" not in on_terminal(project, "log", NO_COLOR="1")
     assert b"paged" in on_terminal(project, "log", "-p", PAGER="sed s/^/paged/", LINES="5")
-    assert b"Undo:" in on_terminal(project)
+    assert b"Every day:" in on_terminal(project)
 
 
 def test_completion_offers_commands_and_entries(project, ws):
@@ -133,3 +134,13 @@ def test_the_demo_takes_back_the_second_prompt_alone(project):
     project.run("undo")
     assert b"A person wrote" in project["cart.py"] and b"SHIPPING" not in project["cart.py"]
     assert project.json("demo", "--root", project.root)["code"] == "exists"
+
+
+def test_the_help_leads_with_the_daily_commands_and_gives_each_one_whole_line(project):
+    listed = project.run("--help", env={"COLUMNS": "80"}).stdout.decode().partition("Options:")[0]
+    listed = listed[listed.index("Every day:") :]
+    rows = [line.split(maxsplit=1) for line in listed.splitlines() if line.startswith(" ")]
+    assert [name for name, _ in rows] == [name for group in GROUPS.values() for name in group]
+    assert [name for name, _ in rows[:3]] == ["undo", "redo", "review"]
+    assert len(dict(rows)) == len(rows)
+    assert [name for name, summary in rows if not re.search(r"[^.]\.$", summary)] == []
