@@ -1,4 +1,4 @@
-"""Writes docs/tools.md and docs/commands.md from the code. Run it after changing a tool or a command."""
+"""Writes tools.md and commands.md in docs/reference from the code. Run it after changing a tool or a command."""
 
 from pathlib import Path
 
@@ -57,7 +57,7 @@ def tools_page():
         "",
         "## Typed mode",
         "",
-        "[Typed edits](../typed-edits.md) has the arguments and rules. The model is told:",
+        "[Typed edits](../how-to/typed-edits.md) has the arguments and rules. The model is told:",
         "",
     ]
     lines += [f"> {line}" for line in instructions.TYPED.splitlines()]

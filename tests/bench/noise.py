@@ -1,4 +1,4 @@
-"""Measures how often the checks for shortcuts flag real commits and planted cases, for docs/noise.md."""
+"""Measures how often the checks for shortcuts flag real commits and planted cases."""
 
 import argparse
 import sys

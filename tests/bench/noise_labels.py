@@ -1,4 +1,4 @@
-"""Judges flags by the model-labelled verdicts in noise_labels.tsv. docs/noise.md has the rule for labels."""
+"""Judges flags by the model-labelled verdicts in noise_labels.tsv. docs/reference/measurements.md has their rule."""
 
 import hashlib
 from collections import defaultdict

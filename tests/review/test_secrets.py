@@ -42,7 +42,7 @@ def test_the_setting_adds_patterns_without_exceptions():
 
 
 def test_the_docs_list_every_pattern():
-    page = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/concepts/secrets.md").read_text(encoding="utf-8")
     assert [pattern for pattern in FILES if f"`{pattern}`" not in page] == []
 
 
