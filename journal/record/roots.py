@@ -62,8 +62,8 @@ def _repository(folder: str) -> str | None:
 
 def is_blind(root: str, reach: Reach) -> bool:
     """Say whether a command may write where nothing watches: its paths cannot be told, or there are too many."""
-    places = (reach.folders, reach.mentions, [place for place in reach.writes if inside(root, place) is None])
-    return reach.is_blind or max(map(len, places)) > _MOST_PLACES
+    outside = (sum(inside(root, place) is None for place in places) for places in (reach.writes, reach.mentions))
+    return reach.is_blind or max(len(reach.folders), *outside) > _MOST_PLACES
 
 
 class Spread:
@@ -124,7 +124,7 @@ class Spread:
         for pattern in sorted(reach.writes, key=self._is_recorded)[:_MOST_PLACES]:
             self.add_folder(stamps.before_wildcards(pattern))
             self._add_pattern(pattern, is_written=True)
-        for pattern in reach.mentions[:_MOST_PLACES]:
+        for pattern in sorted(reach.mentions, key=self._is_recorded)[:_MOST_PLACES]:
             if self._is_recorded(pattern):  # it may be in a nested workspace
                 self.add_folder(stamps.before_wildcards(pattern))
             elif not self._is_wide(pattern):

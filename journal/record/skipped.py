@@ -57,7 +57,7 @@ class _Finder:
 
     def _watch_whole(self, pattern: str, top: str) -> None:
         """Stand in for a search, once a command has named more places than can be checked one by one."""
-        if pattern.startswith(top + os.sep) and pattern in self._written:
+        if pattern.startswith(top + os.sep):
             self._found[f"{inside(self._root, top)}/"] = stamps.pack(stamps.TOO_BIG)
         elif "cache" not in os.path.basename(top):
             self._add(top, stamps.WHOLE)

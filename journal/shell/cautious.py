@@ -19,7 +19,6 @@ from .parser import DECLARATIONS, Node, parse
 _MAX_SCRIPT = 1 << 18
 _MAX_VARIABLES = 64
 _MAX_PUSHED = 16
-_MAX_MENTIONS = 64
 _SYSTEM_FOLDERS = ("", "/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 # Variables that change which program runs, what it runs in turn, or where it writes.
 _STEERING = """PATH CDPATH IFS ENV HOME PWD OLDPWD PS4 SHELL SHELLOPTS BASHOPTS GLOBIGNORE TMPDIR ZDOTDIR PAGER EDITOR
@@ -91,8 +90,8 @@ class CautiousShell(Evaluator):
             super().evaluate(node, given)
         if kind in ("|", "simple", "for", "redirected") and effects.blind_writes > blind_writes:
             # As in `find ../old | xargs rm`, the names probably come from another part of the same command.
-            for call, folder in effects.ran[first:][:_MAX_MENTIONS]:
-                self.site.mention(*(listed := list(mentions.listed(call, folder))))
+            for call, folder in effects.ran[first:]:
+                self.site.mention(*(listed := list(mentions.listed(call, folder, effects))))
                 if listed or mentions.lists_source(call):
                     effects.untold = untold
             del effects.ran[first:]
@@ -256,8 +255,8 @@ class CautiousShell(Evaluator):
         effects.ran.append((call, folder))
         effects.blind_writes += mentions.destroys_unknown(call)
         self._dispatch(call)
-        if unknowns < effects.unknowns and max(unknowns, len(effects.mentions)) < _MAX_MENTIONS:
-            self.site.mention(*mentions.named(call, folder))
+        if unknowns < effects.unknowns:
+            self.site.mention(*mentions.named(call, folder, effects))
         return Stream()
 
     def _dispatch(self, call: Call) -> None:

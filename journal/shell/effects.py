@@ -7,11 +7,13 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from itertools import takewhile
 
 from ..path_forms import joined
 from .calls import UNKNOWN, Call
 
 _MAX_STEPS = 20_000
+_MAX_LOOKS = 2000
 _MAX_PATH = 4096
 _STREAMS = {"/dev/null", "/dev/stdout", "/dev/stderr", "/dev/tty", "/dev/zero", *["nul", "NUL"] * (os.name == "nt")}
 
@@ -58,12 +60,26 @@ class Effects:
         self.detaches = False
         self.jobs = 0
         """The number of background jobs that nothing has waited for."""
-        self._steps = 0
+        self._steps = self._looks = 0
 
     def spend(self, steps: int) -> None:
         self._steps += steps
         if self._steps > _MAX_STEPS:
             raise TooMuchError
+
+    def may_look(self, looks: int) -> bool:
+        """Count the work of finding out which words are paths, and say whether a hook can still afford it."""
+        self._looks += looks
+        return self._looks <= _MAX_LOOKS
+
+    def affordable(self, words: Iterable[str]) -> Iterator[str]:
+        """Yield as many words as can still be looked up on the disk."""
+        return takewhile(lambda _: self.may_look(1), filter(None, words))
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether a write's place cannot be told, or some words were not looked up."""
+        return self.untold > 0 or self._looks > _MAX_LOOKS
 
 
 class Site:

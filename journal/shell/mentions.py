@@ -9,32 +9,32 @@ from collections.abc import Iterator
 from ..path_forms import joined
 from . import editors, programs
 from .calls import UNKNOWN, Call
-from .effects import is_pattern
+from .effects import Effects, is_pattern
 
-_MOST_WORDS = 64
-_MOST_TEXT = 1 << 14
 _LONGEST = 1024
 _LISTERS = ("egrep", "fd", "fgrep", "grep", "ls", "rg")
 _DESTROYERS = ("chmod", "chown", "mv", "rm", "rmdir", "shred", "truncate", "unlink")
 
 
-def named(call: Call, folder: str) -> Iterator[str]:
+def named(call: Call, folder: str, effects: Effects) -> Iterator[str]:
     """Yield the paths that a program's arguments name, and those in quotes in a script that it is given."""
-    words = call.words[1:_MOST_WORDS]
-    script = " ".join((*words, call.input.text))[:_MOST_TEXT]
-    quoted = re.findall(r"""(?<=['"])[^'"\s/]*/[^'"\s]*(?=['"])""", script)[:_MOST_WORDS]
+    words = call.words[1:]
+    script = " ".join((*words, call.input.text))
+    if not effects.may_look(len(script) // 1024):
+        return
+    quoted = re.findall(r"""(?<=['"])[^'"\s/]*/[^'"\s]*(?=['"])""", script)
     values = (word.partition("=")[2] for word in words)
-    for word in dict.fromkeys((*words, *values, *map(_with_home, quoted))):
+    for word in effects.affordable(dict.fromkeys((*words, *values, *map(_with_home, quoted)))):
         if (place := _place(folder, word)) and (os.path.lexists(place) or _is_path_pattern(word)):
             yield place
 
 
-def listed(call: Call, folder: str) -> Iterator[str]:
+def listed(call: Call, folder: str, effects: Effects) -> Iterator[str]:
     """Yield patterns for the files whose names a program may print."""
     if call.name == "find":
         words = programs.selected(call)
     elif call.name in _LISTERS:
-        paths = [word for word in call.operands()[:_MOST_WORDS] if _is_there(folder, word)] or [os.curdir]
+        paths = [word for word in effects.affordable(call.operands()) if _is_there(folder, word)] or [os.curdir]
         words = [os.path.join(path, "**", "*") if os.path.isdir(_place(folder, path)) else path for path in paths]
     else:
         return

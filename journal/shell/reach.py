@@ -32,7 +32,7 @@ class Reach(NamedTuple):
     mentions: tuple[str, ...] = ()
     """The paths and patterns that it gives to something whose writes cannot be told. They may only be read."""
     is_blind: bool = False
-    """It writes or removes files whose place cannot be told."""
+    """It writes or removes files whose place cannot be told, or has more arguments than could be looked up."""
 
 
 def reach(command: str, folder: str, temp: str | None = None, *, is_powershell: bool = False) -> Reach:
@@ -55,7 +55,7 @@ def reach(command: str, folder: str, temp: str | None = None, *, is_powershell: 
     detaches = effects.detaches or effects.jobs > 0
     mentions = tuple(place for place in effects.mentions if place not in effects.writes)
     writes, removes, folders = tuple(effects.writes), tuple(effects.removes), tuple(effects.folders)
-    return Reach(writes, removes, folders, detaches, mentions, effects.untold > 0)
+    return Reach(writes, removes, folders, detaches, mentions, effects.is_blind)
 
 
 def covers(pattern: str, place: str) -> bool:

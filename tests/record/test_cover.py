@@ -154,3 +154,8 @@ def test_a_search_through_skipped_folders_is_reported_after_many_other_places(pr
     project[".gitignore"], project["node_modules/other.js"] = b"dist/\n", b"stays\n"
     agent.sh(f"echo > made; touch {' '.join(names)}; find . -name patched.js -delete")
     assert any("node_modules/" in warning for warning in ws.rollback().warnings)
+
+
+def test_a_program_with_more_arguments_than_can_be_looked_up_gets_a_warning(project, ws, agent):
+    agent.sh(f"sh -c 'echo new > a.txt'; sh /dev/null {' '.join(map(str, range(2100)))}")
+    assert "could not tell where" in " ".join(ws.rollback(session="run-1").warnings)

@@ -377,3 +377,16 @@ def test_a_checkout_without_entries_points_to_its_worktree_and_not_at_adopting_i
     agent.sh("echo b > a")
     hint = project.json("undo")["hint"]
     assert f"--root {tree}" in hint and "adopt" not in hint
+
+
+@pytest.mark.parametrize("before", ["arguments", "commands"])
+def test_places_that_a_program_is_given_after_many_others_are_watched(project, ws, sh, before):
+    names, victims = [f"src/{n}.py" for n in range(250)], ["../far/notes.txt", "build/.env"]
+    for name in (*names, *victims):
+        project[name] = b"kept\n" * (name in victims)
+    project[".gitignore"], project["wipe"] = b"build/\n", b'for f; do : > "$f"; done\n'
+    start = f"sh wipe {' '.join(names)}" if before == "arguments" else "sh wipe src/0.py; " * 70 + "sh wipe"
+    sh(f"{start} {' '.join(victims)}")
+    found = ws.review("run-1")
+    assert sorted(gap.path for gap in found.gaps) == [str(project.root.parent / "far/notes.txt"), "build/.env"]
+    assert not found.warnings
