@@ -38,6 +38,7 @@ from ..text.similarity import words_in
 from ..units import show_size
 from ..worktree.git_folders import git_folders_around
 from ..worktree.paths import is_under
+from . import returned
 from .masking import Masker
 from .merged_copies import has_changed
 from .moves import Moves
@@ -63,7 +64,7 @@ def of_entries(
     """List the gaps of some entries, oldest first. With `paths`, leave out those of other files."""
     finder = _Finder(operation, undone, entries)
     gaps = [gap for entry in entries for gap in finder.of_entry(entry)] + list(finder.of_private(entries))
-    gaps += finder.of_undos(entries)
+    gaps += [*finder.of_undos(entries), *finder.of_returned(entries)]
     return [gap for gap in gaps if not paths or gap.path is None or any(is_under(gap.path, path) for path in paths)]
 
 
@@ -206,6 +207,16 @@ class _Finder:
                 else:  # once something has been taken out of the file, someone has seen to it
                     is_open = self._has_lost_nothing(path, undo.number, now.path or "")
                 yield from filter(None, [shown(now)] * is_open)
+
+    def of_returned(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
+        """Yield a gap for each file that has undone work again."""
+        if self._operation.is_fetched:  # the files here need not be those in which the work was undone
+            return
+        for path, number in returned.find(self._operation, entries, self._is_in_force):
+            name = entry_id(number)
+            message = f"Work that {name} undid is back in {path}, as after `git restore` or a checkout."
+            hint = f"`bet restore {_quoted(path)} --at {name}` takes it out again, along with any later changes there."
+            yield Gap(path=path, reason="uncertain", message=message, hint=hint)
 
     def _followed(self, gap: StoredGap, path: str, number: int) -> StoredGap:
         """Return a gap for the place to which its file has moved since an entry."""

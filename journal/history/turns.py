@@ -14,7 +14,7 @@ from ..log.tables import ACCEPTED, AcceptedRow
 from ..model import WORK_KINDS, StepId, StoredEntry, entry_id
 from ..operation import Operation
 from ..results import Turn
-from . import gaps, revisions
+from . import gaps, returned, revisions
 from .log import file_changes, history_path
 from .masking import Masker
 from .moves import Moves
@@ -85,6 +85,8 @@ class Turns:
         """
         query = self._query(session)._replace(not_all_undone=count == 1 or not together)
         queries = [query._replace(paths=self._paths), query._replace(with_gaps=True)] if self._paths else [query]
+        undone = returned.recently_undone(self._operation)  # their work may be back in the files
+        queries.append(query._replace(not_all_undone=False, numbers=undone, paths=self._paths))
         found: list[TurnState] = []
         later: list[StoredEntry] = []
         for span in (span for span in self._newest(*queries) if span not in passed):
