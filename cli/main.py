@@ -37,7 +37,7 @@ GROUPS = {
     "Share": {"export": "export", **dict.fromkeys(("push", "fetch", "notes"), "share")},
     "Record": {"run": "run", "snapshot": "run", "hook": "setup"},
     "Edit": {
-        **dict.fromkeys(("read", "replace", "insert", "delete", "write"), "edit"),
+        **dict.fromkeys(("search", "read", "replace", "insert", "delete", "move", "write"), "edit"),
         "apply": "apply",
         **dict.fromkeys(("balance", "func-range", "tag-range"), "edit"),
         "trx": "trx",

@@ -7,13 +7,24 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partialmethod
-from typing import Any, Self
+from typing import Any, Self, overload
 
 from .edits import chips, paste, views
 from .errors import BetError, not_found
 from .log.tables import ChipRow
 from .operation import Operation
-from .results import BalanceResult, BatchResult, Chip, EditResult, RangeResult, ReadResult, TrxResult, View
+from .results import (
+    BalanceResult,
+    BatchResult,
+    Chip,
+    EditResult,
+    MultiReadResult,
+    RangeResult,
+    ReadResult,
+    SearchResult,
+    TrxResult,
+    View,
+)
 from .service import Service
 from .text.document import Document
 
@@ -30,6 +41,22 @@ class Editor:
         given = {name.rstrip("_"): value for name, value in arguments.items() if name not in ("self", "tool")}
         return self._service.call(tool, given)
 
+    def search(
+        self,
+        pattern: str | None = None,
+        *,
+        regex: bool = False,
+        ignore_case: bool = False,
+        glob: str | None = None,
+        file: StrPath | None = None,
+        context: int | None = None,
+        limit: int | None = None,
+        cursor: str | None = None,
+    ) -> SearchResult:
+        """Find the lines that hold a text, with a view of each file. Without `pattern`, list files."""
+        return self._call("search", locals())
+
+    @overload
     def read(
         self,
         file: StrPath,
@@ -40,8 +67,24 @@ class Editor:
         col: int | None = None,
         outline: bool = False,
         brief: bool = False,
-    ) -> ReadResult:
-        """Read numbered lines, and get a view id that makes those numbers safe to edit by."""
+    ) -> ReadResult: ...
+    @overload
+    def read(
+        self, *, files: Sequence[StrPath | Mapping[str, object]], outline: bool = False, brief: bool = False
+    ) -> MultiReadResult: ...
+    def read(
+        self,
+        file: StrPath | None = None,
+        *,
+        files: Sequence[StrPath | Mapping[str, object]] | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        target: TargetSpec | None = None,
+        col: int | None = None,
+        outline: bool = False,
+        brief: bool = False,
+    ) -> ReadResult | MultiReadResult:
+        """Read numbered lines, and get a view id that makes those numbers safe to edit by. `files` reads several."""
         return self._call("read", locals())
 
     def replace(
@@ -70,6 +113,8 @@ class Editor:
         *,
         content: str,
         after_line: int | None = None,
+        target: TargetSpec | None = None,
+        cell_type: str | None = None,
         viewed_code_id: str | None = None,
         message: str | None = None,
         preview: bool = False,
@@ -77,7 +122,7 @@ class Editor:
         force: bool = False,
         format: str | None = None,
     ) -> EditResult:
-        """Insert whole lines after a line. 0 is the top."""
+        """Insert whole lines after a line or a target. 0 is the top, and -1 the end."""
         return self._call("insert", locals())
 
     def delete(
@@ -131,6 +176,26 @@ class Editor:
     ) -> BatchResult:
         """Carry out a list of edits or a patch, all or nothing. `file` serves the parts that name none."""
         return self._call("apply", locals())
+
+    def move(
+        self,
+        file: StrPath,
+        to: StrPath,
+        *,
+        start: int | None = None,
+        end: int | None = None,
+        target: TargetSpec | None = None,
+        viewed_code_id: str | None = None,
+        message: str | None = None,
+        preview: bool = False,
+        brief: bool = False,
+        force: bool = False,
+    ) -> BatchResult:
+        """Move a file, or else some of its lines or a function, as one edit of `apply` does."""
+        edit = {"op": "move", "file": file, "to": to, "start": start, "end": end, "target": target}
+        return self.apply(
+            [edit], viewed_code_id=viewed_code_id, message=message, preview=preview, brief=brief, force=force
+        )
 
     def insert_chip(
         self,

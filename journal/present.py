@@ -17,11 +17,14 @@ from .results import (
     FileChange,
     FileResult,
     Gap,
+    LineMatch,
     LogResult,
+    MultiReadResult,
     Obligation,
     OpenTransaction,
     RangeResult,
     ReadResult,
+    SearchResult,
     TrxResult,
     Turn,
     Unbalanced,
@@ -68,6 +71,50 @@ def _read(result: ReadResult) -> Iterator[str]:
         yield "(no classes or functions)"
     if result.next:
         yield f"(more follows: read on with start={result.next})"
+
+
+@lines.register
+def _multi_read(result: MultiReadResult) -> Iterator[str]:
+    missing = len(result.failed) + len(result.unread)
+    yield f"Read {len(result.results)}" + (f" of {len(result.results) + missing}" if missing else "")
+    yield from (f"error {item.code}: {item.message} {item.hint}" for item in result.failed)
+    if result.unread:
+        yield f"No room for {listing(list(result.unread), 20)}. Read them in another call."
+    yield from (line for one in result.results for line in ("", *lines(one)))
+
+
+@lines.register
+def _search(result: SearchResult) -> Iterator[str]:
+    yield search_headline(result)
+    for found in result.results:
+        name = found.file.replace("\n", "\\n")
+        yield f"{name}, viewed_code_id={found.viewed_code_id}" if found.viewed_code_id else name
+        yield from (line for match in found.matches for line in _match_lines(match))
+    if result.next:
+        yield f"(more may follow: repeat the search with cursor={json.dumps(result.next, ensure_ascii=False)})"
+
+
+def search_headline(result: SearchResult) -> str:
+    if not result.results:
+        left_out = "Ignored, secret and dependency files are left out."
+        return (
+            f"Nothing found in {plural(result.searched, 'file')}. {left_out}"
+            if result.searched
+            else f"No such file. {left_out}"
+        )
+    count, files = sum(len(found.matches) for found in result.results), plural(len(result.results), "file")
+    return f"{plural(count, 'matching line')} in {files}" if count else files
+
+
+def _match_lines(match: LineMatch) -> Iterator[str]:
+    """Yield a match and its context. A dash after the number marks a line that is only context."""
+    yield from (f"{n}-\t{text}" for n, text in enumerate(match.before, match.line - len(match.before)))
+    yield (
+        f"{match.line}\t{match.text}"
+        if match.col is None
+        else f"{match.line} (part, from column {match.col})\t{match.text}"
+    )
+    yield from (f"{n}-\t{text}" for n, text in enumerate(match.after, match.line + 1))
 
 
 @lines.register
@@ -143,6 +190,10 @@ def _chips(result: ChipList) -> Iterator[str]:
 
 @lines.register
 def _log(result: LogResult) -> Iterator[str]:
+    if result.diff is not None:
+        yield "The session's net change, without other people's:" if result.diff else "The session has no net change."
+        yield from diff_lines(result.diff)
+        return
     yield plural(len(result.entries), "entry") + (", newest first" if len(result.entries) > 1 else "")
     for entry in result.entries:
         who = f" session={entry.session}" if entry.session else ""
@@ -159,7 +210,8 @@ def headline(result: ReadResult | EditResult | UndoResult) -> str:
     """Return the first line of a result: what happened, to which file, and the view id."""
     if isinstance(result, ReadResult):
         extent = f"lines {result.start}-{result.end} of {result.total}" if result.total else "is empty"
-        return f"{result.file} {extent}, viewed_code_id={result.viewed_code_id}"
+        name = f"{result.file} cell {result.cell}" if result.cell else result.file
+        return f"{name} {extent}, viewed_code_id={result.viewed_code_id}"
     if isinstance(result, UndoResult):
         verbs = ("Would undo", "Undid") if result.kind == "rollback" else ("Would redo", "Redid")
         made = f" (recorded as {result.event_id})" if result.event_id else ""

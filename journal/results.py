@@ -37,6 +37,57 @@ class ReadResult:
     next: int | None = field(default=None, metadata=OPTIONAL)
     """The line to go on from, when the server had to page."""
     outline: tuple[Scope, ...] | None = field(default=None, metadata=OPTIONAL)
+    cell: str | None = field(default=None, metadata=OPTIONAL)
+    """The number, type and id of the notebook's cell that was read. The line numbers are then that cell's."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailedRead:
+    file: str
+    code: str
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class MultiReadResult:
+    """A read of several files or ranges."""
+
+    results: tuple[ReadResult, ...]
+    failed: tuple[FailedRead, ...] = field(default=(), metadata=OPTIONAL)
+    unread: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """Those for which the server's reply had no room."""
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class LineMatch:
+    line: int
+    text: str
+    col: int | None = field(default=None, metadata=OPTIONAL)
+    """Set if `text` is only a part of a long line: the column at which that part starts."""
+    before: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    after: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
+    """The lines of context, without those that another match already shows."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileMatches:
+    """A file that a search found. In a list of files, it has no matches and no view."""
+
+    file: str
+    viewed_code_id: str | None = field(default=None, metadata=OPTIONAL)
+    matches: tuple[LineMatch, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchResult:
+    results: tuple[FileMatches, ...]
+    searched: int
+    """How many files were looked at for this page."""
+    next: str | None = field(default=None, metadata=OPTIONAL)
+    """The `cursor` for the next page, if there may be more."""
     warnings: tuple[str, ...] = ()
 
 
@@ -240,6 +291,8 @@ class LogResult:
     warnings: tuple[str, ...] = field(default=(), metadata=OPTIONAL)
     commands: tuple[ShellCall, ...] | None = field(default=None, metadata=OPTIONAL)
     """The shell calls, newest first, if they were asked for."""
+    diff: str | None = field(default=None, metadata=OPTIONAL)
+    """For `be-log` with `diff`: the session's net change."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,14 +10,14 @@ from dataclasses import replace
 from functools import cache, partial
 
 from .edits import chips
-from .edits.arguments import ACTIONS, BOOLEAN, EDITING, INTEGER, SHAPES, ArgumentReader, Schema, list_of, string
+from .edits.arguments import ACTIONS, BOOLEAN, EDITING, INTEGER, PLACES, SHAPES, ArgumentReader, Schema, list_of, string
 from .edits.base import EditBase
 from .edits.read import balance, read, scope_at
 from .edits.request import items_of, to_request
-from .edits.tool import Arguments, Editing, Tool, ToolCall, edit, run_request, write_unless_previewing
+from .edits.tool import Arguments, Editing, Tool, ToolCall, Unlocked, edit, run_request, write_unless_previewing
 from .edits.trx import actions
 from .edits.trx.actions import edit_base
-from .errors import BetError
+from .errors import BetError, invalid
 from .history import log
 from .operation import Operation, Runner
 
@@ -25,14 +25,14 @@ _DESCRIPTIONS = {
     "file": "Path from the workspace root. May end in a range: a.py:10, a.py:10-20, a.py:ALL",
     "start": "First line, from 1",
     "end": "Last line, included. Default: start",
-    "target": "Say where by name: a function (or Class.method), a tag, or a marker (text on one line)",
+    "target": "By name: a function (or Class.method), a tag, a marker (text on a line) or a notebook cell (id, number)",
     "old": "Alone: exact text that occurs once. With a range: what those lines must be",
     "all": "Every occurrence of old",
     "viewed_code_id": "From the read or edit that the line numbers come from",
     "message": "Why, for the log",
     "preview": "Only show the diff",
     "brief": "Leave out the diff",
-    "force": "Skip the syntax check",
+    "force": "Skip the checks of the new text",
 }
 
 
@@ -69,23 +69,61 @@ def _replay(operation: Operation, call: ToolCall) -> object:
     return replay.replay(operation, call)
 
 
+def _search(service: Runner, arguments: Arguments) -> object:
+    from .search import search
+
+    return search(service, arguments)
+
+
+def _log(operation: Operation, call: ToolCall) -> object:
+    arguments = dict(call.arguments)
+    if not arguments.pop("diff", False) or "id" in arguments:
+        return partial(log.log, limit=20)(operation, **arguments)
+    if "before" in arguments:
+        raise invalid("`before` does not go with `diff`.", "Leave one out. `file` narrows a diff.")
+    from .history.net_diff import net_diff
+
+    return net_diff(operation, arguments.get("session"), arguments.get("file"))
+
+
+_READ = {
+    **_shared("file"),
+    "files": _about(list_of(string()), "Several files or ranges, in place of file"),
+    **_shared("start"),
+    "end": _about(SHAPES["end"], "Last line. Default: the end. 0: the function around start"),
+    **_shared("target"),
+    "col": _about(INTEGER, "Column to start at, for a line that was cut"),
+    "outline": _about(BOOLEAN, "Only the classes, functions or cells"),
+    "brief": _about(SHAPES["brief"], "Only the line count and the id"),
+}
 _ROWS = (
+    Tool(
+        "search",
+        "Find text or files",
+        "Find the lines that hold `pattern`, with a viewed_code_id to edit each file by. With no pattern, list "
+        "files. Leaves out ignored, secret and dependency files.",
+        {
+            "pattern": _about(string(), "Exact text, unless regex is set"),
+            "regex": _about(BOOLEAN, "As in ripgrep"),
+            "ignore_case": BOOLEAN,
+            "glob": _about(string(), "Such as *.py or src/**/*.{ts,tsx}. ! inverts"),
+            "file": _about(SHAPES["file"], "Only this folder or file"),
+            "context": _about(INTEGER, "Lines around each match"),
+            "limit": INTEGER,
+            "cursor": _about(string(), "For the next page"),
+        },
+        Unlocked(_search),
+        "view",
+    ),
     Tool(
         "read",
         "Read a file",
         "Read numbered lines of a text file, and get a viewed_code_id to edit by. With no range, reads it all. A "
         "long reply stops early and gives `next`, the line to go on from.",
-        {
-            **_shared("file", "start"),
-            "end": _about(SHAPES["end"], "Last line. Default: the end. 0: the function around start"),
-            **_shared("target"),
-            "col": _about(INTEGER, "Column to start at, to go on with a line that was cut"),
-            "outline": _about(BOOLEAN, "Only the classes and functions, with their lines"),
-            "brief": _about(SHAPES["brief"], "Only the line count and the id"),
-        },
+        _READ | {"files": PLACES},
         _reading(read),
         "view",
-        required=("file",),
+        listed_arguments=_READ,
     ),
     Tool(
         "replace",
@@ -108,12 +146,13 @@ _ROWS = (
     Tool(
         "insert",
         "Insert lines",
-        "Insert whole lines after a line. Give the viewed_code_id of the read that the number came from.",
+        "Insert whole lines after a line or a target. Give the viewed_code_id of the read that the number came "
+        "from. After a cell, it adds a cell.",
         {
-            "file": _about(SHAPES["file"], "Path from the workspace root. a.py:10 means after line 10"),
-            "after_line": _about(SHAPES["after_line"], "0 is the top"),
+            "file": _about(SHAPES["file"], "a.py:10 means after line 10"),
+            "after_line": _about(SHAPES["after_line"], "0 is the top, -1 the end"),
             "content": _about(SHAPES["content"], "Whole lines, last newline optional"),
-            **_shared(*EDITING),
+            **_shared("target", "cell_type", *EDITING, described=False),
         },
         edit,
         write_unless_previewing,
@@ -123,8 +162,9 @@ _ROWS = (
     Tool(
         "delete",
         "Delete lines or text",
-        "Delete lines, or exact text. Say where as for be-replace. The file itself stays, and the text becomes a chip.",
-        _shared("file", "start", "end", "target", "old", "all", *EDITING),
+        "Delete lines, exact text, a cell, or a function with its doc comment. Say where as for be-replace. The "
+        "file itself stays, and the text becomes a chip.",
+        _shared("file", "start", "end", "target", "old", "all", *EDITING, described=False),
         edit,
         write_unless_previewing,
         required=("file",),
@@ -140,7 +180,7 @@ _ROWS = (
             "content": _about(SHAPES["content"], "The whole text"),
             "files": _about(SHAPES["files"], "Several files, in place of file and content"),
             "raw": _about(SHAPES["raw"], "Write exactly these characters, as UTF-8"),
-            **_shared(*EDITING),
+            **_shared(*EDITING, described=False),
             "viewed_code_id": _about(string(), "Refuse if the file has changed since this read"),
         },
         edit,
@@ -151,11 +191,13 @@ _ROWS = (
         "apply",
         "Apply several edits, or a patch",
         "Change any number of files as one entry, all or nothing. Give `edits` or `patch`. Line numbers and `old` "
-        "refer to the files as they were before this call, in any order. Use it to move or remove files.",
+        "refer to the files as they were before this call, in any order. Use it to remove files, and to move "
+        "files, functions or lines.",
         {
             "edits": _about(
                 SHAPES["edits"],
-                "Each as in the tool that op names. Default op: replace. move takes `to` and never overwrites",
+                "Each as in the tool that op names. Default op: replace. move takes `to` and never overwrites. With "
+                "a target or range it moves that code into `to`, as in b.py, or b.py:10 for after line 10",
             ),
             "patch": _about(string(), "A unified diff, a *** Begin Patch envelope, or SEARCH/REPLACE blocks"),
             "file": _about(SHAPES["file"], "For edits that name none"),
@@ -195,11 +237,11 @@ _ROWS = (
     Tool(
         "insert-chip",
         "Insert kept text",
-        "Insert text without retyping it: a chip (refused or deleted text) or lines of a file. To move code, delete "
-        "it and insert its chip. With no arguments, list the chips.",
+        "Insert text without retyping it: a chip (refused or deleted text) or lines of a file. With "
+        "no arguments, list the chips.",
         {
             "from": _about(string(), "chip://7, or file://a.py:10-20"),
-            "to": _about(SHAPES["to"], "b.py:10 means after line 10; 0 is the top"),
+            "to": _about(SHAPES["to"], "b.py:10 means after line 10; 0 is the top, -1 the end"),
             **_shared(*EDITING, described=False),
         },
         _insert_chip,
@@ -253,8 +295,9 @@ _ROWS = (
             "limit": _about(INTEGER, "How many. Default: 20"),
             "id": _about(string(), "An entry (e12), or a range (e3..e5)"),
             "before": _about(string(), "Only entries older than this id"),
+            "diff": _about(BOOLEAN, "Give the net diff of `session`, by default yours, in place of entries"),
         },
-        lambda operation, call: partial(log.log, limit=20)(operation, **call.arguments),
+        _log,
         "look",
     ),
 )
@@ -269,9 +312,9 @@ def table(*, typed: bool) -> Mapping[str, Tool]:
     return (tools.restricted(GENERAL) if typed else GENERAL) | tools.of_kinds()
 
 
-def _handle(call: ToolCall, operation: Operation) -> object:
+def _handle(handler: Callable[[Operation, ToolCall], object], call: ToolCall, operation: Operation) -> object:
     operation.stop_if_cancelled()  # it may have waited long for the lock
-    return call.tool.handler(operation, call)
+    return handler(operation, call)
 
 
 def call(service: Runner, name: str, given: Mapping[str, object], degraded: bool) -> object:
@@ -285,9 +328,11 @@ def call(service: Runner, name: str, given: Mapping[str, object], degraded: bool
     tool, reader = find_tool(name), ArgumentReader(degraded=degraded)
     try:
         arguments = reader.fields(name, tool.arguments, given)
+        if isinstance(tool.handler, Unlocked):
+            return tool.handler.run(service, arguments)
         made = ToolCall(tool, arguments, given, reader.degraded, find_tool)
         access = tool.access(arguments) if callable(tool.access) else tool.access
-        return service.run(partial(_handle, made), access)
+        return service.run(partial(_handle, tool.handler, made), access)
     except BetError as error:
         if tool.editing and tool.editing.keeps_text and error.code != "busy":
             from .edits import refused

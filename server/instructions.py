@@ -3,7 +3,7 @@
 GENERAL = """\
 bet edits files and records every change, so that any of them can be undone.
 
-1. Read with be-read. The reply has numbered lines and a viewed_code_id.
+1. Find files and text with be-search, and read with be-read. Both give numbered lines and a viewed_code_id.
 2. Edit with be-replace, be-insert or be-delete, giving those line numbers and that id. The numbers \
 keep meaning that read, even after other edits, so never recount and do not read again between edits. \
 Or give `old`, text that occurs exactly once. Use be-write for new files. Say why in `message`.
@@ -19,7 +19,7 @@ kept for you. be-trx undoes your edits and keeps other people's."""
 TYPED = """\
 bet records every change, so that any of them can be undone. Here each change is declared: make it with the edit_ tool \
 for its kind, never with other tools or the shell. If no kind fits (a refactor, say), stop and ask the user.
-1. Read with be-read, which gives numbered lines and a viewed_code_id.
+1. Use be-search and be-read, which give numbered lines and a viewed_code_id.
 2. Send `edits` for target_file: usually [{old, content}], `old` being text that occurs once. Or give start and end \
 with the viewed_code_id; or set op to insert (after_line), delete, write (a whole file), move (to) or remove.
 3. Declare honestly. provenance is what the change rests on: user_confirmed; accepted_artifact (a spec or issue: \

@@ -258,6 +258,8 @@ def _paths(arguments: Mapping[str, object]) -> Iterator[str]:
     for key in _PATH_KEYS:
         if isinstance(value := arguments.get(key), str) and value and not (key == "from" and _CHIP.fullmatch(value)):
             yield value
+    if isinstance(glob := arguments.get("glob"), str) and os.path.isabs(glob):
+        yield glob
     if isinstance(patch := arguments.get("patch"), str):
         yield from _PATCHED.findall(patch)
     for key in _LIST_KEYS:
@@ -268,5 +270,7 @@ def _paths(arguments: Mapping[str, object]) -> Iterator[str]:
         for item in cast("list[object]", items) if isinstance(items, list) else [items]:
             if isinstance(item, dict):
                 yield from _paths(cast("dict[str, object]", item))
+            elif isinstance(item, str) and isinstance(items, list):
+                yield item
             elif item:
                 yield "."  # what cannot be read here may hold a relative path

@@ -21,8 +21,8 @@ SOURCE = {
     for path in (ROOT / folder).rglob("*.py")
 }
 JOURNAL = """
-    workspace library share undo_turns spanning service tools maintenance review present record edits history policy
-    operation project caller log plan store runners syntax text identity worktree location results secrets shell
+    workspace library share undo_turns spanning service tools search maintenance review present record edits history
+    policy operation project caller log plan store runners syntax text identity worktree location results secrets shell
     settings processes detached globs path_forms units model errors
 """
 LAYERS = ["cli", "server", *(f"journal.{name}" for name in JOURNAL.split())]

@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import dataclasses
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import click
 
 from ...journal import present
-from ...journal.errors import InvalidError, ReadError, io_error, not_found
+from ...journal.errors import BetError, InvalidError, ReadError, io_error, not_found
 from ...journal.model import MAX_REQUEST_BYTES
-from ...journal.results import EditResult, ReadResult
+from ...journal.results import EditResult, ReadResult, SearchResult
 from ...journal.text.encoding import unpack
 from ...journal.text.printable import one_line, safe
 from .. import options, render
 from ..options import PATH, Decorator, command, together
-from ..terminal import report, style
+from ..terminal import aside, report, show_error, style, wants_json
 
-file_options = together(
-    click.argument("name", metavar="[FILE]", required=False, type=PATH),
-    click.option("-f", "--file", type=PATH, metavar="FILE", help="The file, if it is not given as the argument."),
-)
+_file = click.option("-f", "--file", type=PATH, metavar="FILE", help="The file, if it is not given as the argument.")
+file_options = together(click.argument("name", metavar="[FILE]", required=False, type=PATH), _file)
 
 
 def text_options(name: str, what: str, *short: str) -> Decorator:
@@ -35,14 +36,16 @@ def after_line(text: str) -> Decorator:
 
 
 _target = click.option(
-    "--target", metavar="KIND:VALUE", help="Say where by name, as in function:Cart.total, tag:nav or marker:TODO."
+    "--target",
+    metavar="KIND:VALUE",
+    help="Say where by name, as in function:Cart.total, tag:nav, marker:TODO or cell:3.",
 )
 editing = together(
     click.option("--viewed-code-id", metavar="ID", help="The read or edit that the line numbers come from."),
     options.message,
     options.preview,
     click.option("--brief", is_flag=True, help="Leave out the diff."),
-    click.option("--force", is_flag=True, help="Skip the syntax check."),
+    click.option("--force", is_flag=True, help="Skip the checks for broken syntax and left-out code."),
     click.option("--format", hidden=True, expose_value=False),
     options.trx,
     options.author(),
@@ -104,29 +107,72 @@ def read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> st
 
 
 @command("""
+    bet search 'load(' src
+    bet search --regex 'def (load|save)' --glob '*.py' -C 2
+    bet search --glob '*.{ts,tsx}'
+    """)
+@click.argument("pattern", required=False)
+@click.argument("file", metavar="[PATH]", required=False, type=PATH)
+@click.option("-E", "--regex", is_flag=True, help="Take the pattern as a regular expression, as ripgrep does.")
+@click.option("-i", "--ignore-case", is_flag=True, help="Match capital and small letters alike.")
+@click.option("-g", "--glob", metavar="GLOB", help="Only these files, as a .gitignore names them. ! inverts it.")
+@click.option("-C", "--context", type=int, metavar="N", help="Show this many lines around each match.")
+@click.option("-n", "--limit", type=int, metavar="N", help="Show at most this many. Default: 500.")
+@click.option("--cursor", metavar="CURSOR", help="Go on from where the last page stopped.")
+@options.trx
+def search(**flags: Any) -> None:
+    """Find text or files, with view ids to edit by.
+
+    Without PATTERN, list the files. Ignored, secret and dependency files are left out. The exit status is 0 whether or
+    not anything is found.
+    """
+    _call("search", _found, **flags)
+
+
+def _found(result: SearchResult) -> Iterator[str]:
+    lines = list(present.lines(dataclasses.replace(result, next=None)))
+    is_list = any(not found.matches for found in result.results)
+    yield from map(one_line, lines[1:]) if is_list else map(_styled, lines)
+    if result.next:
+        aside("note", f"More may follow. Repeat the search with --cursor {shlex.quote(result.next)}.")
+
+
+@command("""
     bet read app.py
-    bet read app.py:10-20
+    bet read app.py:10-20 lib.py
     bet read app.py --start 42 --end auto
     bet read app.py --outline
+    bet read analysis.ipynb --target cell:3
     """)
-@file_options
+@click.argument("names", metavar="[FILE]...", nargs=-1, type=PATH)
+@_file
 @click.option("-s", "--start", type=int, metavar="N", help="The first line, from 1.")
 @click.option("-e", "--end", metavar="N|auto", help="The last line. `auto` or 0: the function around the first.")
 @_target
-@click.option("--outline", is_flag=True, help="Only the classes and functions, with their lines.")
+@click.option("--outline", is_flag=True, help="Only the classes and functions, or a notebook's cells.")
 @click.option("--brief", is_flag=True, help="Only the line count and the view id.")
 @options.trx
-def read(**flags: Any) -> None:
+def read(names: Sequence[str], **flags: Any) -> None:
     """Show numbered lines, and a view id to edit them by."""
-    _call("read", _numbered, **flags)
+    if len(names) < 2:
+        return _call("read", _numbered, name=next(iter(names), None), **flags)
+    result = options.call("read", _arguments({**flags, "files": names, "trx": None}), flags["trx"])
+    report(result, (line for n, one in enumerate(result.results) for line in [*[""] * bool(n), *_numbered(one)]))
+    for failed in () if wants_json() else result.failed:
+        show_error(BetError(failed.code, failed.message, failed.hint))
+    if result.failed:
+        sys.exit(1)
 
 
 def _numbered(result: ReadResult) -> Iterator[str]:
     headline, *blocks = present.lines(result)
     yield style(one_line(headline), bold=True)
-    for line in (line for block in blocks for line in block.split("\n")):
-        number, tab, text = line.partition("\t")
-        yield f"{style(safe(number), dim=True)}{tab}{safe(text)}"
+    yield from (_styled(line) for block in blocks for line in block.split("\n"))
+
+
+def _styled(line: str) -> str:
+    number, tab, text = line.partition("\t")
+    return f"{style(safe(number), dim=True)}{tab}{safe(text)}" if tab else style(safe(line), bold=True)
 
 
 def _plain(result: object) -> Iterator[str]:
@@ -194,16 +240,19 @@ def replace(**flags: Any) -> None:
 
 @command("""
     bet insert app.py:0 -c 'import os'
+    bet insert NOTES.md:-1 -c 'A last line.'
     git log -1 --format=%s | bet insert NOTES.md --after-line 2 --content-file -
     """)
 @file_options
 @text_options("content", "The new lines.", "-c")
-@after_line("The line to go after. 0 is the top.")
+@after_line("The line to go after. 0 is the top, and -1 the end.")
+@_target
+@click.option("--cell-type", metavar="TYPE", help="For a new cell: code (the default), markdown or raw.")
 @editing
 def insert(**flags: Any) -> None:
     """Insert lines after a line.
 
-    app.py:10 means after line 10.
+    app.py:10 means after line 10. After a notebook's cell, it adds a cell.
     """
     run("insert", **flags)
 
@@ -211,13 +260,34 @@ def insert(**flags: Any) -> None:
 @command("""
     bet delete app.py:10-12
     bet delete app.py --target marker:'print(debug'
+    bet delete app.py --target function:load
     """)
 @file_options
 @where
 @editing
 def delete(**flags: Any) -> None:
-    """Delete lines, or exact text."""
+    """Delete lines, exact text or a function.
+
+    A function takes its doc comment, its overload signatures and spare blank lines along.
+    """
     run("delete", **flags)
+
+
+@command("""
+    bet move app.py lib.py --target function:load
+    bet move app.py:10-20 lib.py:5
+    bet move old.py new.py
+    """)
+@click.argument("file", type=PATH)
+@click.argument("to", type=PATH)
+@_target
+@editing
+def move(file: str, to: str, target: str | None, **flags: Any) -> None:
+    """Move a function, some lines or a whole file.
+
+    For a function or lines, TO may end in the line to go after. Without one, they go at the end.
+    """
+    run("apply", edits=[_arguments({"op": "move", "file": file, "to": to, "target": target})], **flags)
 
 
 @command("""

@@ -15,10 +15,10 @@ EDITING = ("viewed_code_id", "message", "preview", "brief", "force", "format")
 WHERE = ("file", "start", "end", "target")
 OPS: dict[str, tuple[str, ...]] = {
     "replace": (*WHERE, "old", "all", "content"),
-    "insert": ("file", "after_line", "content"),
+    "insert": ("file", "after_line", "target", "content", "cell_type"),
     "delete": (*WHERE, "old", "all"),
     "write": ("file", "content", "raw"),
-    "move": ("file", "to"),
+    "move": (*WHERE, "to"),
     "remove": ("file",),
 }
 """What each kind of edit takes, beside a view id."""
@@ -46,12 +46,17 @@ SHAPES: dict[str, Schema] = {
     **dict.fromkeys(("start", "end", "after_line"), INTEGER),
     **dict.fromkeys(("all", "raw", "preview", "brief", "force"), BOOLEAN),
     "op": string(*OPS),
-    "kind": string("line", "function", "marker", "tag"),
+    "kind": string("line", "function", "marker", "tag", "cell"),
+    "cell_type": string("code", "markdown", "raw"),
 }
 """The arguments that edits are made of, which several tools share. A tool's row declares any others."""
 SHAPES["target"] = _object("kind", "value")
 SHAPES["files"] = list_of(_object("file", "content", "raw", "viewed_code_id"))
-SHAPES["edits"] = list_of(_object("op", *WHERE, "after_line", "old", "all", "content", "to", "raw", "viewed_code_id"))
+SHAPES["edits"] = list_of(
+    _object("op", *WHERE, "after_line", "old", "all", "content", "to", "raw", "cell_type", "viewed_code_id")
+)
+PLACES = list_of(_object(*WHERE) | {"shorthand": "file"})
+"""The files of one read. An item that is only a string is taken for its `file`."""
 
 ALIASES = {
     "old_text": "old",
@@ -128,6 +133,8 @@ class ArgumentReader:
         kind, label = shape["type"], label or f"`{name}`"
         if kind == "string":
             return _string(name, label, shape, value)
+        if "shorthand" in shape and isinstance(value, str | os.PathLike):
+            value = {shape["shorthand"]: cast("object", value)}
         if isinstance(value, str):
             value = self._from_string(name, shape, value)
         if kind == "boolean" and value in (True, False):

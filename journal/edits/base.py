@@ -23,6 +23,8 @@ from ..worktree.tree import FileState
 from . import views
 from .views import ViewedFile
 
+END = -1
+"""As the line to insert after: the last line, whichever that is by then."""
 _RANGE = re.compile(r"([0-9]{1,15})(?:-([0-9]{1,15}))?")
 _ALMOST = re.compile(r"[-0-9, ]+|all", re.IGNORECASE)
 
@@ -69,6 +71,8 @@ class EditBase:
             return Address(file)
         if suffix in ("", "ALL"):
             return Address(name, whole=bool(suffix))
+        if suffix == str(END):
+            return Address(name, END, END)
         if numbers := _RANGE.fullmatch(suffix):
             return Address(name, int(numbers[1]), int(numbers[2] or numbers[1]))
         if _ALMOST.fullmatch(suffix) and self.exists(name):

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import WriteError, invalid
 from ..history.log import change_kind
@@ -21,7 +22,11 @@ from . import checks, chips, plan_builder, staleness, targets
 from .base import EditBase
 from .locate import Locator
 from .plan_builder import PlanBuilder
-from .request import Edit, Request, check_file_count, naming_edit
+from .request import Edit, Naming, Request, check_file_count, naming_edit
+
+if TYPE_CHECKING:
+    from .cells import CellEditor
+    from .rearrange import Rearranger
 
 _CONTEXT = 2
 _MOST_CHIPS = 20
@@ -85,9 +90,11 @@ def execute(base: EditBase, request: Request) -> EditResult:
 def _plan(builder: PlanBuilder, request: Request) -> Plan:
     """Make a plan with a write for every path named, even one that stays as it is."""
     base, shared = builder.base, _shared_view(builder.base, request)
+    deferred = _Deferred(builder, shared)
     for number, edit in enumerate(request.edits, 1):
-        with naming_edit(number, len(request.edits)):
-            _add(builder, edit, shared)
+        with (naming := partial(naming_edit, number, len(request.edits)))():
+            _add(builder, deferred, edit, shared, naming)
+    deferred.finish()
     if request.patch is not None:
         from .patching import Patcher
 
@@ -101,7 +108,36 @@ def _plan(builder: PlanBuilder, request: Request) -> Plan:
     plan = Plan.pruning(builder.writes(), base.operation.journal.made_folder)
     if found := base.obstacle(plan):
         raise invalid(f"{found[0]} cannot be made, because {found[1]} is in its way.", "Choose another path.")
+    builder.warnings += deferred.warnings(plan)
     return plan
+
+
+class _Deferred:
+    """The kinds of edit that are gathered first and planned together. Most calls have none, and load neither."""
+
+    def __init__(self, builder: PlanBuilder, shared: Mapping[str, str]) -> None:
+        self._builder, self._shared = builder, shared
+        self._cells: CellEditor | None = None
+        self._rearranger: Rearranger | None = None
+
+    def cells(self) -> CellEditor:
+        from .cells import CellEditor
+
+        self._cells = self._cells or CellEditor(self._builder)
+        return self._cells
+
+    def rearranger(self) -> Rearranger:
+        from .rearrange import Rearranger
+
+        self._rearranger = self._rearranger or Rearranger(self._builder, self._shared)
+        return self._rearranger
+
+    def finish(self) -> None:
+        for planner in filter(None, (self._cells, self._rearranger)):
+            planner.finish()
+
+    def warnings(self, plan: Plan) -> list[str]:
+        return self._rearranger.warnings(plan.writes) if self._rearranger else []
 
 
 def _shared_view(base: EditBase, request: Request) -> dict[str, str]:
@@ -114,16 +150,26 @@ def _shared_view(base: EditBase, request: Request) -> dict[str, str]:
     raise WriteError("stale", f"The view {name[:40]!r} is unknown or has expired.", "Read the file again for a new id.")
 
 
-def _add(builder: PlanBuilder, edit: Edit, shared: Mapping[str, str]) -> None:
+def _add(builder: PlanBuilder, deferred: _Deferred, edit: Edit, shared: Mapping[str, str], naming: Naming) -> None:
     base = builder.base
-    where = targets.address_of(base, edit)
-    path = checks.writable(base, where.name, follow=edit.op not in ("move", "remove"))
+    where, kind = targets.address_of(base, edit), edit.target and edit.target.kind
+    moves_lines = edit.op == "move" and (kind or any(n is not None for n in (where.start, edit.start, edit.end)))
+    path = checks.writable(base, where.name, follow=bool(moves_lines) or edit.op not in ("move", "remove"))
     view_id = edit.viewed_code_id or shared.get(path)
-    if edit.op in ("replace", "insert", "delete"):
-        draft = builder.draft(path)
-        text = draft.text = draft.text or base.text(path)
+    if kind == "cell":
+        deferred.cells().add(path, edit, where, view_id)
+    elif moves_lines or (kind == "function" and edit.op != "insert" and not edit.content and edit.old is None):
+        text = builder.text(path)
+        lines = Locator(base, text, builder.loose).lines(edit, where, view_id) or (0, 0)
+        if moves_lines:
+            deferred.rearranger().move(text, edit, lines, naming)
+        else:
+            gone = text.document.flat(*deferred.rearranger().take_out(text, edit, lines)[0])
+            builder.deleted.setdefault(path, []).append(text.document.decode(gone))
+    elif edit.op in ("replace", "insert", "delete"):
+        text = builder.text(path)
         splices = Locator(base, text, builder.loose).splices(edit, where, view_id)
-        draft.splices += splices
+        builder.draft(path).splices += splices
         if edit.op == "delete":
             gone = text.document.with_body(text.document.body[splices[0].start : splices[0].end])
             builder.deleted.setdefault(path, []).append(text.document.decode(gone.flat()))

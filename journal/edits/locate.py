@@ -11,7 +11,7 @@ from ..text.matching import EXACTLY, LooseMatch, find_loosely, occurrences
 from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
 from . import explain, staleness, targets
-from .base import Address, EditBase, Text
+from .base import END, Address, EditBase, Text
 from .request import Edit
 from .views import ViewedFile
 
@@ -24,7 +24,7 @@ class Locator:
         self.base, self.text, self.document, self.loose = base, text, text.document, loose
 
     def splices(self, edit: Edit, where: Address, view_id: str | None) -> list[Splice]:
-        lines = self._lines(edit, where, view_id)
+        lines = self.lines(edit, where, view_id)
         if lines is None:
             found = self._find_old(edit)
             if view_id and edit.old and not edit.all:
@@ -36,16 +36,22 @@ class Locator:
         new = self.document.split(edit.content)
         if edit.old is not None:
             new = self._match_old(edit.old, edit.content, new, lines)
+        elif edit.op == "replace" and edit.target and edit.target.kind == "function" and new:
+            first = targets.with_documentation(self.text, edit.target)[1][0]
+            if self.document.texts(first, first + 1) == new[:1]:  # the new text brings its own doc comment
+                lines = first, lines[1]
         return [line_splice(self.document, *lines, [self.document.encode(line) for line in new])]
 
-    def _lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
+    def lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
         """Return the lines that an edit means, in the file as it is now, or None if only `old` says where."""
         start, end = _insertion_line(edit, where) if edit.op == "insert" else targets.numbers(edit, where)
+        if edit.op == "insert" and start == END:
+            return self.document.total, self.document.total
         if edit.target and edit.target.kind != "line":
             lines = targets.find_target(self.text, edit.target, whole_lines=True)
             if view_id:
                 staleness.check_target(self.base, self.text, view_id, edit.target, lines)
-            return lines
+            return (lines[1], lines[1]) if edit.op == "insert" else lines
         if where.whole:
             staleness.check_whole(self.base, self.text.path, view_id, by_memory=edit.old is None)
             return 0, self.document.total
@@ -70,7 +76,7 @@ class Locator:
             if not 0 <= start <= total:
                 raise invalid(
                     f"There is no line {start} to insert after: {has}.",
-                    f"Give 0 for the top, or {total} for the end.",
+                    "Give 0 for the top, or -1 for the end.",
                 )
             return start, start
         if start < 1:
@@ -86,7 +92,7 @@ class Locator:
         if end > total:
             raise invalid(
                 f"There is no line {end}: {has}.",
-                f"Correct the range. To add lines, insert after line {total}.",
+                "Correct the range. To add lines at the end, insert after line -1.",
             )
         return start - 1, end
 
@@ -146,12 +152,15 @@ class Locator:
         return [Splice(start, end, _joined(document, encoded, start, end))]
 
 
-def _insertion_line(edit: Edit, where: Address) -> tuple[int, None]:
+def _insertion_line(edit: Edit, where: Address) -> tuple[int | None, None]:
+    """Return the line that an insert goes after, or None if it goes after a function, tag or marker."""
     given = {line for line in (edit.after_line, where.start, where.end) if line is not None}
-    if where.whole or len(given) != 1:
+    if edit.target and not given and not where.whole:
+        return targets.numbers(edit, where)[0], None
+    if where.whole or edit.target or len(given) != 1:
         raise invalid(
             "An insert needs one line to go after.",
-            f"Write {where.name}:10 for after line 10, or {where.name}:0 for the top, or give `after_line`.",
+            f"Write {where.name}:10 for after line 10, or give `after_line`: 0 is the top, and -1 the end.",
         )
     return given.pop(), None
 

@@ -12,7 +12,7 @@ from ..model import plural
 from ..results import EditResult
 from . import chips, refused, staleness
 from .arguments import ALIASES, EDITING, SHAPES, require
-from .base import EditBase
+from .base import END, EditBase
 from .chips import StoredChip
 from .plan_builder import decode_escapes
 from .request import Edit, Request
@@ -38,7 +38,7 @@ def _texts(chip: StoredChip) -> list[str]:
 
 def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     source: str = require(arguments, "from", "Give chip://N or file://PATH:RANGE. With no arguments, chips are listed.")
-    to: str = require(arguments, "to", "Give PATH:LINE, the line to insert after. 0 is the top.")
+    to: str = require(arguments, "to", "Give PATH:LINE, the line to insert after. 0 is the top, and -1 the end.")
     chip = None
     if (named := _CHIP.fullmatch(source.strip())) and not base.exists(source):
         chip = chips.get(base.operation, int(named[1]))
@@ -51,9 +51,10 @@ def paste(base: EditBase, arguments: Mapping[str, Any]) -> EditResult:
     where = base.address(to)
     if where.start is None:
         raise invalid(
-            "`to` does not say after which line.", f"Write {where.name}:10 for after line 10, or :0 for the top."
+            "`to` does not say after which line.",
+            f"Write {where.name}:10 for after line 10, :0 for the top or :-1 for the end.",
         )
-    if where.end == 0 and not base.exists(where.name):
+    if where.end in (0, END) and not base.exists(where.name):
         edit = Edit(op="write", file=f"{where.name}:ALL", content=text, raw=True)
     else:
         edit = Edit(op="insert", file=to, content=text)

@@ -39,7 +39,8 @@ class PlanBuilder:
     def __init__(self, base: EditBase) -> None:
         self.base = base
         self._drafts: dict[str, FileDraft] = {}
-        self._made: dict[str, File] = {}
+        self.made: dict[str, File] = {}
+        """The whole new content of each path that is written."""
         self._must_be_free: list[str] = []
         self.paths: dict[str, None] = {}
         """Every path named, in order."""
@@ -55,11 +56,17 @@ class PlanBuilder:
         self.paths[path] = None
         return self._drafts.setdefault(path, FileDraft())
 
+    def text(self, path: str) -> Text:
+        """Return the text of a file whose lines are to be edited."""
+        draft = self.draft(path)
+        draft.text = draft.text or self.base.text(path)
+        return draft.text
+
     def make(self, path: str, file: File, *, overwrite: bool = True) -> None:
         """Set the whole content of a path. Without `overwrite`, the path must be free or be freed by this call."""
-        if path in self._made:
+        if path in self.made:
             raise _changed_twice(path)
-        self.paths[path], self._made[path] = None, file
+        self.paths[path], self.made[path] = None, file
         if not overwrite:
             self._must_be_free.append(path)
 
@@ -72,7 +79,7 @@ class PlanBuilder:
     def writes(self) -> tuple[Write, ...]:
         """Return a write for every path named, even one that stays as it is."""
         self._check_free()
-        writes = {path: self._whole_write(path, file) for path, file in self._made.items()}
+        writes = {path: self._whole_write(path, file) for path, file in self.made.items()}
         leaving: dict[str, Write] = {}
         for path, draft in self._drafts.items():
             if draft.removed and (draft.to or draft.text):
@@ -117,7 +124,7 @@ class PlanBuilder:
         if draft.text is None:
             return Write(before, after, compare(path, file, after))
         old = draft.text.document
-        splices = _in_order(draft.text, draft.splices)
+        splices = in_order(draft.text, draft.splices)
         _check_size(path, len(old.body) + sum(len(s.data) - (s.end - s.start) for s in splices))
         new = splice(old, splices)
         if draft.final_newline is not None:
@@ -140,7 +147,7 @@ def moved(arrival: Change, on_the_way: Change) -> Change:
     return replace(arrival, moved_from=on_the_way.path, added=on_the_way.added, removed=on_the_way.removed)
 
 
-def _in_order(text: Text, splices: list[Splice]) -> list[Splice]:
+def in_order(text: Text, splices: list[Splice]) -> list[Splice]:
     """Sort splices, and refuse any that overlap. Insertions at one place keep the order in which they were given."""
     ordered = sorted(splices, key=lambda item: (item.start, item.end))
     for first, second in pairwise(ordered):

@@ -2,36 +2,89 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 from .. import syntax
-from ..errors import ReadError, invalid, not_found
-from ..results import BalanceResult, Matched, RangeResult, ReadResult, Scope, Unbalanced
+from ..errors import BetError, Code, InvalidError, ReadError, StoreError, invalid, not_found
+from ..results import (
+    BalanceResult,
+    FailedRead,
+    Matched,
+    MultiReadResult,
+    RangeResult,
+    ReadResult,
+    Scope,
+    Unbalanced,
+    as_json,
+)
 from ..text.merge import Range
 from . import targets
+from .arguments import WHERE
 from .base import Address, EditBase, Text
+from .notebook import Notebook, is_notebook
 from .request import Place, to_place
 
+_MOST_FILES = 100
+_LEAST_ROOM = 1500
 
-def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
+
+def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult | MultiReadResult:
+    room = base.operation.caller.reply_limit
+    if not arguments.get("files"):
+        return _read(base, arguments, room)
+    if extra := [name for name in (*WHERE, "col") if arguments.get(name)]:
+        raise invalid(f"`{extra[0]}` does not go with `files`.", "Put every file in `files`, as in a.py:10-20.")
+    if len(items := arguments["files"]) > _MOST_FILES:
+        message = f"That is {len(items):,} files, and one read takes {_MOST_FILES}."
+        raise InvalidError("too_large", message, "Split it into several calls.")
+    results, failed, unread = list[ReadResult](), list[FailedRead](), list[str]()
+    for item in items:
+        name = to_place(item).file
+        if room is not None and room < _LEAST_ROOM:
+            unread.append(name)
+            continue
+        try:
+            results.append(found := _read(base, {**arguments, **item}, room))
+        except BetError as error:
+            if isinstance(error, StoreError):
+                raise
+            failed.append(found := FailedRead(file=name, code=error.code, message=error.message, hint=error.hint))
+        room = room and max(room - len(json.dumps(as_json(found))), 1)
+    if failed and not results and not unread:
+        raise ReadError(cast("Code", failed[0].code), " ".join(item.message for item in failed[:20]), failed[0].hint)
+    warnings = tuple(dict.fromkeys(warning for result in results for warning in result.warnings))
+    return MultiReadResult(results=tuple(results), failed=tuple(failed), unread=tuple(unread), warnings=warnings)
+
+
+def _read(base: EditBase, arguments: Mapping[str, Any], room: int | None) -> ReadResult:
     operation, place = base.operation, to_place(arguments)
-    text, where = base.text_at(place.file)
+    whole, where = base.text_at(place.file)
+    text, cell, warnings = whole, None, list[str]()
+    if place.target and place.target.kind == "cell":
+        cell = (notebook := Notebook(whole)).find(place.target.value)
+        text, place = notebook.text_of(cell), replace(place, target=None)
     start, end = _range(text, place, where)
-    warnings: list[str] = []
     column = max(arguments.get("col", 1), 1)
     outline = _outline(text, (start, end), warnings) if arguments.get("outline") else None
     unread = arguments.get("brief") or outline is not None
-    lines = [] if unread else list(_page(text, (start, end), column, operation.caller.reply_limit, warnings))
+    lines = [] if unread else list(_page(text, (start, end), column, room, warnings))
     stop = start + len(lines) if lines else end
-    if text.document.codec_is_guessed:
-        warnings.append(f"{text.path} is not valid UTF-8. It was read as {text.document.codec}.")
-    view = base.view(text.path, text.file)
-    if operation.caller.front_end == "server" and not unread:
-        operation.connection.last_read[text.path] = operation.connection.last_known[text.path] = view
+    if whole.document.codec_is_guessed:
+        warnings.append(f"{whole.path} is not valid UTF-8. It was read as {whole.document.codec}.")
+    if is_notebook(whole.path) and not (cell or unread or start):
+        warnings.append(
+            f"{whole.path} is a notebook. `outline` lists its cells, and a `cell` target gives one as text."
+        )
+    view = base.view(whole.path, whole.file)
+    # An outline is what gives a notebook's cells their numbers.
+    if operation.caller.front_end == "server" and (not unread or (outline and is_notebook(whole.path))):
+        operation.connection.last_read[whole.path] = operation.connection.last_known[whole.path] = view
     return ReadResult(
-        file=text.path,
+        file=whole.path,
         start=min(start + 1, stop),
         end=stop,
         total=text.document.total,
@@ -39,11 +92,17 @@ def read(base: EditBase, arguments: Mapping[str, Any]) -> ReadResult:
         viewed_code_id=view,
         next=stop + 1 if stop < end else None,
         outline=outline,
+        cell=cell and cell.label,
         warnings=tuple(warnings),
     )
 
 
 def _outline(text: Text, lines: Range, warnings: list[str]) -> tuple[Scope, ...]:
+    if is_notebook(text.path):
+        with contextlib.suppress(ReadError):
+            return tuple(
+                scope for scope in Notebook(text).outline() if scope.end > lines[0] and scope.start <= lines[1]
+            )
     found = syntax.outline(text.path, targets.source(text))
     warnings += filter(None, [found.note])
     return tuple(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal, cast
 
@@ -41,6 +41,7 @@ class Edit(Place):
     all: bool = False
     content: str = ""
     raw: bool = False
+    cell_type: str | None = None
     to: str | None = None
     viewed_code_id: str | None = None
     within: bool = False
@@ -93,6 +94,10 @@ def to_place(arguments: Mapping[str, Any]) -> Place:
     )
 
 
+Naming = Callable[[], AbstractContextManager[None]]
+"""`naming_edit` for one edit, for a step of it that comes later."""
+
+
 @contextmanager
 def naming_edit(number: int, count: int) -> Generator[None]:
     """Make a refusal say which edit of a call it is about."""
@@ -130,7 +135,9 @@ def to_edit(item: Mapping[str, Any]) -> Edit:
     if "content" in OPS[op]:
         require(item, "content", 'Give the new text as `content`. To mean no text, give "".')
     if op == "move":
-        require(item, "to", "Give the file's new path.")
+        require(item, "to", "Give the file's new path, or for lines or a function, the file that they go into.")
+    if "cell_type" in item and item.get("target", {}).get("kind") != "cell":
+        raise invalid("`cell_type` is for a new cell.", 'Give the cell to go after: {"kind": "cell", "value": "3"}.')
     own = {f.name: item[f.name] for f in fields(Edit) if f.name in item}
     values: dict[str, Any] = own | vars(to_place(item))
     return Edit(**values)

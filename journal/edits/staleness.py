@@ -45,7 +45,7 @@ def follow(base: EditBase, text: Text, view: ViewedFile, ranges: Sequence[Range]
         yield found
 
 
-def _changed_by_others(base: EditBase, text: Text, view: ViewedFile, lines: Range) -> Conflicted | None:
+def changed_by_others(base: EditBase, text: Text, view: ViewedFile, lines: Range) -> Conflicted | None:
     (found,) = base.carry(view, text.file, [lines])
     return found if isinstance(found, Conflicted) and not all(map(base.is_own, found.entries)) else None
 
@@ -58,7 +58,7 @@ def check_old_text(base: EditBase, text: Text, view_id: str, old: str, line: int
     seen = list(islice(occurrences(then, old, overlapping=True), 2))
     if len(seen) == 1:
         lines = then.line_at(seen[0][0]), then.line_at(seen[0][1] - 1) + 1
-        if (found := _changed_by_others(base, text, view, lines)) and line not in range(*found.near):
+        if (found := changed_by_others(base, text, view, lines)) and line not in range(*found.near):
             raise explain.stale(base, text, lines, found)
 
 
@@ -71,7 +71,7 @@ def check_target(base: EditBase, text: Text, view_id: str, target: Target, lines
         seen = targets.find_target(Text(text.path, view.file, then), target)
     except BetError:
         return
-    if then.keys(*seen) != text.document.keys(*lines) and (found := _changed_by_others(base, text, view, seen)):
+    if then.keys(*seen) != text.document.keys(*lines) and (found := changed_by_others(base, text, view, seen)):
         raise explain.stale(base, text, seen, Conflicted(found.entries, lines))
 
 

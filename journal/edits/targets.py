@@ -77,6 +77,12 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
     return ranges[0]
 
 
+def with_documentation(text: Text, target: Target) -> tuple[syntax.ScopeRange, Range]:
+    """Return a definition that `find_target` has found, and its lines with its doc comment and overload signatures."""
+    scope = syntax.functions_named(text.path, code := source(text), target.value).items[0]
+    return scope, (syntax.Surroundings(text.path, code).first_line(scope) - 1, scope.end)
+
+
 def source(text: Text) -> str:
     """Return a file's text for a parser. A file too long to parse is cut to a length that is still too long."""
     document = text.document

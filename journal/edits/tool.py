@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from ..operation import Access, Operation
+from ..operation import Access, Operation, Runner
 from ..results import EditResult
 from .arguments import Schema
 from .base import EditBase
@@ -41,13 +41,19 @@ class Editing:
     keeps_text: bool = True
 
 
+class Unlocked(NamedTuple):
+    """A handler that takes the journal's lock itself, and only while it needs it."""
+
+    run: Callable[[Runner, Arguments], object]
+
+
 @dataclass(frozen=True)
 class Tool:
     name: str
     title: str
     description: str
     arguments: Mapping[str, Schema]
-    handler: Callable[[Operation, ToolCall], object]
+    handler: Callable[[Operation, ToolCall], object] | Unlocked
     access: Access | Callable[[Arguments], Access]
     required: tuple[str, ...] = ()
     editing: Editing | None = None

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .limits import MAX_BYTES
     from .model import Balance, MatchedPair, Problem, ScopeRange, Scopes, Unpaired, Verdict
     from .scopes import enclosing_names, function_at, functions_named, outline, tag_at, tags_named
+    from .surroundings import Surroundings
     from .tree_merge import merge_code
     from .validity import is_only_comment, parses
 
@@ -26,6 +27,7 @@ __all__ = [
     "Problem",
     "ScopeRange",
     "Scopes",
+    "Surroundings",
     "Unpaired",
     "Verdict",
     "balance",
@@ -53,6 +55,7 @@ _MODULES = (
     "validity",
     "balancing",
     "gate",
+    "surroundings",
     "scopes",
     "equivalence",
     "carried",

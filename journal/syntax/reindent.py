@@ -38,16 +38,17 @@ class Reindenter(NamedTuple):
             if is_comment(owner.type) or owner.type == "block_scalar" or is_docstring(owner):
                 line = data[data.rfind(b"\n", 0, owner.start_byte) + 1 : owner.start_byte]
                 first = line[: len(line) - len(line.lstrip(b" \t"))]
-                return b"\n" + Reindenter()._moved(found[1], first, self._moved(first, *anchors))
+                return b"\n" + Reindenter().moved(found[1], first, self.moved(first, *anchors))
             return (
                 found[0]
                 if is_literal(node.type) or node.type == "escape_sequence"
-                else b"\n" + self._moved(found[1], *anchors)
+                else b"\n" + self.moved(found[1], *anchors)
             )
 
         return re.sub(rb"\n([ \t]*)", shifted, data[start:end])
 
-    def _moved(self, indent: bytes, old: bytes, new: bytes) -> bytes:
+    def moved(self, indent: bytes, old: bytes, new: bytes) -> bytes:
+        """Return the indentation of a line whose block goes from the indentation `old` to `new`."""
         if not indent.startswith(old):
             return new[: max(len(new) - (len(old) - len(indent)), 0)]
         rest, levels = indent[len(old) :], 0

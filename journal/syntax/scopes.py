@@ -16,6 +16,7 @@ from .markup import markdown_sections, read_markup
 from .model import Definition, Kind, Lines, ScopeRange, Scopes, trim_end
 from .pairing import pair_up
 from .scanner import blank, scan
+from .surroundings import is_overload_stub
 from .validity import embedded_code
 
 _CONFUSED = "The grammar cannot read all of this file, so a fallback scanner helped and may be wrong."
@@ -78,6 +79,8 @@ def functions_named(path: str, text: str, name: str) -> Scopes:
 
     def choose(found: list[Definition], _: Lines) -> list[Definition]:
         chosen = [definition for definition in found if wanted and matches(definition)]
+        bodies = [d for d in chosen if not is_overload_stub(text[d.at : d.end])]
+        chosen = bodies or chosen
         classes = {definition.path for definition in chosen if definition.kind == "class"}
         return [d for d in chosen if d.kind != "function" or d.path[:-1] not in classes]  # Not constructors.
 

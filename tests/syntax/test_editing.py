@@ -43,7 +43,7 @@ def test_ranges_outlines_and_targets_work_in_any_encoding(project, ws):
     with refused("not_found"):
         ws.func_range("a.py", 9)
     ws.delete("a.py", target=target("function", "Box.size"))
-    assert ws.read("a.py:1-3").content == "1\tclass Box:\n2\t\n3\t    def other(self):"
+    assert ws.read("a.py:1-2").content == "1\tclass Box:\n2\t    def other(self):"
 
 
 @pytest.mark.parametrize(

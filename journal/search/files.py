@@ -1,0 +1,124 @@
+"""Which files a search covers: the journaled ones that are not secret, as the caller's transaction has them."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from ..edits.base import EditBase
+from ..errors import BetError, InvalidError, invalid, not_found
+from ..globs import IgnoreRules
+from ..history.secrecy import Secrecy
+from ..model import File
+from ..policy import PathPolicy
+from ..record.tree_scan import TreeScan
+from ..worktree.paths import inside, is_under, parents
+
+_LISTING_SECONDS = 20
+_MOST_GLOBS = 200
+_CHOICE = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+_UNENTERED = {
+    "unreadable": "since they could not be read",
+    "unreached": "since listing the workspace took too long",
+    "workspace": "since they are workspaces of their own",
+}
+
+
+class Searchable:
+    def __init__(self, base: EditBase, arguments: Mapping[str, Any], unsearched: dict[str, list[str]]) -> None:
+        """`unsearched` is given each path that should have been searched and was not, under the reason."""
+        operation = base.operation
+        self._base, self._operation, self._unsearched = base, operation, unsearched
+        self._policy, self._secrecy = PathPolicy(operation), Secrecy(operation, traced=False)
+        self._top = operation.resolve(arguments["file"]) if "file" in arguments else ""
+        self._glob = _Glob(arguments["glob"], operation.tree.root, self._top) if "glob" in arguments else None
+        self._staged = set(operation.journal.staging.get(base.trx).steps if base.trx else ())
+
+    def paths(self) -> list[str]:
+        """List the files in order."""
+        listed, named = self._listed()
+        named = {path for path in named - listed | self._staged if is_under(path, self._top)}
+        found = {path for path in listed - named if is_under(path, self._top)} | set(filter(self._is_there, named))
+        paths = sorted(path for path in found if not (self._policy.is_secret(path) or self._secrecy.holds(path)))
+        if self._top and not paths and not self._unsearched:
+            self._explain_top()
+        return [path for path in paths if not self._glob or self._glob.takes(path)]
+
+    def _listed(self) -> tuple[set[str], set[str]]:
+        """Return the files that a scan lists, and the paths that are journaled whatever the ignore rules say."""
+        operation = self._operation
+        if not operation.tree.fs.persistent:
+            return {path.removeprefix("/") for path, is_folder in operation.tree.walk("") if not is_folder}, set()
+        scan = TreeScan(operation, time.monotonic() + _LISTING_SECONDS)
+        for path, folder in scan.listing.items():
+            why = _UNENTERED.get(folder.closed or "")
+            if why and (is_under(path[:-1], self._top) or is_under(self._top, path[:-1])):
+                self._unsearched.setdefault(why, []).append(path or ".")
+        listed = {path + name for path, folder in scan.listing.items() for name in folder.files}
+        return listed, {*scan.tracked, *scan.old.followed, *operation.journal.paths(self._top)}
+
+    def _is_there(self, path: str) -> bool:
+        try:
+            state = self._base.file_state(path) if path in self._staged else None
+            return bool((state or self._operation.tree.file_state(path, read=False)).file) and not self._policy.skips(
+                path
+            )
+        except BetError:
+            return False
+
+    def _explain_top(self) -> None:
+        tree, top = self._operation.tree, self._top
+        if not tree.finds(top):
+            raise not_found(f"{top} does not exist in {tree.root}.", "Check the path, or leave it out to search all.")
+        if not tree.is_folder(top) or tree.fs.names(tree.absolute(top)):
+            raise invalid(
+                f"{top} is not searched, since a search leaves out secret, ignored and dependency files.",
+                "Read a file there by its name.",
+            )
+
+    def read(self, path: str) -> File | None:
+        if path in self._staged:
+            return self._base.file_state(path).file
+        tree, most = self._operation.tree, self._policy.max_bytes
+        try:
+            found = tree.fs.stat(tree.absolute(path))
+            if not (found and stat.S_ISREG(found.mode)):
+                return None
+            if found.size <= most:
+                return File(tree.fs.read(tree.absolute(path)), found.mode)
+            why = f"since they are over {most:,} bytes"
+        except FileNotFoundError:
+            return None
+        except OSError:
+            why = _UNENTERED["unreadable"]
+        self._unsearched.setdefault(why, []).append(path)
+        return None
+
+
+class _Glob:
+    """A pattern as in a `.gitignore`, which may also hold choices such as `{ts,tsx}`. A leading `!` inverts it."""
+
+    def __init__(self, text: str, root: str, top: str) -> None:
+        self._top, self._is_inverted = top, text.startswith("!")
+        text = text.removeprefix("!").replace(os.sep, "/")
+        text = f"/{within}" if os.path.isabs(text) and (within := inside(root, text)) else re.sub(r"^\./", "/", text)
+        globs = [text]
+        for glob in globs:
+            if choice := _CHOICE.search(glob):
+                globs += (glob[: choice.start()] + one + glob[choice.end() :] for one in choice[1].split(","))
+            if len(globs) > _MOST_GLOBS or len(glob) > 1000:
+                raise InvalidError("too_large", "The glob is too long, or has too many choices.", "Give a simpler one.")
+        self._rules = IgnoreRules("\n".join(re.sub(r"^[#!]", r"\\\g<0>", glob) for glob in globs))
+
+    def takes(self, path: str) -> bool:
+        return any(self._verdicts(path)) != self._is_inverted
+
+    def _verdicts(self, path: str) -> Iterator[bool | None]:
+        """Try the file and each folder above it, from the root and from the folder that is searched."""
+        for name in {path, path.removeprefix(f"{self._top}/")}:
+            yield self._rules.ignores(name, False)
+            yield from (self._rules.ignores(folder, True) for folder in parents(name))

@@ -1,0 +1,182 @@
+"""Deleting a function by name, and moving it."""
+
+import pytest
+
+from support import refused
+
+
+def function(name):
+    return {"kind": "function", "value": name}
+
+
+# In each text, the lines that start with a minus are those that deleting `f` takes out.
+DELETIONS = {
+    "middle.py": "import os\n\n\n-# Does f.\n-@cache\n-def f():\n-    pass\n-\n-\ndef g():\n    pass\n",
+    "last.py": "def g():\n    pass\n    # of g\n-\n-\n-def f():\n-    pass\n",
+    "first.py": "-def f():\n-    pass\n-\n-\ndef g():\n    pass\n",
+    "method.py": "class A:\n    def g(self):\n        pass\n-\n-    def f(self):\n-        pass\n\n\nx = 1\n",
+    "opening.py": "class A:\n-    def f(self):\n-        pass\n-\n    def g(self):\n        pass\n",
+    "overloads.py": "x = 1\n\n\n-@overload\n-def f(a: int): ...\n-\n-\n-# Or text.\n-@t.overload\n-def f(a: str): ...\n"
+    "-def f(a):\n-    pass\n-\n-\ny = 2\n",
+    "script.py": "#!/usr/bin/env python\n-def f():\n-    pass\n\n\nx = 1\n",
+    "section.py": "x = 1\n\n# ---- Helpers ----\n-# Does f.\n-def f():\n-    pass\n\n\ny = 2\n",
+    "string.py": 'x = """\n# no comment"""\n-def f():\n-    pass\ny = 2\n',
+    "trailing.py": "x = 1  # of x\n-def f():\n-    pass\ny = 2\n",
+    "overloads.ts": "function g(a: 1): 1\nfunction g(a) {}\n\n-/** One. */\n"
+    "-export function f(a: 1): 1;\n-\n-/**\n- * Two.\n"
+    "- */\n-export function f(\n-  a: 2,\n-): 2;\n-export function f(a: any) {\n-  return a;\n-}\n-\nlet x = 1;\n",
+    "method.ts": "class A {\n  g() {}\n-\n-  /** F. */\n-  f(a: 1): 1;\n-  f(a: any) {\n-    return a;\n-  }\n}\n",
+    "arrow.js": "// Apart.\n\n-/** F. */\n-// eslint-disable-next-line\n-export const f = () => {\n"
+    "-  g();\n-};\n-\ng();\n",
+    "licence.js": "/* Copyright 2020 */\n-function f() {\n-}\n\ng();\n",
+    "a.go": "package a\n\n-// f does.\n-//\n-//go:noinline\n-func f() {\n-}\n-\nfunc g() {\n}\n",
+    "a.rs": "//! The module.\n-/// Does f.\n-#[inline]\n-fn f() {\n-}\n\nfn g() {}\n",
+    "A.java": "class A {\n  int x;\n\n-  /**\n-   * F.\n-   */\n-  @Override\n-  void f() {\n-  }\n-\n"
+    "  void g() {}\n}\n",
+    "A.cs": "class A\n{\n    #region R\n-    /// <summary>F.</summary>\n-    void f()\n-    {\n-    }\n"
+    "    #endregion\n}\n",
+    "a.rb": "class A\n  def g\n  end\n-\n-  # Does f.\n-  def f\n-  end\nend\n",
+    "a.vue": "<script>\nlet x\n-\n-/** F. */\n-function f() {\n-}\n</script>\n",
+}
+
+
+@pytest.mark.parametrize(("name", "ending"), [*((name, "\n") for name in DELETIONS), ("overloads.ts", "\r\n")])
+def test_a_deleted_function_takes_what_belongs_to_it(project, ws, name, ending):
+    lines = DELETIONS[name].replace("\n", ending).encode().splitlines(keepends=True)
+    project[name] = before = b"".join(line.removeprefix(b"-") for line in lines)
+    result = ws.delete(name, target=function("f"))
+    assert project[name] == b"".join(line for line in lines if not line.startswith(b"-"))
+    gone = "".join(line[1:] for line in DELETIONS[name].splitlines(keepends=True) if line.startswith("-"))
+    assert ws.chips.get(result.chip).text.strip() == gone.strip()
+    ws.rollback()
+    assert project[name] == before
+
+
+def module(*names):
+    return "\n\n".join(f"def {name}():\n    pass\n" for name in names).encode()
+
+
+@pytest.mark.parametrize("gone", ["ab", "bc", "cd", "ac", "abcd"])
+def test_neighbours_are_deleted_in_one_call(project, ws, gone):
+    project["m.py"] = module(*"abcd")
+    ws.apply([{"op": "delete", "target": function(name)} for name in gone], file="m.py")
+    assert project["m.py"] == module(*(name for name in "abcd" if name not in gone))
+
+
+def test_blank_lines_that_another_edit_uses_stay(project, ws):
+    project["m.py"] = module(*"abc")
+    ws.apply(
+        [{"op": "delete", "target": function("b")}, {"op": "insert", "after_line": 4, "content": "x = 1"}], file="m.py"
+    )
+    assert project["m.py"] == module("a") + b"\n\nx = 1\n\n\n" + module("c")
+    with refused("invalid", "overlap"):
+        ws.apply([{"op": "delete", "target": function("a")}] * 2, file="m.py")
+
+
+def test_a_replacement_that_repeats_the_doc_comment_does_not_double_it(project, ws):
+    project["a.js"] = b"/**\n * Old.\n */\nfunction f() {}\n"
+    ws.replace("a.js", target=function("f"), content="function f(a) {}")
+    assert project["a.js"] == b"/**\n * Old.\n */\nfunction f(a) {}\n"
+    ws.replace("a.js", target=function("f"), content="/**\n * New.\n */\nfunction f(b) {}")
+    assert project["a.js"] == b"/**\n * New.\n */\nfunction f(b) {}\n"
+
+
+def test_a_move_is_one_entry_that_leaves_both_files_tidy(project):
+    documented = b"# Does b.\n" + module("b")
+    project["m.py"] = module("a") + b"\n\n" + documented + b"\n\nb()\n"
+    project["n.py"] = (module("x") + b"\n\nif __name__ == '__main__':\n    x()\n").replace(b"\n", b"\r\n")
+    before = project.files()
+    reply = project.serve()("be-apply", edits=[{"op": "move", "file": "m.py", "target": function("b"), "to": "n.py"}])
+    assert project["m.py"] == module("a") + b"\n\nb()\n"
+    assert project["n.py"] == before["n.py"].replace(b"if _", (documented + b"\n\nif _").replace(b"\n", b"\r\n"))
+    assert "m.py still mentions b, at line 5" in reply["warnings"][0]
+    project.json("rollback")
+    assert project.files() == before
+    assert project.json("move", "m.py", "lib/new.py", "--target", "function:b")["files"] == 2
+    assert project["lib/new.py"] == documented
+
+
+@pytest.mark.parametrize(
+    ("name", "to", "order"),
+    [
+        ("a", "", "bca"),
+        ("c", ":0", "cab"),
+        ("a", ":6", "bac"),
+        ("a", ":8", "bac"),
+        ("b", ":4", "abc"),
+        ("b", ":-1", "acb"),
+    ],
+)
+def test_a_function_moves_within_its_file(project, ws, name, to, order):
+    project["m.py"] = module(*"abc")
+    ws.move("m.py", f"m.py{to}", target=function(name))
+    assert project["m.py"] == module(*order)
+
+
+def test_several_functions_move_into_a_file_that_the_same_call_writes(project, ws):
+    project["m.py"] = module(*"abc")
+    moves = [{"op": "move", "file": "m.py", "target": function(name), "to": "n.py"} for name in "cb"]
+    ws.apply([*moves, {"op": "write", "file": "n.py", "content": "import os\n"}])
+    assert project.files() == {"m.py": module("a"), "n.py": b"import os\n\n\n" + module("c", "b")}
+
+
+METHOD = 'class A:\n    x = 1\n\n    def f(self):\n        """Do.\n\n        More."""\n        return """a\n    b"""\n'
+
+
+@pytest.mark.parametrize(
+    ("there", "to", "expected"),
+    [
+        ("", "", 'def f(self):\n    """Do.\n\n    More."""\n    return """a\n    b"""\n'),
+        (
+            "class B:\n\tdef g(self):\n\t\tpass\n\n\ny = 1\n",
+            "",
+            'class B:\n\tdef g(self):\n\t\tpass\n\n\tdef f(self):\n\t\t"""Do.\n\n\t\tMore."""\n'
+            '\t\treturn """a\n    b"""\n\n\ny = 1\n',
+        ),
+    ],
+)
+def test_a_method_is_indented_for_its_place_but_its_strings_are_not(project, ws, there, to, expected):
+    project["m.py"], project["n.py"] = METHOD.encode(), there.encode()
+    ws.move("m.py", f"n.py{to}", target=function("A.f"))
+    assert project.files() == {"m.py": b"class A:\n    x = 1\n", "n.py": expected.encode()}
+
+
+def test_a_method_goes_inside_the_braces_and_never_between_another_and_its_comment(project, ws):
+    project["A.java"] = b"class A {\n  void f() {\n  }\n\n  void g() {\n  }\n}\n"
+    project["B.java"] = b"class B {\n  /** H. */\n  void h() {\n  }\n}\n"
+    ws.move("A.java", "B.java", target=function("f"))
+    ws.move("A.java", "B.java:2", target=function("g"))
+    assert project.files() == {
+        "A.java": b"class A {\n}\n",
+        "B.java": b"class B {\n  void g() {\n  }\n\n  /** H. */\n  void h() {\n  }\n\n  void f() {\n  }\n}\n",
+    }
+
+
+def test_a_move_to_a_doubtful_place_is_refused(project, ws):
+    project["m.py"], project["n.py"] = (
+        METHOD.encode(),
+        b"class B:\n    pass\nclass C:\n    def g(self):\n        pass\n",
+    )
+    before = project.files()
+    with refused("ambiguous") as caught:
+        ws.move("m.py", "n.py", target=function("f"))
+    assert "n.py:2 for B, n.py:5 for C" in caught.value.hint
+    for file, to, target in (
+        ("m.py", "n.py:4", "f"),
+        ("m.py", "m.py:2", "A"),
+        ("m.py", "n.py:9", "f"),
+        ("m.py", ".", "f"),
+    ):
+        with refused("invalid"):
+            ws.move(file, to, target=function(target))
+    assert project.files() == before
+
+
+def test_lines_move_as_they_are_and_follow_their_view(project, ws):
+    project["a"], project["b"] = "1\n  é\n3\n".encode("utf-16"), b"x\ny"
+    view = ws.read("a").viewed_code_id
+    ws.insert("a:0", content="0")
+    ws.move("a:2", "b:1", viewed_code_id=view)
+    assert project.files() == {"a": "0\n1\n3\n".encode("utf-16"), "b": "x\n  é\ny".encode()}
+    with refused("invalid", "among the lines that go"):
+        ws.move("a:1-3", "a:1")
