@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Workaround:
-    """Replaces each byte that `pattern` matches with `fill`, except in text that `unless` matches."""
+    """Overwrites what `pattern` matches with repeats of `fill`, except in text that `unless` matches."""
 
     pattern: str
     fill: bytes = b"_"
@@ -19,10 +19,42 @@ class Workaround:
         return re.sub(pattern.encode(), self._stand_in, data)
 
     def _stand_in(self, match: re.Match[bytes]) -> bytes:
-        return match[0] if match.lastindex else self.fill * len(match[0])
+        return match[0] if match.lastindex else (self.fill * len(match[0]))[: len(match[0])]
 
 
 _TEMPLATE = r"`(?:\\.|[^`\\])*+`"
+_COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
+_STRING = rf""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|{_TEMPLATE}"""
+
+
+class _SemicolonBeforeSignature(Workaround):
+    """Ends a member with a semicolon if the next line starts a generic call signature, as in `<T>(a: T): T`.
+
+    TypeScript never lets type arguments start a line, but the grammar reads them as part of the type above.
+    """
+
+    def patch(self, data: bytes) -> bytes:
+        patched = bytearray(data)
+        for gap in re.finditer(f"{_STRING}|((?:\\s++|{_COMMENT})++)".encode(), data):
+            start, end = gap.span()
+            if gap[1] and data.startswith(b"<", end) and b"\n" in gap[1] and self._parts_members(data, start, end):
+                rest = gap[1] if gap[1][:1].isspace() else re.sub(rb"[^\n]", b" ", gap[1])
+                patched[start:end] = b";" + rest[1:]
+        return bytes(patched)
+
+    def _parts_members(self, data: bytes, start: int, end: int) -> bool:
+        if not re.search(self.pattern.encode(), above := data[max(start - 80, 0) : start]):
+            return False
+        if re.search(self.unless.encode(), above):
+            return False
+        depth = 0
+        for token in re.compile(f"{_STRING}|{_COMMENT}|=>|[<>]".encode()).finditer(data, end, end + 20_000):
+            depth += (token[0] == b"<") - (token[0] == b">")
+            if not depth:
+                return data[token.end() : token.end() + 200].lstrip().startswith(b"(")
+        return False
+
+
 JSX = (
     # A bare ampersand in JSX text. Everywhere else, a bar is as valid as an ampersand.
     Workaround("&", b"|"),
@@ -44,13 +76,34 @@ TYPESCRIPT = (
         r"<(?<=[\w)]<)(?:[^<>`]|=>|<(?:[^<>`]|<[^<>`]{0,200}+>){0,200}+>){1,600}?>(?=`)", b" ", unless=_TEMPLATE
     ),
     # Members and labels named like keywords.
-    Workaround(r"(?:in|instanceof|abstract|symbol)(?=\??:)"),
-    # The type parameters of a call signature, which may follow a line without a semicolon.
-    Workaround(r"\n(?<=[\w\]]\n)(?=[ \t]++<[A-Z][^\n]{0,300}>\()", b";", unless=r"//[^\n]*+\n"),
+    Workaround(r"(?:in|instanceof|abstract|symbol|using|accessor)(?=\??:)"),
+    Workaround(r"(?<=\s)in(?=(?:stanceof)?(?:[\d_$]|[(<]\S[^\n]*\): ))"),
+    Workaround(r"abstract(?=[(<])|(?<=[{,] )type(?=,| ?\})|(?<=\{)type(?=,|\})"),
+    # Variables and parameters named like keywords.
+    Workaround(r"(?:as|satisfies|abstract)(?= = )"),
+    Workaround(r"(?<=\()(?:any|string|number|boolean|symbol|object|unknown|never)(?=\) =>)"),
+    # An escape in a template type, an optional destructured parameter, and `keyof readonly`.
+    Workaround(r"\\(?:[`\\$]|[nrt](?=`|\$\{))"),
+    Workaround(r"(?<=[}\]])\?(?=:)", b" "),
+    Workaround(r"(?<=keyof )readonly\b", b" "),
+    # A default function signature or abstract class without a name, and an exported alias of a type.
+    Workaround(r"(?<=export )default (?:async )?function ?(?=[(<])", b"function _______________"),
+    Workaround(r"(?<=export default )abstract(?= class)|export(?= import type \w++ =)", b" "),
+    # Modifiers before `accessor`, and `using` in a loop.
+    Workaround(r"accessor(?:(?<=static accessor)|(?<=abstract accessor)|(?<=override accessor))(?= [\w#])", b" "),
+    Workaround(r"(?:await )?using(?= \w++ of )", b"const      "),
+    _SemicolonBeforeSignature(
+        r"""(?:[\w$\x80-\xff\])}"'`]|(?<!=)>)\Z""",
+        unless=r"(?<![\w$.])(?:new|async|await|yield|default|extends|as|satisfies|function(?:[ *]++[\w$]++)?)\Z",
+    ),
+    # A generator method after a field.
+    Workaround(r"(?<=\n)[ \t]++\*(?=(?:[\w#$]++|\[[\w.]++\])[(<][^\n]*\{\}?\n)", b" "),
     # An import used as a type.
     Workaround(r"""import(?<![\w.]import)\((?:"[\w@#$~./-]+"|'[\w@#$~./-]+')\)"""),
     # Variance annotations, and `export type *`.
-    Workaround(r"(?<=[<,])\s*+(?:in out|in|out)(?= [A-Z_]\w*+(?: extends| =|\s*+[,>]))", b" "),
+    Workaround(
+        r"(?:(?<=[<,\n])|(?<=, )|(?<=\*/ ))[ \t]*+(?:in out|in|out)(?= [A-Z_]\w*+(?: extends| =|\s*+[,>/]))", b" "
+    ),
     Workaround(r"type(?<=export type)(?= \*)", b" "),
 )
 # A macro between `class` and the name.

@@ -1,3 +1,4 @@
+import itertools
 import sys
 
 import pytest
@@ -215,3 +216,59 @@ def test_is_only_comment(path, text, expected):
 )
 def test_forms_that_a_grammar_lacks_are_not_refused(path, text):
     assert not check_change(path, None, text).refuse
+
+
+MEMBERS = [
+    "(): Array<S>",
+    "a: 'x'",
+    "a: {b: 1}",
+    "a?: () => void // why",
+    "a: B// why",
+    "a: B\n\n  /** It's <T>. */",
+    "a;",
+]
+SIGNATURES = ["<U>(f: (s: S) => U): U", "<const T extends '>'>(a: T): T", "<\n  T,\n>(a: T): T", "new <T>(a: T): T"]
+
+
+@pytest.mark.parametrize("path", ["a.ts", "a.d.ts", "a.tsx"])
+@pytest.mark.parametrize("opening", ["interface A", "type A =", "declare const a:"])
+def test_a_generic_signature_may_follow_any_member_without_a_semicolon(path, opening):
+    for member, signature, indent in itertools.product(MEMBERS, SIGNATURES, ["", "  "]):
+        text = f"{opening} {{\n{indent}{member}\n{indent}{signature}\n}}\n"
+        assert check_change(path, None, text) == Verdict(), text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "interface A {\n  a: 1\n  in2?: 1\n  in(a: 1): 2\n  abstract(): 1\n  f(using: B): 1\n}",
+        "interface A<\n  // why\n  in out T, // why\n  out U\n> {}",
+        "type A<B> = `\\`${B}\\\\${B}\\n`",
+        "type A = ({ a }?: B) => { [K in keyof readonly any[]]: (any) => void }",
+        "let as = 1\nimport { type } from 'a'\nfor (using a of b) {}",
+        "export default function (a: string): void",
+        "export default abstract class {\n  static accessor a = 1\n  b: B\n  *g() {}\n}",
+    ],
+)
+def test_other_typescript_that_the_grammar_lacks_passes(text):
+    assert check_change("a.ts", None, f"{text}\n") == Verdict()
+
+
+GETTER = "type G<S> = {\n  (): S[]\n  // why\n  <U>(f: (s: S) => U): U\n}\n\nfunction get() {\n  return 1\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "line"),
+    [("<U>", "<U", 4), ("<U>", "<U,,>", 4), ("): U", "):", 4), ("return 1", "return 1 +", 8), ("1", "1;\\n", 8)],
+)
+def test_a_real_error_beside_a_generic_signature_is_refused(old, new, line):
+    verdict = check_change("a.ts", GETTER, GETTER.replace(old, new))
+    assert verdict.refuse and abs(verdict.problem.line - line) <= 2
+
+
+def test_functions_are_found_after_a_generic_signature(project, ws):
+    project["a.ts"] = GETTER.encode()
+    read = ws.read("a.ts", outline=True)
+    assert ([(s.name, s.start, s.end) for s in read.outline], read.warnings) == ([("get", 7, 9)], ())
+    ws.replace("a.ts", target={"kind": "function", "value": "get"}, content="function get() {}")
+    assert project["a.ts"] == GETTER.replace("{\n  return 1\n}", "{}").encode()
