@@ -1,8 +1,9 @@
-"""The checks that every plan must pass: each file may be changed, and still parses afterwards."""
+"""The checks that every plan must pass: each file may be changed, gets only text meant for it, and still parses."""
 
 from __future__ import annotations
 
 import os
+import re
 import stat
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -11,8 +12,9 @@ from .. import syntax
 from ..errors import InvalidError, WriteError
 from ..globs import matches
 from ..location import has_journal
+from ..model import Hunk, with_new_starts
 from ..operation import Operation
-from ..plan import Plan
+from ..plan import Plan, Write
 from ..results import Unbalanced
 from ..settings import PROJECT_FILE
 from ..text.document import Document, text_of
@@ -21,6 +23,13 @@ from ..worktree.spelling import folded
 from ..worktree.tree import FileState
 from .base import EditBase
 from .explain import numbered_lines
+
+# Text that `unmeant.py` could object to has one of these. Most edits have none, and never load that module.
+_PLACEHOLDER_WORDS = (
+    "... … rest remain exist other previous original same unchanged unmodified omitted brevity before here change "
+    "snip stay everything"
+)
+_LEFTOVER_START = r"""\n(?:\+|[ \t"]*+(?:L?\d++(?:[\t→:]|\\t| *+[|│])|([-+*<>=`])\1\1|@@ |diff --git|\\ No|\(more f))"""
 
 
 def check_writable(operation: Operation, state: FileState) -> None:
@@ -81,9 +90,39 @@ class GateReport:
     forced: bool = False
 
 
-def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint: str) -> GateReport:
-    """Refuse a plan after which a file would no longer parse. For the paths in `forced`, only warn."""
-    report, settings = GateReport(), operation.settings
+def check_text(operation: Operation, plan: Plan, forced: Collection[str], hint: str) -> GateReport:
+    """Refuse a plan that writes a placeholder in place of code, line numbers, or part of a patch.
+
+    For the paths in `forced`, and where the evidence is not sure, only warn. `hint` says how to force.
+    """
+    report, encoding = GateReport(), operation.settings.encoding
+    if suspects := {write.path for write in plan.writes if _is_suspect(write, encoding)}:
+        from .unmeant import findings
+
+        for found in findings(plan, suspects, encoding):
+            if found.is_sure and found.path not in forced:
+                raise WriteError("rejected", found.message, f"{found.remedy} {hint}")
+            report.warnings.append(found.message if found.is_sure else f"{found.message} Check that this is meant.")
+            report.forced |= found.is_sure
+    return report
+
+
+def _is_suspect(write: Write, encoding: str | None) -> bool:
+    """Say whether a write adds anything that needs a closer look. This searches only the added lines."""
+    change = write.change
+    new = Document.of(write.after, encoding) if change.added else None
+    if new is None:
+        return False
+    hunks = change.hunks or [Hunk(0, change.removed, new.total)]
+    added = "\n" + new.decode(b"".join(new.flat(at, at + hunk.added) for hunk, at in with_new_starts(hunks)))
+    if change.removed and any(map(added.lower().__contains__, _PLACEHOLDER_WORDS.split())):
+        return True
+    return "viewed_code_id=" in added or bool(re.search(_LEFTOVER_START, added))
+
+
+def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint: str, report: GateReport) -> None:
+    """Refuse a plan after which a file would no longer parse. For the paths in `forced`, only warn in `report`."""
+    settings = operation.settings
     sources = {write.path: write.before.file for write in plan.writes}
     for write in plan.writes if settings.syntax != "off" else ():
         path, before = write.path, sources.get(write.change.moved_from or write.path)
@@ -108,7 +147,6 @@ def check_syntax(operation: Operation, plan: Plan, forced: Collection[str], hint
                 raise WriteError("syntax", f"{path} would not parse, at {where}. It would read:\n{lines}", hint)
             report.warnings.append(f"{path} no longer parses, at {where}.")
             report.forced |= path in forced
-    return report
 
 
 def move_target(base: EditBase, path: str, name: str) -> str:

@@ -43,7 +43,11 @@ def execute(base: EditBase, request: Request) -> EditResult:
         f"Correct the text. If this is one step of a larger change, send all its steps in {request.batching}, "
         "or stage them in a transaction. If the text is right as it is, set `force`."
     )
-    gate = checks.GateReport(forced=request.force) if base.trx else checks.check_syntax(operation, plan, forced, hint)
+    gate = checks.check_text(operation, plan, forced, "If the text is right as it is, set `force`.")
+    if base.trx:  # its syntax is checked at the commit, which needs to know what was forced
+        gate.forced = request.force
+    else:
+        checks.check_syntax(operation, plan, forced, hint, gate)
     marks: dict[Flag, object] = {"forced": gate.forced, "rescued": request.degraded, "loose": builder.loose}
     flags: tuple[Flag, ...] = tuple(flag for flag in marks if marks[flag])
     declarations = tuple(declaration for each in checked for declaration in each.declarations)

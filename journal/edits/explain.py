@@ -9,7 +9,7 @@ from itertools import islice
 from ..errors import Code, StoreError, WriteError
 from ..model import UNRECORDED, StepId, Version, listing
 from ..text.document import Document, text_of
-from ..text.matching import nearest, occurrences
+from ..text.matching import find_loosely, nearest, occurrences, split_number
 from ..text.merge import Conflicted, Range
 from .base import EditBase, Text
 
@@ -83,17 +83,24 @@ def stale(base: EditBase, text: Text, lines: Range, conflict: Conflicted, conten
 def mismatch(base: EditBase, text: Text, old: str, content: str, lines: Range | None) -> WriteError:
     if lines is None:
         hint = "Copy `old` exactly from the file, or give line numbers with {view}."
-        return missing(base, text, old, content, f"`old` does not occur in {text.path}.", hint)
+        return missing(base, text, old, content, f"`old` does not occur in {text.path}.", hint, what="`old`")
     message = f"`old` is not what {text.path} has at {span(lines)}."
     hint = "Correct the range or `old`, and send it with {view}."
     if old and (found := list(islice(occurrences(text.document, old, overlapping=False), 6))):
         message += f" It is {_at_lines((text.document.line_at(start) for start, _ in found), 5)}."
         return refusal(base, text, "mismatch", message, hint, lines)
-    return missing(base, text, old, content, message, hint, lines)
+    return missing(base, text, old, content, message, hint, lines, "`old`")
 
 
 def missing(
-    base: EditBase, text: Text, old: str, new: str, message: str, hint: str, lines: Range | None = None
+    base: EditBase,
+    text: Text,
+    old: str,
+    new: str,
+    message: str,
+    hint: str,
+    lines: Range | None = None,
+    what: str = "the patch",
 ) -> WriteError:
     """Make the refusal for text that is not in a file, naming the entry that changed it and the nearest match."""
     document = text.document
@@ -102,11 +109,37 @@ def missing(
         message, hint = f"{message} This edit was already applied in {base.label(remover)}.", _APPLIED
     elif remover is not None:
         message += f" This text was changed by {base.label(remover)}."
+    if not applied and (cause := hidden_cause(text, old, what, lines)):
+        message += f" {cause}"
     if lines:
         return refusal(base, text, "mismatch", message, hint, lines, applied=applied)
     like = nearest(document, document.split(new if applied and new.strip() else old))
     heading = "The nearest text is" if like else "The file starts"
     return refusal(base, text, "mismatch", message, hint, like or (0, 8), heading, applied=applied)
+
+
+def hidden_cause(text: Text, wanted: str, what: str, lines: Range | None = None) -> str:
+    """Say why some text is not in a file or a range, if the cause is easy to miss. Otherwise return "".
+
+    The causes are line numbers that were copied with the text, and characters that are invisible or look like others.
+    `what` names the text in the sentences, as "the marker" does.
+    """
+    from .lookalikes import describe_difference
+
+    document = text.document
+    given = document.split(wanted)
+    numbered = [split_number(line) for line in given]
+    if any(line and line.mark for line in numbered):
+        bare = [found.text if found else line for found, line in zip(numbered, given, strict=True)]
+        joined = "\n".join(bare)
+        if joined.strip() and (
+            any(occurrences(document, joined, overlapping=False)) or find_loosely(bare, document.texts())
+        ):
+            return (
+                f"The lines of {what} start with line numbers, which are not part of the file. "
+                "Without them it matches, so leave them out, and out of the new text too."
+            )
+    return describe_difference(document, wanted, what, lines)
 
 
 def ambiguous(path: str, what: str, starts: Sequence[int], hint: str, *, more: bool = False) -> WriteError:

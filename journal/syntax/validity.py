@@ -1,13 +1,13 @@
-"""Check whether a text parses, with the best parser that its language has."""
+"""Check whether a text parses, with the best parser that its language has, and tell its code from what it quotes."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import pairwise
+from functools import cached_property, partial
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 from . import lexicons, trees
@@ -113,6 +113,84 @@ def is_only_comment(path: str, text: str) -> bool:
         return False
     rest = blank(text, tokens, ("comment",))
     return rest != text and rest.strip() in ("", "<?php")
+
+
+class Quotations:
+    """What a text only quotes: strings, the inside of comments, and examples. It need not parse. Lines count from 0."""
+
+    def __init__(self, language: Language, lines: Sequence[str]) -> None:
+        self._language, self._lines = language, lines
+
+    def holds(self, line: int, column: int) -> bool:
+        if self.is_example(line):
+            return True
+        if self._language.name == "YAML":
+            heads = enclosing_lines(self._lines, line)
+            return any(re.search(r"[:-] [|>][-+\d]*\s*(?:#.*)?$", self._lines[head]) for head in heads)
+        at = self._starts[line] + column
+        index = bisect_left(self._spans, (at, 0))
+        return index > 0 and at < self._spans[index - 1][1]
+
+    def is_example(self, line: int) -> bool:
+        """Say whether a line is in a document's block of code: one that is fenced, indented, or in `<pre>`."""
+        fenced, unclosed = self._fences
+        if self._language.prose and line < unclosed and self._lines[line].startswith(("  ", "\t")):
+            head = next((self._lines[n] for n in enclosing_lines(self._lines, line)), "")
+            if not re.match(r"\s*(?:[-*+]|\d+[.)]) ", head):
+                return True
+        return line in fenced
+
+    @cached_property
+    def _fences(self) -> tuple[set[int], int]:
+        """Return the lines between fences, and the line of a fence that is never closed, or else the end."""
+        found, start, closer = set[int](), 0, ""
+        if self._language.prose or self._language.markup or self._language is UNKNOWN:
+            for n, line in enumerate(self._lines):
+                if closer and re.search(closer, line):
+                    found.update(range(start + 1, n + (line.strip()[0] not in "`~")))
+                    closer = ""
+                elif not closer and (fence := re.match(r"\s*+(`{3,}+(?!.*`)|~{3,}+(?=[a-z]))", line)):
+                    start, closer = n, rf"^\s*+{fence[1]}+\s*+$"
+                elif not closer and re.search(
+                    r"<(?:pre|textarea)\b(?!.*</(?:pre|textarea)>)|<!\[CDATA\[(?!.*]]>)", line
+                ):
+                    start, closer = n, r"</(?:pre|textarea)>|]]>"
+        return found, start if closer else len(self._lines)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        """List the outermost strings and comments, or none if the text is past a limit."""
+        language, text, spans = self._language, "\n".join(self._lines), list[tuple[int, int]]()
+        try:
+            check_size(text)
+            # The scanner reports a here-document only when it meets something after it.
+            tokens = scan(language.lexicon, f"{text}\n()") if language.lexicon and not language.prose else []
+        except GaveUp:
+            return []
+        found = [(token.at, token.end) for token in tokens if token.kind in ("string", "comment")]
+        if tokens and language.lexicon and language.lexicon.atom:  # the scanner passes over raw strings in silence
+            atoms = re.finditer(language.lexicon.atom, text, re.MULTILINE | re.DOTALL)
+            found += [atom.span() for atom in atoms if "\n" in atom[0]]
+        for start, end in sorted(found):
+            if not spans or start >= spans[-1][1]:
+                spans.append((start, end))
+        return spans
+
+
+def enclosing_lines(lines: Sequence[str], line: int) -> Iterator[int]:
+    """Yield the lines above a line that it is indented under, innermost first. Lines count from 0."""
+    indent = len(lines[line]) - len(lines[line].lstrip())
+    for n in range(line - 1, max(line - 2000, -1), -1):
+        if not indent:
+            return
+        text = lines[n].lstrip()
+        if text and text[0] not in ")]#" and len(lines[n]) - len(text) < indent:
+            indent = len(lines[n]) - len(text)
+            yield n
 
 
 def _mismatched_tag(parsed: trees.Parsed) -> Flaw | None:

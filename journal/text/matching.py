@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from functools import cached_property, partial
 from heapq import merge
 from itertools import groupby, takewhile
 from operator import attrgetter
+from typing import NamedTuple
 
 from ..errors import InvalidError, WriteError
 from .document import Document
@@ -75,6 +77,19 @@ def nearest(document: Document, wanted: Sequence[str]) -> tuple[int, int] | None
     if best is None or not whole.strip() or similarity(best) < _MIN_SIMILARITY:
         return None
     return best, min(best + len(wanted), document.total)
+
+
+class NumberedLine(NamedTuple):
+    number: int
+    mark: str
+    """What parts the number from the text. It is empty for a blank line that has lost its tab."""
+    text: str
+
+
+def split_number(line: str) -> NumberedLine | None:
+    """Split a line as tools show it: `12<TAB>text`, `    12→text`, `12: text`, `L12: text` or `12 | text`."""
+    found = re.fullmatch(r" *+L?([0-9]{1,9})(?:([\t→])| *+([|│]) ?|(:)(?![0-9]{2}) ?|$)(.*)", line)
+    return NumberedLine(int(found[1]), found[2] or found[3] or found[4] or "", found[5]) if found else None
 
 
 @dataclass(frozen=True, slots=True)

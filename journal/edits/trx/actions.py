@@ -117,7 +117,8 @@ def commit(
         check_no_orphan(base, plan)
     forced = {c.path for r in chain.edits if force or "forced" in r.flags for c in r.changes}
     hint = f"{chain.id} is still open. Stage a correction and commit again, or if it is right, commit with `force`."
-    gate = checks.check_syntax(operation, plan, forced, hint)
+    gate = checks.check_text(operation, plan, forced, hint)
+    checks.check_syntax(operation, plan, forced, hint, gate)
     lines = () if brief else plan.diff(2, operation.settings.encoding)
     diff = join_within(lines, operation.diff_limit(preview), "The log will have all of it.")
     event_id, view_ids = None, dict[str, str]()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +11,11 @@ from typing import TYPE_CHECKING, Literal
 
 from ...edits.typed.validate import is_test_path
 from ...model import shorten
-from ...syntax.elision import Elision, elisions
+from ...syntax.elision import Elision, Revision, new_elisions
 from .handlers import statements_of
 from .model import Shortcut
 from .sites import Place, Side, Site, is_handwritten, paired
-from .versions import Change, Version, descendants, named_children
+from .versions import Change, descendants, named_children
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -83,10 +82,10 @@ class _Function(Site):
 def find(changes: Sequence[Change]) -> Iterator[Shortcut]:
     """Yield a finding for each new elision comment, and for each new stub that holds no such comment."""
     elided: dict[str, list[int]] = {}
-    for change, elision in _new_elisions(changes):
-        elided.setdefault(change.path, []).append(elision.line)
+    for elision in _new_elisions(changes):
+        elided.setdefault(elision.path, []).append(elision.line)
         message = f"A comment stands in for code: `{shorten(elision.text, 60)}`."
-        yield Shortcut("placeholder", change.path, elision.line, message)
+        yield Shortcut("placeholder", elision.path, elision.line, message)
     classes, stubbed = _Classes(changes), dict[str, list[range]]()
     for new, old in paired(changes, _may_have, _functions, lambda function: function.body not in ("real", "other")):
         path, last = new.side.change.path, new.side.version.last_line(new.place.node)
@@ -115,27 +114,15 @@ def _stubbed_lines(change: Change) -> Iterator[int]:
                 yield block.new + 1
 
 
-def _new_elisions(changes: Sequence[Change]) -> Iterator[tuple[Change, Elision]]:
-    own = [change for change in changes if is_handwritten(change)]
-    found = [(change, elision) for change in own for elision in _changed_elisions(change.new)]
-    before = Counter(elision.text for change in own if found for elision in _changed_elisions(change.old))
-    for change, elision in found:
-        block = change.file.blocks[bisect_right(change.file.blocks, elision.line - 1, key=lambda b: b.new) - 1]
-        # A doubtful comment counts if it is about all that is left of several lines of code.
-        took_place = block.added <= 3 and block.removed > block.added
-        took_place = took_place and sum(map(_is_code, change.old.lines[block.old : block.old + block.removed])) > 1
-        before[elision.text] -= 1
-        if before[elision.text] < 0 and (took_place or (elision.is_sure and not _SAMPLES.search(change.path))):
-            yield change, elision
+def _new_elisions(changes: Sequence[Change]) -> list[Elision]:
+    """List the elisions that took the place of code, and outside samples also those that were only added."""
+    own = [Revision(c.path, c.old.lines, c.new.lines, c.file.blocks) for c in changes if is_handwritten(c)]
+    found = (each for each in new_elisions(own) if each.replaced or not _SAMPLES.search(each.path))
+    return sorted(found)
 
 
 def _is_code(line: str) -> bool:
     return bool(line.strip()) and not line.lstrip().startswith(("#", "/", "*"))
-
-
-def _changed_elisions(version: Version) -> list[Elision]:
-    numbers = (number + 1 for start, end in version.spans for number in range(start, end))
-    return elisions(version.path, version.text, numbers) if version.spans else []
 
 
 def _may_have(side: Side) -> bool:
