@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _MOVED = "If the project has moved, run `bet install` again there."
-_READS = ("read", "log", "balance", "range")
+_READS = ("read", "search", "log", "balance", "range")
 """How the names of bet's own tools end, if they change no file."""
 _START_SECONDS = 0.5
 """How long after a call's end its hook may be started."""

@@ -8,7 +8,7 @@ import gc
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from importlib import import_module
 from itertools import pairwise, takewhile
 from typing import Any, NoReturn
@@ -52,11 +52,41 @@ GROUPS = {
 }
 """Each command, and the module that is imported when it runs."""
 _MODULES = {name: module for group in GROUPS.values() for name, module in group.items()}
+_MEANT = {
+    **dict.fromkeys(("revert", "reset", "rewind"), ("undo", "rollback")),
+    **dict.fromkeys(("init", "setup"), ("install",)),
+    "checkout": ("restore",),
+    "checkpoint": ("snapshot",),
+    "history": ("log", "turns"),
+    "pull": ("fetch",),
+    "version": ("--version",),
+}
+"""What to suggest for the commands of other tools."""
+_CLOSED_PIPE = 141
+"""What a shell reports for a program that SIGPIPE ended. 1 would say that the command was refused."""
 _COLLECT_AFTER = 100_000
 """New objects between two searches for cycles. Most commands are over before the first."""
 
 
+@contextlib.contextmanager
+def _ending_at_a_closed_pipe() -> Generator[None]:
+    """Exit in silence if the reader of the output has gone. Left to click, the status would be 1."""
+    try:
+        yield
+    except BrokenPipeError:
+        _drop_output(1, 2)
+        sys.exit(_CLOSED_PIPE)
+
+
 class _Group(Command, click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _ending_at_a_closed_pipe():  # this prints the help and the version
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _ending_at_a_closed_pipe():
+            return super().invoke(ctx)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -71,7 +101,7 @@ class _Group(Command, click.Group):
         if args[0] not in _MODULES and not ctx.resilient_parsing:
             from difflib import get_close_matches
 
-            close = ["undo", "rollback"] if args[0] == "revert" else get_close_matches(args[0], _MODULES, 2)
+            close = _MEANT.get(args[0]) or get_close_matches(args[0], _MODULES, 2)
             ctx.fail(f"No such command {args[0]!r}." + (f" Did you mean {' or '.join(close)}?" if close else ""))
         return super().resolve_command(ctx, args)
 
@@ -142,7 +172,7 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
     except BetError as error:
         _fail(error, as_json, 1)
     except OSError as error:  # the journal explains its own, so this is the output
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        _drop_output(1)
         failure = io_error("write the output", error)
         _fail(BetError("io", failure.message, "The command itself has run. `bet log` shows what it did."), False, 1)
     except Exception as error:
@@ -152,6 +182,14 @@ def main(args: Sequence[str] | None = None) -> NoReturn:
 
 
 def _fail(error: BetError, as_json: bool, status: int) -> NoReturn:
-    with contextlib.suppress(OSError):
+    try:
         terminal.show_error(error, json_form=as_json)
+    except OSError:
+        _drop_output(1, 2)
     sys.exit(status)
+
+
+def _drop_output(*descriptors: int) -> None:
+    """Discard what could not be written, or Python would fail on it again as it exits."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)

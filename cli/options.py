@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from ..journal.errors import BetError
+from ..journal.errors import BetError, InvalidError
 from ..journal.text.printable import one_line
+from . import terminal
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 F = TypeVar("F", bound=Callable[..., Any])
 Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
+POINT = "an entry's id, a snapshot's message or a time. e0 is the start."
 _AFTER_DASHES = "bet.after_dashes"
 
 
@@ -63,6 +65,12 @@ def _output(text: str, hidden: bool = False) -> Decorator:
 _LANG = click.option("--lang", hidden=True, expose_value=False)  # better-edit-tools has it
 
 
+def _read_only(hidden: bool = True) -> Decorator:
+    return click.option(
+        "--read-only", is_flag=True, help="Offer no edits, and leave the store as it is.", hidden=hidden
+    )
+
+
 class Group(Command, click.Group):
     """A command that has commands of its own, and shows them when it is given none."""
 
@@ -89,7 +97,7 @@ def group(examples: str) -> Callable[[Callable[..., Any]], click.Group]:
             invoke_without_command=True,
             subcommand_metavar="[COMMAND] [ARGS]...",
         )
-        return together(_root(hidden=True), _output("", hidden=True))(made)
+        return together(_root(hidden=True), _output("", hidden=True), _read_only())(made)
 
     return make
 
@@ -99,16 +107,21 @@ def command(
 ) -> Callable[[Callable[..., Any]], click.Command]:
     """Make a command, with `--root` and `--output` last in its help.
 
-    The function is not passed those two flags, nor `author`: `open_service` and `report` read them from the context.
+    The function is not passed those two flags, nor `read_only` and `author`: `open_service` and `report` read them
+    from the context.
     """
 
     def make(function: Callable[..., Any]) -> click.Command:
         @wraps(function)
-        def callback(root: object, output: object, author: object = None, **flags: Any) -> None:
-            function(**flags)
+        def callback(root: object, output: object, read_only: object, author: object = None, **flags: Any) -> None:
+            try:
+                function(**flags)
+            except BetError as error:
+                error.hint = " ".join([error.hint, *terminal.where_to_run([error.hint, *(g.hint for g in error.gaps)])])
+                raise
 
         made = (parent or click).command(name or function.__name__.replace("_", "-"), cls=Command, epilog=examples)
-        return together(_root(), _output("Default: text."), _LANG)(made(callback))
+        return together(_root(), _output("Default: text."), _read_only(), _LANG)(made(callback))
 
     return make
 
@@ -116,6 +129,23 @@ def command(
 def given_root() -> str | None:
     """Return the running command's `--root`."""
     return click.get_current_context().params.get("root")
+
+
+def _is_read_only() -> bool:
+    return bool(click.get_current_context().params.get("read_only"))
+
+
+def check_writable() -> None:
+    """Refuse under `--read-only`. This is for the commands that write without opening the workspace."""
+    if _is_read_only():
+        raise InvalidError("protected", "This command writes, and --read-only forbids that.", "Leave out --read-only.")
+
+
+def at_most_one(given: Mapping[str, object]) -> None:
+    """Raise a usage error if several of these flags were given. One that was not is None or False."""
+    names = [name for name, value in given.items() if value is not None and value is not False]
+    if len(names) > 1:
+        raise click.UsageError(f"{names[0]} and {names[1]} cannot be used together.")
 
 
 def split_at_dashes(words: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
@@ -135,7 +165,7 @@ def serve_options(hidden: bool = False) -> Callable[[F], F]:
         click.option(
             "--typed", is_flag=True, help="Offer the 21 typed edits in place of the general ones.", hidden=hidden
         ),
-        click.option("--read-only", is_flag=True, help="Offer no edits, and leave the store as it is.", hidden=hidden),
+        _read_only(hidden),
         author(hidden),
         _root(hidden),
         _output("The form of replies. Default: text.", hidden),
@@ -143,11 +173,20 @@ def serve_options(hidden: bool = False) -> Callable[[F], F]:
     )
 
 
+def preview_of(text: str) -> Decorator:
+    return click.option("--preview", "--dry-run", "preview", is_flag=True, help=text)
+
+
+def since_for(text: str) -> Decorator:
+    return click.option("--since", metavar="TIME", help=f"{text}: 10m, 2h, 14:30, yesterday, 2026-05-01.")
+
+
+preview = preview_of("Show the diff, and change nothing.")
+since = since_for("Only from this time on")
+limit = click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 message = click.option("-m", "--message", metavar="TEXT", help="Why, for the log.")
 trx = click.option("--trx", metavar="ID", help="Work on the files as staged in this transaction.")
-preview = click.option("--preview", is_flag=True, help="Show the diff, and change nothing.")
 turn = click.option("--turn", metavar="N", help="Only this turn of the session: 3, 2..4 or last. See `bet turns`.")
-since = click.option("--since", metavar="T", help="Only from this time on: 10m, 2h, 14:30, yesterday, 2026-05-01.")
 
 
 def open_service(**who: Any) -> Service:
@@ -160,9 +199,9 @@ def open_service(**who: Any) -> Service:
     caller = this_process("command", "cli", context.params.get("author"))._replace(**who)
     with contextlib.suppress(OSError):  # the current folder may be the very thing that was deleted
         caller = caller._replace(folder=os.getcwd())
-    service = Service(
-        Project(given_root() or None, read_only=bool(context.find_root().params.get("read_only"))), caller
-    )
+    service = Service(Project(given_root() or None, read_only=_is_read_only()), caller)
+    if caller.folder != service.project.tree.root:
+        context.meta[terminal.OTHER_ROOT] = service.project.tree.root
     context.call_on_close(service.close)
     return service
 
@@ -211,6 +250,40 @@ def complete_session(operation: Operation) -> list[tuple[str, str]]:
     return [("last", ""), *((session.id, session.agent or "") for session in sessions(operation))]
 
 
+def _about_session(text: str) -> str:
+    return f"{text} Give an id or its start, or `last` for the newest that edited."
+
+
 def session_filter(text: str) -> Decorator:
-    text += " `last` is the newest that edited."
-    return click.option("--session", metavar="S", help=text, shell_complete=complete_session)
+    return click.option("--session", metavar="SESSION", help=_about_session(text), shell_complete=complete_session)
+
+
+def session_argument(text: str, default: str | None = None) -> Decorator:
+    """Take `session` as the command's argument, or from `--session`."""
+    return _argument_or_flag("session", ["--session"], _about_session(text), default, shell_complete=complete_session)
+
+
+def path_argument(text: str, *, required: bool = False) -> Decorator:
+    """Take `path` as the command's argument, or from `--file`."""
+    return _argument_or_flag("path", ["-f", "--file"], text, required=required, type=PATH)
+
+
+def _argument_or_flag(
+    name: str, flags: Sequence[str], text: str, default: str | None = None, *, required: bool = False, **how: Any
+) -> Decorator:
+    metavar, by_flag = name.upper(), f"{name}_by_flag"
+
+    def apply(function: Callable[..., Any]) -> Callable[..., Any]:
+        @wraps(function)
+        def merged(**given: Any) -> None:
+            values = {given.pop(name), given.pop(by_flag)} - {None}
+            if len(values) > 1 or (required and not values):
+                raise click.UsageError(f"Name one {name}, as the argument or with {flags[-1]}.")
+            function(**given, **{name: next(iter(values), default)})
+
+        return together(
+            click.argument(name, metavar=metavar if required else f"[{metavar}]", required=False, **how),
+            click.option(*flags, by_flag, metavar=metavar, help=text, **how),
+        )(merged)
+
+    return apply

@@ -9,10 +9,9 @@ from ..journal.model import Declaration, brief, listing, plural, shorten
 from ..journal.present import action, diff_lines, file_name, gaps_title, headline, state
 from ..journal.results import BatchResult, EditResult, Entry, FileChange, Gap, ShellCall, Turn, UndoResult
 from ..journal.text.printable import one_line, safe
-from .terminal import coloured_diff, style
+from .terminal import MOST_GAPS, coloured_diff, style, where_to_run
 
 _LINE = 100
-_MOST_GAPS = 20
 _MOST_OVERWRITTEN = 40
 _TAIL_LINES = 5
 _OUTCOMES = {
@@ -47,13 +46,14 @@ def gaps(found: Sequence[Gap], title: str) -> Iterator[str]:
     """Yield some gaps under a title, each with its hint."""
     if found:
         yield "\n" + style(title, fg="red", bold=True)
-        width = max(len(gap.reason) for gap in found[:_MOST_GAPS])
-        for gap in found[:_MOST_GAPS]:
+        width = max(len(gap.reason) for gap in found[:MOST_GAPS])
+        for gap in found[:MOST_GAPS]:
             yield f"    {style(gap.reason.replace('_', ' ').ljust(width), fg='yellow')}  {one_line(gap.message)}"
             yield f"    {'':{width}}  {style(one_line(gap.hint), dim=True)}"
-        if rest := found[_MOST_GAPS:]:
+        if rest := found[MOST_GAPS:]:
             names = one_line(listing([gap.path or gap.reason for gap in rest]))
             yield f"    and {len(rest):,} more, which -o json explains: {names}"
+        yield from (f"    {line}" for line in where_to_run(gap.hint for gap in found[:MOST_GAPS]))
 
 
 def stat(changes: Sequence[FileChange]) -> Iterator[str]:

@@ -9,14 +9,16 @@ import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import click
 
 from ..journal.errors import BetError
 from ..journal.text.printable import one_line, safe
 
-_MOST_GAPS = 20
+MOST_GAPS = 20
+OTHER_ROOT = "bet.other_root"
+"""The key under which a command's context notes the workspace's root, if that is not the current folder."""
 
 
 def use_utf_8_for_pipes() -> None:
@@ -82,6 +84,17 @@ def wants_json() -> bool:
     return click.get_current_context().params.get("output") == "json"
 
 
+def where_to_run(hints: Iterable[str]) -> Iterator[str]:
+    """Yield where to run the hints' commands, if one names a path and the current folder is not the root.
+
+    A hint's paths start at the root, and a typed command's at the current folder.
+    """
+    context = click.get_current_context(silent=True)
+    root = context and context.meta.get(OTHER_ROOT)
+    if root and any(re.search(r"`bet (?:restore |forget |[^`]*--file[ =])", hint) for hint in hints):
+        yield one_line(f"Run these commands in {root}, where their paths start.")
+
+
 def show_error(error: BetError, *, json_form: bool = False) -> None:
     from ..journal.results import as_json
 
@@ -89,9 +102,9 @@ def show_error(error: BetError, *, json_form: bool = False) -> None:
         click.echo(json.dumps(as_json(error)))
     else:
         note(f"error ({error.code})", error.message, "red")
-        for gap in error.gaps[:_MOST_GAPS]:
+        for gap in error.gaps[:MOST_GAPS]:
             note(f"gap ({gap.reason.replace('_', ' ')})", one_line(f"{gap.message} {gap.hint}"), "yellow")
-        if rest := error.gaps[_MOST_GAPS:]:
+        if rest := error.gaps[MOST_GAPS:]:
             note("gap", f"and {len(rest):,} more, which -o json lists", "yellow")
         note("hint", error.hint)
 
@@ -108,7 +121,8 @@ def report(result: Any, lines: Iterable[str] = ()) -> None:
 
 
 def show_warnings(result: object) -> None:
-    for warning in getattr(result, "warnings", ()):
+    fields = cast("dict[str, Any]", result) if isinstance(result, dict) else {}
+    for warning in fields.get("warnings") or getattr(cast("object", result), "warnings", ()):
         note("warning", warning)
 
 

@@ -41,13 +41,19 @@ class Settings(NamedTuple):
     """Each key that was ignored, after the file that has it."""
 
     def warnings(self) -> list[str]:
-        """Name each key that was ignored, with the nearest known one."""
+        """Name each key that was ignored, with the nearest known one, and each pattern that looks like several."""
         from difflib import get_close_matches
 
         found: list[str] = []
         for file, key in self.unknown:
             nearest = "".join(f" Did you mean {close}?" for close in get_close_matches(key[:80], _READERS, 1))
             found.append(f"{file} has the unknown setting {key[:80]!r}, which is ignored.{nearest}")
+        for key, patterns in (("protect", self.protect), ("ignore", self.ignore), ("secrets", self.secrets)):
+            found += (
+                f"The setting {key} has {pattern[:80]!r} as one pattern. For several, write a list: " + '["a", "b"].'
+                for pattern in patterns
+                if ", " in pattern
+            )
         return found
 
 
@@ -72,6 +78,11 @@ def _patterns(value: object) -> tuple[object, ...] | None:
     return tuple(items) if all(isinstance(item, str) for item in items) else None
 
 
+def _syntax(value: object) -> str | None:
+    word = str(value).strip().lower()
+    return word if word in ("refuse", "warn", "off") else None
+
+
 _PATTERNS = _patterns, 'a list of patterns, such as ["*.lock", "vendor/"]'
 _SIZE = units.size, 'a size, such as "500MB"'
 _DURATION = units.duration, 'a duration, such as "30d"'
@@ -80,7 +91,7 @@ _SWITCH: _Reader = (lambda value: value if isinstance(value, bool) else None), "
 _READERS: dict[str, _Reader] = {
     "protect": _PATTERNS,
     "encoding": (lambda value: ascii_compatible(str(value)), 'a legacy encoding, such as "cp1251"'),
-    "syntax": (lambda value: value if value in ("refuse", "warn", "off") else None, '"refuse", "warn" or "off"'),
+    "syntax": (_syntax, '"refuse", "warn" or "off"'),
     "typed": _SWITCH,
     "prompts": _SWITCH,
     "notify": _SWITCH,

@@ -12,7 +12,7 @@ from ...journal.model import plural
 from ...journal.review import export as exporting
 from ...journal.text.printable import one_line, safe
 from .. import options
-from ..options import command, open_for, session_filter
+from ..options import command, open_for
 from ..terminal import coloured_diff, report, style, wants_json
 
 
@@ -23,7 +23,7 @@ from ..terminal import coloured_diff, report, style, wants_json
     bet export --stage --turn 1..2         then `git commit`
     bet export --format trace > trace.json
     """)
-@session_filter("The session. Default: last.")
+@options.session_argument("The session. Default: last.", "last")
 @options.turn
 @click.option("--format", "form", type=click.Choice(["patch", "mbox", "trace"]), help="Default: patch.")
 @click.option("--branch", metavar="NAME", help="Make this new git branch. The index, HEAD and files stay as they are.")
@@ -43,7 +43,7 @@ from ..terminal import coloured_diff, report, style, wants_json
     help="Put uncommitted lines that the session built on in a branch or the index, or ignored files in a patch.",
 )
 def export(
-    session: str | None,
+    session: str,
     turn: str | None,
     form: exporting.Format | None,
     branch: str | None,
@@ -57,18 +57,14 @@ def export(
     The commits come as an mbox or a branch, and the trace is in the Agent Trace format.
     Other people's edits, undone entries and secret files are left out.
     """
-    if branch is not None and form:
-        raise click.UsageError("--branch and --format cannot be used together.")
-    if stage and (form or branch is not None):
-        raise click.UsageError(f"--stage and {'--format' if form else '--branch'} cannot be used together. Drop one.")
+    options.at_most_one({"--stage": stage, "--branch": branch, "--format": form})
     if by == "turn" and form != "mbox" and branch is None:
         raise click.UsageError("--by turn makes commits, so it needs --format mbox or --branch.")
-    name = "last" if session is None else session
     service = open_for(session)
     if stage or branch is not None:
         service.check_writable()
     result = service.run(
-        lambda operation: exporting.export(operation, name, form, branch, exclude, force, turn, stage=stage, by=by)
+        lambda operation: exporting.export(operation, session, form, branch, exclude, force, turn, stage=stage, by=by)
     )
     if stage:
         return report(result, _staged(result))

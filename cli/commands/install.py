@@ -19,7 +19,7 @@ from ..clients import setup
 from ..clients.client import Client, Scope
 from ..clients.installed import DetectedClient, advice, default_scope, detected_clients, registrations
 from ..clients.table import CLIENTS, UNDO_COMMAND
-from ..options import command, given_root, open_service, preview
+from ..options import check_writable, command, given_root, open_service, preview
 from ..progress import scanning
 from ..terminal import aside, coloured_diff, note, report, style, wants_json
 
@@ -69,7 +69,7 @@ def install(client: str | None, scope: Scope | None, preview: bool, typed: bool,
     if client is None:
         return _list("install")
     chosen = CLIENTS[client]
-    _check_scope(chosen, scope)
+    _check(chosen, scope, preview)
     pinned = _root() if scope != "user" or chosen.scopes == ("user",) else None
     scope = scope or default_scope(chosen, pinned)
     result = setup.install(chosen, scope, pinned, preview, typed, serve=not no_server)
@@ -105,7 +105,7 @@ def uninstall(client: str | None, scope: Scope | None, preview: bool) -> None:
     if client is None:
         return _list("uninstall")
     chosen = CLIENTS[client]
-    _check_scope(chosen, scope)
+    _check(chosen, scope, preview)
     scope = "user" if chosen.scopes == ("user",) else scope
     result = setup.uninstall(chosen, scope, None if scope == "user" else _root(), preview)
     if not preview:
@@ -141,7 +141,9 @@ def _first_snapshot(result: setup.SetupResult, root: str | None) -> tuple[setup.
     return replace(result, private=is_private), [*said, *(_PRIVATE if is_private else _NOT_PRIVATE)]
 
 
-def _check_scope(client: Client, scope: Scope | None) -> None:
+def _check(client: Client, scope: Scope | None, preview: bool) -> None:
+    if not preview:
+        check_writable()
     if scope and scope not in client.scopes:
         hint = "Use --scope project, or --scope user, which leaves nothing to commit."
         if client.scopes == ("user",):

@@ -14,8 +14,8 @@ import click
 from ...journal.model import plural
 from ...journal.review import bisect as bisecting
 from ...journal.text.printable import one_line
-from .. import blame_text, render, trials
-from ..options import PATH, command, complete_entry, given_root, open_service, session_filter
+from .. import blame_text, options, render, trials
+from ..options import command, complete_entry, given_root, open_service, session_filter
 from ..terminal import note, report, style
 
 _COLOURS = {"good": "green", "bad": "red", "skip": "yellow"}
@@ -35,7 +35,7 @@ def _lines(_: click.Context, __: click.Parameter, value: str | None) -> tuple[in
     bet blame src/app.py -L 40-60
     bet blame --range main..HEAD    the lines that a pull request adds
     """)
-@click.argument("path", type=PATH, required=False)
+@options.path_argument("The file, if it is not given as the argument.")
 @click.option("-L", "--lines", metavar="N[-M]", callback=_lines, help="Only these lines.")
 @click.option(
     "--range", "commits", metavar="A..B", help="The lines that these git commits add, in PATH if it is given."
@@ -48,9 +48,8 @@ def blame(path: str | None, lines: tuple[int, int | None], commits: str | None) 
     """
     from ...journal.share.blame import blame_file, blame_range
 
+    options.at_most_one({"-L": lines != (1, None), "--range": commits})
     if commits is not None:
-        if lines != (1, None):
-            raise click.UsageError("-L and --range cannot be used together.")
         found = blame_range(open_service(), commits, path)
         return report(found, blame_text.of_range(found))
     if path is None:
@@ -93,11 +92,11 @@ class _Progress:
     bet bisect --good e40 --exclude data/ -- npm test
     """)
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
-@session_filter("Search this session. Default: last.")
+@session_filter("The session. Default: last.")
 @click.option(
     "--good",
     metavar="POINT",
-    help="Start after this entry, snapshot or time. e0 is the start.",
+    help=f"Start after this point: {options.POINT}",
     shell_complete=complete_entry,
 )
 @click.option("--bad", metavar="ID", help="End at this entry.", shell_complete=complete_entry)

@@ -9,16 +9,16 @@ from typing import Any
 
 import click
 
-from ...journal.errors import InvalidError, invalid
+from ...journal.errors import InvalidError, invalid, not_found
 from ...journal.history import log as history
 from ...journal.history import revisions
 from ...journal.history.shell_calls import in_order
 from ...journal.model import DECLARABLE
 from ...journal.operation import Operation
-from ...journal.results import as_json
+from ...journal.results import LogResult, as_json
 from ...journal.text.compare import compare, describe
 from ...journal.text.printable import one_line
-from .. import render
+from .. import options, render
 from ..options import (
     PATH,
     command,
@@ -43,8 +43,9 @@ _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
     bet log --commands --session last
     bet log e3..e5
     """)
-@click.argument("file", metavar="[PATH|RANGE]", required=False, type=PATH)
-@click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
+@click.argument("word", metavar="[PATH|ID|RANGE]", required=False, type=PATH)
+@click.option("-f", "--file", type=PATH, help="Only this file or folder.")
+@options.limit
 @click.option("-p", "--patch", "diff", is_flag=True, help="Show each entry's diff.")
 @click.option("--oneline", is_flag=True, help="Show each entry on one line.")
 @session_filter("Only this session.")
@@ -54,21 +55,35 @@ _FILTERS = ("file", "within", "session", "turn", "since", "grep", "tool")
     "--grep", metavar="TEXT", help="Only entries whose message, prompt or command has this text, in any case."
 )
 @click.option("--tool", metavar="NAME", help="Only this tool, or this kind of typed edit.")
-@click.option("--risk", "risk_level", type=click.Choice(DECLARABLE["risk_level"]), help="Only edits declared so.")
-@click.option("--target", type=click.Choice(DECLARABLE["target"]), help="Likewise.")
 @click.option(
-    "--provenance", type=click.Choice(DECLARABLE["provenance"]), metavar="P", help="Likewise: speculation, say."
+    "--risk", "risk_level", type=click.Choice(DECLARABLE["risk_level"]), help="Only typed edits of this risk."
 )
-@click.option("--execution-state", type=click.Choice(DECLARABLE["execution_state"]), metavar="S", help="Likewise.")
+@click.option("--target", type=click.Choice(DECLARABLE["target"]), help="Only typed edits with this target.")
+@click.option(
+    "--provenance",
+    type=click.Choice(DECLARABLE["provenance"]),
+    metavar="NAME",
+    help=f"Only typed edits with this provenance: {', '.join(DECLARABLE['provenance'])}.",
+)
+@click.option(
+    "--execution-state",
+    type=click.Choice(DECLARABLE["execution_state"]),
+    metavar="NAME",
+    help=f"Only typed edits in this state: {', '.join(DECLARABLE['execution_state'])}.",
+)
 @click.option("--commands", is_flag=True, help="Include every shell call, with its exit status and test result.")
 @click.option("--all", is_flag=True, help="Include baselines: files as bet first found them.")
-def log(oneline: bool, **query: Any) -> None:
+def log(word: str | None, oneline: bool, **query: Any) -> None:
     """List every recorded change, newest first."""
-    if oneline and query["diff"]:
-        raise click.UsageError("--oneline has no room for a diff. Leave out -p.")
-    if query["file"] and revisions.is_range(query["file"]):
-        query["within"] = query.pop("file")
-    service = open_for(query["session"], [query.get("within")])
+    options.at_most_one({"--oneline": oneline, "-p": query["diff"]})
+    service = open_for(query["session"], [word] if word and (revisions.is_id(word) or revisions.is_range(word)) else [])
+    if word and revisions.is_range(word):
+        query["within"] = word
+    elif word and revisions.is_id(word) and not service.run(partial(history.is_known, name=word)):
+        query["within"] = f"{word}..{word}"
+    elif word is not None:
+        options.at_most_one({"PATH": word, "--file": query["file"]})
+        query["file"] = word
     declared = [(name, value) for name in DECLARABLE if (value := query.pop(name))]
     result = service.run(partial(history.log, **query, declared=declared))
     items = in_order(result.entries, result.commands or ())
@@ -77,18 +92,36 @@ def log(oneline: bool, **query: Any) -> None:
         matching = "matching " if declared or any(map(query.get, _FILTERS)) else ""
         what = "entries or commands" if query["commands"] else "entries"
         aside("note", f"There are no {matching}{what} in {service.project.tree.root}.")
+        if word and query["file"] == word and not service.run(partial(history.is_known, name=word)):
+            aside(
+                "hint",
+                one_line(f"{word[:80]!r} was taken for a path, and there is none. A session goes after --session."),
+            )
 
 
 @command("""
+    bet show                  the newest entry
     bet show e12
     bet show e12 src/app.py
     bet show e3..e5
     """)
-@click.argument("id", shell_complete=complete_entry)
-@click.argument("file", metavar="[PATH]", required=False, type=PATH)
-def show(id: str, file: str | None) -> None:
-    """Show an entry, or a range of them, with the diff."""
-    result = open_for(ids=[id]).run(partial(history.log, id=id, file=file))
+@click.argument("id", default="last", metavar="[ID]", shell_complete=complete_entry)
+@options.path_argument("Only this file or folder.")
+def show(id: str, path: str | None) -> None:
+    """Show an entry, or a range of them, with the diff.
+
+    The default ID is `last`, the newest entry.
+    """
+
+    def look(operation: Operation) -> LogResult:
+        if id != "last":
+            return history.log(operation, id=id, file=path)
+        if not (newest := history.log(operation, file=path, limit=1)).entries:
+            where = f"{path} in {operation.tree.root}" if path else operation.tree.root
+            raise not_found(f"There are no entries of {where}.", "`bet status` says what is recorded here.")
+        return history.log(operation, id=newest.entries[0].id, file=path)
+
+    result = open_for(ids=[id]).run(look)
     report(result, (line for entry in reversed(result.entries) for line in render.entry(entry, whole=True)))
 
 
@@ -100,11 +133,12 @@ def show(id: str, file: str | None) -> None:
     bet diff e10 e14 | git apply
     """)
 @click.argument("words", metavar="[FROM [TO]] [--] [PATH]...", nargs=-1, shell_complete=complete_entry)
+@click.option("-f", "--file", "files", type=PATH, multiple=True, help="Only this file or folder. May be repeated.")
 @session_filter("Only this session's changes, with other people's kept out.")
 @turn
 @since
 @click.option("--stat", is_flag=True, help="List the files and count their lines, in place of the diff.")
-def diff(words: Sequence[str], stat: bool, **narrowed: Any) -> None:
+def diff(words: Sequence[str], files: Sequence[str], stat: bool, **narrowed: Any) -> None:
     """Show a session's net change, or that between two points.
 
     A point is an entry's id, a snapshot's message or a time. An id means the files just after that entry,
@@ -115,7 +149,8 @@ def diff(words: Sequence[str], stat: bool, **narrowed: Any) -> None:
     from ...journal.text.gitpatch import git_patch  # loads libgit2, which the other commands here do without
 
     def look(operation: Operation) -> list[Pair]:
-        points, paths = _points_and_paths(operation, *split_at_dashes(words))
+        before, after = split_at_dashes(words)
+        points, paths = _points_and_paths(operation, before, [*after, *files])
         return [pair for pair in pairs(operation, Comparison(*points, paths=paths, **narrowed)) if pair[1] != pair[2]]
 
     service = open_for(narrowed["session"], words)
@@ -159,9 +194,10 @@ def _points_and_paths(operation: Operation, words: Sequence[str], paths: Sequenc
     bet turns -n 5
     bet turns --session last
     """)
-@session_filter("Only this session's.")
-@click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
-def turns(session: str | None, limit: int | None) -> None:
+@options.session_argument("Only this session.")
+@options.limit
+@options.since_for("Only the turns that began from this time on")
+def turns(session: str | None, limit: int | None, since: str | None) -> None:
     """List each prompt, and the files that it changed.
 
     A turn is one prompt and what the agent did for it. The newest comes first. Turns that changed nothing are
@@ -170,14 +206,24 @@ def turns(session: str | None, limit: int | None) -> None:
     from ...journal.undo_turns import listed
 
     service = open_for(session)
-    found = listed(service, session, limit)
+    if since is None:
+        found = listed(service, session, limit)
+    else:
+        start = revisions.moment(since)
+        found = tuple(item for item in listed(service, session) if item.time >= start)[:limit]
     report({"turns": as_json(found)}, (line for item in found for line in render.turn(item)))
     if not found and limit != 0:
-        aside("note", f"There are no turns{' of that session' * bool(session)} in {service.project.tree.root}.")
+        which = " of that session" * bool(session) + " since then" * bool(since)
+        aside("note", f"There are no turns{which} in {service.project.tree.root}.")
 
 
-@command("bet sessions")
-def sessions() -> None:
+@command("""
+    bet sessions -n 5
+    bet sessions --since yesterday
+    """)
+@options.limit
+@options.since_for("Only the sessions that were active from this time on")
+def sessions(limit: int | None, since: str | None) -> None:
     """List sessions, newest first.
 
     A session is one run of an agent. Commands typed without one share a session until 30 idle minutes pass.
@@ -186,7 +232,8 @@ def sessions() -> None:
     from ...journal.share import routing
 
     service = open_service()
-    found = service.run(routing.sessions)
+    start = None if since is None else revisions.moment(since)
+    found = tuple(one for one in service.run(routing.sessions) if not start or one.ended >= start)[:limit]
     rows = [
         (one_line(s.id), one_line(s.agent or ""), render.when(s.started), str(s.entries), str(s.undone), str(s.files))
         for s in found
@@ -196,8 +243,8 @@ def sessions() -> None:
         if any(cells):
             header, rows = (*header, title), [(*row, one_line(c or "")) for row, c in zip(rows, cells, strict=True)]
     report({"sessions": as_json(found)}, render.table(header, rows))
-    if not found:
-        aside("note", f"There are no sessions in {service.project.tree.root}.")
+    if not found and limit != 0:
+        aside("note", f"There are no sessions{' since then' * bool(since)} in {service.project.tree.root}.")
 
 
 @command('git --git-dir "$(bet path)" log -p')

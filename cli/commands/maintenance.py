@@ -17,7 +17,7 @@ from ...journal.model import listing, plural
 from ...journal.results import as_json
 from ...journal.text.printable import one_line
 from ...journal.units import show_size
-from .. import render
+from .. import options, render
 from ..options import PATH, command, given_root, open_service
 from ..terminal import aside, report, style
 
@@ -26,7 +26,7 @@ if TYPE_CHECKING:  # these two are slow to load, and `bet stores` and `bet --hel
     from ...journal.maintenance.gc import GcResult
 
 _yes = click.option("-y", "--yes", is_flag=True, help="Do not ask first.")
-_preview = click.option("--preview", is_flag=True, help="Say what would go, and change nothing.")
+_preview = options.preview_of("Say what would go, and change nothing.")
 
 
 def _read_as(read: Callable[[str], object], wanted: str) -> Callable[[click.Context, object, str | None], object]:
@@ -102,7 +102,7 @@ def _confirm(lines: Iterable[str]) -> None:
     bet forget secrets/ --yes
     bet forget .env --resume    let scans record it again
     """)
-@click.argument("path", type=PATH)
+@options.path_argument("The file or folder, if it is not given as the argument.", required=True)
 @_yes
 @_preview
 @click.option("--resume", is_flag=True, help="Remove nothing, and let scans record a forgotten path again.")
@@ -116,8 +116,7 @@ def forget(path: str, yes: bool, preview: bool, resume: bool) -> None:
     """
     from ...journal.maintenance import forget as forgetting
 
-    if resume and preview:
-        raise click.UsageError("--resume has no preview.")
+    options.at_most_one({"--resume": resume, "--preview": preview})
     service = open_service()
     if resume:
         resumed = service.run(lambda operation: forgetting.resume(operation, path), "undo")
@@ -153,16 +152,21 @@ def _forget_lines(result: ForgetResult) -> Iterator[str]:
 @click.argument("action", type=click.Choice(["list", "remove", "adopt"]), default="list", metavar="[list|remove|adopt]")
 @click.argument("other", type=PATH, required=False, metavar="[ROOT]")
 @_yes
-def stores(action: str, other: str | None, yes: bool) -> None:
+@_preview
+def stores(action: str, other: str | None, yes: bool, preview: bool) -> None:
     """List the stores, remove one, or adopt a moved project's.
 
     `remove` deletes all the history of ROOT, or of this workspace. `adopt` gives this workspace the history of
     ROOT, the place that it was moved from. A store's own path will do for ROOT.
     """
+    if preview and action != "remove":
+        raise click.UsageError("--preview goes with `remove`.")
+    if action != "list" and not preview:
+        options.check_writable()
     if action == "list" and other is None:
         _list()
     elif action == "remove":
-        _remove(other or given_root() or location.find_root(), yes)
+        _remove(other or given_root() or location.find_root(), yes, preview)
     elif action == "adopt" and other:
         _adopt(other)
     else:
@@ -187,14 +191,17 @@ def _place(info: storage.StoreInfo) -> str:
     return info.root if info.root_exists else f"{info.root} (gone)"
 
 
-def _remove(name: str, confirmed: bool) -> None:
+def _remove(name: str, confirmed: bool, preview: bool) -> None:
     info = storage.describe(storage.find(location.home(), name))
     whose = _place(info) if info.set_aside else info.root or info.path
     what = f"all the history of {one_line(whose)} ({show_size(info.size)})"
-    if not confirmed:
-        _confirm([style(f"Would remove {what}", bold=True)])
-    storage.remove(info.path)
-    report(info, [style(f"Removed {what}", bold=True)])
+    lines = [style(f"Would remove {what}", bold=True)]
+    if not preview:
+        if not confirmed:
+            _confirm(lines)
+        storage.remove(info.path)
+        lines = [style(f"Removed {what}", bold=True)]
+    report(as_json(info) | {"preview": preview}, lines)
 
 
 def _adopt(name: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,7 +19,7 @@ from ...journal.review.session import ReviewData
 from ...journal.service import Service
 from ...journal.text.printable import one_line
 from .. import diff_text, options, review_text
-from ..options import PATH, command, complete_session, open_for
+from ..options import PATH, command, open_for
 from ..review_steps import Stepper
 from ..terminal import aside, report, style, wants_json
 
@@ -32,7 +33,7 @@ from ..terminal import aside, report, style, wants_json
     bet review 3f2a --html review.html
     bet review --markdown | gh pr comment --body-file -
     """)
-@click.argument("session", default="last", metavar="[SESSION]", shell_complete=complete_session)
+@options.session_argument("The session. Default: last.", "last")
 @options.turn
 @click.option("--new", is_flag=True, help="Leave out the work that was accepted.")
 @click.option("-p", "--patch", is_flag=True, help="Add the diff.")
@@ -40,7 +41,7 @@ from ..terminal import aside, report, style, wants_json
 @click.option("--web", is_flag=True, help="Serve the review to a browser on this machine.")
 @click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="With --web. Default: any free port.")
 @click.option("--no-open", is_flag=True, help="With --web: print the address, and open no browser.")
-@click.option("--html", type=PATH, metavar="FILE", help="Write the page, read-only, as one file. - is stdout.")
+@click.option("--html", type=PATH, metavar="FILE", help="Write the page, read-only, as one file. `-` is stdout.")
 @click.option("--markdown", is_flag=True, help="Print a summary for a pull request or a CI job.")
 @click.option("--prompts", is_flag=True, help="With --markdown: add the prompts.")
 def review(
@@ -58,11 +59,9 @@ def review(
 ) -> None:
     """See what a session did, keep the good and undo the rest.
 
-    SESSION is an id, or the start of one. By default it is the last that edited. Other people's edits
-    are kept out of the net change, and files that hold secrets are masked.
+    Other people's edits are kept out of the net change, and files that hold secrets are masked.
     """
-    if interactive + web + (html is not None) + markdown > 1:
-        raise click.UsageError("Give only one of -i, --web, --html and --markdown.")
+    options.at_most_one({"-i": interactive, "--web": web, "--html": html, "--markdown": markdown})
     if prompts and not markdown:
         raise click.UsageError("--prompts goes with --markdown.")
     if (port is not None or no_open) and not web:
@@ -92,7 +91,9 @@ def review(
         Stepper(service, found).run()
     else:
         result = replace(found.review, warnings=(*found.review.warnings, *service.take_warnings()))
-        named = f" {one_line(session)}" * (session != "last") + f" --turn {result.turn}" * bool(result.turn)
+        named = f" {one_line(shlex.quote(session))}" * (session != "last") + f" --turn {result.turn}" * bool(
+            result.turn
+        )
         named += " --new" * new
         report(result, _lines(found, named, patch))
 
@@ -116,9 +117,10 @@ def _write(service: Service, found: ReviewData, name: str) -> None:
     from ...server.web.page import report_page
 
     page = report_page(service, found).encode()
+    if name == "-" and wants_json():
+        return report({"session": found.review.session, "html": page.decode()})
     if name == "-":
-        click.echo(page, nl=False)
-        return
+        return click.echo(page, nl=False)
     try:
         with open(name, "wb") as file:
             file.write(page)
@@ -128,7 +130,7 @@ def _write(service: Service, found: ReviewData, name: str) -> None:
     remark = f", {len(masked):,} masked" if masked else ""
     said = f"Wrote {name}: {name_of(found.review.stretch)}, {plural(len(found.diffs), 'file')}{remark}."
     result = {"file": os.path.abspath(name), "session": found.review.session, "masked": masked}
-    report(result, [one_line(said), *found.review.warnings])
+    report(result | {"warnings": found.review.warnings}, [one_line(said)])
 
 
 def _serve(service: Service, whose: Stretch, new: bool, port: int, browse: bool) -> None:

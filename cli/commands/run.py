@@ -24,7 +24,7 @@ from ...journal.service import Service
 from .. import options
 from ..options import command, open_service
 from ..progress import scanning
-from ..terminal import note, report, show_error, wants_json
+from ..terminal import note, report, show_error, wants_json, where_to_run
 
 if TYPE_CHECKING:
     from ...journal.record.recorder import Recorder
@@ -39,7 +39,7 @@ _PASSED = (*_KEYS, "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2", "SIGALRM")
     bet run -- npx prettier --write .
     bet run --session upgrade -- ./migrate.sh
     """)
-@click.argument("words", metavar="-- COMMAND [ARG]...", nargs=-1, required=True, type=click.UNPROCESSED)
+@click.argument("words", metavar="-- COMMAND...", nargs=-1, required=True, type=click.UNPROCESSED)
 @options.author()
 def run(words: tuple[str, ...]) -> None:
     """Run a command, and record what changes as a session.
@@ -70,6 +70,7 @@ def run(words: tuple[str, ...]) -> None:
                 _summarise(service, session, begun.since, status)
         except BetError as error:
             hint = f"{error.hint} `bet restore . --at e{begun.since}` gives back the files as they were before it."
+            hint = " ".join([hint, *where_to_run([hint])])
             show_error(BetError(error.code, f"The command's changes were not recorded. {error.message}", hint))
             status = status or 1
     service.close()
@@ -132,7 +133,7 @@ def snapshot(message: str | None) -> None:
         f"`bet rollback --to {name}` undoes what hooks, `bet run` and bet's own edits record from here on.",
         f"`bet restore . --at {name}` gives these files back as they are now, whoever changes them.",
     ]
-    report(result, lines)
+    report(result, [*lines, *where_to_run(lines)])
 
 
 def _recording(service: Service, work: Callable[[Recorder], T]) -> T:

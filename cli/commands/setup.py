@@ -7,7 +7,7 @@ import sys
 import click
 from click.shell_completion import BashComplete, FishComplete, ZshComplete
 
-from ..options import Command, command, given_root, serve_options
+from ..options import Command, check_writable, command, given_root, serve_options
 from ..terminal import echo, note, report, wants_json
 
 _SHELLS = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}
@@ -37,6 +37,7 @@ def demo() -> None:
     """
     from ..demo import Demo
 
+    check_writable()
     summary = Demo(given_root(), (lambda _: None) if wants_json() else echo).run()
     report(summary)
 

@@ -14,7 +14,7 @@ from ...journal.share import notes as noting
 from ...journal.share import push as pushing
 from ...journal.text.printable import one_line, safe
 from ...journal.units import show_size
-from ..options import command, open_service, session_filter
+from ..options import command, open_service, preview_of, session_filter
 from ..render import diff_lines
 from ..terminal import aside, coloured_diff, report, style
 
@@ -36,7 +36,7 @@ _VERBS = {"published": "Published", "updated": "Updated", "unchanged": "Nothing 
 )
 @click.option("--no-exclude", is_flag=True, help="Drop the --exclude of earlier pushes.")
 @click.option("--withdraw", "--delete", "withdraw", is_flag=True, help="Remove the session from the remote.")
-@click.option("--preview", is_flag=True, help="Show all that would be published, and publish nothing.")
+@preview_of("Show all that would be published, and publish nothing.")
 def push(**request: Any) -> None:
     """Publish a session on a git remote, for `bet fetch`.
 
@@ -112,7 +112,8 @@ def fetch(remote: str | None) -> None:
     """Bring the sessions that were published on a git remote.
 
     `sessions`, `review`, `blame`, `check` and `rollback` then work on them. No file of the project changes, and nor
-    does its repository. A session that is not sound is refused by name, and the others are still fetched.
+    does its repository. A session that is not sound is refused by name, and the others are still fetched. That is
+    a warning, and the exit status stays 0, as it does for an undo that leaves a gap.
     """
     result = fetching.fetch(open_service(), remote)
     report(result, map(one_line, _fetched(result)))
@@ -140,7 +141,7 @@ def _fetched(result: fetching.FetchResult) -> Iterator[str]:
     git push origin refs/notes/ai
     """)
 @click.argument("commits", metavar="A..B")
-@click.option("--preview", is_flag=True, help="Say which commits would get a note, and write none.")
+@preview_of("Say which commits would get a note, and write none.")
 def notes(commits: str, preview: bool) -> None:
     """Note which agent wrote each commit's lines, in git-ai's format.
 

@@ -71,7 +71,9 @@ def _lines(result: Status, recording: Recording) -> Iterator[str]:
     rows = {
         "Workspace": result.root,
         "Store": result.store,
-        "Journal": plural(result.entries, "entry") if result.entries else "empty; the first edit through bet starts it",
+        "Journal": plural(result.entries, "entry")
+        if result.entries
+        else "empty; `bet install` or the first edit starts it",
         "Last session": result.last_session,
         "Rollback": result.can_undo and f"would undo {result.can_undo}",
         "Redo": result.can_redo and f"would reverse {result.can_redo}",

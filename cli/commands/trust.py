@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from ...journal.review import gate, looks
 from ...journal.review import verify as verifying
 from ...journal.text.printable import one_line
 from .. import options, render, review_text, trials
-from ..options import command, complete_entry, complete_session, open_for, open_service, session_filter
+from ..options import command, complete_entry, open_for, open_service, session_filter
 from ..terminal import note, report, style, wants_json
 from ..typed_text import outstanding
 
@@ -26,15 +27,15 @@ _FETCH = " In a clone, run `bet fetch` first."
     bet accept --to e12   only its work up to that entry
     bet accept --to e0    take the acceptance back
     """)
-@click.argument("session", default="last", metavar="[SESSION]", shell_complete=complete_session)
-@click.option("--to", metavar="POINT", help="Up to this entry, snapshot or time.", shell_complete=complete_entry)
+@options.session_argument("The session. Default: last.", "last")
+@click.option("--to", metavar="POINT", help=f"Up to this point: {options.POINT}", shell_complete=complete_entry)
 def accept(session: str, to: str | None) -> None:
     """Mark a session's work so far as reviewed.
 
     `bet review --new` then shows only what came since. No file changes, and the work can still be undone.
     """
     result = open_for(session).run(lambda operation: looks.accept(operation, session, to), "undo")
-    report(result, map(one_line, _accepted(result, f" {session}" * (session != "last"))))
+    report(result, map(one_line, _accepted(result, f" {shlex.quote(session)}" * (session != "last"))))
 
 
 def _accepted(result: looks.AcceptResult, named: str) -> Iterator[str]:
@@ -57,7 +58,7 @@ def _accepted(result: looks.AcceptResult, named: str) -> Iterator[str]:
     bet verify --keep 'testing/' -- sh -c 'make && ./check'
     """)
 @click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
-@session_filter("The session to verify. Default: last.")
+@session_filter("The session. Default: last.")
 @options.turn
 @trials.flags
 def verify(verbose: bool, **request: Any) -> None:
@@ -98,11 +99,11 @@ def _verified(result: verifying.VerifyResult) -> Iterator[str]:
     bet check --fail-on tests_failing,test_skipped,test_weakened
     bet check --range main..HEAD --fail-on placeholder -o json
     """)
-@session_filter("The session to check. Default: last.")
+@options.session_argument("The session. Default: last.")
 @click.option(
     "--fail-on", metavar="KIND,...", multiple=True, help="Also fail on these kinds of attention in the review."
 )
-@click.option("--since", metavar="TIME", help="Check every session that has edited since then.")
+@options.since_for("Check every session that has edited from this time on")
 @click.option("--range", metavar="A..B", help="Check every session with work in these git commits, or entries.")
 @click.option("--new", is_flag=True, help="With --fail-on: leave out the work that was accepted.")
 def check(**request: Any) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import textwrap
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import click
 
@@ -16,7 +17,7 @@ from ...journal.results import as_json
 from ...journal.review.summary import SummaryResult, summarise
 from ...journal.text.printable import one_line
 from .. import render
-from ..options import command, open_service, session_filter, since
+from ..options import command, open_service, session_argument, since
 from ..terminal import report, style
 from ..typed_text import outstanding, section
 
@@ -28,7 +29,7 @@ _MOST_LISTED = 10
     bet summary --since 7d
     bet summary --session last -o json
     """)
-@session_filter("Only this session.")
+@session_argument("Only this session.")
 @since
 def summary(session: str | None, since: str | None) -> None:
     """Count what agents did: by kind, provenance, risk and file."""
@@ -83,9 +84,10 @@ def help(topic: str | None) -> None:
         return report({"kind": name, **as_json(KINDS[name])}, _kind(KINDS[name]))
     if topic == "kinds":
         return report({"kinds": as_json(tuple(KINDS.values()))}, _kinds())
-    found = top.command.get_command(top, topic) if topic and isinstance(top.command, click.Group) else None
+    group = cast("click.Group", top.command)
+    found = group.get_command(top, topic) if topic else None
     if topic and found is None:
-        guess = nearest(name, KINDS)
+        guess = nearest(name, KINDS) or nearest(topic, group.list_commands(top))
         hint = f"Did you mean {guess}?" if guess else "`bet help kinds` lists the kinds, and `bet help` the commands."
         raise invalid(f"There is no kind or command {topic[:80]!r}.", hint)
     text = found.get_help(click.Context(found, top, topic)) if found else top.get_help()

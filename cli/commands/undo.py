@@ -29,7 +29,6 @@ _how = together(
     options.preview,
     options.message,
 )
-_POINT = "an id, a snapshot's message or a time. e0 is the start."
 _MOST_OFFERED = 20
 
 
@@ -37,23 +36,33 @@ _MOST_OFFERED = 20
     bet undo                      the newest turn; run it again to go further back
     bet undo 3 --preview          the newest three
     bet undo -i                   pick from a list
+    bet undo --turn 2             the second turn of the last session
     """)
 @click.argument("count", metavar="[N]", required=False)
 @click.option("-i", "--interactive", is_flag=True, help="Pick the turns from a list.")
 @session_filter("Only this session's turns.")
+@options.turn
 @_how
-def undo(count: str | None, interactive: bool, session: str | None, paths: Sequence[str], **flags: Any) -> None:
+def undo(
+    count: str | None, interactive: bool, session: str | None, turn: str | None, paths: Sequence[str], **flags: Any
+) -> None:
     """Take back what the agent did for the last prompt.
 
     This undoes the newest turn that has changes in force, or the newest N, and keeps everyone else's
-    work. To undo the turn that has the number N, use `bet rollback --turn N`.
+    work. To undo the turn that has the number N, use --turn N.
     """
     if count is not None and not re.fullmatch("[0-9]{1,9}", count):
-        raise click.UsageError(f"N is how many turns to undo, not {count[:80]!r}. `bet rollback` takes entry ids.")
-    if interactive and (count is not None or wants_json()):
-        raise click.UsageError("-i asks which turns to undo, so it takes no N and has no JSON form.")
+        others = (
+            "A turn goes after --turn, a session after --session and a path after --file. `bet rollback` takes ids."
+        )
+        raise click.UsageError(f"N is how many turns to undo, not {count[:80]!r}. {others}")
+    options.at_most_one({"N": count, "--turn": turn, "-i": interactive})
+    if interactive and wants_json():
+        raise click.UsageError("-i asks questions, so it has no JSON form.")
     service, how = open_for(session), UndoOptions(UNDO_TOOL, **flags)
-    if not interactive:
+    if turn is not None:
+        result = undo_turns.rollback(service, Selection(session=session, paths=paths), turn, how)
+    elif not interactive:
         result = undo_turns.undo(service, int(count or 1), session, paths, how)
     elif chosen := _pick(undo_turns.due(service, _MOST_OFFERED, session, paths, together=False)):
         result = undo_turns.undo_chosen(service, chosen, paths, how)
@@ -89,8 +98,10 @@ def _pick(offered: Sequence[undo_turns.WholeTurn]) -> list[undo_turns.WholeTurn]
 @click.option("--step", type=int, metavar="N", help="The newest N entries.")
 @session_filter("A whole session.")
 @options.turn
-@click.option("--to", metavar="POINT", help=f"Everything after {_POINT}", shell_complete=complete_entry)
-@click.option("--since", metavar="T", help="Everything from this time on: 10m, 2h, 14:30, 2026-05-01.")
+@click.option(
+    "--to", metavar="POINT", help=f"Everything after this point: {options.POINT}", shell_complete=complete_entry
+)
+@options.since_for("Everything from this time on")
 @_how
 def rollback(
     turn: str | None, skip_conflicts: bool, merge: bool, force: bool, preview: bool, message: str | None, **what: Any
@@ -121,8 +132,8 @@ def redo(force: bool, preview: bool, message: str | None) -> None:
     bet restore src/app.py --at e12
     bet restore src --at e0 --preview
     """)
-@click.argument("path", type=PATH)
-@click.option("--at", required=True, metavar="POINT", help=f"When: {_POINT}", shell_complete=complete_entry)
+@options.path_argument("The file or folder, if it is not given as the argument.", required=True)
+@click.option("--at", required=True, metavar="POINT", help=f"The point: {options.POINT}", shell_complete=complete_entry)
 @options.preview
 @options.message
 @options.author()

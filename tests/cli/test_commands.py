@@ -63,7 +63,7 @@ def test_flags_of_the_editing_commands(project):
 @pytest.mark.parametrize(
     "args",
     [
-        ["delete", "a:1", "--dry-run"],
+        ["delete", "a:1", "--previw"],
         ["replace", "a:1"],
         ["delete"],
         ["lgo"],
