@@ -56,10 +56,12 @@ WAYS = {
     "moved": lambda ws: ws.apply(
         patch=f"*** Begin Patch\n*** Update File: m.js\n*** Move to: n.js\n@@\n{HUNK}*** End Patch\n"
     ),
-    "typed": lambda ws: ws.edit_proposal(
+    "typed": lambda ws: ws.edit_boundary_condition(
         "m.js",
         edits=[{"old": GONE, "content": REST}],
         rationale="Shorter",
+        target="prod",
+        test_files=["tests/m.test.js"],
         risk_level="low",
         provenance="user_confirmed",
         execution_state="normal",
