@@ -6,14 +6,15 @@ import os
 import stat
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
-from ..errors import WriteError, invalid
+from ..errors import BetError, WriteError, invalid
 from ..model import LINK_MODE, File
 from ..text.document import Document
 from ..text.splice import line_splice
 from ..worktree.platform import kept_mode
 from . import explain, plan_builder, staleness
-from .base import Text
+from .base import EditBase, Text
 from .checks import move_target, writable
 from .patches import ChunkNotFound, FilePatch, LineSplice, Placement, parse_patch, place
 from .plan_builder import FileDraft, PlanBuilder
@@ -25,7 +26,7 @@ class Patcher:
         self.base, self.builder, self.views = builder.base, builder, views
 
     def add(self, patch: str, default_file: str | None) -> None:
-        parts = parse_patch(patch, default_file)
+        parts = parse_patch(patch, default_file, partial(names_file, self.base))
         check_file_count(len(parts))
         for part in parts:
             if part.action == "create":
@@ -120,6 +121,14 @@ class Patcher:
         ranges = staleness.follow(self.base, text, view, [(item.start, item.end) for item in placement.splices])
         splices = (LineSplice(*lines, item.lines) for item, lines in zip(placement.splices, ranges, strict=True))
         return replace(placement, splices=tuple(splices))
+
+
+def names_file(base: EditBase, name: str) -> bool:
+    """Say whether a word above a block is a file's name. A folder's is not, since `tests` may well be a heading."""
+    try:
+        return base.exists(name) and base.file_state(base.resolve(name)).file is not None
+    except BetError:
+        return False
 
 
 def _as_read(document: Document, line: str) -> str:

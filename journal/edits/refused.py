@@ -9,6 +9,7 @@ import contextlib
 import json
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, cast
 
 from ..errors import BetError
@@ -108,8 +109,9 @@ def _patch_pins(base: EditBase, arguments: Mapping[str, Any]) -> dict[str, str |
     with contextlib.suppress(BetError):
         if isinstance(patch := arguments["patch"], str):
             from .patches import parse_patch
+            from .patching import names_file
 
-            for part in parse_patch(patch, str(arguments.get("file", "")) or None):
+            for part in parse_patch(patch, str(arguments.get("file", "")) or None, partial(names_file, base)):
                 with contextlib.suppress(BetError):
                     path = base.resolve(part.file, follow=part.action != "remove")
                     file = base.file_state(path).file

@@ -40,7 +40,7 @@ SAME_CHANGE = [
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 @pytest.mark.parametrize("text", SAME_CHANGE)
 def test_every_spelling_gives_the_same_change(text, ending):
-    (patch,) = parse_patch(text.replace("\n", ending))
+    (patch,) = parse_patch(text.replace("\n", ending), exists="f".__eq__)
     assert (patch.file, patch.action, patch.to, patch.mode) == ("f", "update", None, None)
     assert [(chunk.old, chunk.new) for chunk in patch.chunks] == [(("a",), ("b",))]
 
@@ -69,7 +69,9 @@ def test_a_created_file_has_its_exact_text(text, content):
 
 
 def test_blocks_of_one_file_are_merged():
-    patches = parse_patch(f"f\n{BLOCK}my notes.txt\n{BLOCK}Now this one too.\n{BLOCK}f\n{BLOCK}")
+    patches = parse_patch(
+        f"f\n{BLOCK}my notes.txt\n{BLOCK}Now this one too.\n{BLOCK}f\n{BLOCK}", None, "my notes.txt".__eq__
+    )
     assert [(patch.file, len(patch.chunks)) for patch in patches] == [("f", 2), ("my notes.txt", 2)]
 
 

@@ -5,14 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import replace
 
+from ...errors import InvalidError
 from .model import Chunk, FilePatch
-from .source import BODY_HINT, CUT_HINT, NUMBERS, Source, chunk_of
+from .prose import FENCE, is_sentence, may_be_prose
+from .source import BODY_HINT, CUT_HINT, NUMBERS, Source, chunk_of, unpadded
 
 _BEGIN = "*** Begin Patch"
 _END = "*** End Patch"
 _END_OF_FILE = "*** End of File"
 _MOVE = "*** Move to:"
 _SECTION = re.compile(r"\*\*\* (Add|Update|Delete) File:(.*)")
+_DIRECTIVE = re.compile(r"\s*\*\*\* (?:\w+ (?:File|to):|End of File|Begin Patch)", re.IGNORECASE)
 _SECTION_HINT = "Open each section with `*** Add File: PATH`, `*** Update File: PATH` or `*** Delete File: PATH`."
 
 
@@ -20,18 +23,26 @@ def parse_codex(source: Source) -> list[FilePatch]:
     """Read every envelope in the text. A heredoc, a fence or prose may surround them."""
     parts: list[FilePatch] = []
     at = 0
+    bullet = None
     while at < len(source):
         line = source[at].strip()
         if line == _BEGIN:
             end = _find_end(source, at)
             parts += _sections(source, at, end)
-            at = end
-        elif line.startswith("*** ") or re.match(r"[-+][^- ]|\+ ", source[at]):
-            raise source.fault(at, "A change is outside the envelope", f"Put it between `{_BEGIN}` and `{_END}`.")
+            at, bullet = end, None
+        elif _DIRECTIVE.match(line) or not may_be_prose(source[at]):
+            raise _outside(source, at)
+        elif line == _END and bullet is not None:  # The envelope may have been closed too early.
+            raise _outside(source, bullet)
         else:
             source.require_prose(at)
+            bullet = at if source[at].startswith(("-", "+")) else bullet
         at += 1
     return parts
+
+
+def _outside(source: Source, at: int) -> InvalidError:
+    return source.fault(at, "A change is outside the envelope", f"Put it between `{_BEGIN}` and `{_END}`.")
 
 
 def _find_end(source: Source, begin: int) -> int:
@@ -60,58 +71,87 @@ def _sections(source: Source, begin: int, end: int) -> list[FilePatch]:
         header = _SECTION.match(line.strip())
         if header and not (headers and headers[-1][1] == "Update" and _may_be_context(line)):
             headers.append((at, header[1], source.checked_path(at, header[2].strip())))
-        elif not headers and line.strip():
+        elif not headers and not _is_aside(line):
             raise source.fault(at, "A section header is missing", _SECTION_HINT)
     if not headers:
         raise source.fault(begin, "There is no section in the envelope", _SECTION_HINT)
     stops = [at for at, _, _ in headers[1:]] + [end]
     readers = {"Add": _add, "Update": _update, "Delete": _delete}
     return [
-        readers[verb](source, file, at, _without_trailing_empties(source, at + 1, stop))
+        readers[verb](source, file, at, range(at + 1, stop))
         for (at, verb, file), stop in zip(headers, stops, strict=True)
     ]
 
 
-def _without_trailing_empties(source: Source, start: int, stop: int) -> range:
-    while stop > start and not source[stop - 1]:
-        stop -= 1
-    return range(start, stop)
+def _is_aside(line: str) -> bool:
+    """Say whether a line inside an envelope is blank, a fence or a sentence."""
+    return not line.strip() or (line[0] not in " -+" and bool(FENCE.match(line) or is_sentence(line)))
 
 
-def _add(source: Source, file: str, header: int, body: range) -> FilePatch:
+def _before_asides(source: Source, lines: range) -> tuple[range, list[int]]:
+    """Split off the fences and sentences that end a chunk or a section. Also return where the sentences are."""
+    stop = lines.stop
+    for at in reversed(lines):
+        if not _is_aside(source[at]):
+            break
+        if source[at].strip():
+            stop = at
+    sentences = [at for at in range(stop, lines.stop) if source[at].strip() and not FENCE.match(source[at])]
+    return range(lines.start, stop), sentences
+
+
+def _add(source: Source, file: str, header: int, whole: range) -> FilePatch:
+    body, sentences = _before_asides(source, whole)
+    # An unmarked line may be the file's own, unless it leads up to the next section, or is a fence that the file
+    # has no need of.
+    leads_on = not sentences or (source[sentences[-1]].endswith(":") and _SECTION.match(source[whole.stop].strip()))
+    if not leads_on or sum(bool(FENCE.match(source[at][1:])) for at in body) % 2:
+        body, sentences = whole, []
+    body = source.before_blanks(body)
     if body and source[body[-1]].strip() == _END_OF_FILE:
         body = body[:-1]
     for at in body:
         if source[at][:1] not in ("+", ""):
             raise source.fault(at, "A line of a new file lacks its `+`", "Start each of its lines with `+`.")
     content = "".join(source.verbatim(at, header).removeprefix("+") + "\n" for at in body)
-    return FilePatch(file, "create", content=content, line=header + 1)
+    return FilePatch(file, "create", content=content, warnings=tuple(map(source.ignored, sentences)), line=header + 1)
 
 
 def _delete(source: Source, file: str, header: int, body: range) -> FilePatch:
     for at in body:
-        if source[at].strip():
+        if not _is_aside(source[at]):
             raise source.fault(at, "A deletion has a body", "Put no lines after `*** Delete File:`.")
     return FilePatch(file, "remove", line=header + 1)
 
 
 def _update(source: Source, file: str, header: int, body: range) -> FilePatch:
-    at, to = source.next_filled(body.start), None
-    if source[at].strip().startswith(_MOVE):
-        to = source.checked_path(at, source[at].strip().removeprefix(_MOVE).strip())
-        at += 1
+    at, to = body.start, None
+    if source[move := source.next_text(at)].strip().startswith(_MOVE):
+        to = source.checked_path(move, source[move].strip().removeprefix(_MOVE).strip())
+        at = move + 1
     chunks: list[Chunk] = []
-    while (at := source.next_filled(at)) < body.stop:
-        chunk, at = _chunk(source, at, body.stop)
-        chunks.append(replace(chunk, follows=bool(chunks)))
+    warnings: list[str] = []
+    while (at := _next_chunk(source, at, body.stop)) < body.stop:
+        chunk, at, sentences = _chunk(source, at, body.stop, follows=bool(chunks))
+        chunks.append(chunk)
+        warnings += map(source.ignored, sentences)
     if to is None and not any(chunk.changes for chunk in chunks):
         raise source.fault(header, "Nothing is changed by the section", BODY_HINT)
     if chunks and not chunks[-1].old and not chunks[-1].anchors and chunks[-1].start is None:
         chunks[-1] = replace(chunks[-1], at_end=True)  # Codex appends lines that come with no context.
-    return FilePatch(file, "update", to=to, chunks=tuple(chunks), line=header + 1)
+    return FilePatch(file, "update", to=to, chunks=tuple(chunks), warnings=tuple(warnings), line=header + 1)
 
 
-def _chunk(source: Source, first: int, stop: int) -> tuple[Chunk, int]:
+def _next_chunk(source: Source, first: int, stop: int) -> int:
+    """Find where the next chunk begins. Without `@@`, a line of spaces is its first line of context."""
+    at = next((at for at in range(first, stop) if not _is_aside(source[at])), stop)
+    if at == stop or source[at].startswith("@@"):
+        return at
+    return next(line for line in range(first, stop) if (source[line] and not FENCE.match(source[line])) or line == at)
+
+
+def _chunk(source: Source, first: int, stop: int, *, follows: bool) -> tuple[Chunk, int, list[int]]:
+    """Read a chunk. Also return where it ends, and where the sentences after it are."""
     at, start = first, None
     anchors: list[str] = []
     while source[at].startswith("@@"):
@@ -122,13 +162,22 @@ def _chunk(source: Source, first: int, stop: int) -> tuple[Chunk, int]:
         at += 1
     opening = at
     while at < stop and not source[at].startswith("@@") and source[at].rstrip() != _END_OF_FILE:
-        if source[at][:1] not in ("", " ", "-", "+"):
-            hint = _SECTION_HINT if source[at].startswith("***") else BODY_HINT
-            raise source.fault(at, "A line is neither context nor a change", hint)
         at += 1
-    body = _without_trailing_empties(source, opening, at)
-    if not body:
+    whole, sentences = _before_asides(source, range(opening, at))
+    while whole and not source[whole[-1]].startswith((" ", "-", "+")) and not source[whole[-1]].strip():
+        whole = whole[:-1]
+    for line in whole:
+        if source[line][:1] not in ("", " ", "-", "+"):
+            hint = _SECTION_HINT if source[line].startswith("***") else BODY_HINT
+            raise source.fault(line, "A line is neither context nor a change", hint)
+    if not whole:
         raise source.fault(first, "A chunk has no lines", BODY_HINT)
     at_end = source[at].rstrip() == _END_OF_FILE
-    chunk = chunk_of(first, (source[line] for line in body))
-    return replace(chunk, start=start, anchors=tuple(anchors), at_end=at_end), at + at_end
+
+    def read(body: range) -> Chunk:
+        chunk = chunk_of(first, (source[line] for line in body))
+        return replace(chunk, start=start, anchors=tuple(anchors), at_end=at_end, follows=follows)
+
+    body = unpadded(source, whole) or whole
+    chunk = read(body)
+    return replace(chunk, longer=read(whole) if chunk.old and body != whole else None), at + at_end, sentences

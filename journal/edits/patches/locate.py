@@ -33,6 +33,17 @@ class ChunkLocator:
             series[-1].append(chunk)
         return [match for run in series for match in self._series(run)]
 
+    def reading(self, chunk: Chunk) -> Chunk:
+        """Return a chunk's longer reading if the file holds it, and the line numbers do not say otherwise."""
+        longer = chunk.longer
+        if longer is None or (self._is_at_start(chunk) and not self._is_at_start(longer)):
+            return chunk
+        return longer if self._matches(longer, 0, 1) else chunk
+
+    def _is_at_start(self, chunk: Chunk) -> bool:
+        start = chunk.start
+        return start is not None and tuple(self._lines[start : start + len(chunk.old)]) == chunk.old
+
     def _series(self, chunks: list[Chunk]) -> Iterator[LooseMatch]:
         ordered = self._in_order(chunks) if len(chunks) > 1 else None
         options = ordered or [self._matches(chunk, 0, _LISTED + 1) for chunk in chunks]
@@ -71,9 +82,8 @@ class ChunkLocator:
             floor = max(floor, scopes[0].start)
         if chunk.at_end:
             floor = max(floor, len(self._lines) - len(chunk.old))
-        start = chunk.start
-        if start is not None and start >= floor and tuple(self._lines[start : start + len(chunk.old)]) == chunk.old:
-            return [LooseMatch(start, EXACTLY)]
+        if chunk.start is not None and chunk.start >= floor and self._is_at_start(chunk):
+            return [LooseMatch(chunk.start, EXACTLY)]
 
         # Any kind of match under the anchor beats one that merely comes after it.
         def beyond(at: int) -> bool:

@@ -38,6 +38,10 @@ class Chunk:
     final_newline: bool | None = None
     missing: int = 0
     """How many more old lines the header promised, when the patch seems to be cut off here."""
+    longer: Chunk | None = None
+    """The chunk together with the lines after it, which look like padding or prose. It counts if the file holds it."""
+    prose: tuple[str, ...] = ()
+    """The lines after the chunk that were taken for prose, though they may be its own with their marks wrong."""
 
     @property
     def label(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from ...errors import InvalidError
 from .codex import parse_codex
 from .model import FilePatch
+from .names import Exists
 from .search_replace import parse_blocks
 from .source import Source
 from .unified import parse_unified
@@ -16,24 +17,25 @@ _FORMATS_HINT = (
 )
 
 
-def parse_patch(text: str, default_file: str | None = None) -> tuple[FilePatch, ...]:
+def parse_patch(text: str, default_file: str | None = None, exists: Exists = lambda _: False) -> tuple[FilePatch, ...]:
     """Parse a unified diff, a Codex envelope or SEARCH/REPLACE blocks.
 
-    `default_file` serves chunks that name no file. A path is the `file` of several results only when
-    it is copied, or renamed and created anew; no two results end up at one path.
+    `default_file` serves chunks that name no file. `exists` says whether a name is a file's, which tells a bare word
+    from prose. A path is the `file` of several results only when it is copied, or renamed and created anew; no two
+    results end up at one path.
     """
     source = Source(text)
     match next(filter(None, map(source.format_at, range(len(source)))), None):
         case "unified":
-            parts = parse_unified(source, default_file)
+            parts = parse_unified(source, default_file, exists)
         case "codex":
             parts = parse_codex(source)
         case "blocks":
-            parts = parse_blocks(source, default_file)
+            parts = parse_blocks(source, default_file, exists)
         case _:
             parts = []
     if not parts:
-        first = source.next_filled(0)
+        first = source.next_text(0)
         if first == len(source):
             raise InvalidError("malformed", "The patch is empty.", _FORMATS_HINT)
         raise source.fault(first, "No change in a known format is found, starting", _FORMATS_HINT)

@@ -12,7 +12,7 @@ from ...errors import InvalidError, invalid
 from ...text.matching import EXACTLY, LooseMatch
 from .locate import ChunkLocator, unplaced
 from .model import Chunk, ChunkNotFound, FilePatch, LineSplice, Placement
-from .source import BOM, CUT_HINT
+from .source import BOM, CUT_HINT, PROSE_HINT, quote
 
 
 def place(patch: FilePatch, lines: Sequence[str]) -> Placement:
@@ -20,17 +20,22 @@ def place(patch: FilePatch, lines: Sequence[str]) -> Placement:
 
     Every chunk refers to `lines` as given, and lands in the one place that it can mean or not at all.
     """
-    chunks = _without_bom(patch.chunks, lines)
+    locator = ChunkLocator(patch.file, lines)
+    chunks = _without_bom([locator.reading(chunk) for chunk in patch.chunks], lines)
     if patch.action == "remove":
         return _removal(patch, chunks, lines)
-    placed = list(zip(chunks, ChunkLocator(patch.file, lines).locate(chunks), strict=True))
+    placed = list(zip(chunks, locator.locate(chunks), strict=True))
     _check_numbers(patch.file, placed)
     warnings = list(patch.warnings)
     edits: list[tuple[Chunk, list[LineSplice]]] = []
     for chunk, match in placed:
         _check_whole(chunk, match, lines)
+        _check_prose(patch.file, chunk, match, lines)
         if splices := _splices(patch.file, chunk, match, lines):
             edits.append((chunk, splices))
+        left_out = chunk.longer.old[len(chunk.old) :] if chunk.longer else ()
+        if line := next(filter(str.strip, left_out), None):
+            warnings.append(f"{chunk.label} is followed by lines that were taken for prose: {quote(line.strip())}")
         if match.how != EXACTLY:
             warnings.append(f"{chunk.label} matched line {match.start + 1} of {patch.file} {match.how}.")
         elif lines and not chunk.old and chunk.start is None:
@@ -92,6 +97,21 @@ def _check_whole(chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -> None:
             f"The hunk at line {chunk.line} of the patch is shorter than its header says, and seems cut off.",
             f"{CUT_HINT} If it is whole, correct the counts on that line.",
         )
+
+
+def _check_prose(file: str, chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -> None:
+    """Refuse if the prose after a chunk has a line like a change, and quotes the lines that come next in the file."""
+    if not any(line.startswith(("-", "+")) and line.strip("-+ ") for line in chunk.prose):
+        return
+    end = match.start + len(chunk.old)
+    following = {line.strip() for line in lines[end : end + len(chunk.prose) + 1]} - {""}
+    for line in chunk.prose:
+        if following & {line.strip(), line.removeprefix("-").strip()}:
+            raise InvalidError(
+                "malformed",
+                f"{chunk.label} is followed by {quote(line)}, which looks like prose but is also in {file} there.",
+                PROSE_HINT,
+            )
 
 
 def _splices(file: str, chunk: Chunk, match: LooseMatch, lines: Sequence[str]) -> list[LineSplice]:

@@ -12,12 +12,12 @@ from .model import Chunk, LineSplice
 
 LONGEST_PATH = 4096
 BOM = "\ufeff"
-FENCE = re.compile(r"\s*(?:`{3,}+|~{3,}+)[^`]*$")
 SEARCH = re.compile(r"\s*(<{5,9}) SEARCH>?\s*$")
 MAIL = re.compile(r"From [0-9a-f]{40,64} ")
 NUMBERS = re.compile(r"@@ *-(\d{1,15})(?:,(\d{1,15}))? +\+(\d{1,15})(?:,(\d{1,15}))?(?: *@@|\s*$)")
 BODY_HINT = "Start each line of a chunk with a space (unchanged), `-` (removed) or `+` (added)."
 CUT_HINT = "Send the whole patch again."
+PROSE_HINT = "If it is prose, leave it out or fence the patch. If it is a change, correct the hunk's marks and counts."
 
 _CODEX = re.compile(r"\s*\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File:)")
 _UNIFIED = re.compile(r"@@|diff --(?:git|cc|combined) |Binary files .* differ$|Submodule \S+ [0-9a-f]+\.\.")
@@ -49,6 +49,19 @@ class Source:
             at += 1
         return at
 
+    def next_text(self, at: int) -> int:
+        """Find the first line from `at` on that holds more than blanks, or the end."""
+        while at < len(self.lines) and not self.lines[at].strip():
+            at += 1
+        return at
+
+    def before_blanks(self, lines: range) -> range:
+        """Return a range without the lines at its end that hold only blanks."""
+        stop = lines.stop
+        while stop > lines.start and not self[stop - 1].strip():
+            stop -= 1
+        return range(lines.start, stop)
+
     def names_files(self, at: int) -> bool:
         return self[at].startswith("--- ") and self[at + 1].startswith("+++ ")
 
@@ -72,6 +85,10 @@ class Source:
             raise self.fault(at, "A path is missing or impossible", "Give the file's path on that line.")
         return name
 
+    def ignored(self, at: int) -> str:
+        """Return the warning for a line that was taken for prose, though it might have been meant as a change."""
+        return f"Line {at + 1} of the patch was taken for prose, and not applied: {quote(self[at])}"
+
     def fault(self, at: int, problem: str, hint: str) -> InvalidError:
         return InvalidError("malformed", f"{problem} at line {at + 1} of the patch: {quote(self[at])}", hint)
 
@@ -90,3 +107,11 @@ def chunk_of(at: int, body: Iterable[str]) -> Chunk:
         if changed:
             changes.append(LineSplice(start, len(old), tuple(line[1:] for line in run if line[0] == "+")))
     return Chunk(at + 1, tuple(old), tuple(changes))
+
+
+def unpadded(source: Source, body: range) -> range:
+    """Return a chunk's lines without the blank ones at its end, unless they are all the context that it has."""
+    short = source.before_blanks(body)
+    if any(source[at][:1] in ("", " ", "-") for at in short):
+        return short
+    return range(body.start, next((at + 1 for at in reversed(body) if source[at] == " "), short.stop))

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from dataclasses import dataclass, replace
 
 from .headers import GIT, Header, read_header, refuse_unsupported
 from .model import Chunk, FilePatch
-from .source import BODY_HINT, CUT_HINT, FENCE, MAIL, NUMBERS, Source, chunk_of
+from .names import Exists, check_no_other
+from .prose import BULLET, CLOSING_FENCE, FENCE, is_sentence, may_be_prose
+from .source import BODY_HINT, CUT_HINT, MAIL, NUMBERS, PROSE_HINT, Source, chunk_of, unpadded
 
 _TOOL_LINE = re.compile(r"diff |Index: |={20,}$|Only in |Common subdirectories: |-- $")
-_MARKDOWN = re.compile(r"- \S|-{3,}$")
+_HEADER_HINT = "Put `--- a/PATH` and `+++ b/PATH` lines before it."
 
 _FULL_CONTEXT = 3
 _HALF_HEADER = re.compile(r"--- (?:a/|/dev/null)|\+\+\+ (?:b/|/dev/null)")
@@ -23,6 +26,14 @@ class ParsedHunk:
     body: range
     shortfall: tuple[int, int] | None
     """How many more old and new lines the header promises than there are. None without numbers."""
+    longer: ParsedHunk | None = None
+    """The hunk together with the lines after it, which look like padding or prose but have a hunk's marks."""
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def with_context(self) -> ParsedHunk:
+        """The longer reading if all that it adds is context, so that nothing in it needs a check as prose."""
+        return self.longer if self.longer and self.longer.chunk.changes == self.chunk.changes else self
 
     @property
     def is_exact(self) -> bool:
@@ -33,17 +44,19 @@ class ParsedHunk:
         return self.shortfall is not None and self.shortfall[1] > self.shortfall[0] >= 0
 
 
-def parse_unified(source: Source, default_file: str | None) -> list[FilePatch]:
-    return _DiffParser(source, default_file).read()
+def parse_unified(source: Source, default_file: str | None, exists: Exists) -> list[FilePatch]:
+    return _DiffParser(source, default_file, exists).read()
 
 
 class _DiffParser:
     """Reads headers, hunks and the prose between them, which must not look like a change."""
 
-    def __init__(self, source: Source, default_file: str | None) -> None:
+    def __init__(self, source: Source, default_file: str | None, exists: Exists) -> None:
         self._source = source
         self._default_file = default_file
+        self._exists = exists
         self._at = 0
+        self._fences = [at for at, line in enumerate(source.lines) if line[:1] in ("`", "~", "<") and FENCE.match(line)]
         self._fenced = False
 
     def read(self) -> list[FilePatch]:
@@ -67,8 +80,7 @@ class _DiffParser:
         if not source[at].startswith("@@"):
             return read_header(source, at, self._default_file)
         if self._default_file is None:
-            hint = "Put `--- a/PATH` and `+++ b/PATH` lines before it."
-            raise source.fault(at, "No file is named for the hunk", hint)
+            raise source.fault(at, "No file is named for the hunk", _HEADER_HINT)
         return Header(FilePatch(self._default_file, "update", line=at + 1), at)
 
     def _hunks(self, header: Header) -> list[ParsedHunk]:
@@ -77,64 +89,111 @@ class _DiffParser:
         growth = 0
         self._at = header.end
         unmarked = source[self._at].startswith((" ", "-", "+")) and source.names_files(self._at - 2)
-        if not unmarked or source.names_files(self._at):
+        if not unmarked or source.names_files(self._at) or source[source.next_text(self._at)].startswith("@@"):
             self._skip_prose(None)
         while source[self._at].startswith(("@@", " ", "-", "+")) and not source.names_files(self._at):
             refuse_unsupported(source, self._at)
-            hunk = _read_hunk(source, self._at, header, growth)
-            hunks.append(hunk)
+            hunk = _read_hunk(source, self._at, header, growth, self._fenced)
             growth += len(hunk.chunk.new) - len(hunk.chunk.old)
-            self._at = hunk.body.stop
-            self._skip_prose(hunk)
+            self._at = hunk.with_context.body.stop
+            hunks.append(_with_prose(source, hunk, self._skip_prose(hunk.with_context)))
+            if source[self._at].startswith("@@"):
+                between = range((hunk.longer or hunk).body.stop, self._at)
+                check_no_other(source, between, header.patch.file, self._exists, _HEADER_HINT)
         return hunks
 
-    def _skip_prose(self, after: ParsedHunk | None) -> None:
-        """Move to the next header or hunk."""
+    def _skip_prose(self, after: ParsedHunk | None) -> range:
+        """Move to the next header or hunk. Return the lines that may have been meant as more of the hunk `after`.
+
+        Until a fence or another program's line closes a hunk, text may be a line that lost its mark.
+        """
         source, first = self._source, self._at
         in_mail = False
-        # Until a fence or another program's line closes a hunk, text may be a line that lost its mark.
-        open_hunk = after
+        closed = None if after else first
         for at in range(first, len(source)):
             line = source[at]
-            self._at = at
             if line.startswith(GIT) or (not in_mail and (line.startswith("@@") or source.names_files(at))):
-                return
+                break
             if in_mail and source.names_files(at) and source[at + 2].startswith("@@"):
-                return
+                break
             refuse_unsupported(source, at)
             in_mail = in_mail or MAIL.match(line) is not None
-            if in_mail or not line:
+            if not line.strip():
                 continue
-            source.require_prose(at)
-            if _TOOL_LINE.match(line):
-                open_hunk = None
+            if not in_mail:
+                source.require_prose(at)
+            if in_mail or _TOOL_LINE.match(line):
+                closed = at if closed is None else closed
             elif FENCE.match(line):
-                self._fenced = not self._fenced
-                open_hunk = None
-            elif self._may_be_change(at, after, open_hunk):
-                culprit = source.next_filled(first) if open_hunk else at
-                raise source.fault(culprit, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
-        self._at = len(source)
+                self._fenced = self._opens(at, follows_hunk=closed is None)
+                closed = at if closed is None else closed
+            elif after and closed is None:
+                self._check_trailing(at, after)
+            elif not may_be_prose(line) or (line.startswith(("-", "+")) and self._may_go_on(at, after)):
+                raise source.fault(at, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
+        else:
+            at = len(source)
+        self._at = at
+        return range(first, at if closed is None else closed)
 
-    def _may_be_change(self, at: int, after: ParsedHunk | None, open_hunk: ParsedHunk | None) -> bool:
-        line = self._source[at]
-        if line.startswith(("-", "+")):
-            unfinished = after is not None and not after.is_exact and (open_hunk or self._source[at - 1][:1] == "`")
-            return self._fenced or bool(unfinished) or not _MARKDOWN.match(line)
-        if open_hunk is None:
+    def _opens(self, at: int, *, follows_hunk: bool) -> bool:
+        """Say whether a fence opens a block that the next fence closes. A stray fence does not."""
+        source = self._source
+        if CLOSING_FENCE.match(source[at]) and (self._fenced or follows_hunk or "<" in source[at]):
             return False
-        adjoins = at == open_hunk.body.stop
-        if open_hunk.is_exact:
-            return adjoins and self._source[at + 1].startswith((" ", "-", "+"))
-        return adjoins or self._fenced or open_hunk.lacks_additions
+        following = bisect_left(self._fences, at + 1)
+        return following < len(self._fences) and CLOSING_FENCE.match(source[self._fences[following]]) is not None
+
+    def _may_go_on(self, at: int, after: ParsedHunk | None) -> bool:
+        """Say whether a bullet may be a change: it is fenced, or follows a fence that may be a line of the hunk."""
+        is_unfinished = after is not None and not after.is_exact and after.body.stop == at - 1
+        return self._fenced or (is_unfinished and self._source[at - 1].startswith("`"))
+
+    def _check_trailing(self, at: int, hunk: ParsedHunk) -> None:
+        """Refuse a line after a hunk unless it is prose. Only the file can settle a `-` bullet, so that passes."""
+        source = self._source
+        line, lead = source[at], source.next_text(hunk.body.stop)
+        adjoins = lead == hunk.body.stop and source[lead - 1] != ""
+        is_introduced = not source[lead].startswith(("-", "+", " ")) and is_sentence(source[lead])
+        if line.startswith(("-", "+")):
+            is_prose = may_be_prose(line) and not self._fenced
+            if is_prose and line.startswith("+") and not is_introduced:
+                raise source.fault(at, "A line may be an added line or an item of a list,", PROSE_HINT)
+        elif at != lead or hunk.longer:
+            is_prose = True
+        elif hunk.is_exact:
+            goes_on = source[at + 1].startswith((" ", "-", "+")) and not source.names_files(at + 1)
+            is_prose = not (adjoins and goes_on) or is_sentence(line)
+        else:
+            is_prose = not self._fenced and (is_sentence(line) or not (adjoins or hunk.lacks_additions))
+        if not is_prose:
+            raise source.fault(lead, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
+
+
+def _with_prose(source: Source, hunk: ParsedHunk, prose: range) -> ParsedHunk:
+    """Give a hunk the lines after it, for the file to confirm as prose, and a warning if the counts do not."""
+    lead = source.next_text(prose.start)
+    if lead >= prose.stop:
+        return hunk
+    lines, read = tuple(source.lines[prose.start : prose.stop]), hunk.with_context
+    if read is hunk.longer:
+        hunk = replace(hunk, longer=replace(read, chunk=replace(read.chunk, prose=lines)))
+    hunk = replace(hunk, chunk=replace(hunk.chunk, prose=lines))
+    has_additions = read.lacks_additions or any(source[at].startswith("+") for at in prose)
+    is_plain = lead > prose.start and is_sentence(source[lead]) and not has_additions
+    if hunk.is_exact or read.is_exact or is_plain or read.longer:
+        return hunk
+    return replace(hunk, warnings=(source.ignored(lead),))
 
 
 def _complete(source: Source, header: Header, hunks: list[ParsedHunk]) -> FilePatch:
     patch = header.patch
-    chunks = [hunk.chunk for hunk in hunks]
-    if hunks and source.next_filled(hunks[-1].body.stop) == len(source):
-        chunks[-1], warnings = _check_last(source, hunks[-1], header)
-        patch = replace(patch, warnings=warnings)
+    patch = replace(patch, warnings=tuple(warning for hunk in hunks for warning in hunk.warnings))
+    chunks = [replace(hunk.chunk, longer=hunk.longer.chunk if hunk.longer else None) for hunk in hunks]
+    if hunks and source.next_text(hunks[-1].body.stop) == len(source):
+        last, warnings = _check_last(source, hunks[-1].longer or hunks[-1], header)
+        chunks[-1] = replace(chunks[-1], longer=last) if hunks[-1].longer else last
+        patch = replace(patch, warnings=(*patch.warnings, *warnings))
     if patch.action == "create" and hunks:
         return replace(patch, content=_content(source, hunks))
     if header.needs_hunks and not any(chunk.changes for chunk in chunks):
@@ -171,20 +230,61 @@ def _changes_endings(source: Source, hunk: ParsedHunk) -> bool:
     return differs and not source.raw[hunk.body.start - 1].endswith("\r")
 
 
-def _read_hunk(source: Source, first: int, header: Header, growth: int) -> ParsedHunk:
+def _read_hunk(source: Source, first: int, header: Header, growth: int, fenced: bool) -> ParsedHunk:
     """Read the hunk at `first`. `growth` is the number of lines that the file's earlier hunks add."""
     numbers = NUMBERS.match(source[first])
     opening = first + source[first].startswith("@@")
-    counts = (int(numbers[2] or 1), int(numbers[4] or 1)) if numbers else None
-    counted = _counted_end(source, opening, counts, header) if counts else None
-    body = range(opening, counted or _evident_end(source, opening))
+    counted = _counted_end(source, opening, _counts(numbers), header) if numbers else None
+    if counted and _ends_hunk(source, counted):
+        whole = range(opening, counted)
+        body = _before_fence(source, whole)  # Padding may make up for counts that are too high.
+    else:
+        whole = range(opening, _evident_end(source, opening))
+        body = unpadded(source, whole) if fenced else _before_prose(source, whole, counted)
+    hunk = _hunk_of(source, first, body or whole, growth)
+    if hunk.body == whole or not hunk.chunk.old:
+        return hunk
+    longer = _hunk_of(source, first, whole, growth)
+    return longer if longer.is_exact and header.generated else replace(hunk, longer=longer)
+
+
+def _counts(numbers: re.Match[str]) -> tuple[int, int]:
+    return int(numbers[2] or 1), int(numbers[4] or 1)
+
+
+def _before_prose(source: Source, whole: range, counted: int | None) -> range:
+    """Return a hunk's lines without the list or indented text that follows its counted end, or a blank line."""
+    changes = [at for at in whole if source[at].startswith(("-", "+", "\\"))]
+    if not changes:
+        return whole
+    last_sure = max((at for at in changes if source[at][0] == "\\" or not may_be_prose(source[at])), default=changes[0])
+    for at in range(last_sure + 1, source.before_blanks(whole).stop):
+        follows_text = bool(source[at - 1].strip()) or source[at - 1] == " "
+        if at == counted or (follows_text and source[at] != " " and not source[at].strip()):
+            line = source[source.next_text(at)]
+            # Where lines are indented by one space, as in a C comment, a change looks like a bullet.
+            is_alike = BULLET.match(source[at]) and any(map(BULLET.match, source.lines[whole.start : at]))
+            if not is_alike and (line.startswith(("-", "+")) or is_sentence(line)):
+                return range(whole.start, at)
+    body = _before_fence(source, whole)
+    return range(whole.start, counted) if counted and changes[-1] < counted < body.stop else body
+
+
+def _before_fence(source: Source, whole: range) -> range:
+    """Return a hunk's lines without the padding and the indented fence that may end them."""
+    body = unpadded(source, whole)
+    return unpadded(source, body[:-1]) if len(body) > 1 and FENCE.match(source[body[-1]]) else body
+
+
+def _hunk_of(source: Source, first: int, body: range, growth: int) -> ParsedHunk:
+    numbers = NUMBERS.match(source[first])
     lines = [source[at] for at in body if not source[at].startswith("\\")]
     if not lines:
         raise source.fault(first, "A hunk has no lines", BODY_HINT)
     chunk = _with_ending(source, body, chunk_of(first, lines))
-    if not numbers or not counts:
+    if not numbers:
         return ParsedHunk(chunk, body, None)
-    old_start, new_start = int(numbers[1]), int(numbers[3])
+    old_start, new_start, counts = int(numbers[1]), int(numbers[3]), _counts(numbers)
     if chunk.old:
         chunk = replace(chunk, start=old_start - 1)
     elif counts[0] == 0 and new_start - old_start - 1 in (0, growth):
@@ -213,7 +313,7 @@ def _check_last(source: Source, hunk: ParsedHunk, header: Header) -> tuple[Chunk
 
 
 def _counted_end(source: Source, at: int, counts: tuple[int, int], header: Header) -> int | None:
-    """Return where the counts end the hunk, or None if the lines there disagree."""
+    """Return where the counts end the hunk, or None if its lines cannot meet them."""
     old, new = counts
     while old > 0 or new > 0 or source[at].startswith("\\"):
         tag = source[at][:1]
@@ -222,10 +322,16 @@ def _counted_end(source: Source, at: int, counts: tuple[int, int], header: Heade
         old -= tag in ("", " ", "-")
         new -= tag in ("", " ", "+")
         at += 1
-    following = source.next_filled(at)
+    return at if (old, new) == (0, 0) else None
+
+
+def _ends_hunk(source: Source, at: int) -> bool:
+    """Say whether nothing from this line on, blanks apart, looks like more of a hunk."""
+    following = source.next_text(at)
     is_signature = source[at] == "-- " and source[at + 1][:1] not in (*_BODY, "@")
-    ended = following == len(source) or source[following][0] not in _BODY or source.names_files(following)
-    return at if (old, new) == (0, 0) and (ended or is_signature) else None
+    return (
+        following == len(source) or source[following][0] not in _BODY or source.names_files(following) or is_signature
+    )
 
 
 def _evident_end(source: Source, opening: int) -> int:
@@ -234,7 +340,7 @@ def _evident_end(source: Source, opening: int) -> int:
     while at < len(source) and source[at][:1] in _BODY and not _opens_file(source, at):
         if source[at] == "-- " and re.match(r"\d+\.\d", source[at + 1]):
             break  # The signature of `git format-patch`.
-        if _HALF_HEADER.match(source[at]):
+        if _HALF_HEADER.match(source[at]) or (source[at].startswith("+++ ") and source[at + 1].startswith("@@")):
             raise source.fault(at, "A file header is incomplete", "Give a `---` line, a `+++` line, then `@@`.")
         at += 1
         if source[at - 1]:
@@ -243,7 +349,7 @@ def _evident_end(source: Source, opening: int) -> int:
 
 
 def _opens_file(source: Source, at: int) -> bool:
-    return source.names_files(at) and source[at + 2].startswith("@@")
+    return source.names_files(at) and source[source.next_text(at + 2)].startswith("@@")
 
 
 def _repeats_name(source: Source, at: int) -> bool:
