@@ -46,6 +46,29 @@ def request(rng, arguments, damage):
     return "{" + ",".join(rng.sample([params, '"jsonrpc":"2.0","id":1'], 2)) + "}"
 
 
+STRAY_MEMBERS = (
+    ',"note":"why"',
+    ',"notes":[{"why":"tidy"}]',
+    ', note: "why"',
+    ", 'note': \"why\"",
+    ' "note":"why"',
+    ',"note" "why"',
+    ';"note":"why"',
+    ', // why\n"note":"why"',
+)
+STRAY_ENDS = (' {"a":{"b":{"c":"d"}}}', '\n{"a":{"b":{"message":"d"}}}', ',"note":{"a":{"b":"c"}}}', ' Or else "x"}}}')
+
+
+def with_stray_text(rng, arguments, damage):
+    """Return a call with a key that the tool lacks, and one with more text after its end. Both must be refused."""
+    members = [f'"{key}":"{damage(value)}"' for key, value in arguments.items()]
+    rng.shuffle(members)
+    call = '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"edit","arguments":{%s}}}'
+    followed = call % ",".join(members) + rng.choice(STRAY_ENDS)
+    members[rng.randrange(len(members))] += rng.choice(STRAY_MEMBERS)
+    return call % ",".join(members), followed
+
+
 def outcome(line, arguments):
     try:
         json.loads(line)
@@ -71,6 +94,10 @@ def trials(rng, text):
             if "tabs" in name:
                 sent = {key: value.replace("    ", "\t") for key, value in arguments.items()}
             yield f"{name}, {size}", request(rng, sent, damage), sent
+        for damage in (bare_quotes, DAMAGE["raw tabs and newlines"]):
+            keyed, followed = with_stray_text(rng, arguments, damage)
+            yield "an unknown key, however it is written", keyed, None
+            yield "more text after the end", followed, None
         line = request(rng, arguments, bare_quotes)
         for cut in rng.sample(range(len(line)), 3):
             yield "cut at a random byte", line[:cut], None

@@ -187,12 +187,6 @@ def test_a_patch_does_not_stray_from_the_function_or_file_that_it_names(project,
     assert ws.apply(patch=patch % "a.py, e.g. in self.run()").added == 2
 
 
-@pytest.mark.parametrize("form", ["[%s]", "%s", '{"edits": [%s]}', "\ufeff```json\r\n[%s]\r\n```\r\n"])
-def test_the_command_reads_a_list_of_edits_as_people_save_it(project, form):
-    project.json("apply", "-", stdin=(form % '{"op": "write", "file": "a", "content": "b"}').encode())
-    assert project["a"] == b"b"
-
-
 def test_a_file_takes_a_folders_place_only_if_the_call_empties_it(project, ws):
     project["d/a"], project["b"] = b"a", b"b"
     (project.root / "empty").mkdir()

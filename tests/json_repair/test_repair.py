@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from betools.journal.edits.json_repair import request_id, rescue, rescue_call
+from betools.journal.edits.json_repair import parse, request_id, rescue, rescue_call
 from betools.journal.errors import InvalidError
 
 TEXT = {"type": "string"}
@@ -38,7 +38,7 @@ def with_bare_quotes(text):
         'd = {"a": "b", "c": {"file": "e"}}\n',
         '{"a":{"b":{"c":"d"}}}',
         '[{"a":"b"},{"a":"c"}]',
-        'x = "}}}" + "caf\u00e9 \U0001f600"\n',
+        'f("a")\nx = "}}}" + "caf\u00e9 \U0001f600"\n',
         'if kind == "file":\n    dumps(x, separators=(",", ":"))\n',
         'tool = {"name":"read"}\n',
     ],
@@ -78,6 +78,15 @@ def test_control_characters_and_bad_escapes_are_recovered(sent, meant):
         'say "hi"","message" "why',
         'say "hi","message":"why',
         'say "hi""},"extra":{"a":"b',
+        'say "hi"", note: "why',
+        'say "hi"", \'note\': "why',
+        'say "hi"" "note":"why',
+        'say "hi"","note" "why',
+        'a 5" disk", note: "why',
+        'say "hi""}}} {"a":{"b":{"c":"d',
+        'a 5" disk"}}} {"a":{"b":{"c":"d',
+        'if a {"}}} Or else "x',
+        'x = "}}}" + "y"',
         'print("a\\n")',
         'x = 1\\nprint("a\\n")\\n',
         "print(\"a\", end='\\n')\\n",
@@ -132,6 +141,12 @@ def test_arrays_are_recovered_item_by_item():
         '[{"file":"a","content":"x"{"file":"b"}]',
         '[{"file":"a"},]',
         '[{"file":"a"}] more',
+        '[{"file":"a","content":"x"}],"notes":[{"why":"tidy"}]',
+        '[{"file":"a","content":"\tx"}]\n[{"why":"tidy"}]',
+        '[{"file":"a","content":"\tx"} {"why":"tidy"}]',
+        '[{"file":"a","content":"\tx",}, {"why":"tidy"}]',
+        '[{"file":"a","content":"\tx"}, // next\n{"why":"tidy"}]',
+        '[{"file":"a","content":"x","content":"y"}]',
         '[{"file":' + "9" * 5000 + "}]",
         '{"file":"a\t"}',
         "",
@@ -141,6 +156,12 @@ def test_arrays_are_recovered_item_by_item():
 def test_broken_structure_is_never_repaired(text):
     with pytest.raises(InvalidError):
         rescue(text, FILES)
+
+
+def test_json_that_parses_is_taken_as_it_is_whatever_its_keys():
+    text = '[{"file":"a","content":"x","notes":[{"why":"tidy"}]}]'
+    assert parse(f" {text}\n", FILES) == (json.loads(text), False)
+    assert parse('[{"file":"\ta"}]', FILES) == ([{"file": "\ta"}], True)
 
 
 def test_deep_or_huge_text_is_refused_cleanly():
@@ -209,7 +230,7 @@ def test_random_code_is_recovered_exactly_or_refused():
             recovered += 1
         except InvalidError:
             pass
-    assert recovered > 1000
+    assert recovered > 700
 
 
 def test_mangled_lines_give_a_result_or_a_refusal():

@@ -26,12 +26,32 @@ _TRAILING = re.compile(rf"\}}\s*+(?:,{_MEMBER}){{1,3}}\}}\Z")
 _TAIL = 4096
 
 
+def parse(text: str, schema: Schema) -> tuple[Any, bool]:
+    """Parse JSON that may be broken. Return its value, and whether it had to be rescued.
+
+    JSON that parses is never rescued, whatever its keys and whatever follows it.
+    """
+    try:
+        value, end = _STRICT.raw_decode(text, len(text) - len(text.lstrip(" \t\r\n")))
+    except RecursionError:
+        raise InvalidError("too_large", "The JSON is nested too deeply.", "Send flat arguments.") from None
+    except ValueError:
+        return _repaired(text, schema), True
+    if text[end:].strip():
+        raise refusal("more text follows its end", text, end)
+    return value, False
+
+
 def rescue(text: str, schema: Schema) -> Any:
     """Parse `text`, whose strings may hold bare quotes, control characters and bad escapes.
 
     Raises `malformed` unless there is exactly one sensible reading. Numbers, booleans, nulls and
     well-formed strings are accepted in place of any type, and are not converted.
     """
+    return parse(text, schema)[0]
+
+
+def _repaired(text: str, schema: Schema) -> Any:
     if len(text) > _LONGEST or text.count('"') + text.count(",") > _MOST_MARKS:
         raise refusal("it is too long to repair")
     if surrogate := _SURROGATE.search(text):
@@ -103,7 +123,7 @@ class _SchemaReader:
             self._expect('"', advance=False)
             at, key = self._at, self._well_formed()
             if key not in properties or key in members:
-                raise refusal(f"a key is {'repeated' if key in members else 'unknown'}", self._text, at)
+                raise refusal(f"the key {key[:80]!r} is {'repeated' if key in members else 'unknown'}", self._text, at)
             self._expect(":")
             members[key] = self._value(properties[key])
             more = self._continues()

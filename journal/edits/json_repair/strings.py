@@ -8,6 +8,7 @@ the same characters also make sense as part of the string:
     "content":"d = {"a":"b","message":"c"}"}     it would also close "b: two readings
     "content":"d = {"a":"b","c":"d"}"}           "c" is no key, and the text's own braces hold it: text
     "content":"say "hi"","mesage":"why"}         "mesage" is no key, but nothing holds it: refused
+    "content":"say "hi""} {"content":"x"}        the request could end before `{`, and more follow: refused
 """
 
 from __future__ import annotations
@@ -32,6 +33,12 @@ _NEXT_KEY = re.compile(rf'{_SPACE}(?:,|(?="\w++")){_KEY}')
 _NEXT_OBJECT = re.compile(rf"{_SPACE},{_SPACE}\{{{_KEY}")
 _NEXT_ITEM = re.compile(rf"{_SPACE},{_VALUE}")
 _MISPLACED_KEY = re.compile(rf""""(?:{_SPACE},{_SPACE}'?|(?=\w++"))(\w++)(?:['"]?{_SPACE}:{_VALUE}|" ?")""")
+# What follows a string if the JSON around it is damaged too: a bracket, or a key or a comment however it is written.
+_STRAY_CLOSER = re.compile(rf'{_SPACE},?{_SPACE}[}}\]]++(?P<more>[\s,;\[{{/#`<]|"\w++"{_SPACE}:)?')
+_LOOSE_KEY = r"""\\?["'\u201c]?[\w$@-]++\\?["'\u201d]?"""
+_LOOSE_VALUE = rf"""{_SPACE}[:=]>?(?:{_VALUE}|{_SPACE}['\u201c\\])|(?<=") ?[,"\[{{]"""
+_STRAY_KEY = re.compile(rf"[\s,;]++(?://|/\*|#|\.\.\.|{_LOOSE_KEY}(?:{_LOOSE_VALUE}))")
+_OTHER_KEY = re.compile(rf'[\s,;]++{_LOOSE_KEY}{_SPACE}:{_SPACE}["\[{{]')
 _BEFORE_LITERAL = re.compile(r"""(?:[ \t(\[=+'`]|[ \t(\[=,][rbfuRBFUL]{1,2})\Z""")
 
 # Patterns for telling escapes from the text's own backslashes.
@@ -117,7 +124,9 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
                 if not on_line % 2:
                     raise _misplaced_key(text, key)
                 pending = key
-            elif pending is None and _names_key(text, at, frames):
+            elif _may_end_before_damage(text, start, at, opens=not on_line % 2, depth=depth):
+                raise refusal("a quote may end the string, with something stray after it", text, at)
+            elif pending is None and (_names_key(text, at, frames) or (on_line % 2 and _OTHER_KEY.match(text, at + 1))):
                 pending = at
             quotes += 1
             on_line += found == '"'  # A quote that the text itself escapes or quotes pairs with none.
@@ -138,6 +147,20 @@ def _after(text: str, at: int, frames: Sequence[Frame]) -> tuple[_After, int]:
         else:
             return _After.TEXT, at
     return (_After.END if _END.match(text, at) else _After.TEXT), at
+
+
+def _may_end_before_damage(text: str, start: int, at: int, *, opens: bool, depth: int) -> bool:
+    """Say whether a quote may end its string although what follows it is not the JSON that should.
+
+    `opens` says that the quote would otherwise open a literal of the text, and `depth` counts the text's open braces.
+    """
+    closer = _STRAY_CLOSER.match(text, at + 1)
+    if not opens:
+        return bool(closer and closer["more"] and closer[0].count("}") > max(depth, 0))
+    may_open = _BEFORE_LITERAL.search(text, max(at - 3, start), at) is not None
+    if closer:
+        return bool(closer["more"]) or not may_open
+    return _STRAY_KEY.match(text, at + 1) is not None and (text[at + 1] in ",;" or not may_open)
 
 
 def _names_key(text: str, at: int, frames: Sequence[Frame]) -> bool:
