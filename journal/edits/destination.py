@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,6 +13,8 @@ from ..model import listing
 from ..syntax import ScopeRange
 from . import targets
 from .base import Text
+
+_CLOSER = re.compile(rb"\s*(?:[]})]|</|(?:end|else|elif|except|finally|fi|done)\b)")
 
 
 class Spot(NamedTuple):
@@ -31,23 +34,30 @@ class Destination:
         """Place a definition after a line, or else after the last of its kind. `indent` is what it has now."""
         if line is None:
             return self._at_the_end(indent, is_member)
-        for scope in (scope for scope in self.scopes if scope.start > line):
-            line = min(line, self._surroundings.first_line(scope) - 1)  # never between a function and its comment
-            break
+        if following := next((scope for scope in self.scopes if scope.start > line), None):
+            line = min(line, self._surroundings.first_line(following) - 1)  # never between a function and its comment
         above = next((n for n in range(line, 0, -1) if self._lines[n - 1].strip()), 0)
+        below = next((n for n in range(line + 1, len(self._lines) + 1) if self._lines[n - 1].strip()), 0)
         holders = [
             s for s in self.scopes if s.start <= line < s.end or (is_member and above == s.end == self._body_end(s))
         ]
-        if function := next((scope for scope in holders if scope.kind == "function"), None):
+        holder = holders[-1] if holders else None
+        if holder and holder.kind == "class":
+            return self._in_class(holder, line)
+        siblings = [scope for scope in self.scopes if scope.depth == (holder.depth + 1 if holder else 0)]
+        before = next((scope for scope in siblings if scope.end == above), None)
+        is_beside = before or (
+            following in siblings and following and self._surroundings.first_line(following) == below
+        )
+        if holder and holder.kind == "function" and not is_beside:
             raise invalid(
-                f"Line {line} of {self.text.path} is inside the function {function.name}.",
-                f"Give line {function.start - 1} to go before it, or {function.end} to go after it.",
+                f"Line {line} of {self.text.path} is inside the function {holder.name}.",
+                f"Give line {holder.start - 1} to go before it, or {holder.end} to go after it.",
             )
-        if holders and holders[-1].kind == "class":
-            return self._in_class(holders[-1], line)
-        outer = [scope for scope in self.scopes if not scope.depth]
-        is_between = outer and outer[0].start - 1 <= line + 1 and above <= outer[-1].end
-        return Spot(line, indent if holders else self._outermost(outer) if is_between else b"", self._spacing(outer))
+        # It goes as deep as the next line, unless that line closes the block that it is in.
+        model = (before.start if before else above) if below and _CLOSER.match(self._lines[below - 1]) else below
+        indent = self._indent(model) if model else b""
+        return Spot(line, indent, self._spacing(siblings, 1 if indent else None))
 
     def _at_the_end(self, indent: bytes, is_member: bool) -> Spot:
         outer = [scope for scope in self.scopes if not scope.depth]

@@ -82,7 +82,9 @@ class _Page:
             cursor = str(full)
         if self._pattern and not (self._found or cursor or first):
             self._warnings += filter(None, [self._pattern.doubt])
-        self._warnings += (f"Not searched, {why}: {listing(names, 5)}." for why, names in self._unsearched.items())
+        self._warnings += (
+            f"Not searched, {why}: {listing([*dict.fromkeys(names)], 5)}." for why, names in self._unsearched.items()
+        )
         results = tuple(FileMatches(file=path, matches=tuple(lines)) for path, lines in self._found.items())
         return SearchResult(results=results, searched=searched, next=cursor, warnings=(*self._warnings,)), self._files
 
@@ -108,8 +110,8 @@ class _Page:
             if line > first:
                 self._check_time(path, line)
             if pattern.is_too_long(lines[line]):
-                why = f"since a regular expression reads lines of up to {LONGEST_LINE:,} characters"
-                self._unsearched.setdefault(why, []).append(f"{path}:{line + 1}")
+                why = f"in lines of over {LONGEST_LINE:,} characters, which only exact text is looked for in"
+                self._unsearched.setdefault(why, []).append(path)
             elif pattern.matches(lines, line):
                 below = range(line + 1, min(line + 1 + self._context, len(lines)))
                 end = next((n for n in below if pattern.matches(lines, n)), below.stop)

@@ -124,7 +124,7 @@ def test_whatever_is_passed_over_is_named(project, ws):
     with Workspace(project.root / "inner") as inner:
         inner.write("b", content="")
     said = " ".join(ws.search("needle", regex=True).warnings)
-    assert all(name in said for name in ("big", "wide:1", "inner/"))
+    assert all(name in said for name in ("big", "wide", "inner/"))
     assert names(ws.search("needle")) == ["wide"]
 
 

@@ -180,3 +180,17 @@ def test_lines_move_as_they_are_and_follow_their_view(project, ws):
     assert project.files() == {"a": "0\n1\n3\n".encode("utf-16"), "b": "x\n  é\ny".encode()}
     with refused("invalid", "among the lines that go"):
         ws.move("a:1-3", "a:1")
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (2, "mod t {\n    use a;\n\n    fn f() {\n        1\n    }\n\n    fn g() {}\n}\n"),
+        (4, "mod t {\n    use a;\n\n    fn g() {}\n\n    fn f() {\n        1\n    }\n}\n"),
+        (5, "mod t {\n    use a;\n\n    fn g() {}\n}\n\nfn f() {\n    1\n}\n"),
+    ],
+)
+def test_a_function_is_as_deep_as_the_block_that_it_goes_into(project, ws, line, expected):
+    project["a.rs"], project["b.rs"] = b"fn f() {\n    1\n}\n", b"mod t {\n    use a;\n\n    fn g() {}\n}\n"
+    ws.move("a.rs", f"b.rs:{line}", target=function("f"))
+    assert project.files() == {"a.rs": b"", "b.rs": expected.encode()}
