@@ -26,6 +26,7 @@ Decorator = Callable[[Any], Any]
 PATH = click.Path(readable=False)
 POINT = "an entry's id, a snapshot's message or a time. e0 is the start."
 _AFTER_DASHES = "bet.after_dashes"
+_SERVICES = "bet.services"
 
 
 class Command(click.Command):
@@ -119,11 +120,19 @@ def command(
             except BetError as error:
                 error.hint = " ".join([error.hint, *terminal.where_to_run([error.hint, *(g.hint for g in error.gaps)])])
                 raise
+            _show_remaining_warnings()
 
         made = (parent or click).command(name or function.__name__.replace("_", "-"), cls=Command, epilog=examples)
         return together(_root(), _output("Default: text."), _read_only(), _LANG)(made(callback))
 
     return make
+
+
+def _show_remaining_warnings() -> None:
+    """Show the journal's warnings that the command's result had no field for, such as that the project has moved."""
+    for service in click.get_current_context().meta.get(_SERVICES, ()):
+        for warning in service.take_warnings():
+            terminal.aside("warning", warning)
 
 
 def given_root() -> str | None:
@@ -202,6 +211,7 @@ def open_service(**who: Any) -> Service:
     service = Service(Project(given_root() or None, read_only=_is_read_only()), caller)
     if caller.folder != service.project.tree.root:
         context.meta[terminal.OTHER_ROOT] = service.project.tree.root
+    context.meta.setdefault(_SERVICES, []).append(service)
     context.call_on_close(service.close)
     return service
 

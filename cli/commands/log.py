@@ -117,8 +117,8 @@ def show(id: str, path: str | None) -> None:
         if id != "last":
             return history.log(operation, id=id, file=path)
         if not (newest := history.log(operation, file=path, limit=1)).entries:
-            where = f"{path} in {operation.tree.root}" if path else operation.tree.root
-            raise not_found(f"There are no entries of {where}.", "`bet status` says what is recorded here.")
+            where = f"{f'of {path} ' * bool(path)}in {operation.tree.root}"
+            raise not_found(f"There are no entries {where}.", "`bet status` says what is recorded here.")
         return history.log(operation, id=newest.entries[0].id, file=path)
 
     result = open_for(ids=[id]).run(look)

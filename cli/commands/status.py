@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -103,6 +104,11 @@ def _gather(service: Service) -> tuple[Status, Recording]:
         )
     if hooks and (place := _unwritable(result.store)):
         warnings.append(f"Hooks cannot record anything, because {place} is not a folder that you may write to.")
+    if sys.getfilesystemencoding() == "ascii":
+        warnings.append(
+            "Python reads file names as ASCII here, so hooks and patterns can miss any other name. "
+            "Set PYTHONUTF8=1, or use a UTF-8 locale."
+        )
     resident = resident_control.state(service.project)
     recording = Recording(
         hooks=tuple(hooks), hook_failures=tuple(failures[:_FAILURES]), resident=resident, coverage=covered

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import subprocess
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -162,3 +163,15 @@ def test_a_closed_pipe_is_quiet_and_is_no_refusal(project, words, status):
     with open(writer, "wb") as output:
         done = subprocess.run([*BET, *words], cwd=project.root, stdout=output, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr) == (status, b"")
+
+
+@pytest.mark.parametrize("command", ["log", "turns", "sessions", "diff", "summary"])
+def test_every_command_passes_on_the_journals_warnings(cli, history, project, command):
+    project.root = project.root.rename(project.root.with_name("moved"))
+    assert cli(command)[1].count("warning: This project has moved") == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, file names are always Unicode")
+def test_status_says_when_python_reads_names_as_ascii(project):
+    (warning,) = project.json("status", env={"LC_ALL": "C", "PYTHONUTF8": "0"})["warnings"]
+    assert "PYTHONUTF8=1" in warning
