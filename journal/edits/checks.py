@@ -23,13 +23,14 @@ from ..worktree.spelling import folded
 from ..worktree.tree import FileState
 from .base import EditBase
 from .explain import numbered_lines
+from .notebook import is_notebook
 
 # Text that `unmeant.py` could object to has one of these. Most edits have none, and never load that module.
 _PLACEHOLDER_WORDS = (
     "... … rest remain exist other previous original same unchanged unmodified omitted brevity before here change "
     "snip stay everything"
 )
-_LEFTOVER_START = r"""\n(?:\+|[ \t"]*+(?:L?\d++(?:[\t→:]|\\t| *+[|│])|([-+*<>=`])\1\1|@@ |diff --git|\\ No|\(more f))"""
+_LEFTOVER_START = r"""\n(?:\+|[ \t]*+(?:L?\d++(?:[\t→:]| *+[|│])|([-+*<>=`])\1\1|@@ |diff --git|\\ No|\(more f))"""
 
 
 def check_writable(operation: Operation, state: FileState) -> None:
@@ -113,6 +114,8 @@ def _is_suspect(write: Write, encoding: str | None) -> bool:
     new = Document.of(write.after, encoding) if change.added else None
     if new is None:
         return False
+    if is_notebook(write.path):  # whose lines are inside JSON strings
+        return True
     hunks = change.hunks or [Hunk(0, change.removed, new.total)]
     added = "\n" + new.decode(b"".join(new.flat(at, at + hunk.added) for hunk, at in with_new_starts(hunks)))
     if change.removed and any(map(added.lower().__contains__, _PLACEHOLDER_WORDS.split())):

@@ -33,7 +33,7 @@ _FENCE = re.compile(r"`{3,}[\w+#.-]*")
 _PATCH_FILE = re.compile(r"\.(?:patch|diff|debdiff|rej|mbox|eml)(?:\.\w+)?$", re.IGNORECASE)
 _TABLE_FILE = re.compile(r"\.(?:[ctp]sv|tab|dat|data|log|out|conllu?|bed|srt)$", re.IGNORECASE)
 _SAMPLE_FILE = re.compile(r"(?:^|/)_*(?:tests?|fixtures?|test_?data|snapshots?)_*/|\.(?:snap|golden|expected)$")
-_HOLDS_MARKDOWN = re.compile(r"(?:^|/)\.?[^./]*$|\.(?:\w*md\w*|prompt|j2|jinja2?|tmpl|tpl|template|ipynb#cells)$", re.I)
+_HOLDS_MARKDOWN = re.compile(r"(?:^|/)\.?[^./]*$|\.(?:\w*md\w*|prompt|j2|jinja2?|tmpl|tpl|template)$", re.I)
 
 
 class Leftover(NamedTuple):

@@ -10,7 +10,7 @@ from ..model import listing
 from ..text.matching import occurrences
 from ..text.merge import Range
 from .base import Address, EditBase, Text
-from .explain import ambiguous, numbered_lines, span
+from .explain import ambiguous, hidden_cause, numbered_lines, span
 from .request import Edit, Place, Target
 
 _AROUND = 10
@@ -64,7 +64,8 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
         several = f"Give one of {listing(names)}, or line numbers." if len(names) > 1 else "Give line numbers."
     ranges = list(dict.fromkeys(ranges))
     if not ranges:
-        raise not_found(f"{what} is not in {text.path}.", absent)
+        cause = hidden_cause(text, target.value, "the marker") if target.kind == "marker" else ""
+        raise not_found(f"{what} is not in {text.path}. {cause}".rstrip(), absent)
     if len(ranges) > 1:
         raise ambiguous(text.path, what, [start for start, _ in ranges], several)
     if whole_lines and shares_lines:

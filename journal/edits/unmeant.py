@@ -2,24 +2,40 @@
 
 from __future__ import annotations
 
-import json
-import re
 from collections.abc import Container, Iterator, Sequence
 from typing import NamedTuple
 
-from ..model import Hunk, plural, shorten, with_new_starts
+from ..errors import ReadError
+from ..model import File, Hunk, plural, shorten, with_new_starts
 from ..plan import Plan
 from ..syntax.elision import Revision, may_be_elision, new_elisions
 from ..text.compare import EMPTY
-from ..text.diff import narrow
+from ..text.diff import narrow, shortest
 from ..text.document import Document
 from ..text.merge import blocks_of
+from .base import Text
 from .leftovers import find_leftover, may_be_leftover
+from .notebook import Cell, Notebook, is_notebook
 
-TextChange = tuple[str, Document, Document, Sequence[Hunk]]
-"""A path, its old and new text, and the hunks between them."""
 
-_CELLS = "#cells"
+class _TextChange(NamedTuple):
+    """The change of a file, or of one cell of a notebook."""
+
+    path: str
+    label: str
+    """What messages call the text."""
+    name: str
+    """A path that stands for this text alone, and gives its language."""
+    old: Document
+    new: Document
+    hunks: Sequence[Hunk]
+
+    def revision(self) -> Revision:
+        return Revision(
+            self.name, self.old.texts(), self.new.texts(), blocks_of(narrow(self.old, self.new, self.hunks))
+        )
+
+
 _PLACEHOLDER_REMEDY = (
     "Nothing fills a placeholder in. Send the text in full, or replace only the lines that change. "
     "To remove those lines, leave the placeholder out."
@@ -36,19 +52,19 @@ class Finding(NamedTuple):
 def findings(plan: Plan, suspects: Container[str], encoding: str | None) -> Iterator[Finding]:
     """Yield at most one leftover and one placeholder for each file. Only the paths in `suspects` can have any."""
     changes, may_elide = list(_text_changes(plan, encoding)), False
-    for change in (change for change in changes if change[0] in suspects):
-        path, old, new, hunks = change
-        added = [line for hunk, at in with_new_starts(hunks) for line in _lines(path, new, at, at + hunk.added)]
-        may_elide = may_elide or (old.total > 0 and any(map(may_be_elision, added)))
-        if any(map(may_be_leftover, added)) and (found := find_leftover(_revision(change))):
-            message = f"The new text of {path} has {found.what}, at line {found.line}."
-            yield Finding(path, message, found.remedy, found.is_sure)
-    elisions = [each for each in new_elisions([*map(_revision, changes)]) if each.replaced] if may_elide else []
+    for change in (change for change in changes if change.path in suspects):
+        added = [line for hunk, at in with_new_starts(change.hunks) for line in change.new.texts(at, at + hunk.added)]
+        may_elide = may_elide or (change.old.total > 0 and any(map(may_be_elision, added)))
+        if any(map(may_be_leftover, added)) and (found := find_leftover(change.revision())):
+            message = f"The new text of {change.label} has {found.what}, at line {found.line}."
+            yield Finding(change.path, message, found.remedy, found.is_sure)
+    elisions = new_elisions([change.revision() for change in changes]) if may_elide else ()
+    elisions, by_name = [each for each in elisions if each.replaced], {change.name: change for change in changes}
     for name in dict.fromkeys(each.path for each in elisions):
         own = sorted((each for each in elisions if each.path == name), key=lambda each: (-each.replaced, each.line))
-        path, worst = name.removesuffix(_CELLS), own[0]
+        (path, label, *_), worst = by_name[name], own[0]
         message = (
-            f"Line {worst.line} of the new {path} is a placeholder, `{shorten(worst.text, 80)}`, "
+            f"Line {worst.line} of the new {label} is a placeholder, `{shorten(worst.text, 80)}`, "
             f"and it stands where {plural(worst.replaced, 'line')} would go."
         )
         if others := sorted(each.line for each in own[1:]):
@@ -56,7 +72,7 @@ def findings(plan: Plan, suspects: Container[str], encoding: str | None) -> Iter
         yield Finding(path, message, _PLACEHOLDER_REMEDY, True)
 
 
-def _text_changes(plan: Plan, encoding: str | None) -> Iterator[TextChange]:
+def _text_changes(plan: Plan, encoding: str | None) -> Iterator[_TextChange]:
     """Yield each text that a plan changes. A moved file is one change."""
     sources = {write.path: write.before.file for write in plan.writes}
     moved = {write.change.moved_from for write in plan.writes}
@@ -65,21 +81,30 @@ def _text_changes(plan: Plan, encoding: str | None) -> Iterator[TextChange]:
         is_same = before and write.after and before.data == write.after.data
         if not is_same and (write.after or write.path not in moved):
             old, new = (Document.of(file, encoding) or EMPTY for file in (before, write.after))
-            yield write.path, old, new, write.change.hunks or [Hunk(0, old.total, new.total)]
+            path, hunks = write.path, write.change.hunks or [Hunk(0, old.total, new.total)]
+            cells = [_cells(path, file, encoding) for file in (before, write.after)] if is_notebook(path) else [None]
+            if any(found is None for found in cells):
+                yield _TextChange(path, path, path, old, new, hunks)
+            else:
+                yield from _cell_changes(path, *(found or () for found in cells))
 
 
-def _revision(change: TextChange) -> Revision:
-    path, old, new, hunks = change
-    name = path + _CELLS if path.endswith(".ipynb") else path
-    return Revision(name, _lines(path, old), _lines(path, new), blocks_of(narrow(old, new, hunks)))
+def _cells(path: str, file: File | None, encoding: str | None) -> Sequence[Cell] | None:
+    """Return the cells of a version of a notebook, or None if it is not a valid one."""
+    try:
+        return Notebook(Text(path, file, Document.of(file, encoding) or EMPTY)).cells if file else ()
+    except ReadError:
+        return None
 
 
-def _lines(path: str, document: Document, start: int = 0, end: int | None = None) -> list[str]:
-    """Return some lines. A notebook has each line of a cell as a JSON string, which is decoded."""
-    lines = document.texts(start, end)
-    return [*map(_cell_line, lines)] if path.endswith(".ipynb") else lines
-
-
-def _cell_line(line: str) -> str:
-    found = re.fullmatch(r'\s*+("(?:\\["\\/bfnrt]|\\u[0-9a-fA-F]{4}|[^"\\\x00-\x1f])*+"),?', line)
-    return json.loads(found[1]).removesuffix("\n").encode(errors="replace").decode() if found else line
+def _cell_changes(path: str, old: Sequence[Cell], new: Sequence[Cell]) -> Iterator[_TextChange]:
+    """Pair the cells that differ by their places. Where cells went, the last new one stands for all of those."""
+    hunks = shortest(*([ascii(cell.source).encode() for cell in cells] for cells in (old, new)))
+    for hunk, at in with_new_starts(hunks):
+        for n, cell in enumerate(new[at : at + hunk.added]):
+            gone = old[hunk.start : hunk.end][n : None if n == hunk.added - 1 else n + 1]
+            sources = "\n".join(each.source for each in gone), cell.source
+            before, after = (Document(b"", source.encode(errors="replace")) for source in sources)
+            name = f"{path}#{cell.number}.{'py' if cell.type == 'code' else 'md'}"
+            label = f"cell {cell.number} of {path}"
+            yield _TextChange(path, label, name, before, after, shortest(before.keys(), after.keys()))

@@ -144,7 +144,9 @@ def _speculative(declared: Declaration) -> str | None:
 
 
 def _how_forced(entry: Entry) -> str:
-    return f"The {entry.kind} was forced." if entry.kind in ("rollback", "redo") else "Forced past the syntax check."
+    return (
+        f"The {entry.kind} was forced." if entry.kind in ("rollback", "redo") else "Forced past the checks of its text."
+    )
 
 
 def _which_command(entry: Entry) -> str:

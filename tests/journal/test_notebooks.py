@@ -136,3 +136,14 @@ def test_what_cannot_be_done_to_a_cell_is_refused(project, ws):
         with refused("invalid"):
             ws.apply([{"target": cell(1), "content": "x"}, {"target": cell(1), **other}], file="n.ipynb")
     assert project.files() == before
+
+
+@pytest.mark.parametrize("form", ["jupyter", "compact"])
+def test_a_cell_gets_the_checks_of_new_text(project, ws, form):
+    code = "a = 0\n" + "".join(f"step_{n}(a)\n" for n in range(20))
+    project["n.ipynb"] = before = notebook("x = 1\ny = 2\nz = 3", code, "q\nr", form=form)
+    shown = ws.read("n.ipynb", target=cell(2)).content
+    for content in ("a = 1\n# ... rest of the code unchanged ...", shown.replace("a = 0", "a = 1")):
+        with refused("rejected", "cell 2 of n.ipynb"):
+            ws.replace("n.ipynb", target=cell(2), content=content)
+    assert project["n.ipynb"] == before

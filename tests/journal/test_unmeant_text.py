@@ -334,3 +334,9 @@ def test_a_plain_difference_names_no_character(project, ws, line, old):
 def test_a_mismatch_says_when_old_has_line_numbers(project, ws, old):
     project["a.txt"] = b"first\nsecond line\n"
     assert all("start with line numbers" in message for message in mismatches(ws, old))
+
+
+def test_a_marker_that_differs_by_an_invisible_character_names_it(project, ws):
+    project["p.md"] = "Costs 5\u00a0kg today\n".encode()
+    with refused("not_found", r"U\+00A0"):
+        ws.delete("p.md", target={"kind": "marker", "value": "Costs 5 kg"})
