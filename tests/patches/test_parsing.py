@@ -37,7 +37,7 @@ SAME_CHANGE = [
 ]
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 @pytest.mark.parametrize("text", SAME_CHANGE)
 def test_every_spelling_gives_the_same_change(text, ending):
     (patch,) = parse_patch(text.replace("\n", ending), exists="f".__eq__)

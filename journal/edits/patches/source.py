@@ -27,7 +27,7 @@ class Source:
     """A patch as lines without their endings, indexed from 0. Past the end, lines are empty."""
 
     def __init__(self, text: str) -> None:
-        self.raw = text.removeprefix(BOM).split("\n")
+        self.raw = text.removeprefix(BOM).split("\n" if "\n" in text else "\r")
         self.ends_mid_line = self.raw[-1] != ""
         if not self.ends_mid_line:
             self.raw.pop()

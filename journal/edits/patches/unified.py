@@ -109,7 +109,7 @@ class _DiffParser:
         """
         source, first = self._source, self._at
         in_mail = False
-        closed = None if after else first
+        closed, lead = None if after else first, source.next_text(first)
         for at in range(first, len(source)):
             line = source[at]
             if line.startswith(GIT) or (not in_mail and (line.startswith("@@") or source.names_files(at))):
@@ -128,7 +128,7 @@ class _DiffParser:
                 self._fenced = self._opens(at, follows_hunk=closed is None)
                 closed = at if closed is None else closed
             elif after and closed is None:
-                self._check_trailing(at, after)
+                self._check_trailing(at, after, lead)
             elif not may_be_prose(line) or (line.startswith(("-", "+")) and self._may_go_on(at, after)):
                 raise source.fault(at, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
         else:
@@ -149,10 +149,13 @@ class _DiffParser:
         is_unfinished = after is not None and not after.is_exact and after.body.stop == at - 1
         return self._fenced or (is_unfinished and self._source[at - 1].startswith("`"))
 
-    def _check_trailing(self, at: int, hunk: ParsedHunk) -> None:
-        """Refuse a line after a hunk unless it is prose. Only the file can settle a `-` bullet, so that passes."""
+    def _check_trailing(self, at: int, hunk: ParsedHunk, lead: int) -> None:
+        """Refuse a line after a hunk unless it is prose. Only the file can settle a `-` bullet, so that passes.
+
+        `lead` is the first line of text after the hunk.
+        """
         source = self._source
-        line, lead = source[at], source.next_text(hunk.body.stop)
+        line = source[at]
         adjoins = lead == hunk.body.stop and source[lead - 1] != ""
         is_introduced = not source[lead].startswith(("-", "+", " ")) and is_sentence(source[lead])
         if line.startswith(("-", "+")):
@@ -258,10 +261,12 @@ def _before_prose(source: Source, whole: range, counted: int | None) -> range:
     if not changes:
         return whole
     last_sure = max((at for at in changes if source[at][0] == "\\" or not may_be_prose(source[at])), default=changes[0])
+    text = last_sure
     for at in range(last_sure + 1, source.before_blanks(whole).stop):
         follows_text = bool(source[at - 1].strip()) or source[at - 1] == " "
         if at == counted or (follows_text and source[at] != " " and not source[at].strip()):
-            line = source[source.next_text(at)]
+            text = source.next_text(max(at, text))
+            line = source[text]
             # Where lines are indented by one space, as in a C comment, a change looks like a bullet.
             is_alike = BULLET.match(source[at]) and any(map(BULLET.match, source.lines[whole.start : at]))
             if not is_alike and (line.startswith(("-", "+")) or is_sentence(line)):
