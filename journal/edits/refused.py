@@ -57,7 +57,10 @@ def keep(service: Runner, tool: Tool, given: Mapping[str, object], error: BetErr
     listed = arguments.get("edits", arguments.get("files"))
     if isinstance(listed, str) and error.code == "malformed":
         return keep_malformed(service, listed, error)
-    if not 0 < sum(map(len, texts(arguments))) + len(str(arguments.get("rationale", ""))) <= chips.LARGEST:
+    arguments = _with_stray_keys_lifted(tool, arguments)
+    size = sum(map(len, texts(arguments))) + len(str(arguments.get("rationale", "")))
+    has_stray_key = isinstance(listed, list) and listed != [] and not arguments.keys() <= tool.arguments.keys()
+    if size > chips.LARGEST or not (size or has_stray_key):
         return
     done = isinstance(error, AlreadyApplied) and error.is_whole_call
     row = ChipRow("refused", "", tool=tool.full_name, code=error.code, edit=error.edit, degraded=degraded, done=done)
@@ -68,6 +71,24 @@ def keep(service: Runner, tool: Tool, given: Mapping[str, object], error: BetErr
             is_server = service.caller.front_end == "server"
             how = f"be-replay chip={error.chip}" if is_server else f"`bet chip replay {error.chip}`"
             error.hint += f" Your text is kept: {how} reruns this call, with only the arguments to correct."
+
+
+def _with_stray_keys_lifted(tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Move the unknown keys of each edit up to the call, where a replay leaves them out with a warning.
+
+    An edit that lacks its `content` keeps them, since one of them may hold its text.
+    """
+    name = "edits" if "edits" in arguments else "files"
+    if name not in tool.arguments or not isinstance(arguments.get(name), list):
+        return arguments
+    known, items = tool.arguments[name]["items"].get("properties", {}), list[Any](arguments[name])
+    lifted: dict[str, Any] = {}
+    for at, item in enumerate(items):
+        fields = cast("dict[str, Any]", item) if isinstance(item, dict) else {}
+        if "content" in fields or fields.get("op") in ("delete", "move", "remove"):
+            lifted |= {f"{key} of edit {at + 1}": value for key, value in fields.items() if key not in known}
+            items[at] = {key: value for key, value in fields.items() if key in known}
+    return arguments | {name: items} | lifted
 
 
 def keep_malformed(service: Runner, line: str, error: BetError) -> None:

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 
 import pytest
 from click.testing import CliRunner
@@ -81,7 +82,7 @@ def test_flags_win_but_may_not_name_another_file(project, ws, send):
         (f'{{"edits": [{BROKEN}], "notes": [{{"why": "tidy"}}]}}', "malformed", "key is unknown"),
         (f'{{"edits": [{EDIT}], "edits": [{EDIT}]}}', "malformed", "repeated"),
         (f'[{EDIT}] [{{"why": "tidy"}}]', "malformed", "more text follows"),
-        (f'[{BROKEN}]\n[{{"why": "tidy"}}]', "malformed", "something stray"),
+        (f'[{BROKEN}]\n[{{"why": "tidy"}}]', "malformed", "a stray comma, key or bracket"),
         (f"{EDIT}\n{EDIT}\n", "malformed", "more JSON"),
         (f"```\n[{EDIT}]\n```\nAnd:\n```\n[{EDIT}]\n```\n", "malformed", "more JSON"),
         (f"Try {{dry_run: true, edits: [\n{EDIT}\n]}}", "malformed", "more JSON"),
@@ -95,11 +96,19 @@ def test_a_stray_key_or_more_json_is_refused_and_kept_as_a_chip(project, send, t
     assert caught.value.chip
 
 
-def test_a_call_that_was_refused_for_a_stray_key_can_be_replayed(project, ws, send):
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        (f'{{"edits": [{EDIT}], "notes": [{{"why": "tidy"}}]}}', b"y\n"),
+        (f'[{EDIT[:-1]}, "notes": "tidy"}}]', b"y\n"),
+        ('[{"op": "remove", "file": "n", "notes": 1}]', None),
+    ],
+)
+def test_a_call_that_was_refused_for_a_stray_key_can_be_replayed(project, ws, send, text, result):
     with refused("invalid") as caught:
-        send(f'{{"edits": [{EDIT}], "notes": [{{"why": "tidy"}}]}}')
-    assert "'notes' was left out" in ws.replay(caught.value.chip).warnings[0]
-    assert project["n"] == b"y\n"
+        send(text)
+    assert re.search("notes.* was left out", ws.replay(caught.value.chip).warnings[0])
+    assert project["n"] == result
 
 
 @pytest.mark.parametrize("argument", ["edits", "files"])

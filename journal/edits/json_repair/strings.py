@@ -125,7 +125,7 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
                     raise _misplaced_key(text, key)
                 pending = key
             elif _may_end_before_damage(text, start, at, opens=not on_line % 2, depth=depth):
-                raise refusal("a quote may end the string, with something stray after it", text, at)
+                raise refusal("a stray comma, key or bracket follows a quote that may end its string", text, at)
             elif pending is None and (_names_key(text, at, frames) or (on_line % 2 and _OTHER_KEY.match(text, at + 1))):
                 pending = at
             quotes += 1
