@@ -417,7 +417,7 @@ HERE = "fffffff"
 """The origin that this journal's entries have where they stand among another's. Its block is the last."""
 TAG = "[a-e][0-9a-f]{6}"
 """The start of an origin, as ids show it."""
-_FIRST_QUALIFIED = 1 << 51
+FIRST_QUALIFIED = 1 << 51
 UNLISTED = 1 << 52
 """From this number on, an entry only stands for the files here in another journal's copy, and has no id."""
 
@@ -434,7 +434,7 @@ def has_id(step: StepId) -> TypeGuard[int]:
 def entry_id(step: StepId) -> str:
     if not has_id(step):
         return "unrecorded"
-    origin, number = divmod(step, MOST_NUMBERS) if step >= _FIRST_QUALIFIED else (0, step)
+    origin, number = divmod(step, MOST_NUMBERS) if step >= FIRST_QUALIFIED else (0, step)
     return f"e{number}" if origin in (0, int(HERE, 16)) else f"e{number}@{origin:x}"
 
 

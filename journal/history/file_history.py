@@ -23,6 +23,21 @@ class Unrepresentable(Exception):
     """The wanted parts do not make a file, for example because joining their lines would change the line breaks."""
 
 
+def states_after(steps: Sequence[Step]) -> dict[Part, PartState]:
+    """Return the state in which some steps leave each part that they make or switch."""
+    states: dict[Part, PartState] = {}
+    for entry, change in steps:
+        states |= {(entry, part): "on" for part in change.parts}
+        states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
+    return states
+
+
+def file_lines(file: File | None) -> list[bytes]:
+    """Return a text file's lines without their endings. Any other file has none."""
+    document = Document.of(file)
+    return document.keys() if document else []
+
+
 class FileHistory:
     def __init__(
         self, journal: Journal, steps: Sequence[Step], current: File | None, preferred: str | None = None
@@ -31,10 +46,7 @@ class FileHistory:
         self.path, self.current = steps[-1].change.path, current
         self.steps = up_to(journal, steps, current)
         self.changes: dict[StepId, Change] = dict(self.steps)
-        self.states: dict[Part, PartState] = {}
-        for entry, change in self.steps:
-            self.states |= {(entry, part): "on" for part in change.parts}
-            self.states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
+        self.states = states_after(self.steps)
         self.undone_elsewhere: Set[StepId] = frozenset()
         """The rewrites that are being undone at the path to which the file had moved."""
         self._wholes = {(entry, 0) for entry, change in self.steps if change.parts and change.hunks is None}

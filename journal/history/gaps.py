@@ -25,10 +25,10 @@ from ..model import (
     StepId,
     StoredEntry,
     StoredGap,
+    brief,
     entry_id,
     listing,
     plural,
-    shorten,
     version_of,
 )
 from ..operation import Operation
@@ -149,7 +149,7 @@ def _during(entry: StoredEntry, masker: Masker) -> str:
     if not any(suspect.command for suspect in entry.suspects):
         tools = list(dict.fromkeys(suspect.tool or "tool" for suspect in entry.suspects))
         return f"around the time of a call of {listing(tools, 3)}, whose arguments do not explain that"
-    commands = (s.command and f"`{shorten(' '.join(masker.text(s.command).split()), 60)}`" for s in entry.suspects)
+    commands = (s.command and f"`{brief(masker.text(s.command), 60)}`" for s in entry.suspects)
     names = listing([command or s.tool or "a call" for command, s in zip(commands, entry.suspects, strict=True)], 3)
     if len({suspect.session for suspect in entry.suspects}) > 1:
         return f"while calls of several sessions were open: {names}"

@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from ..errors import BetError
 from ..log.reader import Query
-from ..model import Change, File, Step, StepId, StoredEntry, Version, version_of, with_new_starts
+from ..model import Change, File, Hunk, Step, StepId, StoredEntry, Version, version_of, with_new_starts
 from ..operation import Operation
-from ..text.document import Document
 from ..text.similarity import WORD, squashed
+from .file_history import file_lines
 
 _RECENT_ROLLBACKS = 20
 _DISTINCT_BYTES = 24
@@ -131,13 +131,10 @@ class _Finder:
         return _counted(self._journal.file(version))
 
     def _edits(self, change: Change, parts: Sequence[int]) -> Iterator[_Edit]:
-        old, new = (Document.of(self._journal.file(end)) for end in (change.base or change.before, change.after))
-        if not (old and new and change.hunks):
-            yield _edit(old.keys() if old else (), new.keys() if new else ())
-            return
-        hunks = list(with_new_starts(change.hunks))
+        old, new = (file_lines(self._journal.file(end)) for end in (change.base or change.before, change.after))
+        hunks = list(with_new_starts([Hunk(0, len(old), len(new))] if change.hunks is None else change.hunks))
         for hunk, at in (hunks[part] for part in parts if part >= 0):
-            yield _edit(old.keys(hunk.start, hunk.end), new.keys(at, at + hunk.added))
+            yield _edit(old[hunk.start : hunk.end], new[at : at + hunk.added])
 
 
 def _edit(old: Sequence[bytes], new: Sequence[bytes]) -> _Edit:
@@ -146,5 +143,4 @@ def _edit(old: Sequence[bytes], new: Sequence[bytes]) -> _Edit:
 
 
 def _counted(file: File | None) -> Counter[bytes]:
-    document = Document.of(file)
-    return Counter(map(squashed, document.keys() if document else ()))
+    return Counter(map(squashed, file_lines(file)))

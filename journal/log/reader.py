@@ -245,6 +245,11 @@ class JournalReader:
             found.setdefault(step.change.path, []).append(step)
         return found
 
+    def private_versions(self) -> set[PrivateVersion]:
+        """Return every version that the history of a private file names."""
+        changes = (change for steps in self.private_histories().values() for _, change in steps)
+        return {version for change in changes for version in (change.before, change.after) if version}
+
     def private_paths(self, first: int = 0) -> list[str]:
         """List the private files that the entries from `first` on touched."""
         # This hops from one path to the next in the index, so a file that changed often costs no more than another.

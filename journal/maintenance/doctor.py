@@ -20,7 +20,7 @@ from ..log.reader import Query
 from ..log.records import table_of
 from ..log.tables import FORGOTTEN, STATE_FILES, TABLES
 from ..model import listing, now, plural
-from ..operation import Operation, Runner
+from ..operation import Operation, Runner, undoing
 from ..project import Project
 from ..record import repositories
 from ..store import marker, pack
@@ -119,13 +119,12 @@ def examine(service: Runner, *, mend: bool = False) -> Iterator[Check]:
                 yield _no_store(project)
                 return
             yield from _check_files(project, mend)
-            yield from _report_logs(service.run(partial(logs.check, mend=mend), "undo" if mend else "look"), mend)
+            access = undoing(preview=not mend)
+            yield from _report_logs(service.run(partial(logs.check, mend=mend), access), mend)
             yield from (objects := list(_check_objects(service, mend)))
             if not any(check.result == "problem" for check in objects):
                 yield from service.run(lambda operation: list(_check_journal(operation)))
-                yield from _report_private(
-                    service.run(partial(private.check, mend=mend), "undo" if mend else "look"), mend
-                )
+                yield from _report_private(service.run(partial(private.check, mend=mend), access), mend)
     except BetError as error:
         yield Check("store", "problem", error.message, _START_OVER if "bet doctor" in error.hint else error.hint)
 

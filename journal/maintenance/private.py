@@ -33,8 +33,7 @@ def expire(operation: Operation, *, preview: bool = False) -> tuple[int, int]:
 def remove_unnamed(operation: Operation) -> None:
     """Remove every copy that no entry names."""
     journal = operation.journal
-    changes = (change for steps in journal.private_histories().values() for _, change in steps)
-    named = {name_of(version) for change in changes for version in (change.before, change.after) if version}
+    named = set(map(name_of, journal.private_versions()))
     journal.copies.clear_incoming()
     journal.copies.remove(journal.copies.sizes().keys() - named)
 

@@ -11,12 +11,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..errors import BetError
-from ..model import LINK_MODE, File, version_of
+from ..model import File, version_of
 from ..text.compare import compare
 from ..worktree import platform
 from ..worktree.git_folders import git_folders_around
 from ..worktree.git_open import name_in, open_git
-from ..worktree.git_reader import Git, Index, Item, Unreadable, unreadable
+from ..worktree.git_reader import Git, Index, Unreadable, unreadable
 from ..worktree.git_refs import Logged, head_changed_at, refs_of
 from ..worktree.paths import parents
 from ..worktree.scan import CLOCK_LAG, HeadMark
@@ -108,16 +108,14 @@ class HeadWatcher:
     def moves_of(self, path: str) -> list[PathMove]:
         """List what the moves did to a path in the folder, leaving out those that did not change it."""
         git, path = self._git, self._prefix + path
+        if not git:
+            return []
         try:
-            steps = [(git.item(old, path), git.item(new, path), reset) for old, new, reset in self._moves if git]
-            moves = [PathMove(self._file(old), self._file(new), reset) for old, new, reset in steps if old != new]
+            steps = [(git.item(old, path), git.item(new, path), reset) for old, new, reset in self._moves]
+            moves = [PathMove(git.file(old), git.file(new), reset) for old, new, reset in steps if old != new]
         except OSError as error:
             self.doubt, moves = str(error) if isinstance(error, Unreadable) else self.doubt, []
         return [move for move in moves if move.before != move.after]
-
-    def _file(self, item: Item | None) -> File | None:
-        found = self._git.read(item.id) if self._git and item and item.is_blob else None
-        return File(found[1], LINK_MODE if stat.S_ISLNK(item.mode) else item.mode) if item and found else None
 
     @cached_property
     def _sparse_rules_changed_at(self) -> int:
@@ -139,7 +137,9 @@ class HeadWatcher:
         index = self._sparse_index if is_gone or self._sparse_rules_changed_at > self._since else None
         path = self._prefix + path
         with unreadable():
-            return self._file(index.item(path)) if index and index.is_sparse(path) == is_gone else None
+            return (
+                self._git.file(index.item(path)) if self._git and index and index.is_sparse(path) == is_gone else None
+            )
         return None
 
 

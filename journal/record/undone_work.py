@@ -12,7 +12,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..log.reader import Query
-from ..model import PRIVATE_PART, Change, PrivateChange, StoredEntry, Switch, plural, shorten
+from ..model import PRIVATE_PART, Change, PrivateChange, StoredEntry, Switch, brief, plural
 from ..operation import Operation
 from ..text.line_merge import has_markers
 from .notice_text import file_name, quoted
@@ -58,7 +58,7 @@ def describe(operation: Operation, numbers: Sequence[int], folder: str | None) -
             file_name(root, name, folder) + " (in part)" * (what == _UNDONE and work.remains(files[name], turn))
             for name in sorted(files)[:_MOST_NAMES]
         ]
-        asked = f" ({quoted(shorten(' '.join(prompt.split()), _PROMPT_LENGTH))})" if prompt else ""
+        asked = f" ({quoted(brief(prompt, _PROMPT_LENGTH))})" if prompt else ""
         lines.append(f"- {what}{f', from turn {turn}{asked}' if turn else ''}: {_listed(names, len(files))}")
     if rest := {name for group in order[_MOST_LINES:] for name in groups[group]}:
         lines.append(f"- The work of other turns has changed too, in {plural(len(rest), 'file')}.")

@@ -48,15 +48,12 @@ class Differ:
         self._file = lru_cache(maxsize=2)(self._journal.file)
         self._last: tuple[File | None, Document | None] = None, EMPTY
 
-    def between(
-        self, path: str, before: File | None, after: File | None, source: str | None = None, *, alias: str | None = None
-    ) -> Diff:
+    def between(self, path: str, before: File | None, after: File | None, *, alias: str | None = None) -> Diff:
         """Compare two versions of a file, and mask the lines.
 
-        `source` is where the file was moved from, and `alias` is another path that the content has had. If either path
-        is masked, so is the diff.
+        `alias` is another path that the content has had. If either path is masked, so is the diff.
         """
-        return self._masker.result(self._compare(path, before, after, source, alias=alias))
+        return self._masker.result(self._compare(path, before, after, None, alias=alias))
 
     def _compare(
         self,

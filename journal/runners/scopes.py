@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import os
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..path_forms import joined, relative
 from ..shell.calls import UNKNOWN
+from ..worktree.paths import parents
 from .commands import Script
 from .programs import APART, PACKAGE, as_target
 
@@ -88,17 +89,14 @@ class Coverage:
         apart = frozenset(one for one in scope.filters if one.startswith(APART))
         choices = {scope.filters, apart, *(apart | {one} for one in scope.filters)}
         return all(
-            any((scope.runner, filters, above) in self._seen for above in _upwards(target) for filters in choices)
+            any(
+                (scope.runner, filters, above) in self._seen
+                for above in (target, *parents(target), "")
+                for filters in choices
+            )
             for target in scope.targets
         )
 
     def has_suite(self, scope: Scope) -> bool:
         """Say whether the whole suite of the scope's folder was run, if only as `pytest tests`."""
         return (scope.runner, scope.folder) in self._suites
-
-
-def _upwards(path: str) -> Iterator[str]:
-    yield path
-    while path:
-        path = path.rpartition("/")[0]
-        yield path

@@ -14,7 +14,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from ..history.by_hand import HandReverts
-from ..history.file_history import FileHistory, Unrepresentable
+from ..history.file_history import FileHistory, Unrepresentable, file_lines, states_after
 from ..history.revert import Conflict, revert
 from ..log.journal import Journal
 from ..log.steps import steps_behind
@@ -27,7 +27,7 @@ from .reflow import TOKEN
 
 def step_back(journal: Journal, steps: Sequence[Step], at: int) -> Change:
     """Return the change that takes a path back to the version that one of its steps left. -1 is before the first."""
-    then, now = _states(steps[: at + 1]), _states(steps)
+    then, now = states_after(steps[: at + 1]), states_after(steps)
     switches = (Switch(*part, state, then.get(part, "off")) for part, state in now.items())
     last, version = steps[-1].change, steps[at].change.after if at >= 0 else steps[0].change.before
     back = compare(last.path, journal.file(last.after), journal.file(version))
@@ -60,14 +60,6 @@ def reverted(journal: Journal, path: str, here: File | None, parts: Set[Part]) -
         cancelled = by_hand.cancelled(in_force)
         return in_force & (cancelled | by_hand.reverted(in_force | cancelled))
     return set()
-
-
-def _states(steps: Sequence[Step]) -> dict[Part, PartState]:
-    states: dict[Part, PartState] = {}
-    for entry, change in steps:
-        states |= {(entry, part): "on" for part in change.parts}
-        states |= {(switch.entry, switch.part): switch.now for switch in change.switches}
-    return states
 
 
 def _pairs(file: File | None) -> Counter[object]:
@@ -128,8 +120,7 @@ def stray_entries(journal: Journal, steps: Sequence[Step], here: File | None, wo
     """Yield each entry of the work that has a hunk in the file here, although the history has that no longer."""
 
     def lines(file: File | None) -> list[bytes]:
-        document = Document.of(file)
-        return list(map(squashed, document.keys())) if document else []
+        return list(map(squashed, file_lines(file)))
 
     there, last = Counter(lines(here)), Counter(lines(journal.file(steps[-1].change.after)))
     first = Counter(lines(journal.file(steps[0].change.before)))

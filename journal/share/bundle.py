@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Literal, NamedTuple, cast
 
@@ -30,6 +31,15 @@ Why = Literal[
     "secret", "private", "ignored", "binary", "filtered", "nested", "copy", "stashed", "name", "excluded", "damaged",
     "forgotten", "outside", "not_stored", "uncertain", "unrecorded", "elsewhere", "git",
 ]  # fmt: skip
+
+
+History = Sequence[tuple[int, Change]]
+"""A path's changes, each after the number of its entry."""
+
+
+def versions_in(history: History) -> list[Version]:
+    """List the versions that a history names, in order. One that it comes back to is there again."""
+    return [v for _, change in history for v in (change.base, change.before, change.after) if v]
 
 
 class BadBundle(Exception):
@@ -81,7 +91,8 @@ class Bundle:
         """The commit that was checked out when the work began."""
         return next((entry.commit for entry in self.work if entry.commit), None)
 
-    def histories(self) -> dict[str, list[tuple[int, Change]]]:
+    @cached_property
+    def histories(self) -> Mapping[str, History]:
         found: dict[str, list[tuple[int, Change]]] = {}
         for entry in self.entries:
             for change in entry.changes:
@@ -168,9 +179,9 @@ def _renamed(entry: StoredEntry, rename: Callable[[str], str | None]) -> StoredE
 def encode(bundle: Bundle) -> tuple[bytes, bytes]:
     """Return the two files. A version is stored as the middle in which it differs from the one before it."""
     places, table, pieces = dict[str, int](), list[list[int]](), list[bytes]()
-    for history in bundle.histories().values():
+    for history in bundle.histories.values():
         last = None
-        for blob in (v.blob for _, change in history for v in (change.base, change.before, change.after) if v):
+        for blob in (version.blob for version in versions_in(history)):
             if blob not in places:
                 data = bundle.contents[blob]
                 head, tail = _common_lines(bundle.contents[last], data) if last else (0, 0)

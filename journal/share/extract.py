@@ -24,10 +24,10 @@ from ..review.sharing import StrictMasker
 from ..text.document import Document
 from ..worktree.repository import Repository
 from . import masks
-from .bundle import Bundle, Omission, Why
+from .bundle import Bundle, Omission, Why, versions_in
 from .commands import CommandFilter
 from .validation import LONGEST_NAME, is_coherent, is_safe_path, shared_mode
-from .withholding import Withholder, versions_in
+from .withholding import Withholder
 
 _AUTHORS_FIELDS = "tool session agent model message branch commit command description turn declarations".split()
 _CALLS_FIELDS = """state session description agent model turn folder is_elsewhere since entries exit outcome tests
@@ -59,14 +59,14 @@ class _Extractor:
     def bundle(self) -> Bundle:
         bundle = self._whole()
         withholder = Withholder(self._operation, self._masker, self._repository, self._base)
-        left_out, ends = withholder.reasons(bundle, self._work.entries, self._exclude), bundle.histories()
+        left_out, ends = withholder.reasons(bundle, self._work.entries, self._exclude), bundle.histories
         back = {p for p, why in left_out.items() if why == "stashed" and ends[p][0][1].before == ends[p][-1][1].after}
         bundle = bundle.with_paths(lambda path: None if path in back else path).without(left_out)
-        lines = {path: self._masks(bundle, path, history) for path, history in bundle.histories().items()}
+        lines = {path: self._masks(bundle, path, history) for path, history in bundle.histories.items()}
         bundle = bundle.with_files(lambda path, file: masks.with_lines(file, lines[path]))
-        bundle = replace(bundle, masked=tuple(path for path in bundle.histories() if lines[path]))
+        bundle = replace(bundle, masked=tuple(path for path in bundle.histories if lines[path]))
         bundle = bundle.without(
-            {p: "damaged" for p, steps in bundle.histories().items() if not is_coherent(bundle, steps)}
+            {p: "damaged" for p, steps in bundle.histories.items() if not is_coherent(bundle, steps)}
         )
         return self._with_words(bundle)
 
@@ -118,7 +118,7 @@ class _Extractor:
         encoding, sources = self._operation.encoding, {path, *(c.moved_from for _, c in history if c.moved_from)}
         committed = (self._repository and self._repository.committed(self._base, source) for source in sources)
         known = set[bytes]().union(*(text.keys() for text in map(Document.of, committed) if text))
-        documents = (Document.of(bundle.file(version), encoding) for version in versions_in(history))
+        documents = (Document.of(bundle.file(version), encoding) for version in dict.fromkeys(versions_in(history)))
         return masks.masks_for(filter(None, documents), known, self._masker)
 
     def _with_words(self, bundle: Bundle) -> Bundle:
@@ -126,7 +126,7 @@ class _Extractor:
         omissions = [one for one in bundle.omissions if one.path in self._work.targets]
         staying = {one.path for one in bundle.omissions if one.path}
         staying.update(change.path for entry in self._own.values() for change in entry.private)
-        numbers, published = {entry.number for entry in bundle.entries}, bundle.histories().keys()
+        numbers, published = {entry.number for entry in bundle.entries}, bundle.histories.keys()
         commands = CommandFilter(
             self._own.values(), staying, published, self._operation.settings.secrets, self._prompts
         )

@@ -127,7 +127,7 @@ def _received(
                 raise BadBundle("it holds another session than the one that its ref names")
             if bundle.origin == here.origin:
                 continue
-            paths = [(bundle.folder + path).removeprefix(folder) for path in bundle.histories()]
+            paths = [(bundle.folder + path).removeprefix(folder) for path in bundle.histories]
             without = sorted(other for other in here.forgotten if any(is_under(path, other) for path in paths))
             content = b"".join(bundles.encode(bundle := _placed(bundle, folder, here.forgotten)))
             if len(content) > room + old.size:
@@ -171,8 +171,8 @@ def _placed(bundle: Bundle, folder: str, forgotten: frozenset[str]) -> Bundle:
 
     if bundle.folder == folder and not forgotten:
         return bundle
-    reasons: dict[str, Why] = {path: "outside" for path in bundle.histories() if not inside(path)}
-    reasons |= {path: "forgotten" for path in bundle.histories() if is_forgotten(inside(path))}
+    reasons: dict[str, Why] = {path: "outside" for path in bundle.histories if not inside(path)}
+    reasons |= {path: "forgotten" for path in bundle.histories if is_forgotten(inside(path))}
     placed = bundle.without(reasons).with_paths(lambda path: None if is_forgotten(inside(path)) else inside(path))
     if bundle.folder == folder:
         return placed
@@ -198,7 +198,7 @@ def _row(row: FetchedRow, bundle: Bundle) -> FetchedRow:
         ended=own[-1].time.timestamp(),
         numbers=[entry.number for entry in own],
         in_force=[sum(states.get(part, "on") == "on" for part in some) if some else None for some in parts],
-        paths=sorted(bundle.histories()),
+        paths=sorted(bundle.histories),
     )
 
 

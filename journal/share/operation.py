@@ -115,7 +115,7 @@ class FetchedOperation(Operation):
         bundle, head = self._bundle, self.checkout.head().commit
         with contextlib.suppress(BetError):
             if self._repository and self._repository.blob_id(head, path) and not self._why_not(path):
-                last = Document.of(bundle.file(bundle.histories()[path][-1][1].after))
+                last = Document.of(bundle.file(bundle.histories[path][-1][1].after))
                 here = Document.of(self.tree.file_state(path).file)
                 return masks.unmasked(last, here) if last and here else {}
         return {}

@@ -107,7 +107,7 @@ def push(service: Service, options: PushOptions) -> PushResult:
             return replace(result, preview=True, diff="".join(f"{line}\n" for line in _changes(bundle, own_lines)))
         commit = there.commit(files, author, max(entry.time for entry in bundle.entries))
         ref, action = _publish(there, bundle, commit)
-    row = PushedRow(there.name, bundle.session, commit, sorted(bundle.histories()))
+    row = PushedRow(there.name, bundle.session, commit, sorted(bundle.histories))
     with contextlib.suppress(BetError):  # the push is made, whatever becomes of this note of it
         service.run(lambda operation: operation.journal.rows(PUSHED).put(key_of(there, ref), row), "undo")
     return replace(result, ref=ref, action=action)
@@ -153,7 +153,7 @@ def _gather(session: str, exclude: Sequence[str], prompts: bool, operation: Oper
 def _uncommitted(bundle: Bundle, repository: Repository | None) -> dict[str, list[str]]:
     """Map each file to the lines that it had when the session came to it, and that git did not have."""
     base, found = bundle.base, dict[str, list[str]]()
-    for path, history in bundle.histories().items():
+    for path, history in bundle.histories.items():
         if first := Document.of(bundle.file(history[0][1].before)):
             committed = Document.of(repository and repository.committed(base, path)) or EMPTY
             known = set(committed.texts())
@@ -171,7 +171,7 @@ def _encoded(bundle: Bundle) -> tuple[bytes, bytes]:
     except BadBundle as fault:
         sizes = {
             path: sum(len(bundle.contents[c.after.blob]) for _, c in steps if c.after)
-            for path, steps in bundle.histories().items()
+            for path, steps in bundle.histories.items()
         }
         hint = (
             f"Leave files out with --exclude. The largest are {listing(sorted(sizes, key=sizes.__getitem__)[:-4:-1])}."
@@ -189,7 +189,7 @@ def _describe(
         return tuple(dict.fromkeys(filter(None, texts)))
 
     files: list[PublishedFile] = []
-    for path, history in sorted(bundle.histories().items()):
+    for path, history in sorted(bundle.histories.items()):
         versions = {one for _, change in history for one in (change.before, change.after) if one}
         texts = filter(None, (Document.of(bundle.file(one)) for one in versions if path in bundle.masked))
         marks = {mark for text in texts for mark in masks.MARK.findall(text.body)}

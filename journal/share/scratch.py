@@ -98,7 +98,7 @@ class ScratchCopy:
         for omission in bundle.omissions:
             gaps[omission.entry].append(as_gap(omission))
         first = bundle.entries[0]
-        found = (history[0][1] for history in bundle.histories().values())
+        found = (history[0][1] for history in bundle.histories.values())
         seen = tuple(Change(change.path, None, change.before) for change in found if change.before)
         with self.journal.write() as transaction:
             for data in bundle.contents.values():

@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from ..history.file_history import file_lines
 from ..model import Version, with_new_starts
-from ..text.document import Document
 from ..text.similarity import SHORTEST_COPY, WORD
 from .bundle import Bundle
 from .masks import MARK
@@ -46,8 +46,7 @@ def of_session(bundle: Bundle) -> set[Signature]:
 
     @lru_cache(2)
     def lines(version: Version | None) -> list[bytes]:
-        document = Document.of(bundle.file(version))
-        return document.keys() if document else []
+        return file_lines(bundle.file(version))
 
     followed = (entry for entry in bundle.entries if "adapted" in entry.flags)  # which may carry work to another path
     for change in (change for entry in (*bundle.work, *followed) for change in entry.changes):

@@ -67,7 +67,7 @@ def check(bundle: Bundle) -> None:
         raise BadBundle("one of its commands holds something that bet does not publish")
     if not own.issuperset(one.entry for one in bundle.omissions):
         raise BadBundle("it has a gap that belongs to no entry")
-    for path, history in bundle.histories().items():
+    for path, history in bundle.histories.items():
         if is_secret(path):
             raise BadBundle(f"it changes {path[:100]!r}, which is a secret file")
         if not is_coherent(bundle, history):

@@ -3,26 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 
 from .. import secrets
 from ..globs import matches
 from ..history.masking import Masker
-from ..model import Change, File, StoredEntry, Version
+from ..model import File, StoredEntry
 from ..operation import Operation
 from ..policy import PathPolicy
 from ..text.document import Document
-from ..worktree.paths import parents
 from ..worktree.repository import Repository
-from .bundle import Bundle, Why
+from .bundle import Bundle, History, Why, versions_in
 from .commands import is_stash
 from .validation import is_safe_path
-
-History = Sequence[tuple[int, Change]]
-
-
-def versions_in(history: History) -> list[Version]:
-    return list(dict.fromkeys(v for _, change in history for v in (change.base, change.before, change.after) if v))
 
 
 class Withholder:
@@ -32,11 +25,10 @@ class Withholder:
         self._operation, self._journal = operation, operation.journal
         self._masker, self._repository, self._base = masker, repository, base
         self._policy, self._head = PathPolicy(operation), operation.checkout.head().commit
-        self._exists = cache(operation.tree.exists)
 
     def reasons(self, bundle: Bundle, work: Sequence[StoredEntry], exclude: Sequence[str]) -> dict[str, Why]:
         """Map each file that stays here to the reason."""
-        histories, found = bundle.histories(), dict[str, Why]()
+        histories, found = bundle.histories, dict[str, Why]()
         moved_in = {to for e in work for source, to in e.moves if any(c.path == source for c in e.private)}
         worked_on = {c.path for e in work if not is_stash(e) for c in e.changes}
         for path, history in histories.items():
@@ -68,7 +60,7 @@ class Withholder:
             return None
         if repository.ignores(self._base, path) or self._was_ignored(repository, path):
             return "ignored"
-        is_in_another = any(self._exists(f"{up}/.git") for up in parents(path)) or repository.would_not_track(
+        is_in_another = self._operation.tree.is_in_nested_repository(path) or repository.would_not_track(
             self._base, path
         )
         return "nested" if is_in_another else None
@@ -83,7 +75,7 @@ class Withholder:
 
     def _by_content(self, bundle: Bundle, history: History) -> Why | None:
         """Nothing can tell what an archive or a database holds, so a binary version goes only if git has it too."""
-        for version in versions_in(history):
+        for version in dict.fromkeys(versions_in(history)):
             if version.blob not in bundle.contents:
                 return "damaged"
             file = File(bundle.contents[version.blob], version.mode)
@@ -97,8 +89,7 @@ class Withholder:
 
     @cached_property
     def _private_digests(self) -> set[str]:
-        changes = (change for steps in self._journal.private_histories().values() for _, change in steps)
-        return {version.digest for change in changes for version in (change.before, change.after) if version}
+        return {version.digest for version in self._journal.private_versions()}
 
     def _as_copy(self, bundle: Bundle, path: str, history: History, withheld: Mapping[str, Why]) -> Why | None:
         """A file that began as an exact copy of one that stays here stays too, until someone commits it."""

@@ -15,7 +15,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, Protocol
 
-from ..model import File, object_id
+from ..model import LINK_MODE, File, object_id
 from .git_folders import GitFolders, read_or_empty
 
 SUBMODULE = 0o160000
@@ -142,6 +142,11 @@ class Git(ABC):
     @abstractmethod
     def read(self, name: str) -> tuple[str, bytes] | None:
         """Return an object's type and content, or None if the repository lacks it."""
+
+    def file(self, item: Item | None) -> File | None:
+        """Return an item's file or link, or None if it is neither or the repository lacks it."""
+        found = self.read(item.id) if item and item.is_blob else None
+        return File(found[1], LINK_MODE if stat.S_ISLNK(item.mode) else item.mode) if item and found else None
 
     @abstractmethod
     def has(self, name: str) -> bool: ...

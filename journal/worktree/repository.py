@@ -14,7 +14,7 @@ from functools import cached_property
 import pygit2
 
 from ..errors import WriteError, invalid
-from ..model import LINK_MODE, File
+from ..model import File
 from .git_library import check_index_path
 from .git_open import open_git
 from .git_reader import SUBMODULE, Commit, Git, GitError, Index, IndexState, Item, NewCommit, RefUpdate, unreadable
@@ -160,8 +160,7 @@ class Repository:
 
     def _file(self, item: Item | None, path: str) -> File | None:
         with _explained(f"read {path} from git"):
-            found = self._git.read(item.id) if item and item.is_blob else None
-        return File(found[1], LINK_MODE if stat.S_ISLNK(item.mode) else item.mode) if item and found else None
+            return self._git.file(item)
 
     def blob_id(self, commit: str | None, path: str) -> str | None:
         """Return the id that a committed file's content has in the journal. Only under SHA-256 is the file read."""

@@ -14,7 +14,7 @@ from ..model import LINK_MODE, MAX_FILE_BYTES, File
 from ..path_forms import native_path
 from . import platform
 from .filesystem import FileStat, FileSystem
-from .paths import inside, is_under, real_path
+from .paths import inside, is_under, parents, real_path
 from .spelling import Spellings, folded
 
 _MAX_NAME_BYTES = 255
@@ -85,6 +85,9 @@ class WorkTree:
         except OSError:
             return True
         return spelt is not None and (spelt == path or folded(spelt) != folded(path))
+
+    def is_in_nested_repository(self, path: str) -> bool:
+        return any(self.exists(f"{folder}/.git") for folder in parents(path))
 
     def look_up(self, path: str) -> tuple[str, FileStat | None]:
         """Follow a path as far as it exists, through no link, and return that much of it as it is spelt on disk.

@@ -8,6 +8,7 @@ import json
 from functools import cache
 from pathlib import Path
 
+from ...journal.model import FIRST_QUALIFIED, HERE, MOST_NUMBERS
 from ...journal.operation import Operation
 from ...journal.review.session import ReviewData
 from ...journal.review.sharing import Sharing
@@ -61,7 +62,9 @@ def document(data: lines.Json, *, live: bool) -> str:
         policy=policy(live=live),
         style=_asset(*_STYLES),
         script=_asset(*_SCRIPTS),
-        data=_script_json(data | {"live": live}),
+        data=_script_json(
+            data | {"live": live, "numbering": {"block": MOST_NUMBERS, "here": HERE, "first": FIRST_QUALIFIED}}
+        ),
     )
 
 

@@ -90,7 +90,8 @@ def test_servers_lose_no_edit_while_the_store_is_rewritten_again_and_again(proje
     servers, stop, replies = {name: project.serve() for name in "ab"}, threading.Event(), {"a": [], "b": []}
 
     def edit(name):
-        while not stop.is_set():  # each new version is one that the store had, and may be dropping
+        while not stop.is_set() or len(replies[name]) <= 8:
+            # Each new version is one that the store had, and may be dropping.
             replies[name].append(servers[name]("be-replace", file=f"{name}:1", content=str(len(replies[name]) % 7)))
 
     threads = [threading.Thread(target=edit, args=(name,)) for name in servers]

@@ -10,8 +10,9 @@ import pytest
 
 from betools.journal.log import tables
 from betools.journal.log.tables import STATE_FILES, TABLES
+from betools.journal.maintenance.doctor import examine
 from betools.journal.model import File
-from support import checkpoint, fsck, git, send_hook
+from support import checkpoint, connect, fsck, git, send_hook
 
 SECRET = "KEY=plum-42\n"
 DURABLE = [file.name for file in STATE_FILES if not file.is_cache]
@@ -75,8 +76,9 @@ def keys(store):
     return {table.name: sorted(path.name for path in (store / "refs" / table.name).iterdir()) for table in TABLES}
 
 
-def problems(project, *flags):
-    return [check for check in project.json("doctor", *flags)["checks"] if check["result"] == "problem"]
+def problems(project, *, mend=False):
+    with connect(project.root) as service:
+        return [check for check in examine(service, mend=mend) if check.result == "problem"]
 
 
 def overwrite(path, data):
@@ -111,8 +113,8 @@ def give_fields_the_wrong_type(store, ref):
 def test_doctor_reports_and_mends_a_damaged_row(project, store, table, damage):
     damage(store, f"refs/{table}/1")
     (problem,) = problems(project)
-    assert (f"{table}/1" in problem["message"], "--mend" in problem["hint"]) == (True, True)
-    assert problems(project, "--mend") == []
+    assert (f"{table}/1" in problem.message, "--mend" in problem.hint) == (True, True)
+    assert problems(project, mend=True) == []
     assert keys(store)[table] == (["1", "2"] if table == "counters" else ["2"])
 
 
@@ -120,7 +122,7 @@ def test_doctor_reports_and_mends_a_damaged_row(project, store, table, damage):
 def test_doctor_reports_a_damaged_state_file_and_never_drops_it(project, store, name):
     overwrite(store / name, b'{"paths": [')
     for flags in ((), ("--mend",)):
-        (problem,) = problems(project, *flags)
+        (problem,) = (check for check in project.json("doctor", *flags)["checks"] if check["result"] == "problem")
         assert (f"{name} is damaged" in problem["message"], "Correct that file" in problem["hint"]) == (True, True)
 
 

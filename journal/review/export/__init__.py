@@ -20,7 +20,6 @@ from ...policy import PathPolicy
 from ...results import OPTIONAL
 from ...text.gitpatch import git_patch
 from ...worktree.git_open import HOW_TO_READ, why_unreadable
-from ...worktree.paths import parents
 from ...worktree.repository import ANONYMOUS, Repository
 from .commits import committed, mail, new_commits
 from .messages import messages
@@ -284,7 +283,7 @@ def _to_index(exporter: _Exporter, *, force: bool) -> ExportResult:
     head, tree = repository.commit_or_head(None), exporter.operation.tree
 
     def is_nested(path: str) -> bool:
-        return repository.index_state(path) == "absent" and any(tree.exists(f"{up}/.git") for up in parents(path))
+        return repository.index_state(path) == "absent" and tree.is_in_nested_repository(path)
 
     exporter.leave_out(partial(repository.would_not_track, head), "as ignored by git, or inside a submodule")
     exporter.leave_out(is_nested, "as inside another repository")

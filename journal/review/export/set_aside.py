@@ -12,13 +12,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ...history.file_history import FileHistory, Unrepresentable
+from ...history.file_history import FileHistory, Unrepresentable, file_lines
 from ...history.session_work import SessionWork, Stretch
 from ...log.journal import Journal
 from ...log.steps import steps_since
-from ...model import Change, File, Hunk, Part, Step, StepId, with_new_starts
+from ...model import Change, Hunk, Part, Step, StepId, with_new_starts
 from ...text.diff import shortest
-from ...text.document import Document
 from ...worktree.repository import Repository
 
 
@@ -89,12 +88,12 @@ class ExportedWork(SessionWork):
         for at, (entry, change) in enumerate(steps):
             parts = [(entry, n) for n in change.parts if (entry, n) in own and (entry, n) not in found.parts]
             if parts and change.before and change.hunks:
-                before = _lines(self._journal.file(change.before))
-                committed = _lines(repository.committed(repository.commit_or_head(self._commits[entry]), path))
+                before = file_lines(self._journal.file(change.before))
+                committed = file_lines(repository.committed(repository.commit_or_head(self._commits[entry]), path))
                 uncommitted = _sum(_edits_of(shortest(committed, before), committed, before))
                 theirs = _Edit(uncommitted.removed - written.removed, uncommitted.added - written.added)
                 # A reset to the commit sets the session's own lines aside too, and those may be another turn's.
-                is_reset = _lines(self._journal.file(change.after)) == committed
+                is_reset = file_lines(self._journal.file(change.after)) == committed
                 for part in (part for part in parts if part in edits and part not in found.parts):
                     taken = edits[part].removed & theirs.added
                     if not (is_reset or taken or edits[part].added & theirs.removed):
@@ -131,14 +130,9 @@ class ExportedWork(SessionWork):
     def _edits(self, step: Step) -> Iterator[tuple[Part, _Edit]]:
         """Yield the lines of each hunk of a step. A new file counts as one hunk."""
         entry, change = step
-        old, new = (_lines(self._journal.file(version)) for version in (change.base or change.before, change.after))
+        old, new = (file_lines(self._journal.file(version)) for version in (change.base or change.before, change.after))
         hunks = [Hunk(0, len(old), len(new))] if change.hunks is None else change.hunks
         return (((entry, n), edit) for n, edit in enumerate(_edits_of(hunks, old, new)))
-
-
-def _lines(file: File | None) -> list[bytes]:
-    document = Document.of(file)
-    return document.keys() if document else []
 
 
 def _edits_of(hunks: Iterable[Hunk], old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[_Edit]:

@@ -12,8 +12,9 @@ const OUTCOMES = { passed: "span.pill.good", failed: "span.pill.urgent", unknown
 
 /** Order entries as the journal does. In a fetched session, ids have an origin, and this workspace's own come last. */
 function numberOf(id, head = state.review.head) {
-  const [number, origin = id && head >= 2 ** 51 ? "fffffff" : "0"] = (id ?? "e0").slice(1).split("@");
-  return parseInt(origin, 16) * 2 ** 24 + Number(number);
+  const { block, here, first } = DATA.numbering;
+  const [number, origin = id && head >= first ? here : "0"] = (id ?? "e0").slice(1).split("@");
+  return parseInt(origin, 16) * block + Number(number);
 }
 
 function resultOf({ outcome, tests, exit }) {
