@@ -210,9 +210,7 @@ class _Finder:
 
     def of_returned(self, entries: Sequence[StoredEntry]) -> Iterator[Gap]:
         """Yield a gap for each file that has undone work again."""
-        if self._operation.is_fetched:  # the files here need not be those in which the work was undone
-            return
-        for path, number in returned.find(self._operation, entries, self._is_in_force):
+        for path, number in returned.find(self._operation, entries, self._undone.parts):
             name = entry_id(number)
             message = f"Work that {name} undid is back in {path}, as after `git restore` or a checkout."
             hint = f"`bet restore {_quoted(path)} --at {name}` takes it out again, along with any later changes there."

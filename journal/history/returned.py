@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -44,15 +44,17 @@ def recently_undone(operation: Operation) -> set[int]:
 
 
 def find(
-    operation: Operation, entries: Sequence[StoredEntry], is_in_force: Callable[[StoredEntry, Change], bool]
+    operation: Operation, entries: Sequence[StoredEntry], going: Container[tuple[str, StepId, int]] = ()
 ) -> Iterator[Returned]:
-    """Yield each file that has undone work of some entries again. Only the changes that stay in force count."""
+    """Yield each file that has undone work of some entries again. `going` are the parts that are about to be undone."""
+    if operation.is_fetched:  # the files here need not be those in which the work was undone
+        return
     journal, work = operation.journal, defaultdict[str, list[Step]](list)
     for entry in entries:
         if entry.kind not in ("rollback", "redo") and entry.changes and journal.count_undone(entry.number)[0]:
             for change in entry.changes:
                 work[change.path].append(Step(entry.number, change))
-    finder = _Finder(operation, {entry.session for entry in entries} - {None}, is_in_force)
+    finder = _Finder(operation, {entry.session for entry in entries} - {None}, going)
     for path, steps in work.items():
         with contextlib.suppress(BetError):  # a file that is too large now, or is damaged in the store
             yield from filter(None, [finder.in_file(path, steps)])
@@ -60,10 +62,10 @@ def find(
 
 class _Finder:
     def __init__(
-        self, operation: Operation, sessions: set[str | None], is_in_force: Callable[[StoredEntry, Change], bool]
+        self, operation: Operation, sessions: set[str | None], going: Container[tuple[str, StepId, int]]
     ) -> None:
         self._journal, self._tree = operation.journal, operation.tree
-        self._sessions, self._is_in_force = sessions, is_in_force
+        self._sessions, self._going = sessions, going
         self._entry = cache(self._journal.entry_of)
 
     def in_file(self, path: str, work: Sequence[Step]) -> Returned | None:
@@ -91,13 +93,16 @@ class _Finder:
         is_undone = entry is not None and entry.kind == "rollback" and not entry.moves
         return is_undone and change.after == version_of(self._tree.file_state(change.path).file)
 
-    def _is_foreign(self, step: Step) -> bool:
-        """Say whether a step may have brought work back. If the session itself did that, it is simply new work."""
-        entry = self._entry(step.entry)
-        if not entry or entry.kind not in ("outside", "shell", "restore"):
-            return False
-        is_own = entry.session in self._sessions and "git" not in entry.flags
-        return not is_own and (not step.change.parts or self._is_in_force(entry, step.change))
+    def _foreign(self, path: str, after: int) -> Iterator[Change]:
+        """Yield the changes in force that may have brought work back. If the session did that, it is just new work."""
+        off = self._journal.undone(path)
+        for number, change in self._journal.steps(path, after + 1):
+            entry = self._entry(number)
+            if not entry or entry.kind not in ("outside", "shell", "restore"):
+                continue
+            gone = [(number, part) in off or (path, number, part) in self._going for part in change.parts]
+            if not (gone and all(gone)) and (entry.session not in self._sessions or "git" in entry.flags):
+                yield change
 
     def _is_back(self, path: str, rollback: int, parts: Sequence[tuple[Change, Sequence[int]]]) -> bool:
         """Say whether others have given a file an undone version again, or enough of the undone lines."""
@@ -105,7 +110,7 @@ class _Finder:
         left, known, current = journal.version(path, rollback), journal.version(path), version_of(now)
         if current == left:
             return False
-        foreign = [step.change for step in journal.steps(path, rollback + 1) if self._is_foreign(step)]
+        foreign = list(self._foreign(path, rollback))
         arrived = {change.after for change in foreign} | ({current} - {known})
         before = journal.version(path, rollback - 1)
         wholes = {change.after for change, own in parts if len(own) == len(change.parts)}

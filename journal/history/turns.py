@@ -30,7 +30,7 @@ class TurnState(NamedTuple):
 
     turn: Turn
     newest: int
-    """The turn's newest entry."""
+    """The turn's newest entry, or a later rollback of it whose effect someone has reversed."""
     has_work: bool
     """Whether a rollback of the turn would change something."""
     has_gaps: bool
@@ -126,8 +126,9 @@ class Turns:
 
     def _state(self, span: TurnSpan, entries: Sequence[StoredEntry], later: Sequence[StoredEntry] = ()) -> TurnState:
         own = [entry for entry in entries if not self._is_navigation(entry)]
-        newest = (own or entries)[-1].number
         has_work = self._has_work(entries, own, later)
+        back = () if has_work else returned.find(self._operation, own)
+        newest = max([(own or entries)[-1].number, *(found.rollback for found in back)])
         warnings = tuple(gaps.remarks(own))
         has_gaps = not has_work and (bool(warnings) or self._has_gaps(span, own))
         shown = None if has_work else self._journal.rows(ACCEPTED).get(self._key(span))

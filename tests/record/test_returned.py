@@ -53,6 +53,19 @@ def test_every_command_says_that_restored_work_is_back(project, ws, agent, commi
     assert (project["a.txt"], gaps(ws), ws.turns()[0].undone) == (OLD, [], True)
 
 
+def test_undo_stops_once_more_at_a_turn_whose_commit_it_has_already_named(project, ws, agent, commit):
+    agent.prompt("first")
+    write(project, agent, NEW)
+    agent.sh("git -c user.name=a -c user.email=a@example.com commit -qam work")
+    ws.undo()
+    project.git("restore", ".")
+    with refused("not_found", "cannot undo turn 1") as caught:
+        ws.undo()
+    assert [gap.path for gap in caught.value.gaps] == ["a.txt"]
+    with refused("not_found", "no turn has changes"):
+        ws.undo()
+
+
 @pytest.mark.parametrize("is_recorded", [False, True])
 @pytest.mark.parametrize(
     "command",

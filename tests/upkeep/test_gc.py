@@ -162,6 +162,8 @@ def grow(ws, count):
 
 def test_a_size_limit_takes_the_oldest_entries_and_the_preview_tells_which(ws, person):
     grow(ws, 24)
+    for packer in ws._service.project.helpers:  # that much starts one, which would change the store's size
+        packer.join()
     log, preview = ws.log(), person.gc(max_size=600_000, preview=True)
     assert ws.log() == log
     result = person.gc(max_size=600_000)
