@@ -160,16 +160,11 @@ class ArgumentReader:
             return 0 if (name, word) == ("end", "auto") else int(number[1]) if number else text
         if not re.match(r"\s*[\[{]", text):
             return text
-        try:
-            return json.loads(text)
-        except RecursionError:
-            raise InvalidError("too_large", f"`{name}` is nested too deeply.", "Send flat arguments.") from None
-        except ValueError:
-            from .json_repair import rescue
+        from .json_repair import parse
 
-            rescued = rescue(text, with_aliases(shape))
-            self.degraded = True
-            return rescued
+        value, degraded = parse(text, with_aliases(shape))
+        self.degraded |= degraded
+        return value
 
 
 def _string(name: str, label: str, shape: Schema, value: object) -> str:
