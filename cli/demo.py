@@ -97,7 +97,8 @@ class Demo:
         """Send `bet hook` an event, as Claude Code would."""
         payload = {"session_id": _SESSION, "cwd": str(self._root), "hook_event_name": event, **fields}
         command = [*_BET, "hook", "--root", str(self._root), "--home", home()]
-        subprocess.run(command, input=json.dumps(payload).encode(), capture_output=True)
+        environment = {**os.environ, "BET_RESIDENT": "0"}  # a demo leaves no process behind
+        subprocess.run(command, input=json.dumps(payload).encode(), capture_output=True, env=environment)
 
     def _prompt(self, number: int, text: str) -> None:
         self._heading(f'{number}. You ask an agent: "{text}"')

@@ -127,7 +127,8 @@ def test_completion_offers_commands_and_entries(project, ws):
 
 
 def test_the_demo_takes_back_the_second_prompt_alone(project):
-    shown = text(project.run("demo", "--root", project.root))
+    shown = text(project.run("demo", "--root", project.root, env={"BET_RESIDENT": "1"}))
+    assert project.json("status", env={"BET_RESIDENT": "1"})["resident"]["state"] != "running"
     assert "Turn 2 of session demo: Tidy up the project" in shown
     assert sorted(project.files()) == [".env", "cart.py", "tests/test_cart.py"]
     assert all(part in project["cart.py"] for part in (b"A person wrote", b"SHIPPING", b"TAX = 0.2"))
