@@ -193,8 +193,16 @@ def since_for(text: str) -> Decorator:
 preview = preview_of("Show the diff, and change nothing.")
 since = since_for("Only from this time on")
 limit = click.option("-n", "--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
+
+
+def _named(_: click.Context, __: click.Parameter, trx: str | None) -> str | None:
+    if trx == "":  # an unset shell variable must not send an edit straight to the disk
+        raise click.UsageError("--trx is empty. Give the id that `bet trx begin` printed.")
+    return trx
+
+
 message = click.option("-m", "--message", metavar="TEXT", help="Why, for the log.")
-trx = click.option("--trx", metavar="ID", help="Work on the files as staged in this transaction.")
+trx = click.option("--trx", metavar="ID", callback=_named, help="Work on the files as staged in this transaction.")
 turn = click.option("--turn", metavar="N", help="Only this turn of the session: 3, 2..4 or last. See `bet turns`.")
 
 
@@ -225,8 +233,6 @@ def open_for(session: str | None = None, ids: Sequence[str | None] = (), *, or_n
 
 def call(tool: str, arguments: Mapping[str, object], trx: str | None = None) -> Any:
     """Run one tool."""
-    if trx == "":  # an unset shell variable must not send an edit straight to the disk
-        raise click.UsageError("--trx is empty. Give the id that `bet trx begin` printed.")
     return open_service(trx=trx).call(tool, arguments)
 
 

@@ -12,6 +12,12 @@ from betools.server import instructions
 
 DOCS = Path(__file__).parent.parent / "docs/reference"
 NOTICE = "<!-- Written by `python tests/reference.py`. Change the code, not this page. -->"
+COMMON_TO_COMMANDS = """\
+- The exit status is 0 on success, 1 for a refusal, 2 for wrong usage, and 141 if the output's reader has gone.
+- `--dry-run` is another name for `--preview`.
+- `--read-only`, before or after any command but `hook`, refuses whatever would write.
+- On the commands that look at work or undo it, `--session` chooses that work. On `redo`, `restore`, `run`, `snapshot` and
+  the commands that edit, it names the session in which the new entry is recorded."""
 
 
 def _shape(schema):
@@ -75,7 +81,7 @@ def _help(command, parent):
 
 def commands_page():
     top = click.Context(bet, info_name="bet")
-    lines = [NOTICE, "# Commands", "", "The exit status is 0 on success, 1 for a refusal and 2 for wrong usage."]
+    lines = [NOTICE, "# Commands", "", COMMON_TO_COMMANDS]
     for title, names in GROUPS.items():
         lines += ["", f"## {title}"]
         for name in names:

@@ -8,14 +8,11 @@ from typing import Any
 
 import click
 
-from ...journal import present
 from ...journal.edits.arguments import ALIASES, EDITING, SHAPES, with_aliases
 from ...journal.errors import InvalidError, invalid
-from ...journal.text.printable import one_line
-from .. import render
 from ..options import PATH, command, open_service
-from ..terminal import report, style
-from .edit import editing, read_text
+from ..terminal import report
+from .edit import editing, read_text, shown
 
 
 @command("""
@@ -33,8 +30,6 @@ def apply(source: str, trx: str | None, **flags: Any) -> None:
     """
     from ...journal.edits.refused import keep_malformed
 
-    if trx == "":  # an unset shell variable must not send an edit straight to the disk
-        raise click.UsageError("--trx is empty. Give the id that `bet trx begin` printed.")
     text = read_text(source)
     if not text.strip():
         raise invalid(f"{'The input' if source == '-' else source} is empty.", "Give a patch or edits.")
@@ -45,7 +40,7 @@ def apply(source: str, trx: str | None, **flags: Any) -> None:
         keep_malformed(service, text, error)
         raise
     result = service.call("apply", _with_flags(arguments, flags), degraded=degraded)
-    report(result, [*render.edit(result), *(style(one_line(line), dim=True) for line in present.remarks(result))])
+    report(result, shown(result))
 
 
 def _read(text: str) -> tuple[dict[str, Any], bool]:

@@ -112,7 +112,7 @@ def read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> st
     bet search --glob '*.{ts,tsx}'
     """)
 @click.argument("pattern", required=False)
-@click.argument("file", metavar="[PATH]", required=False, type=PATH)
+@options.path_argument("Only this folder or file.")
 @click.option("-E", "--regex", is_flag=True, help="Take the pattern as a regular expression, as ripgrep does.")
 @click.option("-i", "--ignore-case", is_flag=True, help="Match capital and small letters alike.")
 @click.option("-g", "--glob", metavar="GLOB", help="Only these files, as a .gitignore names them. ! inverts it.")
@@ -120,13 +120,13 @@ def read_text(path: str, *, exactly: bool = False, keep_bom: bool = False) -> st
 @click.option("-n", "--limit", type=int, metavar="N", help="Show at most this many. Default: 500.")
 @click.option("--cursor", metavar="CURSOR", help="Go on from where the last page stopped.")
 @options.trx
-def search(**flags: Any) -> None:
+def search(path: str | None, **flags: Any) -> None:
     """Find text or files, with view ids to edit by.
 
     Without PATTERN, list the files. Ignored, secret and dependency files are left out. The exit status is 0 whether or
     not anything is found.
     """
-    _call("search", _found, **flags)
+    _call("search", _found, file=path, **flags)
 
 
 def _found(result: SearchResult) -> Iterator[str]:
@@ -214,10 +214,10 @@ def tag_range(**flags: Any) -> None:
 
 def run(tool: str, **flags: Any) -> None:
     """Call an editing tool with a command's flags, and show its result."""
-    _call(tool, _shown, **flags)
+    _call(tool, shown, **flags)
 
 
-def _shown(result: EditResult) -> Iterator[str]:
+def shown(result: EditResult) -> Iterator[str]:
     yield from render.edit(result)
     yield from (style(one_line(line), dim=True) for line in present.remarks(result))
 

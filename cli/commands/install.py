@@ -132,7 +132,7 @@ def _first_snapshot(result: setup.SetupResult, root: str | None) -> tuple[setup.
                 taken = service.run(lambda operation: first_snapshot(operation, progress), "write")
             is_private = service.project.read_settings().private
             result = replace(result, snapshot=taken.event_id, warnings=(*result.warnings, *taken.warnings))
-            said.append(f"Recorded {plural(taken.files, 'file')}. The first snapshot is {taken.event_id}.")
+            said.append(f"Recorded {plural(taken.files, 'file')}. The snapshot is {taken.event_id}.")
         except BetError as error:
             warning = f"The first snapshot failed, and hooks may fail too. {error.message} {error.hint}"
             result = replace(result, warnings=(*result.warnings, warning))

@@ -65,7 +65,7 @@ def _pushed(result: pushing.PushResult) -> Iterator[str]:
     yield style(one_line(f"{result.ref}, {show_size(result.size)}"), dim=True)
     yield "\n" + style(f"What {'would leave' if result.preview else 'has left'} this machine", bold=True)
     branches = f", on {listing(result.branches)}" if result.branches else ""
-    yield one_line(f"  {plural(result.entries, 'entry')} with their times, tools and agent{branches}")
+    yield one_line(f"  {plural(result.entries, 'entry')} with times, tools and agent{branches}")
     yield f"  {plural(len(result.files), 'file')}, whole" if result.files else "  No files"
     for file in result.files[:most]:
         facts = plural(file.versions, "version")
@@ -78,7 +78,9 @@ def _pushed(result: pushing.PushResult) -> Iterator[str]:
         yield f"      and {len(result.files) - most:,} more"
     yield from _texts(result, result.commands, "command", ", with exit status and test counts, but no output")
     yield from _texts(result, result.messages, "message", " from the agent or its tests")
-    yield from _texts(result, result.prompts, "prompt", "") if result.prompts else ["  No prompts. --prompts adds them"]
+    yield from (
+        _texts(result, result.prompts, "prompt", "") if result.prompts else ["  No prompts. Only --prompts sends any"]
+    )
     yield one_line(f"  Your git identity, {result.author}")
     if result.root:
         yield one_line(f"  The workspace's path, {result.root}, which a command names")

@@ -119,11 +119,11 @@ def check(**request: Any) -> None:
     unseen = render.gaps(found.gaps, "Not checked")
     if found.passed:
         return report(found, [one_line(_passed(found, asked)), *unseen])
-    faults = {"owed test": found.owed, "undeclared change": found.undeclared, "concern": found.attention}
+    faults = {"owed test": found.owed, "undeclared change": found.undeclared, "finding": found.attention}
     said = " and ".join(plural(len(items), name) for name, items in faults.items() if items)
     message = f"{_subject(found.sessions, 'has', 'have')} {said}."
     hint = "Have each test written, by the same kind of edit with target test. " * bool(found.owed)
-    hint += "`bet review SESSION` shows each concern in its diff. " * bool(found.attention)
+    hint += "`bet review SESSION` shows each finding in its diff. " * bool(found.attention)
     hint += "`bet rollback ID` undoes an entry" + (", to be made again as a typed edit." if found.undeclared else ".")
     lines = [style(one_line(message), fg="red", bold=True), *outstanding(found.owed, found.undeclared)]
     for session in found.sessions:
@@ -143,7 +143,7 @@ def _passed(found: gate.CheckResult, asked: gate.CheckOptions) -> str:
     typed = f"{_subject(found.sessions, 'owes', 'owe')} no tests, and declared every change."
     if asked.fail_on:
         seen = ", as far as bet could see" * bool(found.gaps or found.warnings)
-        return f"{typed} " * found.typed + f"{_subject(found.sessions, 'has', 'have')} no concern of those kinds{seen}."
+        return f"{typed} " * found.typed + f"{_subject(found.sessions, 'has', 'have')} no finding of those kinds{seen}."
     return typed if found.typed else f"{_subject(found.sessions, 'made', 'made')} no typed edits, so nothing is owed."
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -59,7 +60,8 @@ def blame(operation: Operation, name: str, start: int = 1, end: int | None = Non
     file = _file(operation, name, path)
     document = Document.of(file, operation.encoding)
     if document is None:
-        raise ReadError("binary", f"{name} is binary, so it has no lines.", f"`bet log {name}` lists its entries.")
+        hint = f"`bet log {shlex.quote(name)}` lists its entries."
+        raise ReadError("binary", f"{name} is binary, so it has no lines.", hint)
     if start > max(document.total, 1):
         raise invalid(f"{name} ends at line {document.total}.", "Give lines that it has.")
     texts = document.texts(start - 1, end)
