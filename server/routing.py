@@ -86,6 +86,9 @@ class Router:
         is_by_path = root in self._others and root != self._agents
         if is_by_path and root not in self._services:
             self._tell(f"{root} is a workspace of its own. Go on naming its files by their absolute paths.")
+        if tool.name == "search" and self._others and not any(map(os.path.isabs, _paths(arguments))):
+            others = listing([other for other in (self.root, *self._others) if other != root])
+            self._tell(f"Only {root} was searched. For {others}, give that path as `file`.")
         service, writes = self._service(root), may_write(tool, arguments)
         for connection in (service.connection, self._main.connection):
             connection.tool_call, connection.is_cancelled = (name, arguments), is_cancelled

@@ -16,8 +16,8 @@ COMMON_TO_COMMANDS = """\
 - The exit status is 0 on success, 1 for a refusal, 2 for wrong usage, and 141 if the output's reader has gone.
 - `--dry-run` is another name for `--preview`.
 - `--read-only`, before or after any command but `hook`, refuses whatever would write.
-- On the commands that look at work or undo it, `--session` chooses that work. On `redo`, `restore`, `run`, `snapshot` and
-  the commands that edit, it names the session in which the new entry is recorded."""
+- On the commands that look at work or undo it, `--session` chooses that work. On `redo`, `restore`, `run`, `snapshot`
+  and the commands that edit, it names the session in which the new entry is recorded."""
 
 
 def _shape(schema):

@@ -68,9 +68,7 @@ class CellEditor:
         base, text = _CellBase(self._base, changes.notebook.text), changes.notebook.text_of(cell)
         if seen.source != cell.source and has_lines and END not in (edit.after_line, where.start):
             edit, where = _followed(base, changes.notebook.text_of(seen), text, edit, where)
-        found = Locator(base, text, self._builder.loose).splices(edit, where, None)
-        # Jupyter ends a source without a newline, and an empty one has no last line to go by.
-        changes.splices[cell.number] += found if cell.source else [s._replace(data=s.data[:-1]) for s in found]
+        changes.splices[cell.number] += Locator(base, text, self._builder.loose).splices(edit, where, None)
 
     def _find(
         self, notebook: Notebook, value: str, view_id: str | None, *, is_overwritten: bool = False
@@ -94,7 +92,7 @@ class CellEditor:
             seen = earlier.find(value)
         except BetError:
             earlier, seen = notebook, notebook.find(value)
-        cell = _counterpart(earlier, seen, notebook)
+        cell = _counterpart(earlier, seen, notebook, must_resemble=bool(view_id))
         if cell is None or not (view_id or value in (cell.id, str(cell.number))):
             outcome = f"is now cell {cell.number}" if cell else "is gone, or cannot be told from the others"
             raise WriteError(
@@ -117,7 +115,9 @@ class CellEditor:
                 text = notebook.text_of(notebook.cells[number - 1])
                 if number in sources:
                     raise invalid(f"This call deletes {text.path}, and edits it too.", "Leave one of them out.")
-                sources[number] = splice(text.document, in_order(text, splices)).body.decode()
+                source = splice(text.document, in_order(text, splices)).body.decode()
+                # Jupyter ends a source without a newline, and an empty one has no last line to go by.
+                sources[number] = source if text.document.body else source.removesuffix("\n")
             self._builder.draft(path).splices += notebook.splices(sources, changes.added)
 
 
@@ -136,7 +136,7 @@ def _followed(base: _CellBase, seen: Text, cell: Text, edit: Edit, where: Addres
     return replace(edit, start=None, end=None, after_line=None), Address(where.name, *numbers)
 
 
-def _counterpart(earlier: Notebook, seen: Cell, notebook: Notebook) -> Cell | None:
+def _counterpart(earlier: Notebook, seen: Cell, notebook: Notebook, *, must_resemble: bool) -> Cell | None:
     """Find a cell of an earlier version: by its id, by its place among unchanged neighbours, or by its source."""
     if earlier is notebook:
         return seen
@@ -146,5 +146,8 @@ def _counterpart(earlier: Notebook, seen: Cell, notebook: Notebook) -> Cell | No
     old, new = ([cell.source for cell in version.cells] for version in (earlier, notebook))
     moved = any(a != b and b in old for a, b in zip(old, new, strict=False))
     if len(old) == len(new) and not moved:
-        return notebook.cells[seen.number - 1]
+        from rapidfuzz.fuzz import ratio
+
+        cell = notebook.cells[seen.number - 1]  # which may also be a new cell in the place of a deleted one
+        return cell if not must_resemble or ratio(seen.source[:5000], cell.source[:5000]) >= 50 else None
     return notebook.cells[new.index(seen.source)] if old.count(seen.source) == new.count(seen.source) == 1 else None

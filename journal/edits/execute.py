@@ -141,7 +141,7 @@ class _Deferred:
             planner.finish()
 
     def warnings(self, plan: Plan) -> list[str]:
-        return self._rearranger.warnings(plan.writes) if self._rearranger else []
+        return list(self._rearranger.warnings(plan.writes)) if self._rearranger else []
 
 
 def _shared_view(base: EditBase, request: Request) -> dict[str, str]:
@@ -164,12 +164,14 @@ def _add(builder: PlanBuilder, deferred: _Deferred, edit: Edit, shared: Mapping[
         deferred.cells().add(path, edit, where, view_id)
     elif moves_lines or (kind == "function" and edit.op != "insert" and not edit.content and edit.old is None):
         text = builder.text(path)
+        if moves_lines and path != base.resolve(base.address(edit.to or "").name) == base.path_of(view_id):
+            view_id = shared.get(path)  # the edit's own view is for the line in `to`
         lines = Locator(base, text, builder.loose).lines(edit, where, view_id) or (0, 0)
         if moves_lines:
             deferred.rearranger().move(text, edit, lines, naming)
         else:
-            gone = text.document.flat(*deferred.rearranger().take_out(text, edit, lines)[0])
-            builder.deleted.setdefault(path, []).append(text.document.decode(gone))
+            deferred.rearranger().delete(text, lines)
+            builder.deleted.setdefault(path, []).append(text.document.decode(text.document.flat(*lines)))
     elif edit.op in ("replace", "insert", "delete"):
         text = builder.text(path)
         splices = Locator(base, text, builder.loose).splices(edit, where, view_id)
@@ -187,6 +189,11 @@ def _add(builder: PlanBuilder, deferred: _Deferred, edit: Edit, shared: Mapping[
         builder.rewritten.append(path)
     elif edit.to:
         base.file(path)  # refuses a file that is missing
+        if (to := base.address(edit.to)).start is not None and base.exists(to.name):
+            raise invalid(
+                f"`to` names a line of {to.name}, but nothing says which lines of {path} to move there.",
+                f"Give a `target`, or a range as in {path}:10-20.",
+            )
         builder.move(path, checks.move_target(base, path, edit.to))
     else:
         document = Document.of(base.file(path), base.operation.settings.encoding)

@@ -36,10 +36,6 @@ class Locator:
         new = self.document.split(edit.content)
         if edit.old is not None:
             new = self._match_old(edit.old, edit.content, new, lines)
-        elif edit.op == "replace" and edit.target and edit.target.kind == "function" and new:
-            first = targets.with_documentation(self.text, edit.target)[1][0]
-            if self.document.texts(first, first + 1) == new[:1]:  # the new text brings its own doc comment
-                lines = first, lines[1]
         return [line_splice(self.document, *lines, [self.document.encode(line) for line in new])]
 
     def lines(self, edit: Edit, where: Address, view_id: str | None) -> Range | None:
@@ -48,9 +44,9 @@ class Locator:
         if edit.op == "insert" and start == END:
             return self.document.total, self.document.total
         if edit.target and edit.target.kind != "line":
-            lines = targets.find_target(self.text, edit.target, whole_lines=True)
+            lines = targets.edited_lines(self.text, edit)
             if view_id:
-                staleness.check_target(self.base, self.text, view_id, edit.target, lines)
+                staleness.check_target(self.base, self.text, view_id, edit, lines)
             return (lines[1], lines[1]) if edit.op == "insert" else lines
         if where.whole:
             staleness.check_whole(self.base, self.text.path, view_id, by_memory=edit.old is None)

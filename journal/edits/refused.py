@@ -150,6 +150,8 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
         where = targets.address_of(base, edit)
         if file is None or not wanted or not needs_view(base, edit):
             return path, ABSENT if file is None else None
+        if edit.target and edit.target.kind == "cell":
+            return path, base.operation.connection.last_read.get(path) or base.view(path, file)
         if edit.op in ("write", "remove") or where.whole:
             staleness.check_whole(base, path, None)
         elif edit.old is None:
@@ -164,6 +166,6 @@ def _pin(base: EditBase, item: Mapping[str, Any], wanted: bool) -> tuple[str | N
 def needs_view(base: EditBase, edit: Edit) -> bool:
     """Say whether an edit depends on line numbers, or on the whole file being as it was."""
     where = targets.address_of(base, edit)
-    by_line = edit.target is not None and edit.target.kind == "line"
+    by_line = edit.target is not None and edit.target.kind in ("line", "cell")
     numbered = by_line or any(number is not None for number in (edit.start, edit.after_line, where.start))
     return edit.op in ("write", "remove") or where.whole or numbered

@@ -144,6 +144,9 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
     new = {name: fixes[name] for name in OF_AN_EDIT if name in fixes}
     for name in new.keys() & {"file", "to"}:
         new[name] = _from_here(base, new[name])
+    if _is_of_cell(item) and "target" not in new:  # its other corrections are of the place in that cell
+        rest = {key: value for key, value in item.items() if key != "target"}
+        return _corrected(base, rest, fixes) | {"target": item["target"]}
     item = dict(item)
     if new.keys() & {"file", *_RANGE}:
         had_lines = _has_lines(base, item)
@@ -156,6 +159,10 @@ def _corrected(base: EditBase, item: Mapping[str, Any], fixes: Mapping[str, Any]
         if had_lines and "viewed_code_id" in fixes and _has_lines(base, item | new):
             item.pop("old", None)  # the view now vouches for the lines
     return item | new
+
+
+def _is_of_cell(item: Mapping[str, Any]) -> bool:
+    return item.get("target", {}).get("kind") == "cell"
 
 
 def _from_here(base: EditBase, name: str) -> str:

@@ -131,7 +131,9 @@ def to_edit(item: Mapping[str, Any]) -> Edit:
     for name, value in item.items():
         if name not in (*OPS[op], "op", "viewed_code_id") and (value or name == "after_line"):
             fitting = " or ".join(other for other, names in OPS.items() if name in names)
-            raise invalid(f"`{name}` does not go with op {op}.", f"Leave it out, or set `op` to {fitting}.")
+            hint = f"Leave it out, or set `op` to {fitting}."
+            hint = "End `to` in that line, as in b.py:10." if (op, name) == ("move", "after_line") else hint
+            raise invalid(f"`{name}` does not go with op {op}.", hint)
     if "content" in OPS[op]:
         require(item, "content", 'Give the new text as `content`. To mean no text, give "".')
     if op == "move":

@@ -15,7 +15,7 @@ from ..text.matching import occurrences
 from ..text.merge import Conflicted, Range
 from . import explain, targets, views
 from .base import EditBase, Text
-from .request import Target
+from .request import Edit
 from .views import ViewedFile
 
 
@@ -62,16 +62,18 @@ def check_old_text(base: EditBase, text: Text, view_id: str, old: str, line: int
             raise explain.stale(base, text, lines, found)
 
 
-def check_target(base: EditBase, text: Text, view_id: str, target: Target, lines: Range) -> None:
+def check_target(base: EditBase, text: Text, view_id: str, edit: Edit, lines: Range) -> None:
     """Refuse an edit of a named target that someone else has changed since the view."""
     view = required_view(base, text.path, view_id, lines)
     if not (then := outdated(view, text)):
         return
     try:
-        seen = targets.find_target(Text(text.path, view.file, then), target)
+        seen = targets.edited_lines(Text(text.path, view.file, then), edit)
     except BetError:
         return
-    if then.keys(*seen) != text.document.keys(*lines) and (found := changed_by_others(base, text, view, seen)):
+    is_changed = then.keys(*seen) != text.document.keys(*lines)
+    seen = max(seen[0] - (lines[1] - lines[0] > seen[1] - seen[0]), 0), seen[1]  # its comment may have grown upwards
+    if is_changed and (found := changed_by_others(base, text, view, seen)):
         raise explain.stale(base, text, seen, Conflicted(found.entries, lines))
 
 

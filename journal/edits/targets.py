@@ -78,10 +78,34 @@ def find_target(text: Text, target: Target, *, whole_lines: bool = False) -> Ran
     return ranges[0]
 
 
-def with_documentation(text: Text, target: Target) -> tuple[syntax.ScopeRange, Range]:
-    """Return a definition that `find_target` has found, and its lines with its doc comment and overload signatures."""
-    scope = syntax.functions_named(text.path, code := source(text), target.value).items[0]
-    return scope, (syntax.Surroundings(text.path, code).first_line(scope) - 1, scope.end)
+def definition(text: Text, target: Target) -> syntax.ScopeRange:
+    """Return the function or class that `find_target` has found."""
+    return syntax.functions_named(text.path, source(text), target.value).items[0]
+
+
+def edited_lines(text: Text, edit: Edit) -> Range:
+    """Return the lines that an edit's target means.
+
+    A definition that is taken out brings along what belongs to it. So does one whose replacement starts as its doc
+    comment does.
+    """
+    assert edit.target
+    lines = find_target(text, edit.target, whole_lines=True)
+    if edit.target.kind != "function" or edit.old is not None:
+        return lines
+    scope, around = definition(text, edit.target), syntax.surroundings(text.path, source(text))
+    first, last = around.first_line(scope) - 1, around.last_line(scope)
+    if edit.op == "replace" and edit.content:
+        return first if text.document.texts(first, first + 1) == text.document.split(edit.content)[:1] else lines[
+            0
+        ], lines[1]
+    depths = around.conditions[first : last + 1]
+    if edit.op != "insert" and not depths[0] == depths[-1] == min(depths):
+        message = f"{scope.name} has only a part of an `#if` in {span((first, last))} of {text.path}:\n"
+        raise WriteError(
+            "ambiguous", message + numbered_lines(text.document, first - 2, last + 1), "Give line numbers."
+        )
+    return first, last
 
 
 def source(text: Text) -> str:

@@ -203,6 +203,14 @@ class TreeScan:
     def _has_version(self, path: str) -> bool:
         return path in self._maybe_in_journal and self._journal.version(path) is not None
 
+    def looks_private(self, path: str, file: File) -> bool:
+        """Say whether a file is a secret or forgotten one under a new name, which no scan need have seen yet."""
+        prints = self._fingerprints
+        is_quoting = prints.quotes_secrets(path, file) and not self._journal.last_step(path)
+        return bool(
+            is_quoting or prints.moved_to(path) or prints.is_copy(path, file) or prints.fills_a_sample(path, file)
+        )
+
     def _withhold(self, observations: Observations, path: str, file: File, is_new: bool) -> Reason | None:
         """Return the reason, if any, to keep a file out of git's objects: it has a private or forgotten content."""
         moved = self._fingerprints.moved_to(path)

@@ -76,8 +76,10 @@ class _Page:
                 searched += 1
                 if self._pattern is None:
                     self._spend(path, 0, 0)
-                elif file := searchable.read(path):
-                    self._search(self._pattern, path, file, line if path == first else 0)
+                    continue
+                read = searchable.read(path)
+                if read and self._pattern.may_be_in(read[1].text()) and searchable.may_show(path, read[0]):
+                    self._search(self._pattern, path, *read, line if path == first else 0)
         except _Full as full:
             cursor = str(full)
         if self._pattern and not (self._found or cursor or first):
@@ -101,10 +103,7 @@ class _Page:
         self._room, self._left = self._room - size, self._left - 1
         return self._found.setdefault(path, [])
 
-    def _search(self, pattern: Pattern, path: str, file: File, first: int) -> None:
-        document = Document.of(file, self._base.operation.settings.encoding)
-        if document is None or not pattern.may_be_in(document.text()):
-            return
+    def _search(self, pattern: Pattern, path: str, file: File, document: Document, first: int) -> None:
         lines, shown = document.texts(), 0
         for line in range(first, len(lines)):
             if line > first:

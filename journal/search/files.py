@@ -16,11 +16,12 @@ from ..history.secrecy import Secrecy
 from ..model import File
 from ..policy import PathPolicy
 from ..record.tree_scan import TreeScan
+from ..text.document import Document
 from ..worktree.paths import inside, is_under, parents
 
 _LISTING_SECONDS = 20
 _MOST_GLOBS = 200
-_CHOICE = re.compile(r"(?<!\\)\{([^{}]*,[^{}]*)\}")
+_CHOICE = re.compile(r"(?<!\\)\{([^{}]+)\}")
 _UNENTERED = {
     "unreadable": "since they could not be read",
     "unreached": "since listing the workspace took too long",
@@ -33,27 +34,41 @@ class Searchable:
         """`unsearched` is given each path that should have been searched and was not, under the reason."""
         operation = base.operation
         self._base, self._operation, self._unsearched = base, operation, unsearched
-        self._policy, self._secrecy = PathPolicy(operation), Secrecy(operation, traced=False)
+        self._policy, self._secrecy = PathPolicy(operation), Secrecy(operation)
         self._top = operation.resolve(arguments["file"]) if "file" in arguments else ""
         self._glob = _Glob(arguments["glob"], operation.tree.root, self._top) if "glob" in arguments else None
-        self._staged = set(operation.journal.staging.get(base.trx).steps if base.trx else ())
+        self._staged = operation.journal.staging.get(base.trx).steps if base.trx else {}
+        self._scan: TreeScan | None = None
 
     def paths(self) -> list[str]:
         """List the files in order."""
         listed, named = self._listed()
-        named = {path for path in named - listed | self._staged if is_under(path, self._top)}
+        named = {path for path in named - listed | self._staged.keys() if is_under(path, self._top)}
         found = {path for path in listed - named if is_under(path, self._top)} | set(filter(self._is_there, named))
-        paths = sorted(path for path in found if not (self._policy.is_secret(path) or self._secrecy.holds(path)))
-        if self._top and not paths and not self._unsearched:
+        paths = sorted(path for path in found if not self._is_secret(path))
+        if self._top and not paths:
             self._explain_top()
         return [path for path in paths if not self._glob or self._glob.takes(path)]
+
+    def _is_secret(self, path: str) -> bool:
+        names = {path}
+        for _ in self._staged if path in self._staged else ():  # follow its staged moves back
+            sources = {step.change.moved_from for name in names for step in self._staged.get(name, ())}
+            if not (more := {name for name in sources if name} - names):
+                break
+            names |= more
+        return any(self._policy.is_secret(name) or self._secrecy.holds(name) for name in names)
+
+    def may_show(self, path: str, file: File) -> bool:
+        """Make the dearer check, for a file that matches: it may be a secret one that was moved or copied just now."""
+        return not (self._scan and self._scan.looks_private(path, file))
 
     def _listed(self) -> tuple[set[str], set[str]]:
         """Return the files that a scan lists, and the paths that are journaled whatever the ignore rules say."""
         operation = self._operation
         if not operation.tree.fs.persistent:
             return {path.removeprefix("/") for path, is_folder in operation.tree.walk("") if not is_folder}, set()
-        scan = TreeScan(operation, time.monotonic() + _LISTING_SECONDS)
+        scan = self._scan = TreeScan(operation, time.monotonic() + _LISTING_SECONDS)
         for path, folder in scan.listing.items():
             why = _UNENTERED.get(folder.closed or "")
             if why and (is_under(path[:-1], self._top) or is_under(self._top, path[:-1])):
@@ -72,7 +87,12 @@ class Searchable:
 
     def _explain_top(self) -> None:
         tree, top = self._operation.tree, self._top
-        if not tree.finds(top):
+        if nested := self._unsearched.get(_UNENTERED["workspace"]):
+            message = f"{nested[0][:-1]} is a workspace of its own, so a search from {tree.root} leaves it out."
+            raise InvalidError("outside_root", message, f"Search from there: --root {tree.absolute(nested[0][:-1])}.")
+        if self._unsearched:
+            return
+        if not tree.finds(top) or top in self._staged:
             raise not_found(f"{top} does not exist in {tree.root}.", "Check the path, or leave it out to search all.")
         if not tree.is_folder(top) or tree.fs.names(tree.absolute(top)):
             raise invalid(
@@ -80,7 +100,16 @@ class Searchable:
                 "Read a file there by its name.",
             )
 
-    def read(self, path: str) -> File | None:
+    def read(self, path: str) -> tuple[File, Document] | None:
+        """Return a file and its text, unless it has none or cannot be searched."""
+        file = self._file(path)
+        if document := Document.of(file, self._operation.settings.encoding):
+            return file and (file, document)
+        if file and path == self._top:
+            self._unsearched["since it is a binary file"] = [path]
+        return None
+
+    def _file(self, path: str) -> File | None:
         if path in self._staged:
             return self._base.file_state(path).file
         tree, most = self._operation.tree, self._policy.max_bytes
@@ -106,7 +135,9 @@ class _Glob:
         self._top, self._is_inverted = top, text.startswith("!")
         text = text.removeprefix("!").replace(os.sep, "/")
         text = f"/{within}" if os.path.isabs(text) and (within := inside(root, text)) else re.sub(r"^\./", "/", text)
-        globs = [text]
+        # A bracket may be part of a name, as in `app/[id]`, and a comma may part several globs.
+        parts = map(str.strip, re.split(r",(?![^{]*\})", text))
+        globs = list(dict.fromkeys([text, re.sub(r"(?<!\\)\[", r"\\[", text), *parts]))
         for glob in globs:
             if choice := _CHOICE.search(glob):
                 globs += (glob[: choice.start()] + one + glob[choice.end() :] for one in choice[1].split(","))

@@ -7,7 +7,6 @@ the engine of Rust and ripgrep, which takes linear time. pydantic-core, which th
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -60,8 +59,9 @@ class _Regex(Pattern):
     def __init__(self, text: str, ignore_case: bool) -> None:
         from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-        if any(int(count) > _MOST_REPEATS for count in re.findall(r"(?<![xuU\\])\{(?:\d*,)?(\d{1,20})", text)):
-            raise InvalidError("too_large", f"The pattern repeats something over {_MOST_REPEATS:,} times.", "Use +.")
+        if sum(map(int, re.findall(r"(?<![xuU\\])\{(?:\d*,)?(\d{1,20})", text))) > _MOST_REPEATS:
+            message = f"The pattern's counts in braces come to over {_MOST_REPEATS:,}."
+            raise InvalidError("too_large", message, "Use + or * for a long run.")
         try:
             schema = core_schema.str_schema(pattern=f"(?m{'i' * ignore_case}){text}", regex_engine="rust-regex")
             self._is_in = SchemaValidator(schema).isinstance_python
@@ -83,5 +83,8 @@ class _Regex(Pattern):
         return not self.is_too_long(lines[line]) and self._is_in(lines[line])
 
     def column(self, line: str) -> int:
-        # The engine only says whether a text matches, so look for the shortest start of the line that does.
-        return 100 * bisect_left(range(0, len(line), 100), True, key=lambda end: self._is_in(line[:end] + "\0"))
+        # The engine only says whether a text matches, so try overlapping stretches. NUL keeps `^` and `$` away.
+        stretches = (
+            ("\0" * bool(at) + line[at : at + 300] + "\0" * (at + 300 < len(line))) for at in range(0, len(line), 150)
+        )
+        return next((150 * n + 150 for n, stretch in enumerate(stretches) if self._is_in(stretch)), 0)

@@ -11,12 +11,12 @@ if TYPE_CHECKING:
     from .balancing import balance
     from .carried import kept_lines
     from .equivalence import is_prose, same_code
+    from .extents import surroundings
     from .gate import check_change
     from .languages import has_language
     from .limits import MAX_BYTES
     from .model import Balance, MatchedPair, Problem, ScopeRange, Scopes, Unpaired, Verdict
     from .scopes import enclosing_names, function_at, functions_named, outline, tag_at, tags_named
-    from .surroundings import Surroundings
     from .tree_merge import merge_code
     from .validity import is_only_comment, parses
 
@@ -27,7 +27,6 @@ __all__ = [
     "Problem",
     "ScopeRange",
     "Scopes",
-    "Surroundings",
     "Unpaired",
     "Verdict",
     "balance",
@@ -43,6 +42,7 @@ __all__ = [
     "outline",
     "parses",
     "same_code",
+    "surroundings",
     "tag_at",
     "tags_named",
 ]
@@ -55,7 +55,7 @@ _MODULES = (
     "validity",
     "balancing",
     "gate",
-    "surroundings",
+    "extents",
     "scopes",
     "equivalence",
     "carried",

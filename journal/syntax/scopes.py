@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from . import lexicons, trees
 from .balancing import fallback_note, jsx_tags
 from .definitions import definitions, split_name
+from .extents import is_overload_stub
 from .languages import MARKDOWN, Language, language_of
 from .lexicons import Lexicon
 from .limits import MAX_DEPTH, TOO_DEEP, Deadline, GaveUp, check_size
@@ -16,12 +18,12 @@ from .markup import markdown_sections, read_markup
 from .model import Definition, Kind, Lines, ScopeRange, Scopes, trim_end
 from .pairing import pair_up
 from .scanner import blank, scan
-from .surroundings import is_overload_stub
 from .validity import embedded_code
 
 _CONFUSED = "The grammar cannot read all of this file, so a fallback scanner helped and may be wrong."
 _INDENT = re.compile(r"[ \t\f]*")
 _TRAIL = re.compile(r"[ \t;,]*(?:$|#|//|(?:/\*.*\*/|<!--.*-->)[ \t]*$)", re.MULTILINE)
+_CALL_END = re.compile(r"(?:, *[\w.]+)?\)")
 _OUTLINE_DEPTH = 2  # For data and CSS, where every line can be in a block.
 _MAX_HEADER = 1000
 _CONTINUES = re.compile(r"[ \t]*(?:[:,] |->|const\b|noexcept\b)")
@@ -44,6 +46,7 @@ class _Reading:
 
 
 _Finder = Callable[[Language, str, str], _Reading]
+_index = lru_cache(maxsize=4)(Lines)
 _Chooser = Callable[[list[Definition], Lines], list[Definition]]
 
 
@@ -75,7 +78,8 @@ def functions_named(path: str, text: str, name: str) -> Scopes:
     def matches(definition: Definition) -> bool:
         if name in (definition.name, *definition.path[-1:]):
             return not definition.anonymous or definition.name == name
-        return not definition.anonymous and _without_spaces(definition.path[-len(wanted) :]) == _without_spaces(wanted)
+        is_likely = not definition.anonymous and definition.path and definition.path[-1][:1] == wanted[-1][:1]
+        return bool(is_likely) and _without_spaces(definition.path[-len(wanted) :]) == _without_spaces(wanted)
 
     def choose(found: list[Definition], _: Lines) -> list[Definition]:
         chosen = [definition for definition in found if wanted and matches(definition)]
@@ -133,7 +137,7 @@ def _answer(path: str, text: str, read: _Finder, choose: _Chooser) -> Scopes:
     language = language_of(path, text)
     try:
         check_size(text)
-        lines = Lines(text)
+        lines = _index(text)
         reading = read(language, path, text)
         chosen = choose(reading.found, lines)
         confused = read is _read_definitions and language.functions and not (reading.reliable or reading.note)
@@ -150,9 +154,13 @@ def _answer(path: str, text: str, read: _Finder, choose: _Chooser) -> Scopes:
 def _is_alone(definition: Definition, text: str) -> bool:
     before = _INDENT.match(text, text.rfind("\n", max(definition.at - 400, 0), definition.at) + 1)
     ended = text[definition.end - 1 : definition.end] == "\n" or _TRAIL.match(text, definition.end)
+    callee, bracket, _ = definition.path[-1].partition("(") if definition.path else ("", "", "")
+    if before and bracket and text.startswith(callee + bracket, before.end()):  # as in `test("name", () => {...})`
+        return bool((closed := _CALL_END.match(text, definition.end)) and _TRAIL.match(text, closed.end()))
     return bool(before and before.end() >= definition.at and ended)
 
 
+@lru_cache(maxsize=4)
 def _read_definitions(language: Language, path: str, text: str) -> _Reading:
     if language is MARKDOWN:
         return _Reading(markdown_sections(text))

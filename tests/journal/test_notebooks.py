@@ -147,3 +147,32 @@ def test_a_cell_gets_the_checks_of_new_text(project, ws, form):
         with refused("rejected", "cell 2 of n.ipynb"):
             ws.replace("n.ipynb", target=cell(2), content=content)
     assert project["n.ipynb"] == before
+
+
+def test_inserts_into_an_empty_cell_stay_lines(project, ws):
+    project["n.ipynb"] = notebook("")
+    ws.apply([{"op": "insert", "target": cell(1), "after_line": -1, "content": text} for text in "pq"], file="n.ipynb")
+    assert sources(project) == ["p\nq"]
+
+
+def test_a_new_cell_in_an_old_ones_place_is_not_taken_for_it(project, ws):
+    project["n.ipynb"] = notebook(*"abc", ids=False)
+    view = ws.read("n.ipynb", outline=True).viewed_code_id
+    ws.apply([{"op": "delete", "target": cell(2)}, {"op": "insert", "target": cell(1), "content": "x"}], file="n.ipynb")
+    with refused("stale"):
+        ws.delete("n.ipynb", target=cell(2), viewed_code_id=view)
+
+
+def test_a_replay_stays_in_its_cell(project, ws):
+    project["n.ipynb"] = notebook("a\nb", "c")
+    with refused("invalid") as caught:
+        ws.replace("n.ipynb:9", target=cell(1), content="x")
+    ws.replay(caught.value.chip, start=2)
+    with refused("not_found") as caught:
+        ws.insert("n.ipynb", target=cell(9), content="y", cell_type="markdown")
+    assert ws.replay(caught.value.chip, target=cell(-1)).warnings == ()
+    with refused("mismatch") as caught:
+        ws.apply([{"target": cell(2), "content": "z"}, {"target": cell(1), "old": "no", "content": ""}], file="n.ipynb")
+    ws.insert("n.ipynb", target=cell(0), content="top")
+    ws.replay(caught.value.chip, skip=[2])
+    assert sources(project) == ["top", "a\nx", "z", "y"]

@@ -244,3 +244,25 @@ def test_the_log_gives_a_sessions_net_diff(project, ws):
     server("be-write", files=[{"file": "big", "content": numbered(9000).decode()}, {"file": "c", "content": "c\n"}])
     assert "big, c" in server("be-log", diff=True)["warnings"][0]
     assert server("be-log", diff=True, file="c")["diff"].endswith("+c\n")
+
+
+def test_a_secret_or_forgotten_file_stays_hidden_under_a_new_name(project, ws):
+    project[".env"], project["id_rsa"] = b"API_KEY=needle-0123456789\n", b"needle of a private key\n"
+    project["p.txt"], project[".env.local"] = b"needle of a person\n", b"TOKEN=needle-9876543210\n"
+    ws.snapshot()
+    project.json("forget", "p.txt", "--yes")
+    (project.root / "p.txt").rename(project.root / "q.txt")
+    project["copy.txt"] = project[".env"]
+    ws.move(".env.local", "old.txt")
+    with ws.transaction() as trx:
+        trx.move("id_rsa", "k.txt")
+        trx.move("k.txt", "l.txt")
+        assert trx.search("needle").results == ()
+    assert ws.search("needle").results == ()
+
+
+def test_a_search_says_why_it_found_nothing_in_a_file_that_was_named(project, ws):
+    project["app/[id]/p.tsx"], project["a.py"], project["x.ts"] = b"needle\n", b"needle\n", b"\0needle\n"
+    assert "binary" in ws.search("needle", file="x.ts").warnings[0]
+    assert names(ws.search("needle", glob="app/[id]/*")) == ["app/[id]/p.tsx"]
+    assert names(ws.search("needle", glob="*.{py}, *.tsx")) == ["a.py", "app/[id]/p.tsx"]

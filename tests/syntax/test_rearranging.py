@@ -1,5 +1,7 @@
 """Deleting a function by name, and moving it."""
 
+import re
+
 import pytest
 
 from support import refused
@@ -36,6 +38,16 @@ DELETIONS = {
     "A.cs": "class A\n{\n    #region R\n-    /// <summary>F.</summary>\n-    void f()\n-    {\n-    }\n"
     "    #endregion\n}\n",
     "a.rb": "class A\n  def g\n  end\n-\n-  # Does f.\n-  def f\n-  end\nend\n",
+    "interface.ts": "interface I { f(): void }\n-\n-export function f() {}\n",
+    "spread.ts": "declare namespace N {\nfunction f(): void;\n}\n-function f() {}\n",
+    "stubs.py": "class P:\n    @overload\n    def f(self): ...\n-\n-\n-def f():\n-    pass\n",
+    "closing.py": "-def f():\n-    pass\n-    # Of f.\n-\n-\n# Of x.\nx = 1\n",
+    "typedef.js": "/** @typedef {number} N */\n-function f() {}\n",
+    "region.go": "package a\n-\n-// f gives the\n-// region of a bucket.\n-func f() {}\n",
+    "heredoc.sh": "-f() { cat <<E; }\n-hello\n-E\nls\n",
+    "heredoc.rb": "-def f = <<~E\n-  hello\n-E\nx = 1\n",
+    "sig.rb": "class A\n-  # Does f.\n-  sig { void }\n-  def f\n-  end\n-\n  def g\n  end\nend\n",
+    "a.md": '# T\n\n-<a id="f"></a>\n-## f\n-\n-Text.\n-\n<a id="g"></a>\n## g\n',
     "a.vue": "<script>\nlet x\n-\n-/** F. */\n-function f() {\n-}\n</script>\n",
 }
 
@@ -89,7 +101,7 @@ def test_a_move_is_one_entry_that_leaves_both_files_tidy(project):
     reply = project.serve()("be-apply", edits=[{"op": "move", "file": "m.py", "target": function("b"), "to": "n.py"}])
     assert project["m.py"] == module("a") + b"\n\nb()\n"
     assert project["n.py"] == before["n.py"].replace(b"if _", (documented + b"\n\nif _").replace(b"\n", b"\r\n"))
-    assert "m.py still mentions b, at line 5" in reply["warnings"][0]
+    assert "m.py still mentions b." in reply["warnings"][0]
     project.json("rollback")
     assert project.files() == before
     assert project.json("move", "m.py", "lib/new.py", "--target", "function:b")["files"] == 2
@@ -160,7 +172,7 @@ def test_a_move_to_a_doubtful_place_is_refused(project, ws):
     before = project.files()
     with refused("ambiguous") as caught:
         ws.move("m.py", "n.py", target=function("f"))
-    assert "n.py:2 for B, n.py:5 for C" in caught.value.hint
+    assert "n.py:5 for C" in caught.value.hint
     for file, to, target in (
         ("m.py", "n.py:4", "f"),
         ("m.py", "m.py:2", "A"),
@@ -178,7 +190,7 @@ def test_lines_move_as_they_are_and_follow_their_view(project, ws):
     ws.insert("a:0", content="0")
     ws.move("a:2", "b:1", viewed_code_id=view)
     assert project.files() == {"a": "0\n1\n3\n".encode("utf-16"), "b": "x\n  é\ny".encode()}
-    with refused("invalid", "among the lines that go"):
+    with refused("invalid", "which this call takes out"):
         ws.move("a:1-3", "a:1")
 
 
@@ -194,3 +206,146 @@ def test_a_function_is_as_deep_as_the_block_that_it_goes_into(project, ws, line,
     project["a.rs"], project["b.rs"] = b"fn f() {\n    1\n}\n", b"mod t {\n    use a;\n\n    fn g() {}\n}\n"
     ws.move("a.rs", f"b.rs:{line}", target=function("f"))
     assert project.files() == {"a.rs": b"", "b.rs": expected.encode()}
+
+
+def test_a_test_is_deleted_by_the_name_that_the_outline_gives(project, ws):
+    kept = b"test('b', () => {\n  b();\n}).skip();\n"
+    project["a.js"] = b"// Of a.\ntest('a', async () => {\n  a();\n}, 500);\n\n" + kept
+    first, second = (scope.name for scope in ws.read("a.js", outline=True).outline)
+    ws.delete("a.js", target=function(first))
+    with refused("ambiguous"):
+        ws.delete("a.js", target=function(second))
+    assert project["a.js"] == kept
+
+
+def test_what_cannot_be_taken_out_whole_is_refused(project, ws):
+    project["A.cs"] = b"class A {\n#if X\n  [Obsolete]\n#endif\n  void f() {}\n}\n"
+    with refused("ambiguous", "#if"):
+        ws.delete("A.cs", target=function("f"))
+    for before, after in ((b"// Old.\n", b"// Old.\n// Mine.\n"), (b"", b"// Mine.\n")):
+        project["a.js"] = b"let a;\n\n%bfunction f() {}\n" % before
+        view = ws.read("a.js").viewed_code_id
+        project["a.js"] = b"let a;\n\n%bfunction f() {}\n" % after
+        with refused("stale"):
+            ws.delete("a.js", target=function("f"), viewed_code_id=view)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.rs", 'mod m {\n    fn f() {\n        g(r#"x\n        KEPT"#);\n    }\n}\n'),
+        ("a.cpp", 'namespace n {\n    void f() {\n        g(R"(x\n        KEPT)");\n    }\n}\n'),
+        ("a.rb", "class A\n  def f\n    g(<<-X)\n        KEPT\n    X\n  end\nend\n"),
+        ("b.rb", "class A\n  def f\n    %q(x\n        KEPT)\n  end\nend\n"),
+        ("a.php", "<?php\nclass A {\n    function f() { ?>\n        KEPT\n    <?php }\n}\n"),
+        ("a.py", 'class A:\n    x = 1\n    def f():\n        return {1:\n            """x\n        KEPT"""}\n'),
+        ("a.js", "class A {\n    x = 1;\n}\n{\n    function f() {\n        `${1}\n        KEPT${2}`;\n    }\n}\n"),
+    ],
+)
+def test_a_move_never_changes_a_string(project, ws, name, text):
+    project[name] = text.encode()
+    ws.move(name, f"new/{name}", target=function("f"))
+    assert b"\n        KEPT" in project[f"new/{name}"]
+    assert not project[f"new/{name}"].removeprefix(b"<?php\n\n").startswith(b" ")
+
+
+FUNCTIONS = {
+    "py": "def f():\n    pass\n",
+    "c": "int f() {\n}\n",
+    "h": "int f() {\n}\n",
+    "sh": "f() {\n  :\n}\n",
+    "php": "function f() {\n}\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("to", "there"),
+    [
+        ("b.c", "int g() {\n}\n\n@\n#ifdef TEST\nint main() {\n}\n#endif\n"),
+        ("b.h", "#ifndef B\n#define B\nint x;\n\n@\n#endif\n"),
+        ("b.py:3", "if a:\n    x = 1\n\n\n@\n\ndone = 3\n"),
+        ("b.py", "import os\n\n\n@\n\nif __name__ == '__main__':\n    f()\n"),
+        ("b.py:2", "def g():\n    pass\n    # Of g.\n\n\n@"),
+        ("b.sh", "#!/bin/sh\nset -e\n\n@\nf\nexit 0\n"),
+        ("b.php", "<?php\n$a = 1;\n\n@\n?>\n"),
+    ],
+)
+def test_a_function_goes_where_it_can_be_called(project, ws, to, there):
+    name = to.partition(":")[0]
+    source, code = name.replace("b", "a"), FUNCTIONS[name.partition(".")[2]]
+    project[source], project[name] = (
+        ("<?php\n" * ("php" in to) + code).encode(),
+        re.sub(r"\n*@\n*", "\n\n", there).encode(),
+    )
+    ws.move(source, to, target=function("f"))
+    assert project[name].decode().strip() == there.replace("@", code).strip()
+
+
+def test_a_new_file_gets_the_line_that_makes_it_code(project, ws):
+    project["p/a.go"] = b"package shop\n\nfunc f() {\n}\n\nfunc g() {\n}\n"
+    ws.move("p/a.go", "p/b.go", target=function("f"))
+    ws.move("p/a.go", "cart/c.go", target=function("g"))
+    assert (project["p/b.go"], project["cart/c.go"]) == (
+        b"package shop\n\nfunc f() {\n}\n",
+        b"package cart\n\nfunc g() {\n}\n",
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "there", "expected"),
+    [
+        (
+            "rb",
+            "class A\n  def f\n  end\nend\n",
+            "module M\n  class B\n    X = 1\n  end\nend\n",
+            "X = 1\n\n    def f\n    end\n  end",
+        ),
+        (
+            "rs",
+            "impl A {\n    fn f() {}\n}\n",
+            "struct B {\n    x: u8,\n}\nimpl B {\n}\n",
+            "impl B {\n    fn f() {}\n}",
+        ),
+        ("py", "class A:\n  x = 1\n  def f():\n    pass\n", "class B:\n    x = 1\n", "\n    def f():\n        pass\n"),
+    ],
+)
+def test_a_method_finds_the_class_that_holds_methods(project, ws, name, source, there, expected):
+    project[f"a.{name}"], project[f"b.{name}"] = source.encode(), there.encode()
+    ws.move(f"a.{name}", f"b.{name}", target=function("f"))
+    assert expected in project[f"b.{name}"].decode()
+
+
+def test_a_move_goes_together_with_the_calls_other_edits(project, ws):
+    project["m.py"], project["n.py"] = module(*"ab") + b"X = b()\n", b'class C:\n    x = """\n    """\n'
+    before = project.files()
+
+    def move(name, to="new.py", file="m.py"):
+        return {"op": "move", "file": file, "target": function(name), "to": to}
+
+    for wrong in (
+        [move("b"), {"op": "insert", "file": "m.py:4", "content": "@cache"}],
+        [move("b", "n.py:2")],
+        [{"op": "move", "file": "m.py", "to": "n.py:2"}],
+    ):
+        with refused("invalid"):
+            ws.apply(wrong)
+    assert project.files() == before
+    rename = {"file": "m.py", "old": "def b():\n", "content": "def c():\n    x = 1\n"}
+    ws.apply(
+        [
+            rename,
+            move("a"),
+            move("b"),
+            {"op": "move", "file": "m.py:7", "to": "new.py"},
+            {"op": "remove", "file": "m.py"},
+        ]
+    )
+    assert project["m.py"] is None
+    assert project["new.py"] == module("a") + b"\n\ndef c():\n    x = 1\n    pass\n\n\nX = b()\n"
+
+
+def test_a_method_is_not_moved_into_a_class_that_leaves(project, ws):
+    project["m.py"], project["n.py"] = METHOD.encode(), module("g") + b"class B:\n    x = 1\n"
+    moves = [("m.py", "f", "n.py"), ("n.py", "B", "new.py")]
+    with refused("invalid", "which this call takes out"):
+        ws.apply([{"op": "move", "file": file, "target": function(name), "to": to} for file, name, to in moves])
