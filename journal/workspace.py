@@ -281,7 +281,7 @@ class Workspace(Editor):
         range: str | None = None,
         new: bool = False,
     ) -> CheckResult:
-        """Look for owed tests, undeclared changes and these kinds of attention. `passed` says if there are none."""
+        """Look for owed tests, undeclared changes and these kinds of finding. `passed` says if there are none."""
         from .review.gate import CheckOptions
         from .share.check import check
 

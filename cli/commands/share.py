@@ -79,7 +79,9 @@ def _pushed(result: pushing.PushResult) -> Iterator[str]:
     yield from _texts(result, result.commands, "command", ", with exit status and test counts, but no output")
     yield from _texts(result, result.messages, "message", " from the agent or its tests")
     yield from (
-        _texts(result, result.prompts, "prompt", "") if result.prompts else ["  No prompts. Only --prompts sends any"]
+        _texts(result, result.prompts, "prompt", "")
+        if result.prompts
+        else ["  No prompts. If the session has any, --prompts adds them"]
     )
     yield one_line(f"  Your git identity, {result.author}")
     if result.root:

@@ -100,9 +100,7 @@ def _verified(result: verifying.VerifyResult) -> Iterator[str]:
     bet check --range main..HEAD --fail-on placeholder -o json
     """)
 @options.session_argument("The session. Default: last.")
-@click.option(
-    "--fail-on", metavar="KIND,...", multiple=True, help="Also fail on these kinds of attention in the review."
-)
+@click.option("--fail-on", metavar="KIND,...", multiple=True, help="Also fail on these kinds of finding in the review.")
 @options.since_for("Check every session that has edited from this time on")
 @click.option("--range", metavar="A..B", help="Check every session with work in these git commits, or entries.")
 @click.option("--new", is_flag=True, help="With --fail-on: leave out the work that was accepted.")

@@ -39,6 +39,8 @@ def tidy_splices(
     openings: dict[Range, _Opening] = {}
 
     def opening(start: int, end: int) -> _Opening:
+        if (last := next(reversed(openings), None)) and last[0] <= start and end <= last[1]:
+            return openings[last]
         while start and (start - 1 in gone or not lines[start - 1].strip()):
             start -= 1
         while end < len(lines) and (end in gone or not lines[end].strip()):

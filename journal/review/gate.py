@@ -42,7 +42,7 @@ class CheckResult:
 class CheckOptions:
     session: str | None = None
     fail_on: Sequence[str] = ()
-    """Kinds of attention. Each item may hold several, with commas between them."""
+    """Kinds of finding. Each item may hold several, with commas between them."""
     since: str | datetime | None = None
     range: str | None = None
     """Git commits or entries, as `A..B`."""
@@ -106,7 +106,7 @@ def _kinds(given: Iterable[str]) -> set[str]:
         if name not in CHECKS:
             guess = nearest(name, CHECKS)
             hint = f"Did you mean {guess}? " * bool(guess) + f"The kinds are {', '.join(CHECKS)}."
-            raise invalid(f"{name[:80]!r} is not a kind of attention.", hint)
+            raise invalid(f"{name[:80]!r} is not a kind of finding.", hint)
     return set(filter(None, names))
 
 

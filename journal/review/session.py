@@ -143,11 +143,14 @@ class _Gatherer:
         viewed, comments = marks.read(operation, session)
         files = tuple(_file(diff, viewed.get(path, ())) for path, diff in evidence.diffs.items())
         attention = masker.result(concerns(evidence))
+        said = qualified(known or verdict(evidence), attention)
+        if said.state == "none" and found and not files:
+            said = replace(said, message=f"{said.message} That leaves out the gaps.")
         review = ReviewResult(
             session=session,
             agent=self._agent(listed),
             model=masker.result(shell_calls.model_of(operation, self._stretch)),
-            verdict=masker.result(qualified(known or verdict(evidence), attention)),
+            verdict=masker.result(said),
             started=started,
             ended=ended,
             seconds=int((ended - started).total_seconds()),

@@ -102,7 +102,7 @@ class _Scanner:
                 at = max(self.take(match), at + 1)
             if at >= len(self.text):
                 break
-        return self.tokens
+        return self.tokens + ([Token("string", "<<", *self.body)] if self.body else [])
 
     def take(self, match: re.Match[str]) -> int:
         """Record one match in code, and return where code goes on."""

@@ -47,6 +47,7 @@ def test_every_command_says_that_restored_work_is_back(project, ws, agent, commi
         ws.undo()
     assert [gap.path for gap in caught.value.gaps] == gaps(ws) == ["a.txt"]
     assert [gap.path for gap in ws.rollback(session="run-1").gaps] == ["a.txt"]
+    assert ws.review("run-1").verdict.message.endswith("That leaves out the gaps.")
     with refused("not_found", "leaves 1 gap"):
         ws.rollback(session="run-1")
     assert project.run(*shlex.split(gap["hint"].split("`")[1])[1:]).returncode == 0
