@@ -26,11 +26,12 @@ from .explain import numbered_lines
 from .notebook import is_notebook
 
 # Text that `unmeant.py` could object to has one of these. Most edits have none, and never load that module.
-_PLACEHOLDER_WORDS = (
-    "... … rest remain exist other previous original same unchanged unmodified omitted brevity before here change "
-    "snip stay everything"
+_PLACEHOLDER_MARK = r"\. ?\.|[…⋮⋯。·#]|//|/\*|--|\n[ \t]*+(?:[-\[(<{;%*_!@:>]|(?i:rem) |['\"] )|(?i:comment)"
+_MANY_LINES = 4
+"""Where so many lines go, a placeholder needs no such mark."""
+_LEFTOVER_START = (
+    r"""\n(?:\+|[ \t]*+(?:L?\d++[\t→:|│ ]|([-+*<>=`~])\1\1|@@|<(?:source|code|pre)\w*+>|diff --git|\\ No|\(more f))"""
 )
-_LEFTOVER_START = r"""\n(?:\+|[ \t]*+(?:L?\d++(?:[\t→:]| *+[|│])|([-+*<>=`])\1\1|@@ |diff --git|\\ No|\(more f))"""
 
 
 def check_writable(operation: Operation, state: FileState) -> None:
@@ -97,7 +98,8 @@ def check_text(operation: Operation, plan: Plan, forced: Collection[str], hint: 
     For the paths in `forced`, and where the evidence is not sure, only warn. `hint` says how to force.
     """
     report, encoding = GateReport(), operation.settings.encoding
-    if suspects := {write.path for write in plan.writes if _is_suspect(write, encoding)}:
+    deleted = sum(write.change.removed for write in plan.writes if write.after is None)
+    if suspects := {write.path for write in plan.writes if _is_suspect(write, encoding, deleted)}:
         from .unmeant import findings
 
         for found in findings(plan, suspects, encoding):
@@ -108,17 +110,20 @@ def check_text(operation: Operation, plan: Plan, forced: Collection[str], hint: 
     return report
 
 
-def _is_suspect(write: Write, encoding: str | None) -> bool:
-    """Say whether a write adds anything that needs a closer look. This searches only the added lines."""
+def _is_suspect(write: Write, encoding: str | None, deleted: int) -> bool:
+    """Say whether a write adds anything that needs a closer look. This searches only the added lines.
+
+    `deleted` counts the lines of the files that the plan deletes, which a new file may stand for.
+    """
     change = write.change
     new = Document.of(write.after, encoding) if change.added else None
     if new is None:
         return False
-    if is_notebook(write.path):  # whose lines are inside JSON strings
+    if change.removed >= _MANY_LINES or is_notebook(write.path):  # a notebook's lines are inside JSON strings
         return True
     hunks = change.hunks or [Hunk(0, change.removed, new.total)]
     added = "\n" + new.decode(b"".join(new.flat(at, at + hunk.added) for hunk, at in with_new_starts(hunks)))
-    if change.removed and any(map(added.lower().__contains__, _PLACEHOLDER_WORDS.split())):
+    if (change.removed or (deleted and not write.before.file)) and re.search(_PLACEHOLDER_MARK, added):
         return True
     return "viewed_code_id=" in added or bool(re.search(_LEFTOVER_START, added))
 

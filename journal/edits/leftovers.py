@@ -29,11 +29,17 @@ _CONTROL = re.compile(
     r"|diff --git \S+ \S+|\\ No newline at end of file"
 )
 _REPLY = re.compile(r"\S{1,300}+ lines \d+-\d+ of \d+, viewed_code_id=\S+|\(more follows: read on with start=\d+\)")
-_FENCE = re.compile(r"`{3,}[\w+#.-]*")
+_FENCE = re.compile(r"`{3,}+ ?[\w+#.-]*")
+_OTHER_FENCE = re.compile(r"(?:(~{3,}+) ?|<(source|sourcecode|code|codeblock|pre)>)[\w+#.-]*")
+"""The start of a fence that counts only if it is around all of the new text, or all of the file."""
+_SHOWS_TEXT = re.compile(r"<(?=pre\b|code\b|docs\b|textarea\b|[^<>]{0,200}?markdown)([\w-]++)", re.IGNORECASE)
+_SPACED_NUMBER = re.compile(r" *+([0-9]{1,9}) ++(\S.*)")
 _PATCH_FILE = re.compile(r"\.(?:patch|diff|debdiff|rej|mbox|eml)(?:\.\w+)?$", re.IGNORECASE)
 _TABLE_FILE = re.compile(r"\.(?:[ctp]sv|tab|dat|data|log|out|conllu?|bed|srt)$", re.IGNORECASE)
 _SAMPLE_FILE = re.compile(r"(?:^|/)_*(?:tests?|fixtures?|test_?data|snapshots?)_*/|\.(?:snap|golden|expected)$")
 _HOLDS_MARKDOWN = re.compile(r"(?:^|/)\.?[^./]*$|\.(?:\w*md\w*|prompt|j2|jinja2?|tmpl|tpl|template)$", re.I)
+_NUMBERS_REMEDY = "Send the text without the line numbers. A read shows them, but they are not part of the file."
+_OWN_TEXT_REMEDY = "Send only the file's own text."
 
 
 class Leftover(NamedTuple):
@@ -49,7 +55,8 @@ def may_be_leftover(line: str) -> bool:
     """Say from a line alone whether it needs a closer look."""
     text = line.strip()
     is_marked = line.startswith("+") or text == "======="
-    return is_marked or bool(split_number(line) or any(p.fullmatch(text) for p in (_CONTROL, _REPLY, _FENCE)))
+    patterns = _CONTROL, _REPLY, _FENCE, _OTHER_FENCE, _SPACED_NUMBER
+    return is_marked or bool(split_number(line) or any(pattern.fullmatch(text) for pattern in patterns))
 
 
 def find_leftover(revision: Revision) -> Leftover | None:
@@ -72,7 +79,8 @@ class _Finder:
         for run in self.runs:
             found = [self._numbers(run[:_MOST_LINES], only_own=bool(is_sample))]
             if not is_sample:
-                found += self._control_line(run), self._diff_marks(run[:_MOST_LINES])
+                found += self._control_line(run), self._other_fence(run), self._diff_marks(run[:_MOST_LINES])
+                found.append(self._spaced_numbers(run[:_MOST_LINES]))
             yield from filter(None, found)
             if any(each and each.is_sure for each in found):
                 return
@@ -84,8 +92,7 @@ class _Finder:
             return None
         first = min(n for n in lines if lines[n].mark)
         what = f"line numbers before {plural(len(lines), 'line')}, as in {shorten(self.new[first], 60)!r}"
-        remedy = "Send the text without the line numbers. A read shows them, but they are not part of the file."
-        found = Leftover(first + 1, what, remedy, True)
+        found = Leftover(first + 1, what, _NUMBERS_REMEDY, True)
         is_whole = all(n in lines or not self.new[n].strip() for n in run)
         own = [line.number - 1 for line in lines.values() if self._is_own(line)]
         if len(own) >= (1 if is_whole or marks[0] in "\t→" else 2) and 4 * len(own) >= min(len(lines), 8):
@@ -98,6 +105,15 @@ class _Finder:
         if is_sure is None or self._is_quoted(first) or (marks[0] in self._old_marks and not self._breaks):
             return None
         return found._replace(is_sure=is_sure)
+
+    def _spaced_numbers(self, run: range) -> Leftover | None:
+        """Find the file's own lines with their numbers and only spaces before them, which a list may have too."""
+        lines = ((n, found) for n in run if (found := _SPACED_NUMBER.fullmatch(self.new[n])))
+        own = [n for n, found in lines if self._is_own(NumberedLine(int(found[1]), " ", found[2]))]
+        if len(own) < 2 or (self._is_quoted(own[0]) and not any(b.new == run[0] and b.removed for b in self.blocks)):
+            return None
+        what = f"line numbers before the file's own lines, as in {shorten(self.new[own[0]], 60)!r}"
+        return Leftover(own[0] + 1, what, _NUMBERS_REMEDY, self._breaks)
 
     def _is_own(self, line: NumberedLine) -> bool:
         """Say whether a numbered line is the line of that number in the file."""
@@ -129,11 +145,13 @@ class _Finder:
         n, kind = found[0]
         text, texts = self.new[n].strip(), [self.new[n].strip() for n, _ in found]
         what = f"{shorten(text, 60)!r}, which is {kind}"
-        remedy = "Send only the file's own text."
+        remedy = _OWN_TEXT_REMEDY
         if "patch" in kind:
             remedy += " To apply a patch, give all of it to be-apply (`bet apply`) as `patch`."
         if text == "=======" and len(found) == 1:
             return Leftover(n + 1, what, remedy, self._breaks)
+        if _FENCE.fullmatch(text) and self.language.markup and n not in (0, len(self.new) - 1):
+            return Leftover(n + 1, what, remedy, False)  # it is text there, which a program may read as Markdown
         is_first = not any(self.new[above].strip() for above in range(run.start, n))
         is_unopened = any(re.fullmatch(_CLOSING, t) for t in texts) and not any(re.match(_OPENING, t) for t in texts)
         names_file = any(re.search(rf"(?:^|[ /]){re.escape(self.path.rpartition('/')[2])}(?: |$)", t) for t in texts)
@@ -143,7 +161,9 @@ class _Finder:
     def _kind(self, n: int) -> str | None:
         text = self.new[n].strip()
         is_header = text.startswith("--- ") and "".join(self.new[n + 1 : n + 2]).startswith("+++ ")
-        if is_header or _CONTROL.fullmatch(text) or (text == "=======" and self._is_divider(n)):
+        is_header |= text == "@@" and "".join(self.new[n + 1 : n + 2]).startswith(("+", "-", " "))
+        is_added = text.startswith("+") and re.fullmatch(f"{_OPENING}|{_CLOSING}", text[1:])
+        if is_header or is_added or _CONTROL.fullmatch(text) or (text == "=======" and self._is_divider(n)):
             return "a control line of a patch"
         if _REPLY.fullmatch(text):
             return "part of the reply to a read"
@@ -152,7 +172,28 @@ class _Finder:
         if self.language.prose or (not self.is_code and _HOLDS_MARKDOWN.search(self.path)):
             is_wrapper = n == 0 and text.lstrip("`") in ("markdown", "md") and _FENCE.fullmatch(self.new[-1])
             return "a Markdown fence around the whole file" if is_wrapper else None
+        if (self.language.markup or self.language.jsx) and self._is_shown_as_text(n):
+            return None
         return "a Markdown fence" if self.is_code or n in (0, len(self.new) - 1) else None
+
+    def _is_shown_as_text(self, n: int) -> bool:
+        """Say whether a line is in an element that holds code or Markdown, such as `<pre>` or `<div markdown>`."""
+        above, below = "\n".join(self.new[max(n - _MOST_LINES, 0) : n]), "\n".join(self.new[n : n + _MOST_LINES])
+        tags = list(_SHOWS_TEXT.finditer(above))[-_MOST_CONTROL_LINES:]
+        return any(f"</{tag[1]}>" in below and above.find(f"</{tag[1]}>", tag.end()) < 0 for tag in tags)
+
+    def _other_fence(self, run: range) -> Leftover | None:
+        """Find tildes, or a tag such as `<source>`, around new text in a file that has no use for them."""
+        opener = _OTHER_FENCE.fullmatch(self.new[run[0]].strip())
+        closer = opener and (opener[1] or f"</{opener[2]}>")
+        is_whole = run[0] == 0 and len(self.new) > 2 and self.new[-1].strip() == closer
+        if not opener or not (is_whole or (len(run) > 2 and self.new[run[-1]].strip() == closer)):
+            return None
+        has_tags = self.language.markup or self.language.jsx or not self.is_code or self.language.name == "PHP"
+        if self.language.prose or self._is_quoted(run[0]) or (opener[2] and has_tags):
+            return None
+        what = f"{opener[0]!r}, which is a fence around the text"
+        return Leftover(run[0] + 1, what, _OWN_TEXT_REMEDY, self.is_code) if self.is_code or is_whole else None
 
     def _is_divider(self, n: int) -> bool:
         """Say whether a row of seven `=` is neither a heading's underline nor one of git's conflict markers."""

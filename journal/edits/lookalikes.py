@@ -5,10 +5,11 @@ Both sides are reduced to what they look like, to find the place. The real chara
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from itertools import groupby, takewhile
+from itertools import groupby, pairwise, takewhile
 from typing import NamedTuple
 
 from ..model import plural
@@ -22,6 +23,7 @@ _MOST_SEARCHED = 8_000_000
 _MOST_COMPARED = 200_000
 _MOST_NAMED = 4
 _MOST_VISIBLE = 3
+_SPELLINGS = {"→": "->", "⟶": "->", "←": "<-", "↔": "<->", "⇒": "=>", "≤": "<=", "≥": ">=", "≠": "!=", "\u00b4": "'"}
 _CONTROLS = {"\t": "TAB", "\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\f": "FORM FEED", "\x1b": "ESCAPE"}
 
 
@@ -76,7 +78,8 @@ def _span(there: str, wanted: str) -> tuple[int, int]:
     from rapidfuzz import fuzz
 
     seen, sought = _look(there), _look(wanted)
-    offsets = [at for at, character in enumerate(there) for _ in _look_of(character)]
+    looks = [(at, look) for at, character in enumerate(there) for look in _look_of(character)]
+    offsets = [at for (_, last), (at, look) in pairwise([(0, ""), *looks]) if last + look != "--"]
     if len(seen) < len(sought):
         return 0, len(there)
     if (first := seen.find(sought)) < 0:
@@ -108,7 +111,8 @@ def _differences(there: str, wanted: str, offset: int) -> Iterator[_Difference]:
 
 
 def _look(text: str) -> str:
-    return text.translate({ord(character): _look_of(character) for character in set(text)})
+    """Reduce a text to its plainest look. A run of hyphens looks like one dash."""
+    return re.sub("--+", "-", text.translate({ord(character): _look_of(character) for character in set(text)}))
 
 
 @cache
@@ -119,6 +123,10 @@ def _look_of(character: str) -> str:
         return character
     if category in ("Cc", "Cf", "Mn", "Me") or category[0] == "Z" or name.endswith((" FILLER", " BLANK")):
         return ""
+    if character in _SPELLINGS:
+        return _SPELLINGS[character]
+    if letter := re.fullmatch(r"LATIN (?:SMALL LETTER (?:DOTLESS|SCRIPT)|LETTER SMALL CAPITAL) ([A-Z])", name):
+        return letter[1] if "CAPITAL" in name else letter[1].lower()
     if "QUOTATION MARK" in name or "APOSTROPHE" in name:
         return "'" if "SINGLE" in name or "APOSTROPHE" in name else '"'
     if category == "Pd" or name == "MINUS SIGN":

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ..errors import ReadError
 from ..model import File, Hunk, plural, shorten, with_new_starts
 from ..plan import Plan
-from ..syntax.elision import Revision, may_be_elision, new_elisions
+from ..syntax.elision import Revision, may_have_elision, new_elisions
 from ..text.compare import EMPTY
 from ..text.diff import narrow, shortest
 from ..text.document import Document
@@ -36,6 +37,8 @@ class _TextChange(NamedTuple):
         )
 
 
+_CLEAR_LOSS = 2
+"""Only words that would be refused after so small a loss make a new file the heir of a deleted one."""
 _PLACEHOLDER_REMEDY = (
     "Nothing fills a placeholder in. Send the text in full, or replace only the lines that change. "
     "To remove those lines, leave the placeholder out."
@@ -52,24 +55,47 @@ class Finding(NamedTuple):
 def findings(plan: Plan, suspects: Container[str], encoding: str | None) -> Iterator[Finding]:
     """Yield at most one leftover and one placeholder for each file. Only the paths in `suspects` can have any."""
     changes, may_elide = list(_text_changes(plan, encoding)), False
-    for change in (change for change in changes if change.path in suspects):
+    for change in [change for change in changes if change.path in suspects]:
         added = [line for hunk, at in with_new_starts(change.hunks) for line in change.new.texts(at, at + hunk.added)]
-        may_elide = may_elide or (change.old.total > 0 and any(map(may_be_elision, added)))
+        if not change.old.total and (source := _source(change, added, changes)):
+            hunks = shortest(source.old.keys(), change.new.keys())
+            changes[changes.index(change)] = change._replace(old=source.old, hunks=hunks)
+            changes.remove(source)
+            may_elide = True
+        may_elide = may_elide or may_have_elision(added, sum(hunk.end - hunk.start for hunk in change.hunks))
         if any(map(may_be_leftover, added)) and (found := find_leftover(change.revision())):
             message = f"The new text of {change.label} has {found.what}, at line {found.line}."
             yield Finding(change.path, message, found.remedy, found.is_sure)
     elisions = new_elisions([change.revision() for change in changes]) if may_elide else ()
     elisions, by_name = [each for each in elisions if each.replaced], {change.name: change for change in changes}
     for name in dict.fromkeys(each.path for each in elisions):
-        own = sorted((each for each in elisions if each.path == name), key=lambda each: (-each.replaced, each.line))
+        own = sorted(
+            (each for each in elisions if each.path == name),
+            key=lambda each: (not each.is_sure, -each.replaced, each.line),
+        )
         (path, label, *_), worst = by_name[name], own[0]
+        verb = "is" if worst.is_sure else "may be"
         message = (
-            f"Line {worst.line} of the new {label} is a placeholder, `{shorten(worst.text, 80)}`, "
+            f"Line {worst.line} of the new {label} {verb} a placeholder, `{shorten(worst.text, 80)}`, "
             f"and it stands where {plural(worst.replaced, 'line')} would go."
         )
-        if others := sorted(each.line for each in own[1:]):
+        if others := sorted(each.line for each in own[1:] if each.is_sure):
             message += f" There {'is another' if len(others) == 1 else 'are others, starting'} at line {others[0]}."
-        yield Finding(path, message, _PLACEHOLDER_REMEDY, True)
+        yield Finding(path, message, _PLACEHOLDER_REMEDY, worst.is_sure)
+
+
+def _source(created: _TextChange, lines: Sequence[str], changes: Sequence[_TextChange]) -> _TextChange | None:
+    """Return the deleted file that a new file with a placeholder in it most likely stands for."""
+    deleted = [change for change in changes if change.old.total and not change.new.total]
+    if not deleted or not may_have_elision(lines, _CLEAR_LOSS):
+        return None
+    own, suffix = {line for line in lines if any(map(str.isalnum, line))}, PurePosixPath(created.name).suffix
+
+    def likeness(change: _TextChange) -> tuple[int, bool]:
+        return len(own.intersection(change.old.texts())), PurePosixPath(change.name).suffix == suffix
+
+    best = max(deleted, key=likeness)
+    return best if any(likeness(best)) else None
 
 
 def _text_changes(plan: Plan, encoding: str | None) -> Iterator[_TextChange]:

@@ -22,6 +22,7 @@ class Workaround:
         return match[0] if match.lastindex else (self.fill * len(match[0]))[: len(match[0])]
 
 
+_TYPE_NAME = "any|string|number|bigint|boolean|symbol|object|unknown|never"
 _TEMPLATE = r"`(?:\\.|[^`\\])*+`"
 _COMMENT = r"//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)"
 _STRING = rf""""(?:\\.|[^"\\\n])*+"|'(?:\\.|[^'\\\n])*+'|{_TEMPLATE}"""
@@ -76,19 +77,32 @@ TYPESCRIPT = (
         r"<(?<=[\w)]<)(?:[^<>`]|=>|<(?:[^<>`]|<[^<>`]{0,200}+>){0,200}+>){1,600}?>(?=`)", b" ", unless=_TEMPLATE
     ),
     # Members and labels named like keywords.
-    Workaround(r"(?:in|instanceof|abstract|symbol|using|accessor)(?=\??:)"),
+    Workaround(rf"(?:in|instanceof|abstract|{_TYPE_NAME})(?=\??:)"),
+    Workaround(r"""(?:using|accessor)\b(?:(?= as )|(?![ \t]++[\w#$\["'\x80-\xff]))"""),
     Workaround(r"(?<=\s)in(?=(?:stanceof)?(?:[\d_$]|[(<]\S[^\n]*\): ))"),
     Workaround(r"abstract(?=[(<])|(?<=[{,] )type(?=,| ?\})|(?<=\{)type(?=,|\})"),
     # Variables and parameters named like keywords.
     Workaround(r"(?:as|satisfies|abstract)(?= = )"),
-    Workaround(r"(?<=\()(?:any|string|number|boolean|symbol|object|unknown|never)(?=\) =>)"),
+    Workaround(rf"(?<=\()(?:{_TYPE_NAME})(?=\) =>)"),
+    # An import of a type named `as`, and of `type` under another name.
+    Workaround(r"\btype(?= as\s*+[,}])", b" "),
+    Workaround(r"\btype(?= as [\w$]++\s*+[,}])"),
+    # A conditional type in parentheses that starts with `infer`.
+    Workaround(r"(?<=\()infer(?= \w++ extends [^?()]{1,200}+\?)", b" "),
+    # A static index signature, `declare` after another modifier, and `global` inside a module.
+    Workaround(r"static(?= (?:readonly )?\[\w++:)", b" "),
+    Workaround(r"declare(?:(?<=static declare)|(?<=readonly declare))(?= [\w#$])", b" "),
+    Workaround(r"(?<=[{};\s])global(?=\s*+\{)", b" ", unless=r"\w[ \t]++global\b"),
     # An escape in a template type, an optional destructured parameter, and `keyof readonly`.
     Workaround(r"\\(?:[`\\$]|[nrt](?=`|\$\{))"),
     Workaround(r"(?<=[}\]])\?(?=:)", b" "),
     Workaround(r"(?<=keyof )readonly\b", b" "),
-    # A default function signature or abstract class without a name, and an exported alias of a type.
+    # A default function signature or abstract class without a name, and an exported alias of a type or module.
     Workaround(r"(?<=export )default (?:async )?function ?(?=[(<])", b"function _______________"),
-    Workaround(r"(?<=export default )abstract(?= class)|export(?= import type \w++ =)", b" "),
+    Workaround(
+        r"(?<=export default )abstract(?= class)|export(?= import (?:type )?\w++ = ?require\b| import type \w++ =)",
+        b" ",
+    ),
     # Modifiers before `accessor`, and `using` in a loop.
     Workaround(r"accessor(?:(?<=static accessor)|(?<=abstract accessor)|(?<=override accessor))(?= [\w#])", b" "),
     Workaround(r"(?:await )?using(?= \w++ of )", b"const      "),

@@ -125,8 +125,9 @@ class Quotations:
         if self.is_example(line):
             return True
         if self._language.name == "YAML":
-            heads = enclosing_lines(self._lines, line)
-            return any(re.search(r"[:-] [|>][-+\d]*\s*(?:#.*)?$", self._lines[head]) for head in heads)
+            return line in self._block_scalars
+        if self._language.name == UNKNOWN.name and line in self._long_strings:
+            return True
         at = self._starts[line] + column
         index = bisect_left(self._spans, (at, 0))
         return index > 0 and at < self._spans[index - 1][1]
@@ -156,6 +157,35 @@ class Quotations:
                 ):
                     start, closer = n, r"</(?:pre|textarea)>|]]>"
         return found, start if closer else len(self._lines)
+
+    @cached_property
+    def _block_scalars(self) -> set[int]:
+        """Return the lines of YAML that are indented under a `|` or a `>`."""
+        found, outer = set[int](), None
+        for n, line in enumerate(self._lines):
+            indent = len(line) - len(line.lstrip())
+            if outer is not None and (indent > outer or not line.strip()):
+                found.add(n)
+            elif (head := re.match(r"[ -]*(?=\S.*: [|>])| *", line)) and not line.lstrip().startswith("#"):
+                outer = head.end() if re.search(r"[:-] [|>][-+\d]*+\s*+(?:#.*)?$", line) else None
+        return found
+
+    @cached_property
+    def _long_strings(self) -> set[int]:
+        """Return the lines in here-documents and in `[[ ]]`, for the languages whose strings bet does not know."""
+        found, start, closer = set[int](), 0, ""
+        texts = {line.strip() for line in self._lines}
+        for n, line in enumerate(self._lines):
+            if closer and re.search(closer, line):
+                found.update(range(start + 1, n))
+                closer = ""
+            elif closer:
+                continue
+            elif (opener := re.search(r"(?<!<)<<[-~]? ?[\"']?(\w++)", line)) and opener[1] in texts:
+                start, closer = n, rf"^\s*+{opener[1]}\s*+$"
+            elif (opener := re.search(r"\[(=*+)\[", line)) and f"]{opener[1]}]" not in line:
+                start, closer = n, rf"\]{opener[1]}\]"
+        return found
 
     @cached_property
     def _starts(self) -> list[int]:

@@ -34,6 +34,9 @@ PLACEHOLDERS = (
     "... existing code ...",
     "... (rest of file remains the same)",
     "[Remaining functions unchanged]",
+    "For brevity, the rest of the code is omitted",
+    "No changes below this line",
+    "more code...",
     "...",
 )
 

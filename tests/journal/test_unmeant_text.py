@@ -1,6 +1,7 @@
 """Placeholders, line numbers and parts of patches sent as a file's text, and mismatches that are hard to see."""
 
 import json
+import re
 import subprocess
 import sys
 import unicodedata
@@ -102,6 +103,50 @@ def notebook(source):
     return json.dumps({"cells": [{"cell_type": "code", "source": source.splitlines(keepends=True)}]}, indent=1)
 
 
+def lines(form, count):
+    return "".join(f"{form.format(n)}\n" for n in range(count))
+
+
+def js(count, text="", name="f"):
+    return f"function {name}(a) {{\n{lines('  const v{0} = compute(a, {0});', count)}{text}}}\n"
+
+
+WORDINGS = """\
+Rest of the code unchanged!
+The remainder of this file is unchanged from the previous version
+All the other methods (foo, bar, baz, qux) remain unchanged
+remaining code omitted to save space
+Existing code (not shown)
+No changes needed here
+TODO: keep existing implementation
+Paste your existing code here
+truncated
+[30 lines hidden]
+validation logic...
+其余代码保持不变...
+... and so on for the remaining fields
+{{ ... }}
+⋮
+. . .
+The rest of this function is\n  // what it was: unchanged."""
+
+
+def test_a_placeholder_is_known_by_its_cues_in_any_order(project, ws):
+    project["m.js"] = js(30).encode()
+    for words in re.split(r"\n(?! )", WORDINGS):
+        with refused("rejected", "placeholder"):
+            ws.write("m.js", content=js(0, f"  // {words}\n"), preview=True)
+
+
+def test_a_new_file_with_a_placeholder_may_not_stand_for_a_deleted_one(project, ws):
+    project["w.js"] = JS.encode()
+    patch = f"*** Begin Patch\n*** Delete File: w.js\n*** Add File: w2.js\n{marked('+', REST)}*** End Patch\n"
+    with refused("rejected", "new w2.js is a placeholder"):
+        ws.apply(patch=patch)
+    assert project["w.js"] == JS.encode()
+
+
+LOGS, DOTS = lines("  log.info(other{}.name);", 60), "  // ...\n"
 IN_PLACE_OF_A_BODY = [
     "# ... existing code ...",
     "# Rest of the function remains the same\n    pass",
@@ -123,6 +168,16 @@ PLACEHOLDERS = [
     ("m.c", marked("#include ", PROSE), "// ... existing includes ...\n"),
     ("m.js", f"// One.\n// Two.\n{JS}", "// One.\n// Two.\n// ...\n"),
     ("a.md", f"```js\n{HEAD}```\n{PROSE}", "```js\nfunction f0() {\n  ... rest unchanged ...\n"),
+    ("m.js", js(100), js(0, f"  // existing code\n{LOGS}")),
+    ("m.js", js(100), js(0, DOTS + LOGS)),
+    ("m.js", js(9), js(0, "  // rest of the code unchanged\n  log(a);\n")),
+    ("m.js", js(30) + js(0, DOTS, "g"), js(0, DOTS) + js(0, "  log(a);\n", "g")),
+    ("m.js", js(30) + js(0, DOTS, "g"), js(0, DOTS) + js(0, LOGS, "g")),
+    ("m.py", f"class A(ABC):\n  def f(a):\n{lines('    step{}()', 30)}", "class A(ABC):\n  def f(a):\n    ...\n"),
+    *(
+        ("p.json", json.dumps(dict.fromkeys(range(30)), indent=1), f"{{\n {pair}\n}}")
+        for pair in ('"...": "..."', '"_comment": "rest of the file unchanged"')
+    ),
     ("examples/m.js", JS, HEAD + REST),
     ("n.ipynb", notebook(PY), notebook(PY.replace(BODY, "    # ... existing code ...\n"))),
     ("p.json", json.dumps(dict.fromkeys("abcdefghijklmn"), indent=1), '{\n "a": 1,\n "...": "rest unchanged"\n}'),
@@ -157,6 +212,20 @@ METHOD = f"class A:\n  def f(a):\n{BODY}"
 EXAMPLE = f"# Use\n\n```js\n{JS}```\n"
 DIFF = "--- a/x\n+++ b/x\n@@ -1,2 +1,2 @@\n-a\n+b\n"
 ENVELOPE = "*** Begin Patch\n*** Add File: x\n+a\n*** End Patch\n"
+FENCED = "```js\nx\n```\n"
+HEADINGS = [
+    "## Other options",
+    "## Remaining steps",
+    "## Unchanged",
+    "* Other tools",
+    "The other options are unchanged.",
+]
+BY_NEW_JAVASCRIPT = [
+    "// ...and then save it\n  save(a);",
+    "// Keep the existing code path for old clients\n  legacy(a);",
+    "// Existing entries are kept as is.\n\n  merge(a);",
+]
+BY_NEW_PYTHON = ["x = a[...]", "x = Field(\n        ...,\n    )", "# ---- Other helpers ----\n\n    help(a)"]
 HONEST = [
     ("m.js", None, HEAD + REST),
     ("m.js", JS, JS + REST),
@@ -165,7 +234,23 @@ HONEST = [
     ("m.js", JS, JS.replace("  return 7;\n", f"  {REST}  return 70;\n")),
     ("m.js", JS, HEAD + "const a = {\n  ...rest,\n  ...(other ?? b),\n};\n"),
     ("m.js", JS, HEAD + 'log("... rest of the code unchanged ...");\n'),
-    ("m.js", JS, HEAD + "// The rest of the code is loaded on demand.\n"),
+    ("m.js", JS, HEAD + "// The rest of the code is loaded on demand.\nload();\n"),
+    *(("m.js", js(14), js(0, f"  {text}\n")) for text in BY_NEW_JAVASCRIPT),
+    *(("m.py", PY, PY.replace(BODY, f"    {text}\n")) for text in BY_NEW_PYTHON),
+    *(("a.md", f"{NOTES}## Flags\n{lines('Flag {}.', 14)}", f"{NOTES}{text}\n\nSee --help.\n") for text in HEADINGS),
+    (".gitignore", lines("*.x{}", 14), "# Other files\n\n*.x*\n"),
+    ("a.css", lines(".c{} {{ top: 0 }}", 14), "/* Other styles */\n\n.c { top: 0 }\n"),
+    ("m.go", "package a\n" + lines("var v{} = 1", 14), "package a\nvar x = [...]int{1}\n"),
+    ("m.c", f"int f(int a,\n{lines(' int b{},', 14)} int c\n);\n", "int f(int a,\n ...\n);\n"),
+    ("m.py", f"class E(Exception):\n{BODY}", "class E(Exception): ...\n"),
+    ("m.jsx", f"<p>\n{lines('<a>{}</a>', 14)}</p>\n", "<p>\n<span className='ellipsis'>…</span>\n</p>\n"),
+    ("a.vue", None, f"<template><p/></template>\n<docs>\n{FENCED}</docs>\n"),
+    ("a.html", None, f"<script type=text/markdown>\n{FENCED}</script>\n<div markdown=1>\n{FENCED}</div>\n"),
+    ("m.jsx", None, f"const a = <pre>\n{FENCED}</pre>\n"),
+    ("Dockerfile", "FROM a\n", f"FROM a\nRUN patch <<E\n{DIFF}E\n"),
+    ("m.lua", "a = 1\n", "a = 1\ns = [[\n*** End Patch\n]]\n"),
+    ("a.yaml", f"a: |\n{lines('  k{}', 2100)}", f"a: |\n{lines('  k{}', 2100)}{marked('  ', FENCED)}"),
+    ("a.xml", None, "<source>\na\n</source>\n"),
     ("m.py", PY, PY.replace(BODY, "    # same as before\n    steps(a)\n")),
     ("m.py", PY, PY.replace(BODY, "    return a  # unchanged\n")),
     ("m.py", PY, PY.replace("    step3(a)\n    step4(a)\n", "    # other fields are unchanged\n    b = a\n")),
@@ -230,6 +315,10 @@ LEFTOVERS = [
     ("a.md", NOTES, marked("+", NOTES), "diff's"),
     ("m.py", None, f"```python\n{SMALL}```\n", "fence"),
     ("m.js", None, f"```js\n{HEAD}```\n", "fence"),
+    ("m.sh", "ls\n", "<source>\nls\n</source>\n", "fence"),
+    ("m.sh", "ls\n", "~~~sh\npwd\n~~~\n", "fence"),
+    ("m.sh", "ls\n", "ls\n+*** End Patch\n", "End Patch"),
+    ("a.txt", SMALL, "@@\n-import os\n+import re\n", "@@"),
     ("a.ini", "a=1\n", "```ini\na=2\n```\n", "fence"),
 ]
 
@@ -249,6 +338,11 @@ def test_a_sure_leftover_is_refused_for_its_own_cause_unless_forced(project, ws,
         ("a.md", NOTES, NOTES.replace("beta two", "4\tBETA"), "line numbers"),
         ("a.md", None, f"```markdown\n{NOTES}```\n", "fence"),
         ("a.md", None, marked("+", NOTES), "diff's"),
+        ("a.txt", SMALL, numbered(SMALL, "{} "), "line numbers"),
+        ("a.txt", SMALL, numbered(SMALL, "{:4}  "), "line numbers"),
+        ("a.xml", None, f"<a>\n{FENCED}</a>\n", "fence"),
+        ("m.js", js(30), js(0, "  // The rest of the code is loaded on demand.\n"), "may be a placeholder"),
+        ("m.js", js(30), js(0, "  // 其他代码不变\n"), "may be a placeholder"),
         ("prompt.txt", None, f"Reply like this:\n{ENVELOPE}", "Begin Patch"),
     ],
 )
@@ -290,7 +384,7 @@ def mismatches(ws, old):
         *((space, " ") for space in "\u00a0\u202f\u3000\t"),
         *((unseen, "") for unseen in "\u200b\u00ad\ufeff\u200e\ufe0f\r\x1b"),
         *zip("\u2019\u201c\u2013\u2212\uff21\u0430\u03bf\u02bc", "'\"--Aao'", strict=True),
-        ("\u2026", "..."),
+        *zip("\u2026\u2014\u2014\u2192\u00b4\u0131\u0261", ["...", "--", "-", "->", "'", "i", "g"], strict=True),
         ("\u00e9", "e\u0301"),
     ],
     ids=ascii,

@@ -247,6 +247,12 @@ def test_a_generic_signature_may_follow_any_member_without_a_semicolon(path, ope
         "type A = ({ a }?: B) => { [K in keyof readonly any[]]: (any) => void }",
         "let as = 1\nimport { type } from 'a'\nfor (using a of b) {}",
         "export default function (a: string): void",
+        "type A = [object: O, string?: S, ...number: N[]]",
+        "class A { static [k: string]: number; static declare y: number; accessor() {} }",
+        'declare module "a" { global { interface X {} } }\ndeclare global { interface Y {} }',
+        "import { using } from 'rxjs'\nusing(a, b)\nf(using.length)\nusing c = d()",
+        'export import a = require("a");\nimport { type as } from "a"',
+        "type A = T extends (infer U extends string ? 1 : 2) ? 1 : 2",
         "export default abstract class {\n  static accessor a = 1\n  b: B\n  *g() {}\n}",
     ],
 )

@@ -117,7 +117,7 @@ def _stubbed_lines(change: Change) -> Iterator[int]:
 def _new_elisions(changes: Sequence[Change]) -> list[Elision]:
     """List the elisions that took the place of code, and outside samples also those that were only added."""
     own = [Revision(c.path, c.old.lines, c.new.lines, c.file.blocks) for c in changes if is_handwritten(c)]
-    found = (each for each in new_elisions(own) if each.replaced or not _SAMPLES.search(each.path))
+    found = (each for each in new_elisions(own) if each.is_sure and (each.replaced or not _SAMPLES.search(each.path)))
     return sorted(found)
 
 
