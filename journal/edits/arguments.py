@@ -147,9 +147,11 @@ class ArgumentReader:
         elif kind == "array" and isinstance(value, list | tuple):
             items = enumerate(cast("Sequence[object]", value), 1)
             return [self._convert(name, shape["items"], item, f"Item {n} of {label}") for n, item in items]
-        raise invalid(
-            f"{label} must be {_NAMES[kind]}, not {_describe(cast(object, value))}.", f"Correct `{name}` and try again."
-        )
+        hint = f"Correct `{name}` and try again."
+        if kind in ("array", "object") and isinstance(value, str):
+            hint = "Send the JSON alone, with no fence or prose around it."
+            hint += " A diff goes in `patch`." if name == "edits" else ""
+        raise invalid(f"{label} must be {_NAMES[kind]}, not {_describe(cast(object, value))}.", hint)
 
     def _from_string(self, name: str, shape: Schema, text: str) -> object:
         word = text.strip().lower() if len(text) < 100 else ""

@@ -102,8 +102,9 @@ class Patcher:
                 refusal.is_whole_call = False
                 refusal.hint = "If the patch has other parts, they were not applied. Send those without this one."
             raise refusal from None
+        from_parsing = set(part.warnings)
         for warning in placement.warnings:
-            (self.builder.warnings if warning in part.warnings else self.builder.loose).append(warning)
+            (self.builder.warnings if warning in from_parsing else self.builder.loose).append(warning)
         return placement
 
     def _by_view(self, part: FilePatch, text: Text) -> Placement | None:

@@ -254,3 +254,21 @@ def test_mangled_lines_give_a_result_or_a_refusal():
 def test_a_backslash_in_one_of_the_texts_own_literals_is_not_decoded(content):
     with pytest.raises(InvalidError):
         arguments(call(content))
+
+
+@pytest.mark.parametrize(
+    "sent",
+    [
+        *('""hi\nthere\n""', '""hi""', 'hi" + "there', 'x = " + "1', 'line1","line2', 'a\\n",\n  "b', 'hi" "there'),
+        *('hi " + name + "!', 'say "hi"" + "there', 'def f():","  pass', 'a"+"b'),
+    ],
+)
+def test_triple_quotes_and_joined_strings_are_not_taken_for_text(sent):
+    with pytest.raises(InvalidError) as caught:
+        arguments(call(sent))
+    assert caught.value.code == "malformed"
+
+
+@pytest.mark.parametrize("content", ['x.split(",")', 's = " ".join(x)', 'f("a" + "b", "c")'])
+def test_a_literal_that_holds_a_separator_is_recovered(content):
+    assert arguments(call(content))["content"] == content

@@ -56,6 +56,8 @@ def test_an_edit_list_may_carry_the_tools_arguments_in_any_order(project, ws, se
         json.dumps({"patch": DIFF, "force": True}),
         f'{{"patch": "{DIFF}"}}',
         f'It gives:\n```json\n{{"file": 1}}\n```\n{DIFF}',
+        f'The API returns:\n```json\n{{"role": "user", "content": "hi"}}\n```\n{DIFF}',
+        f"commit {'a' * 40}\nAuthor: A\n\n    Send\n    {EDIT}\n\n{DIFF}",
     ],
 )
 def test_a_list_an_edit_and_a_patch_are_told_apart(project, send, text):
@@ -117,3 +119,9 @@ def test_a_list_sent_as_a_string_never_swallows_what_follows_it(project, ws, arg
     with refused("malformed", "more text follows"):
         call(**{argument: '[{"file": "n:ALL", "content": "y"}], "notes": [{"why": "tidy"}]'})
     assert project.files() == {}
+
+
+def test_a_list_in_a_fence_is_told_what_to_leave_out(ws):
+    with refused("invalid") as caught:
+        ws.apply(edits=f"```json\n[{EDIT}]\n```")
+    assert "no fence" in caught.value.hint

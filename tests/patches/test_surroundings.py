@@ -1,6 +1,7 @@
 """Fences, file names and prose around the parts of a patch."""
 
 import itertools
+import textwrap
 
 import pytest
 
@@ -86,17 +87,18 @@ def test_every_fence_may_hold_every_format(form):
 
 def test_padding_and_sentences_may_lie_inside_an_envelope():
     parts = (section("f.py", "a", "b"), "*** Add File: n\n+x\n", section("g.py", "c", "d"))
-    for extra in [*(extra for extra in PADDING if " ```" not in extra), "\nNow the next file:\n"]:
-        results, warnings = applied(f"*** Begin Patch\n{extra}{extra.join(parts)}{extra}*** End Patch")
+    for extra in [*(extra for extra in PADDING if not extra.strip()), "\nNow the next file:\n"]:
+        results, warnings = applied(f"*** Begin Patch\n{extra}{extra.join(parts)}\n*** End Patch")
         assert results == CHANGED | {"n": ["x"]}, extra
-        assert sum("taken for prose" in warning for warning in warnings) == 3 * ("Now" in extra)
+        assert sum("taken for prose" in warning for warning in warnings) == 2 * ("Now" in extra)
 
 
 @pytest.mark.parametrize(
     "name",
     [
         *("%s", "%s:", "`%s`", "**%s**", "**`%s`**:", "### %s", "1. `%s`", "- %s", '"%s"', "// %s", "<!-- %s -->"),
-        *("File: %s", "**File:** `%s`", "%s (new file)", "<code>%s</code>", "[%s](link)"),
+        *("File: %s", "**File:** `%s`", "%s (new file)", "<code>%s</code>", "[%s](link)", "\u201c%s\u201d", "%s\u200b"),
+        *("File:%s", "path=%s"),
     ],
 )
 def test_a_name_may_be_decorated_and_come_before_the_fence_or_inside_it(name):
@@ -110,6 +112,7 @@ def test_a_name_may_be_decorated_and_come_before_the_fence_or_inside_it(name):
     "above",
     [
         "```n.py",
+        "[n.py]",
         "```py n.py",
         "```py:n.py",
         '```py title="n.py"',
@@ -127,6 +130,17 @@ def test_a_name_may_be_on_the_fence_but_a_language_is_no_name(above):
     [
         *("<source>text", "</source>", "<file>", "```c++", "---", "...", "1.", "Next", "then", "Also:", "### Changes"),
         *("Create n.py", "**Create n.py**", "https://example.com/n.py", "run()", "\u7136\u540e"),
+        *("Create it:\n```text/plain", "```vb.net", "n.py\n```python\n#!/usr/bin/python", "n.py\n### Step-1/2"),
+        *(
+            "### Input/Output",
+            "## v1.2",
+            "Target:n.py",
+            "to=n.py",
+            "my\\_n.py",
+            "n\u200b.py",
+            "\U0001f4c4n.py",
+            "_n.py_",
+        ),
     ],
 )
 def test_a_fence_or_prose_never_names_a_new_file(above):
@@ -156,6 +170,7 @@ def test_a_second_divider_may_close_a_block_before_prose(after):
 
 
 HEAD = "--- a/c\n+++ b/c\n"
+CREATE = "--- /dev/null\n+++ b/n\n"
 COMMENT = {"c": ["/*", " * a", "", " * b", " */"]}
 
 
@@ -172,7 +187,7 @@ def test_a_change_that_looks_like_a_bullet_is_kept_when_the_counts_are_wrong(hun
     assert applied(f"```\n{HEAD}{hunk}```\n", COMMENT) == ({"c": lines}, [])
 
 
-@pytest.mark.parametrize("after", ["\n- * stale\n", "A line that may have lost its mark.\n", "\nreturn x\n"])
+@pytest.mark.parametrize("after", ["\n- * stale\n", "A line that may have lost its mark.\n", "\nThat is all.\n"])
 def test_a_line_that_may_have_been_a_change_is_never_dropped_in_silence(after):
     results, (warning,) = applied(f"{HEAD}@@\n- * a\n+ * A\n{after}", COMMENT)
     assert results == {"c": ["/*", " * A", "", " * b", " */"]}
@@ -192,6 +207,28 @@ def test_blank_context_still_tells_two_places_apart():
         (f"{HEAD}@@ -1 +1 @@\n-/*\n+/**\n+ Added a line\n", "added line or an item of a list"),
         (f"{HEAD}@@\n-/*\n+/**\n\n- * b\n", "looks like prose but is also in c"),
         (f"{HEAD}@@\n-/*\n+/**\n+++ d\n@@\n- * b\n", "header is incomplete"),
+        (f"{CREATE}@@\n+import os\n\n# Helpers\ndef f():\n    return 1\n", "lacks its mark"),
+        (f"{CREATE}@@ -0,0 +1,3 @@\n+# N\n\nA sentence.\n", "lacks its mark"),
+        (f"{CREATE}@@ -0,0 +1,5 @@\n+# N\n+\n```sh\nls\n```\n", "lacks its mark"),
+        (f"{CREATE}@@\n+# N\n+\n```\nls\n```\n", "lacks its mark"),
+        (f"```diff\n{CREATE}@@\n+# N\n```sh\nls\n```\n```\n", "lacks its mark"),
+        (f"````diff\n{CREATE}@@\n+# N\n```\nls\n```\n````\n", "lacks its mark"),
+        (f"{HEAD}@@\n-/*\n+/**\n\nreturn x\n", "lacks its mark"),
+        (f"{HEAD}@@\n-/*\n+/**\n\nThen this.\nx = 1\n", "lacks its mark"),
+        (f"```diff\n{HEAD}@@\n-/*\n+/**\n```\n\n```c\n- * b\n+ * B\n```\n", "outside any hunk"),
+        (f"```diff\n{HEAD}@@\n-/*\n+/**\n```\n\n```diff\n- * b\n```\n", "outside any hunk"),
+        (f"```diff\n{HEAD}@@\n-/*\n+/**\n```\n- * b\n```\n", "outside any hunk"),
+        (f"<source>diff\n{HEAD}@@\n-/*\n+Words.</source>\n", "may be the closing fence"),
+        (f"```diff\n{HEAD}@@\n-/*\n+Words.```\n", "may be the closing fence"),
+        (f"```\n{HEAD}@@\n-/*\n+/**\n```\n2. And:\n   ```\n   @@\n   - * b\n   ```\n", "indented unlike"),
+        *(
+            (f"*** Begin Patch\n*** Update File: c\n@@\n{chunk}*** End Patch\n", "neither context nor a change")
+            for chunk in (
+                *("+pwd\n```\n", "+More.\nText.\n", " /*\n+```py\n+x\n```\n", " /*\n+<pre>\n+b\n</pre>\n"),
+                *(" /*\n+a\n```\n@@\n  */\n+b\n```\n", "+More.\n\nUsage:\n*** Delete File: d\n"),
+            )
+        ),
+        ('Here: [{"file": "c", "old": "a", "content": "b"}]', "in `edits`"),
         ("c\n<<<<<<< SEARCH\n/*\n=======\nx\n>>>> replace\n>>>>>>> REPLACE\n", "misspelt"),
         ("c\n<<<<<<< SEARCH\n/*\n=======\nTitle\n=======\n\nCut off here.\n", "closes"),
         ("c\n<<<<<<< SEARCH\n/*\n=======\nx\n>>>>>>> REPLACE\n\nd.py\n<source>c\n", "cut off"),
@@ -204,3 +241,70 @@ def test_what_may_be_prose_or_a_change_is_refused_with_the_reason(text, cause):
     with pytest.raises(BetError, match=cause) as caught:
         applied(text, COMMENT)
     assert caught.value.code == "malformed"
+
+
+def test_the_end_of_a_new_file_is_never_dropped_in_silence():
+    for text in (
+        f"{CREATE}@@\n+# N\n\nLast one.\n- item\n",
+        f"```\n{CREATE}@@ -0,0 +1,4 @@\n+# N\n```\nls\n```\n```\n",
+    ):
+        results, (warning,) = applied(text)
+        assert results == {"n": ["# N"]} and "taken for prose" in warning
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_dashes_in_the_prose_around_a_fenced_patch_are_no_changes(form):
+    patch = f"```diff\n{FORMS[form]('f.py', 'a', 'b')}```\n"
+    examples = ("```yaml\n---\n- a\n```\n", "```\nsteps:\n- a\n```\n", "```sh\nrun \\\n-v \\\n-q x\n```\n")
+    for extra in (*examples, "-1 is now returned on error.\n", "--verbose\n"):
+        for text in (extra + patch, patch + extra, f"{patch}\n{extra}"):
+            assert applied(text) == ({"f.py": CHANGED["f.py"]}, []), text
+
+
+@pytest.mark.parametrize("form", [form for form in FORMS if form != "block"])
+def test_a_patch_may_be_indented_in_a_list(form):
+    parts = (FORMS[form]("f.py", "a", "b"), FORMS[form]("g.py", "c", "d"))
+    text = "".join("1. Change it:\n" + textwrap.indent(f"```diff\n{part}```\n\n", "   ") for part in parts)
+    assert applied(text) == applied(text.replace("\n", "\r\n")) == (CHANGED, [])
+
+
+def test_a_path_may_stand_between_unfenced_diffs():
+    one, two = FORMS["uncounted"]("f.py", "a", "b"), FORMS["uncounted"]("g.py", "c", "d")
+    assert applied(f"f.py\n{one}\ng.py\n{two}")[0] == CHANGED
+
+
+def test_fences_may_wrap_the_chunks_of_an_envelope():
+    parts = (section("f.py", "a", "b"), section("g.py", "c", "d"))
+    text = "".join(part.replace("@@", "```diff\n@@") + "```\n" for part in parts)
+    assert applied(f"*** Begin Patch\n{text}*** End Patch\n") == (CHANGED, [])
+
+
+def test_many_sentences_in_an_envelope_get_one_warning():
+    prose = "\nHi.\n" * 100 + "Next:\n"
+    results, warnings = applied(f"*** Begin Patch\n{section('f.py', 'a', 'b')}{prose}*** Add File: n\n*** End Patch\n")
+    assert (results["f.py"], len(warnings)) == (CHANGED["f.py"], 1)
+
+
+def test_a_fence_may_be_all_the_context_of_a_hunk():
+    for header in ("@@ -1 +1,2 @@", "@@"):
+        results, _ = applied(f"{HEAD}{header}\n+Title\n ```python\n", {"c": ["```python", "x", "```"]})
+        assert results == {"c": ["Title", "```python", "x", "```"]}
+
+
+def test_a_fence_that_opens_after_the_last_block_gets_a_warning():
+    results, (warning,) = applied(block("f.py", "a", "b") + "```python\n")
+    assert results == {"f.py": CHANGED["f.py"]} and "cut off" in warning
+
+
+def test_an_attribute_in_a_sentence_names_no_file():
+    def blocks(prose):
+        return block("f.py", "a", "b") + block(prose, "end", "z")
+
+    for prose in ("This uses os.path now.", "Next set self.x to 9:"):
+        assert applied(blocks(prose))[0] == {"f.py": ["top", "b", "z"]}
+    with pytest.raises(BetError, match="another file"):
+        applied(blocks("Now in index.ts do this:"))
+
+
+def test_markdown_escapes_are_no_part_of_a_path():
+    assert applied(f"pkg/\\_\\_init\\_\\_.py\n{NEW}")[0] == {"pkg/__init__.py": ["x"]}

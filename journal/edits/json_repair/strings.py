@@ -9,6 +9,7 @@ the same characters also make sense as part of the string:
     "content":"d = {"a":"b","c":"d"}"}           "c" is no key, and the text's own braces hold it: text
     "content":"say "hi"","mesage":"why"}         "mesage" is no key, but nothing holds it: refused
     "content":"say "hi""} {"content":"x"}        the request could end before `{`, and more follow: refused
+    "content":"hi" + "there"                     the quotes may be those of two strings that are joined: refused
 """
 
 from __future__ import annotations
@@ -40,6 +41,10 @@ _LOOSE_VALUE = rf"""{_SPACE}[:=]>?(?:{_VALUE}|{_SPACE}['\u201c\\])|(?<=") ?[,"\[
 _STRAY_KEY = re.compile(rf"[\s,;]++(?://|/\*|#|\.\.\.|{_LOOSE_KEY}(?:{_LOOSE_VALUE}))")
 _OTHER_KEY = re.compile(rf'[\s,;]++{_LOOSE_KEY}{_SPACE}:{_SPACE}["\[{{]')
 _BEFORE_LITERAL = re.compile(r"""(?:[ \t(\[=+'`]|[ \t(\[=,][rbfuRBFUL]{1,2})\Z""")
+# What follows a quote that ends one of several strings, and what comes before one that surely opens a literal.
+_JOINED = re.compile(r'(?:\s*+[,+]\s*+|\s++(?:[\\.&]\s++)?|\s*+\+[^"\n]{1,80}\+\s*+|\.\w++\([^"\n]{0,40}\) ?\+ ?)"')
+_ADDED = re.compile(r'\s++\+\s++"(?![.,)\]])|\s*+[,+]?[ \t\r]*+\n\s*+"')
+_OPERAND = re.compile(r"(?:[(\[=] ?|[,:+?] |\b(?:return|in|or|and|if|else|case) |\b[rbf])\Z")
 
 # Patterns for telling escapes from the text's own backslashes.
 _ESCAPE = re.compile(r'\\(?:(["\\/bfnrt]|u(?=[0-9a-fA-F]{4}))|(?=.))', re.DOTALL)
@@ -119,7 +124,11 @@ def find_string(text: str, start: int, frames: Sequence[Frame]) -> Span:
                     raise refusal("a quote may end the string or belong to its text", text, at)
                 if after is _After.END and _may_be_cut(text, start, line, at, quotes):
                     raise refusal("it may be cut off inside a string that holds JSON's closing marks", text, at)
+                if _is_triple_quoted(text[start:at]):
+                    raise refusal("a string is in triple quotes, which JSON does not have", text, start)
                 return Span(start, at, quotes > 0, depth)
+            if not on_line % 2 and _may_join(text, start, at, is_first=not quotes):
+                raise refusal("a quote may end one of several strings, which JSON cannot join", text, at)
             if after is _After.UNKNOWN_KEY:
                 if not on_line % 2:
                     raise _misplaced_key(text, key)
@@ -161,6 +170,22 @@ def _may_end_before_damage(text: str, start: int, at: int, *, opens: bool, depth
     if closer:
         return bool(closer["more"]) or not may_open
     return _STRAY_KEY.match(text, at + 1) is not None and (text[at + 1] in ",;" or not may_open)
+
+
+def _is_triple_quoted(raw: str) -> bool:
+    """Whether a string's own quotes are tripled. A text that starts and ends with a docstring has one more."""
+    leading, trailing = len(raw) - len(raw.lstrip('"')), len(raw) - len(raw.rstrip('"'))
+    return min(leading, trailing) >= 2 and (leading, trailing) != (3, 3)
+
+
+def _may_join(text: str, start: int, at: int, *, is_first: bool) -> bool:
+    """Say whether a quote that would open a literal may as well end a string that is joined to the next."""
+    if not _JOINED.match(text, at + 1):
+        return False
+    before = text[max(at - 8, start) : at]
+    if is_first:
+        return not _OPERAND.search(before) or _ADDED.match(text, at + 1) is not None
+    return before.endswith('"') and not before.endswith('""')  # as after `say "hi"`
 
 
 def _names_key(text: str, at: int, frames: Sequence[Frame]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ...errors import InvalidError
 from .model import Chunk, FilePatch
-from .prose import FENCE, is_sentence, may_be_prose
+from .prose import CLOSING_FENCE, FENCE, is_prose_after, is_sentence
 from .source import BODY_HINT, CUT_HINT, NUMBERS, Source, chunk_of, unpadded
 
 _BEGIN = "*** Begin Patch"
@@ -24,13 +24,14 @@ def parse_codex(source: Source) -> list[FilePatch]:
     parts: list[FilePatch] = []
     at = 0
     bullet = None
+    fences = _wrapping_fences(source)
     while at < len(source):
         line = source[at].strip()
         if line == _BEGIN:
             end = _find_end(source, at)
-            parts += _sections(source, at, end)
+            parts += _sections(source, at, end, fences)
             at, bullet = end, None
-        elif _DIRECTIVE.match(line) or not may_be_prose(source[at]):
+        elif _DIRECTIVE.match(line) or not is_prose_after(source[at], source[at - 1]):
             raise _outside(source, at)
         elif line == _END and bullet is not None:  # The envelope may have been closed too early.
             raise _outside(source, bullet)
@@ -64,7 +65,7 @@ def _may_be_context(line: str) -> bool:
     return line.startswith(" *")
 
 
-def _sections(source: Source, begin: int, end: int) -> list[FilePatch]:
+def _sections(source: Source, begin: int, end: int, fences: set[int]) -> list[FilePatch]:
     headers: list[tuple[int, str, str]] = []
     for at in range(begin + 1, end):
         line = source[at]
@@ -76,11 +77,29 @@ def _sections(source: Source, begin: int, end: int) -> list[FilePatch]:
     if not headers:
         raise source.fault(begin, "There is no section in the envelope", _SECTION_HINT)
     stops = [at for at, _, _ in headers[1:]] + [end]
-    readers = {"Add": _add, "Update": _update, "Delete": _delete}
-    return [
-        readers[verb](source, file, at, range(at + 1, stop))
-        for (at, verb, file), stop in zip(headers, stops, strict=True)
-    ]
+    parts: list[FilePatch] = []
+    for (at, verb, file), stop in zip(headers, stops, strict=True):
+        body = range(at + 1, stop)
+        if verb == "Delete":
+            parts.append(_delete(source, file, at, body))
+        else:
+            parts.append((_add if verb == "Add" else _update)(source, file, at, body, fences))
+    return parts
+
+
+def _wrapping_fences(source: Source) -> set[int]:
+    """Find the unmarked fences that enclose a part of the patch. If they do not pair up, any may be a file's own."""
+    fences = [at for at, line in enumerate(source.lines) if line[:1] in ("`", "~", "<") and FENCE.match(line)]
+    if len(fences) % 2 or not all(CLOSING_FENCE.match(source[at]) for at in fences[1::2]):
+        return set()
+    wrapping: set[int] = set()
+    for opening, closing in zip(fences[::2], fences[1::2], strict=True):
+        above = source[source.before_blanks(range(opening)).stop - 1]
+        follows_chunk = above.startswith((" ", "-", "+", "@@")) and source[opening + 1].strip() != _BEGIN
+        holds_part = source[opening + 1].startswith(("@@", "*** ")) or source[opening].rstrip().endswith("diff")
+        if holds_part and not follows_chunk:
+            wrapping |= {opening, closing}
+    return wrapping
 
 
 def _is_aside(line: str) -> bool:
@@ -88,25 +107,31 @@ def _is_aside(line: str) -> bool:
     return not line.strip() or (line[0] not in " -+" and bool(FENCE.match(line) or is_sentence(line)))
 
 
-def _before_asides(source: Source, lines: range) -> tuple[range, list[int]]:
-    """Split off the fences and sentences that end a chunk or a section. Also return where the sentences are."""
+def _before_asides(source: Source, lines: range, fences: set[int]) -> tuple[range, list[int]]:
+    """Split off the fences and sentences that end a chunk or a section. Also return where the first sentence is.
+
+    An unmarked line may be the file's own. So a fence must be one of the wrapping `fences`, and sentences must
+    stand apart and lead up to the next section.
+    """
     stop = lines.stop
     for at in reversed(lines):
-        if not _is_aside(source[at]):
+        if not _is_aside(source[at]) or (FENCE.match(source[at]) and at not in fences):
             break
         if source[at].strip():
             stop = at
-    sentences = [at for at in range(stop, lines.stop) if source[at].strip() and not FENCE.match(source[at])]
-    return range(lines.start, stop), sentences
+    body = range(lines.start, stop)
+    sentences = [at for at in range(stop, lines.stop) if source[at].strip() and at not in fences]
+    leads_on = not sentences or (
+        source[sentences[-1]].endswith(":")
+        and _is_aside(source[sentences[0] - 1])
+        and _SECTION.match(source[lines.stop].strip())
+    )
+    leaves_open = sum(source[at][:1] != "-" and bool(FENCE.match(source[at][1:])) for at in body) % 2
+    return (body, sentences[:1]) if leads_on and not (leaves_open and stop in fences) else (lines, [])
 
 
-def _add(source: Source, file: str, header: int, whole: range) -> FilePatch:
-    body, sentences = _before_asides(source, whole)
-    # An unmarked line may be the file's own, unless it leads up to the next section, or is a fence that the file
-    # has no need of.
-    leads_on = not sentences or (source[sentences[-1]].endswith(":") and _SECTION.match(source[whole.stop].strip()))
-    if not leads_on or sum(bool(FENCE.match(source[at][1:])) for at in body) % 2:
-        body, sentences = whole, []
+def _add(source: Source, file: str, header: int, whole: range, fences: set[int]) -> FilePatch:
+    body, sentences = _before_asides(source, whole, fences)
     body = source.before_blanks(body)
     if body and source[body[-1]].strip() == _END_OF_FILE:
         body = body[:-1]
@@ -124,15 +149,15 @@ def _delete(source: Source, file: str, header: int, body: range) -> FilePatch:
     return FilePatch(file, "remove", line=header + 1)
 
 
-def _update(source: Source, file: str, header: int, body: range) -> FilePatch:
+def _update(source: Source, file: str, header: int, body: range, fences: set[int]) -> FilePatch:
     at, to = body.start, None
     if source[move := source.next_text(at)].strip().startswith(_MOVE):
         to = source.checked_path(move, source[move].strip().removeprefix(_MOVE).strip())
         at = move + 1
     chunks: list[Chunk] = []
     warnings: list[str] = []
-    while (at := _next_chunk(source, at, body.stop)) < body.stop:
-        chunk, at, sentences = _chunk(source, at, body.stop, follows=bool(chunks))
+    while (at := _next_chunk(source, at, body.stop, fences)) < body.stop:
+        chunk, at, sentences = _chunk(source, at, body.stop, fences, follows=bool(chunks))
         chunks.append(chunk)
         warnings += map(source.ignored, sentences)
     if to is None and not any(chunk.changes for chunk in chunks):
@@ -142,15 +167,15 @@ def _update(source: Source, file: str, header: int, body: range) -> FilePatch:
     return FilePatch(file, "update", to=to, chunks=tuple(chunks), warnings=tuple(warnings), line=header + 1)
 
 
-def _next_chunk(source: Source, first: int, stop: int) -> int:
+def _next_chunk(source: Source, first: int, stop: int, fences: set[int]) -> int:
     """Find where the next chunk begins. Without `@@`, a line of spaces is its first line of context."""
     at = next((at for at in range(first, stop) if not _is_aside(source[at])), stop)
     if at == stop or source[at].startswith("@@"):
         return at
-    return next(line for line in range(first, stop) if (source[line] and not FENCE.match(source[line])) or line == at)
+    return next(line for line in range(first, stop) if (source[line] and line not in fences) or line == at)
 
 
-def _chunk(source: Source, first: int, stop: int, *, follows: bool) -> tuple[Chunk, int, list[int]]:
+def _chunk(source: Source, first: int, stop: int, fences: set[int], *, follows: bool) -> tuple[Chunk, int, list[int]]:
     """Read a chunk. Also return where it ends, and where the sentences after it are."""
     at, start = first, None
     anchors: list[str] = []
@@ -163,7 +188,9 @@ def _chunk(source: Source, first: int, stop: int, *, follows: bool) -> tuple[Chu
     opening = at
     while at < stop and not source[at].startswith("@@") and source[at].rstrip() != _END_OF_FILE:
         at += 1
-    whole, sentences = _before_asides(source, range(opening, at))
+    whole, sentences = _before_asides(source, range(opening, at), fences)
+    if sentences and not any(source[line].startswith((" ", "-")) and source[line].strip() for line in whole):
+        whole = range(opening, at)  # They may be all the context that the chunk has.
     while whole and not source[whole[-1]].startswith((" ", "-", "+")) and not source[whole[-1]].strip():
         whole = whole[:-1]
     for line in whole:

@@ -13,6 +13,13 @@ _START = re.compile(r"""(?m)\A\s*+(?=\{|\[\s*+\]\s*+\Z)|^[ \t]*+(?:(?:`{3,}+|<\w
 _FENCED_END = re.compile(rf"(?m)[\]}}](?=\s*+{CLOSING}[ \t\r]*+$)")
 _LINE_END = re.compile(rf"(?m)[ \t\r]*+{CLOSING}?[ \t\r]*+$")
 _EDIT_KEY = r"""["'](?:op|edits|patch|old|old_string|old_text|content|preview)["']\s*+:"""
+_KEYS = (
+    "op",
+    "file|path|file_path",
+    "old|old_string|old_text",
+    "content|new_string|new_text",
+    "start|target|after_line",
+)
 _MORE_JSON = re.compile(
     rf"""(?m){_EDIT_KEY}|"(?:file|path|file_path)"\s*+:|^[ \t]*+,|\A\s*+[\]}}]|[\]}}"]\s*+[\]}}]\s*+\Z"""
 )
@@ -28,10 +35,8 @@ def find_edit_list(text: str) -> str | None:
     if opening is None or _patch_line(text[: opening.start()]) is not None:
         return None
     start = opening.end()
-    if (line := _patch_line(text[start:])) is not None and not re.search(
-        _EDIT_KEY, text[start : text.index(line, start)]
-    ):
-        return None  # The JSON is part of the prose before a patch.
+    if Source(text).is_commit or _is_example(text[start:]):
+        return None
     end = _end(text, start)
     for outside in (text[:start], text[end:]):
         more = _MORE_JSON.search(outside)
@@ -43,6 +48,22 @@ def find_edit_list(text: str) -> str | None:
                 "Send one JSON value that holds all the edits, or else one patch.",
             )
     return text[start:end]
+
+
+def mentions_edits(text: str) -> bool:
+    """Say whether a text has the keys of a request. One key alone, such as `content`, is common in other JSON."""
+    found = [keys for keys in (*_KEYS, "edits|patch") if re.search(rf"""["'](?:{keys})["']\s*+:""", text)]
+    return len(found) > 1 or "edits|patch" in found
+
+
+def _is_example(text: str) -> bool:
+    """Say whether the JSON that starts a text is part of the prose before a patch."""
+    line = _patch_line(text)
+    if line is None:
+        return False
+    before = text[: text.index(line)]
+    has_ended = re.search(r"(?m)[\]}][ \t\r]*+$", before) is not None and before.count("{") == before.count("}")
+    return not re.search(_EDIT_KEY, before) or (has_ended and not mentions_edits(before))
 
 
 def _patch_line(text: str) -> str | None:

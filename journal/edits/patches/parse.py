@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from ...errors import InvalidError
 from .codex import parse_codex
+from .edit_list import mentions_edits
 from .model import FilePatch
 from .names import Exists
 from .search_replace import parse_blocks
@@ -15,6 +16,7 @@ from .unified import parse_unified
 _FORMATS_HINT = (
     "Send a unified diff (`--- a/FILE`, `+++ b/FILE`, `@@`), a `*** Begin Patch` envelope, or `<<<<<<< SEARCH` blocks."
 )
+_EDITS_HINT = "Send the list in `edits`, not in `patch`. For `bet apply`, start the JSON on a line of its own."
 
 
 def parse_patch(text: str, default_file: str | None = None, exists: Exists = lambda _: False) -> tuple[FilePatch, ...]:
@@ -38,6 +40,8 @@ def parse_patch(text: str, default_file: str | None = None, exists: Exists = lam
         first = source.next_text(0)
         if first == len(source):
             raise InvalidError("malformed", "The patch is empty.", _FORMATS_HINT)
+        if mentions_edits(text):
+            raise InvalidError("malformed", "The patch holds JSON edits instead of a diff.", _EDITS_HINT)
         raise source.fault(first, "No change in a known format is found, starting", _FORMATS_HINT)
     return _gather(source, parts)
 

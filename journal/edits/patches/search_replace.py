@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import replace
 
 from .model import Chunk, FilePatch, LineSplice
 from .names import NAME_HINT, Exists, check_no_other, name_above
@@ -37,7 +38,8 @@ def parse_blocks(source: Source, default_file: str | None, exists: Exists) -> li
             raise source.fault(at, "No path comes before the block", NAME_HINT)
         parts.append(_part(source, file, at, divider, end))
         at = prose = end + 1
-    _check_ending(source, source.before_blanks(range(prose, at)), exists)
+    if warnings := _check_ending(source, source.before_blanks(range(prose, at)), exists):
+        parts[-1] = replace(parts[-1], warnings=warnings)
     return parts
 
 
@@ -46,20 +48,20 @@ def _underlines_heading(source: Source, at: int, prose: int) -> bool:
     return is_title and "=" in source[at]
 
 
-def _check_ending(source: Source, rest: range, exists: Exists) -> None:
-    """Refuse a patch that ends where a block would begin: after an opening fence and, usually, a path."""
+def _check_ending(source: Source, rest: range, exists: Exists) -> tuple[str, ...]:
+    """Refuse a patch that ends where a block would begin, after a path and an opening fence. Warn of a fence alone."""
     fences = [at for at in rest if FENCE.match(source[at])]
     if not fences or fences[-1] < rest.stop - 2:
-        return
+        return ()
     at = fences[-1]
-    if CLOSING_FENCE.match(source[at]):
-        # The fence that follows a block closes it, and each later pair encloses something else.
-        may_open = "<" not in source[at] and (len(fences) - (source.next_text(rest.start) == fences[0])) % 2
-        is_cut = may_open and name_above(source, rest, exists)
-    else:
-        is_cut = at == rest[-1] or name_above(source, rest, exists)
-    if is_cut:
+    is_bare = CLOSING_FENCE.match(source[at])
+    # The fence that follows a block closes it, and each later pair encloses something else.
+    may_open = not is_bare or (
+        "<" not in source[at] and (len(fences) - (source.next_text(rest.start) == fences[0])) % 2
+    )
+    if may_open and name_above(source, rest, exists):
         raise source.fault(at, "The patch is cut off after the fence", CUT_HINT)
+    return () if is_bare else (f"The fence at line {at + 1} of the patch is never closed. Was the reply cut off?",)
 
 
 def _markers(source: Source, opening: int, exists: Exists) -> tuple[int, int]:

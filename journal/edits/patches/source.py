@@ -9,6 +9,7 @@ from typing import Literal
 
 from ...errors import InvalidError
 from .model import Chunk, LineSplice
+from .prose import FENCE
 
 LONGEST_PATH = 4096
 BOM = "\ufeff"
@@ -19,6 +20,8 @@ BODY_HINT = "Start each line of a chunk with a space (unchanged), `-` (removed) 
 CUT_HINT = "Send the whole patch again."
 PROSE_HINT = "If it is prose, leave it out or fence the patch. If it is a change, correct the hunk's marks and counts."
 
+_COMMIT = re.compile(r"commit [0-9a-f]{7,64}\b")
+_INDENTED = re.compile(r"([ \t]++)(?:diff --git |@@ |@@$|--- |\*\*\* Begin Patch)")
 _CODEX = re.compile(r"\s*\*\*\* (?:Begin Patch|(?:Add|Update|Delete) File:)")
 _UNIFIED = re.compile(r"@@|diff --(?:git|cc|combined) |Binary files .* differ$|Submodule \S+ [0-9a-f]+\.\.")
 
@@ -32,6 +35,44 @@ class Source:
         if not self.ends_mid_line:
             self.raw.pop()
         self.lines = [line.removesuffix("\r") for line in self.raw]
+        self.is_commit = _COMMIT.match(self[0]) is not None
+        """The text is the output of `git show` or `git log`, whose indented message may quote anything."""
+        for at, width in self._list_indents().items():
+            self.raw[at] = self.raw[at][min(width, len(self.lines[at])) :]
+            self.lines[at] = self.lines[at][width:]
+
+    def _list_indents(self) -> dict[int, int]:
+        """Find how far each line of the patch is indented as a whole, as in a numbered list.
+
+        Nothing is found unless every part is indented, and evenly. Otherwise the indent may be the mark of context.
+        """
+        widths: dict[int, int] = {}
+        at = 0
+        while at < len(self):
+            opening = self._indented_opening(at)
+            if not opening:
+                if self.format_at(at):
+                    return {}
+                at += 1
+                continue
+            first, indent = at, opening[1]
+            while at < len(self) and (self[at].startswith(indent) or not self[at].strip()):
+                widths[at] = len(indent)
+                at += 1
+                if FENCE.match(self[at - 1]) and not self[at - 1].startswith(indent + " "):
+                    break
+            else:
+                if self[at].lstrip().startswith(("-", "+", "@@", "***")) and self[at - 1].strip():
+                    return {}
+            for edge in (first - 1, at):
+                if FENCE.match(self[edge]):
+                    widths.setdefault(edge, len(self[edge]) - len(self[edge].lstrip()))
+        return widths
+
+    def _indented_opening(self, at: int) -> re.Match[str] | None:
+        opening = None if self.is_commit else _INDENTED.match(self[at])
+        is_rule = opening and opening[0].endswith("--- ") and not self[at + 1].startswith(opening[1] + "+++ ")
+        return None if is_rule else opening
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -79,6 +120,8 @@ class Source:
     def require_prose(self, at: int) -> None:
         if self.format_at(at):
             raise self.fault(at, "A second format begins", "Use one format for the whole patch.")
+        if self._indented_opening(at) and FENCE.match(self[at - 1]):
+            raise self.fault(at, "One part is indented unlike the rest", "Start its lines at the left margin.")
 
     def checked_path(self, at: int, name: str) -> str:
         if not name or "\0" in name or len(name) > LONGEST_PATH:

@@ -8,12 +8,15 @@ from dataclasses import dataclass, replace
 
 from .headers import GIT, Header, read_header, refuse_unsupported
 from .model import Chunk, FilePatch
-from .names import Exists, check_no_other
-from .prose import BULLET, CLOSING_FENCE, FENCE, is_sentence, may_be_prose
+from .names import Exists, check_no_other, name_in
+from .prose import BULLET, CLOSING_FENCE, FENCE, closer_of, is_prose_after, is_sentence, may_be_code, may_be_prose
 from .source import BODY_HINT, CUT_HINT, MAIL, NUMBERS, PROSE_HINT, Source, chunk_of, unpadded
 
 _TOOL_LINE = re.compile(r"diff |Index: |={20,}$|Only in |Common subdirectories: |-- $")
 _HEADER_HINT = "Put `--- a/PATH` and `+++ b/PATH` lines before it."
+
+_OUTSIDE = "A line is outside any hunk, or lacks its mark,"
+_UNFINISHED_HINT = f"{BODY_HINT} If it is prose, leave it out or fence the patch."
 
 _FULL_CONTEXT = 3
 _HALF_HEADER = re.compile(r"--- (?:a/|/dev/null)|\+\+\+ (?:b/|/dev/null)")
@@ -41,7 +44,12 @@ class ParsedHunk:
 
     @property
     def lacks_additions(self) -> bool:
-        return self.shortfall is not None and self.shortfall[1] > self.shortfall[0] >= 0
+        return self.shortfall is not None and self.shortfall[1] > max(self.shortfall[0], 0)
+
+    @property
+    def is_complete(self) -> bool:
+        """The counts prove that no line after the hunk, or after its longer reading, belongs to it."""
+        return self.is_exact or (self.longer is not None and self.longer.is_exact)
 
 
 def parse_unified(source: Source, default_file: str | None, exists: Exists) -> list[FilePatch]:
@@ -58,6 +66,10 @@ class _DiffParser:
         self._at = 0
         self._fences = [at for at, line in enumerate(source.lines) if line[:1] in ("`", "~", "<") and FENCE.match(line)]
         self._fenced = False
+        self._closer: str | None = None
+        """What closes the last fence, if that may have opened a block."""
+        self._in_example = False
+        """The open block holds something other than a diff."""
 
     def read(self) -> list[FilePatch]:
         source = self._source
@@ -94,6 +106,7 @@ class _DiffParser:
         while source[self._at].startswith(("@@", " ", "-", "+")) and not source.names_files(self._at):
             refuse_unsupported(source, self._at)
             hunk = _read_hunk(source, self._at, header, growth, self._fenced)
+            self._check_closer(hunk)
             growth += len(hunk.chunk.new) - len(hunk.chunk.old)
             self._at = hunk.with_context.body.stop
             hunks.append(_with_prose(source, hunk, self._skip_prose(hunk.with_context)))
@@ -102,14 +115,26 @@ class _DiffParser:
                 check_no_other(source, between, header.patch.file, self._exists, _HEADER_HINT)
         return hunks
 
+    def _check_closer(self, hunk: ParsedHunk) -> None:
+        """Refuse a hunk whose last line ends in the closing fence, unless the block has another."""
+        at, closer = hunk.body.stop - 1, self._closer
+        text = self._source[at][1:].strip()
+        if not closer or not text.endswith(closer) or self._is_closed_after(at):
+            return
+        is_own = "<" + closer[2:].partition(">")[0] in text if "<" in closer else FENCE.match(text)
+        if not is_own:
+            hint = f"Put the closing {closer} on a line of its own."
+            raise self._source.fault(at, "A line ends in what may be the closing fence", hint)
+
     def _skip_prose(self, after: ParsedHunk | None) -> range:
         """Move to the next header or hunk. Return the lines that may have been meant as more of the hunk `after`.
 
-        Until a fence or another program's line closes a hunk, text may be a line that lost its mark.
+        Until its own closing fence or another program's line closes a hunk, text may be a line that lost its mark.
         """
         source, first = self._source, self._at
         in_mail = False
         closed, lead = None if after else first, source.next_text(first)
+        own_closer = self._closer
         for at in range(first, len(source)):
             line = source[at]
             if line.startswith(GIT) or (not in_mail and (line.startswith("@@") or source.names_files(at))):
@@ -125,29 +150,60 @@ class _DiffParser:
             if in_mail or _TOOL_LINE.match(line):
                 closed = at if closed is None else closed
             elif FENCE.match(line):
-                self._fenced = self._opens(at, follows_hunk=closed is None)
-                closed = at if closed is None else closed
-            elif after and closed is None:
+                if after and closed is None and self._closes_hunk(at, after, own_closer):
+                    closed = at
+                self._pass_fence(at, closes=closed == at and after is not None)
+            elif after and closed is None and not self._in_example:
                 self._check_trailing(at, after, lead)
-            elif not may_be_prose(line) or (line.startswith(("-", "+")) and self._may_go_on(at, after)):
-                raise source.fault(at, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
+            elif after and closed is None and not after.is_complete and _must_go_on(source, after, lead):
+                raise source.fault(lead, _OUTSIDE, _UNFINISHED_HINT)
+            elif not is_prose_after(line, source[at - 1]) or (
+                line[0] in "-+" and self._may_go_on(at, after, own_closer)
+            ):
+                raise source.fault(at, _OUTSIDE, BODY_HINT)
         else:
             at = len(source)
-        self._at = at
+        self._at, self._in_example = at, False
         return range(first, at if closed is None else closed)
 
-    def _opens(self, at: int, *, follows_hunk: bool) -> bool:
-        """Say whether a fence opens a block that the next fence closes. A stray fence does not."""
-        source = self._source
-        if CLOSING_FENCE.match(source[at]) and (self._fenced or follows_hunk or "<" in source[at]):
+    def _closes_hunk(self, at: int, hunk: ParsedHunk, closer: str | None) -> bool:
+        """Say whether a fence ends the hunk before it. One that opens another block may be the hunk's own text."""
+        line = self._source[at]
+        if self._in_example or not CLOSING_FENCE.match(line):
             return False
-        following = bisect_left(self._fences, at + 1)
-        return following < len(self._fences) and CLOSING_FENCE.match(source[self._fences[following]]) is not None
+        if closer:
+            return line.strip().startswith(closer) or not self._is_closed_after(at)
+        return hunk.is_complete or "<" in line or not self._is_closed_after(at)
 
-    def _may_go_on(self, at: int, after: ParsedHunk | None) -> bool:
+    def _pass_fence(self, at: int, *, closes: bool) -> None:
+        """Note whether a fence opens a block, and what that holds. A stray fence opens none."""
+        source = self._source
+        line = source[at]
+        opens = not (CLOSING_FENCE.match(line) and (self._fenced or closes or "<" in line))
+        self._closer = closer_of(line) if opens else None
+        self._fenced = opens and self._is_closed_after(at)
+        self._in_example = self._fenced and _is_example(source, at, self._next_fence(at))
+
+    def _next_fence(self, at: int) -> int:
+        following = bisect_left(self._fences, at + 1)
+        return self._fences[following] if following < len(self._fences) else len(self._source)
+
+    def _is_closed_after(self, at: int) -> bool:
+        return CLOSING_FENCE.match(self._source[self._next_fence(at)]) is not None
+
+    def _may_go_on(self, at: int, after: ParsedHunk | None, closer: str | None) -> bool:
         """Say whether a bullet may be a change: it is fenced, or follows a fence that may be a line of the hunk."""
         is_unfinished = after is not None and not after.is_exact and after.body.stop == at - 1
-        return self._fenced or (is_unfinished and self._source[at - 1].startswith("`"))
+        if is_unfinished and self._source[at - 1].startswith("`"):
+            return self._is_closed_after(at) or closer is None
+        return self._fenced and not self._in_example
+
+    def _heads_part(self, at: int) -> bool:
+        """Say whether a line is a path that stands above the next header or hunk."""
+        source = self._source
+        following = source.next_text(at + 1)
+        following += bool(FENCE.match(source[following]))
+        return bool(source.format_at(following) and name_in(source[at], self._exists))
 
     def _check_trailing(self, at: int, hunk: ParsedHunk, lead: int) -> None:
         """Refuse a line after a hunk unless it is prose. Only the file can settle a `-` bullet, so that passes.
@@ -156,37 +212,59 @@ class _DiffParser:
         """
         source = self._source
         line = source[at]
-        adjoins = lead == hunk.body.stop and source[lead - 1] != ""
         is_introduced = not source[lead].startswith(("-", "+", " ")) and is_sentence(source[lead])
         if line.startswith(("-", "+")):
             is_prose = may_be_prose(line) and not self._fenced
             if is_prose and line.startswith("+") and not is_introduced:
                 raise source.fault(at, "A line may be an added line or an item of a list,", PROSE_HINT)
-        elif at != lead or hunk.longer:
+        elif hunk.longer and at < hunk.longer.body.stop:
             is_prose = True
-        elif hunk.is_exact:
+        elif hunk.is_complete:
             goes_on = source[at + 1].startswith((" ", "-", "+")) and not source.names_files(at + 1)
-            is_prose = not (adjoins and goes_on) or is_sentence(line)
+            is_prose = not (at == lead and _adjoins(source, hunk, lead) and goes_on) or is_sentence(line)
+        elif may_be_code(line, source[at - 1] if at > lead else "") and not self._heads_part(at):
+            raise source.fault(at, _OUTSIDE, _UNFINISHED_HINT)
         else:
-            is_prose = not self._fenced and (is_sentence(line) or not (adjoins or hunk.lacks_additions))
-        if not is_prose:
-            raise source.fault(lead, "A line is outside any hunk, or lacks its mark,", BODY_HINT)
+            is_prose = not self._fenced
+        if not is_prose or (not hunk.is_complete and _must_go_on(source, hunk, lead)):
+            raise source.fault(lead, _OUTSIDE, _UNFINISHED_HINT)
+
+
+def _adjoins(source: Source, hunk: ParsedHunk, lead: int) -> bool:
+    return lead == hunk.body.stop and source[lead - 1] != ""
+
+
+def _must_go_on(source: Source, hunk: ParsedHunk, lead: int) -> bool:
+    """Say whether the text at `lead` seems to be more of an unfinished hunk, by the counts or by touching it."""
+    is_touching = _adjoins(source, hunk, lead) and not hunk.longer and not source[lead].startswith(("-", "+"))
+    return hunk.lacks_additions or (is_touching and not is_sentence(source[lead]))
+
+
+def _is_example(source: Source, opening: int, closing: int) -> bool:
+    """Say whether a fenced block cannot be a diff, though a line may start with a dash, as in YAML or a command."""
+    inside = range(opening + 1, closing)
+    language = source[opening].strip().lstrip("`~").rpartition(">")[2].strip().lower()
+    if language.startswith(("diff", "udiff", "patch")):
+        return False
+    if any(source[at].startswith("+") or source.format_at(at) for at in inside):
+        return False
+    return bool(language) or any(source[at][:1] not in _BODY for at in inside)
 
 
 def _with_prose(source: Source, hunk: ParsedHunk, prose: range) -> ParsedHunk:
     """Give a hunk the lines after it, for the file to confirm as prose, and a warning if the counts do not."""
-    lead = source.next_text(prose.start)
-    if lead >= prose.stop:
-        return hunk
+    lead = next((at for at in prose if source[at].strip() and not FENCE.match(source[at])), None)
+    if lead is None:
+        # A fence that text follows at once may be one of the lines that the counts still promise.
+        is_doubted = hunk.lacks_additions and FENCE.match(source[prose.stop]) and source[prose.stop + 1].strip()
+        return replace(hunk, warnings=(source.ignored(prose.stop),)) if is_doubted else hunk
     lines, read = tuple(source.lines[prose.start : prose.stop]), hunk.with_context
     if read is hunk.longer:
         hunk = replace(hunk, longer=replace(read, chunk=replace(read.chunk, prose=lines)))
     hunk = replace(hunk, chunk=replace(hunk.chunk, prose=lines))
-    has_additions = read.lacks_additions or any(source[at].startswith("+") for at in prose)
-    is_plain = lead > prose.start and is_sentence(source[lead]) and not has_additions
-    if hunk.is_exact or read.is_exact or is_plain or read.longer:
-        return hunk
-    return replace(hunk, warnings=(source.ignored(lead),))
+    if read.longer:  # Placing warns of those lines, if the file does not hold them.
+        lead = next((at for at in prose[read.longer.body.stop - prose.start :] if source[at].strip()), None)
+    return hunk if lead is None or hunk.is_complete else replace(hunk, warnings=(source.ignored(lead),))
 
 
 def _complete(source: Source, header: Header, hunks: list[ParsedHunk]) -> FilePatch:
@@ -240,10 +318,10 @@ def _read_hunk(source: Source, first: int, header: Header, growth: int, fenced: 
     counted = _counted_end(source, opening, _counts(numbers), header) if numbers else None
     if counted and _ends_hunk(source, counted):
         whole = range(opening, counted)
-        body = _before_fence(source, whole)  # Padding may make up for counts that are too high.
+        body = _before_fence(source, whole, header)  # Padding may make up for counts that are too high.
     else:
         whole = range(opening, _evident_end(source, opening))
-        body = unpadded(source, whole) if fenced else _before_prose(source, whole, counted)
+        body = unpadded(source, whole) if fenced else _before_prose(source, whole, counted, header)
     hunk = _hunk_of(source, first, body or whole, growth)
     if hunk.body == whole or not hunk.chunk.old:
         return hunk
@@ -255,7 +333,7 @@ def _counts(numbers: re.Match[str]) -> tuple[int, int]:
     return int(numbers[2] or 1), int(numbers[4] or 1)
 
 
-def _before_prose(source: Source, whole: range, counted: int | None) -> range:
+def _before_prose(source: Source, whole: range, counted: int | None, header: Header) -> range:
     """Return a hunk's lines without the list or indented text that follows its counted end, or a blank line."""
     changes = [at for at in whole if source[at].startswith(("-", "+", "\\"))]
     if not changes:
@@ -271,14 +349,18 @@ def _before_prose(source: Source, whole: range, counted: int | None) -> range:
             is_alike = BULLET.match(source[at]) and any(map(BULLET.match, source.lines[whole.start : at]))
             if not is_alike and (line.startswith(("-", "+")) or is_sentence(line)):
                 return range(whole.start, at)
-    body = _before_fence(source, whole)
+    body = _before_fence(source, whole, header)
     return range(whole.start, counted) if counted and changes[-1] < counted < body.stop else body
 
 
-def _before_fence(source: Source, whole: range) -> range:
-    """Return a hunk's lines without the padding and the indented fence that may end them."""
+def _before_fence(source: Source, whole: range, header: Header) -> range:
+    """Return a hunk's lines without the padding and the indented fence that may end them, if it has other context."""
     body = unpadded(source, whole)
-    return unpadded(source, body[:-1]) if len(body) > 1 and FENCE.match(source[body[-1]]) else body
+    if len(body) < 2 or not FENCE.match(source[body[-1]]):
+        return body
+    short = unpadded(source, body[:-1])
+    needs_it = header.patch.action == "update" and all(source[at].startswith("+") for at in short)
+    return body if needs_it else short
 
 
 def _hunk_of(source: Source, first: int, body: range, growth: int) -> ParsedHunk:
