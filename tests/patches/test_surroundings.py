@@ -58,6 +58,7 @@ FORMS = {
 }
 PADDING = ["", "\n\n", " \n", "   \n", "\t\n", "\n  \n\n", "```\n", "\n```\n\n", "  ```\n", "</source>\n"]
 PROSE = [
+    "\nThis renames a to b, so that load() works\nand returns [] when empty.\n\n",
     "That is all.\n",
     "\nThis renames the value.\n\n",
     "\n- Renamed it\n- Kept the rest\n  as it was\n\n",
@@ -213,6 +214,8 @@ def test_blank_context_still_tells_two_places_apart():
         (f"{CREATE}@@\n+# N\n+\n```\nls\n```\n", "lacks its mark"),
         (f"```diff\n{CREATE}@@\n+# N\n```sh\nls\n```\n```\n", "lacks its mark"),
         (f"````diff\n{CREATE}@@\n+# N\n```\nls\n```\n````\n", "lacks its mark"),
+        (f"{CREATE}@@\n+<pre>\n+ls\n</pre>\n", "lacks its mark"),
+        (f"```diff\n{CREATE}@@\n+```sh\n+ls\n```\n```\n", "lacks its mark"),
         (f"{HEAD}@@\n-/*\n+/**\n\nreturn x\n", "lacks its mark"),
         (f"{HEAD}@@\n-/*\n+/**\n\nThen this.\nx = 1\n", "lacks its mark"),
         (f"```diff\n{HEAD}@@\n-/*\n+/**\n```\n\n```c\n- * b\n+ * B\n```\n", "outside any hunk"),
@@ -246,7 +249,7 @@ def test_what_may_be_prose_or_a_change_is_refused_with_the_reason(text, cause):
 def test_the_end_of_a_new_file_is_never_dropped_in_silence():
     for text in (
         f"{CREATE}@@\n+# N\n\nLast one.\n- item\n",
-        f"```\n{CREATE}@@ -0,0 +1,4 @@\n+# N\n```\nls\n```\n```\n",
+        f"```\n{CREATE}@@\n+# N\n```\nls\n```\n```\n",
     ):
         results, (warning,) = applied(text)
         assert results == {"n": ["# N"]} and "taken for prose" in warning

@@ -19,6 +19,7 @@ _CODE = re.compile(
     r"[={}\[\]]|\w\(|;\s*$|^\s*+(?:[#@<]|/[/*]|(?:import|from|return|def|class|raise|assert|export|await|yield)\b)"
 )
 _WORDS = re.compile(r"[^\w\s]*+ ?(?:[^\W\d_a-z]|[a-z][a-z',]*+(?:(?: \S++){2}|(?: \w++)?[.!?]\s*$))")
+_OPENING_WORDS = re.compile(r"[A-Z][a-z']*+(?:,? [a-z']++){3}")
 _SIGNED_SENTENCE = re.compile(r"--[a-z][\w-]*+(?:[ =:,.]|$)|(?:[-+]\d\S*+|-[a-zA-Z])(?: \S++){2,}+(?<=[.!?:])\s*$")
 
 
@@ -41,7 +42,8 @@ def is_prose_after(line: str, previous: str) -> bool:
 
 def may_be_code(line: str, previous: str) -> bool:
     """Say whether a line is anything but a sentence, Markdown, plain words, or more of the paragraph above it."""
-    if is_sentence(line) or _MARKDOWN.match(line):
+    ends_sentence = _OPENING_WORDS.match(previous) and re.search(r"[a-z]\.\s*$", line[-200:])
+    if ends_sentence or is_sentence(line) or _MARKDOWN.match(line) or _OPENING_WORDS.match(line):
         return False
     text = re.sub(r"`[^`]*+`", "Code", line[:2000])
     goes_on = bool(previous.strip()) and not previous.startswith("#")

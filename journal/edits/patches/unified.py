@@ -44,7 +44,10 @@ class ParsedHunk:
 
     @property
     def lacks_additions(self) -> bool:
-        return self.shortfall is not None and self.shortfall[1] > max(self.shortfall[0], 0)
+        if self.shortfall is None:
+            return False
+        old, new = self.shortfall
+        return new > max(old, 0) and (old >= 0 or not any(self.chunk.old))  # An empty line may have lost its `+`.
 
     @property
     def is_complete(self) -> bool:
@@ -107,6 +110,7 @@ class _DiffParser:
             refuse_unsupported(source, self._at)
             hunk = _read_hunk(source, self._at, header, growth, self._fenced)
             self._check_closer(hunk)
+            self._check_open_fence(hunk)
             growth += len(hunk.chunk.new) - len(hunk.chunk.old)
             self._at = hunk.with_context.body.stop
             hunks.append(_with_prose(source, hunk, self._skip_prose(hunk.with_context)))
@@ -125,6 +129,16 @@ class _DiffParser:
         if not is_own:
             hint = f"Put the closing {closer} on a line of its own."
             raise self._source.fault(at, "A line ends in what may be the closing fence", hint)
+
+    def _check_open_fence(self, hunk: ParsedHunk) -> None:
+        """Refuse a spare fence after a hunk if it would close a block that the hunk's added lines leave open."""
+        source, at = self._source, hunk.body.stop
+        fence = source[at].rstrip()
+        is_spare = not self._closer or self._closer != fence or source[at + 1].rstrip() == fence
+        if fence and is_spare and (hunk.shortfall is None or hunk.lacks_additions):
+            old, new = ([line for line in side if FENCE.match(line)] for side in (hunk.chunk.old, hunk.chunk.new))
+            if len(new) > len(old) and (len(new) - len(old)) % 2 and closer_of(new[-1]) == fence:
+                raise source.fault(at, _OUTSIDE, _UNFINISHED_HINT)
 
     def _skip_prose(self, after: ParsedHunk | None) -> range:
         """Move to the next header or hunk. Return the lines that may have been meant as more of the hunk `after`.
@@ -255,8 +269,11 @@ def _with_prose(source: Source, hunk: ParsedHunk, prose: range) -> ParsedHunk:
     """Give a hunk the lines after it, for the file to confirm as prose, and a warning if the counts do not."""
     lead = next((at for at in prose if source[at].strip() and not FENCE.match(source[at])), None)
     if lead is None:
-        # A fence that text follows at once may be one of the lines that the counts still promise.
-        is_doubted = hunk.lacks_additions and FENCE.match(source[prose.stop]) and source[prose.stop + 1].strip()
+        # A fence that code follows at once may be a line of the hunk, and not its end.
+        text, following = source[prose.stop + 1], source[prose.stop + 2]
+        is_code = text.strip() and text[0] not in "-+@" and not FENCE.match(text) and may_be_code(text, "")
+        heads_part = source.format_at(prose.stop + 1) or (FENCE.match(following) and not CLOSING_FENCE.match(following))
+        is_doubted = not hunk.is_complete and FENCE.match(source[prose.stop]) and is_code and not heads_part
         return replace(hunk, warnings=(source.ignored(prose.stop),)) if is_doubted else hunk
     lines, read = tuple(source.lines[prose.start : prose.stop]), hunk.with_context
     if read is hunk.longer:
