@@ -1,4 +1,4 @@
-"""Measures the syntax layer on folders of real code, and prints the table of docs/reference/syntax.md."""
+"""Measures the syntax layer on folders of real code, and prints the table of docs/reference/measurements.md."""
 
 import argparse
 import random
