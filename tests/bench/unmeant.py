@@ -1,6 +1,7 @@
 """Replays real commits through the check for placeholders and leftovers, and plants both in the same files.
 
-Prints the figures of docs/reference/syntax.md. Usage: unmeant.py GIT_DIRECTORY... [--count N], or unmeant.py --cost
+Prints the figures in docs/reference/measurements.md.
+Usage: unmeant.py GIT_DIRECTORY... [--count N], or unmeant.py --cost
 """
 
 import argparse
