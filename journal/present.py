@@ -100,7 +100,7 @@ def search_headline(result: SearchResult) -> str:
         return (
             f"Nothing found in {plural(result.searched, 'file')}. {left_out}"
             if result.searched
-            else f"No file is in what was to be searched. {left_out}"
+            else f"There is no file to search there. {left_out}"
         )
     count, files = sum(len(found.matches) for found in result.results), plural(len(result.results), "file")
     return f"{plural(count, 'matching line')} in {files}" if count else files
