@@ -115,7 +115,7 @@ class CellEditor:
                 text = notebook.text_of(notebook.cells[number - 1])
                 if number in sources:
                     raise invalid(f"This call deletes {text.path}, and edits it too.", "Leave one of them out.")
-                source = splice(text.document, in_order(text, splices)).body.decode()
+                source = splice(text.document, in_order(text, splices)).body.decode("utf-8", "surrogatepass")
                 # Jupyter ends a source without a newline, and an empty one has no last line to go by.
                 sources[number] = source if text.document.body else source.removesuffix("\n")
             self._builder.draft(path).splices += notebook.splices(sources, changes.added)

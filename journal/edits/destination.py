@@ -18,6 +18,7 @@ from .base import Text
 _CLOSER = re.compile(rb"\s*(?:[]})]|</|(?:end|fi|done)\s*(?:$|[#;.)])|(?:else|elif|elsif|except|finally)\b(?!\s*=))")
 _EPILOGUE = re.compile(rb"if __name__|module\.exports\b|export default\b|\?>|</script>|__(?:END|DATA)__")
 """The start of what should stay at the end of a file."""
+_PROLOGUE = re.compile(rb"#!/|<\?php\s*$|package [\w.]+;?\s*$|from __future__ import [^(]+$")
 _SHELL_COMMAND = re.compile(rb"\s*+(?!#|set |$)")
 
 
@@ -41,7 +42,7 @@ class Destination:
         around = self._surroundings
         if following := next((scope for scope in self._scopes if scope.start > line), None):
             line = min(line, around.first_line(following) - 1)
-        line = max([line, *(around.last_line(scope) for scope in self._scopes if scope.end == line)])
+        line = max([line, self._prologue, *(around.last_line(scope) for scope in self._scopes if scope.end == line)])
         if around.is_in_text(line):
             raise invalid(
                 f"Line {line} of {self.text.path} is inside a string or a comment.", "Give a line outside it."
@@ -68,6 +69,16 @@ class Destination:
         model = (before.start if before else above) if below and _CLOSER.match(self._lines[below - 1]) else below
         indent = self._indent(model) if model else b""
         return Spot(line, indent, self._spacing(siblings, 1 if indent else None))
+
+    @cached_property
+    def _prologue(self) -> int:
+        """How many lines have to stay at the top of the file."""
+        found = (n for n, line in enumerate(self._lines[:200], 1) if _PROLOGUE.match(line))
+        last = max((n for n in found if not self._surroundings.is_in_text(n - 1)), default=0)
+        last += self._is_python and b"".join(self._lines[last : last + 1]).startswith((b'"""', b"'''"))
+        while last and self._surroundings.is_in_text(last):
+            last += 1
+        return last
 
     def in_only_class(self) -> Spot | None:
         """Place a method at the end of the file's class. Returns None if there is no class."""

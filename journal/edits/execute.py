@@ -170,7 +170,7 @@ def _add(builder: PlanBuilder, deferred: _Deferred, edit: Edit, shared: Mapping[
         if moves_lines:
             deferred.rearranger().move(text, edit, lines, naming)
         else:
-            deferred.rearranger().delete(text, lines)
+            deferred.rearranger().delete(text, edit, lines, naming)
             builder.deleted.setdefault(path, []).append(text.document.decode(text.document.flat(*lines)))
     elif edit.op in ("replace", "insert", "delete"):
         text = builder.text(path)
@@ -189,7 +189,8 @@ def _add(builder: PlanBuilder, deferred: _Deferred, edit: Edit, shared: Mapping[
         builder.rewritten.append(path)
     elif edit.to:
         base.file(path)  # refuses a file that is missing
-        if (to := base.address(edit.to)).start is not None and base.exists(to.name):
+        to = base.address(edit.to)
+        if to.start is not None and (base.exists(to.name) or to.name.endswith("." + path.rpartition(".")[2])):
             raise invalid(
                 f"`to` names a line of {to.name}, but nothing says which lines of {path} to move there.",
                 f"Give a `target`, or a range as in {path}:10-20.",

@@ -95,7 +95,7 @@ class Notebook:
 
     def text_of(self, cell: Cell) -> Text:
         """Return a cell's source as if it were a file."""
-        data = cell.source.encode("utf-8", "replace")
+        data = cell.source.encode("utf-8", "surrogatepass")
         file, document = File(data, self.text.file.mode), Document(b"", data, "utf-8")
         return Text(f"cell {cell.number} of {self.text.path}", file, document)
 

@@ -62,6 +62,12 @@ class PlanBuilder:
         draft.text = draft.text or self.base.text(path)
         return draft.text
 
+    def forget_lines(self, path: str) -> None:
+        """Say that a file's lines were only read, so that the call may still remove or write it."""
+        self._drafts[path].text = None
+        if self._drafts[path] == FileDraft():
+            del self._drafts[path]
+
     def make(self, path: str, file: File, *, overwrite: bool = True) -> None:
         """Set the whole content of a path. Without `overwrite`, the path must be free or be freed by this call."""
         if path in self.made:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from .. import syntax
-from ..errors import invalid
+from ..errors import WriteError, invalid
 from ..model import listing
 from ..plan import Write
 from ..syntax import ScopeRange
@@ -24,7 +24,7 @@ from .destination import Destination, Spot
 from .locate import Locator
 from .plan_builder import PlanBuilder, in_order
 from .request import Edit, Naming
-from .spacing import Arrival, tidy_splices
+from .spacing import Arrival, depth, tidy_splices
 
 _STEPS = (b"\t", b"  ", b"    ")
 
@@ -51,30 +51,33 @@ class Rearranger:
         """The definitions that leave each path."""
         self._moves: dict[str, list[_Move]] = defaultdict(list)
         """The moves into each path."""
+        self._deletions: list[_Move] = []
         self._step, self._outline = cache(_step), cache(_outline)
 
-    def delete(self, text: Text, lines: Range) -> None:
+    def delete(self, text: Text, edit: Edit, lines: Range, naming: Naming) -> None:
         self._removed[text.path].append(lines)
+        self._deletions.append(_Move(text, lines, _definition(text, edit), edit, naming, text, lines))
 
     def move(self, text: Text, edit: Edit, lines: Range, naming: Naming) -> None:
         path = checks.writable(self._base, self._base.address(edit.to or "").name)
-        scope = targets.definition(text, edit.target) if edit.target and edit.target.kind == "function" else None
         self._builder.paths[path] = None
-        self._moves[path].append(_Move(text, lines, scope, edit, naming, text, lines))
+        self._moves[path].append(_Move(text, lines, _definition(text, edit), edit, naming, text, lines))
 
     def finish(self) -> None:
         builder, moves = self._builder, [move for moves in self._moves.values() for move in moves]
-        for move in moves:
+        for move in (*self._deletions, *moves):
             with move.naming():
-                self._take_edits_along(move)
+                _check_nothing_attaches(move, builder.draft(move.source.path).splices)
         for move in moves:
-            draft = builder.draft(move.source.path)
-            if draft.removed and not (draft.splices or move.source.path in self._moves):
-                draft.text = None  # the call removes what is left of the file
-            elif move.scope:
-                self.delete(move.source, move.lines)
-            else:
-                draft.splices.append(line_splice(move.source.document, *move.lines, []))
+            self._take_edits_along(move)
+        for path, source in {move.source.path: move.source for move in moves}.items():
+            draft, own = builder.draft(path), [move for move in moves if move.source.path == path]
+            in_order(source, [line_splice(source.document, *move.lines, []) for move in own])
+            if (draft.removed or path in builder.made) and not (draft.splices or path in self._removed):
+                builder.forget_lines(path)  # the call removes or rewrites what is left of the file
+                continue
+            self._removed[path] += (move.lines for move in own if move.scope)
+            draft.splices += (line_splice(source.document, *move.lines, []) for move in own if not move.scope)
         for path in dict.fromkeys([*self._removed, *self._moves]):
             if path in self._removed or (path not in builder.made and self._base.file_state(path).file):
                 builder.draft(path).splices += self._splices(builder.text(path), builder.draft(path).splices, False)
@@ -85,14 +88,12 @@ class Rearranger:
         """Make the call's edits inside some moving lines part of the move."""
         source, draft = move.source, self._builder.draft(move.source.path)
         start, end = (line_offset(source.document, line) for line in move.lines)
-        if move.scope and any(a == b and a in (start, end) for a, b, _ in draft.splices):
-            raise invalid(
-                f"Another edit inserts right beside {move.scope.name}, and may or may not be meant to move with it.",
-                "Make that edit in a call of its own, or as a replacement of the definition's first or last line.",
-            )
-        if inside := [s for s in draft.splices if start <= s.start < end and start < s.end <= end]:
+        if inside := in_order(source, [s for s in draft.splices if start <= s.start < end and start < s.end <= end]):
             draft.splices = [item for item in draft.splices if item not in inside]
-            document = splice(source.document, in_order(source, inside))
+            last, body = inside[-1], source.document.body
+            if last.end == end and not (body[start : last.start] + last.data or b"\n").endswith((b"\n", b"\r")):
+                inside[-1] = last._replace(data=last.data + source.document.ending(0))  # or it would join the next line
+            document = splice(source.document, inside)
             move.edited = replace(source, document=document)
             move.edited_lines = move.lines[0], move.lines[1] + document.total - source.document.total
 
@@ -110,6 +111,7 @@ class Rearranger:
     def _splices(self, text: Text, others: Sequence[Splice], is_new: bool) -> list[Splice]:
         moves, removed = self._moves.get(text.path, ()), self._removed.get(text.path, ())
         leaving = [move.lines for moves in self._moves.values() for move in moves if move.source.path == text.path]
+        leaving = [] if is_new else leaving
         destination = Destination(text) if any(move.scope for move in moves) else None
         placed: list[tuple[_Move, Spot]] = []
         for move in moves:
@@ -124,7 +126,7 @@ class Rearranger:
         # Plain lines are not spaced, unless they go to the same place as a definition and have to keep their order.
         spacings = {spot.line: spot.spacing for move, spot in placed if move.scope}
         arrivals = [
-            Arrival(spot.line, self._arriving(move, text, spot), spacings[spot.line])
+            Arrival(spot.line, self._arriving(move, text, spot), spot.spacing if move.scope else spacings[spot.line])
             for move, spot in placed
             if spot.line in spacings
         ]
@@ -134,7 +136,7 @@ class Rearranger:
             if spot.line not in spacings
         ]
         arrivals = [arrival for arrival in arrivals if arrival.lines]
-        return [*plain, *tidy_splices(text.document, removed, arrivals, [*others, *plain])]
+        return [*plain, *tidy_splices(text, removed, arrivals, [*others, *plain])]
 
     def _line(self, text: Text, move: _Move, is_new: bool) -> int | None:
         """Return the line that `to` names, in the file as it is now."""
@@ -160,13 +162,19 @@ class Rearranger:
         """Return the lines of a move in the target's encoding, and those of a definition with its indentation too."""
         source, first = move.edited.document, move.edited_lines[0] + 1
         lines = source.keys(*move.edited_lines)
-        if source.codec != target.document.codec:
-            lines = [target.document.encode(source.decode(line)) for line in lines]
+        try:
+            if source.codec != target.document.codec or target.document.bom not in (b"", source.bom):
+                lines = [target.document.encode(line.decode(source.codec)) for line in lines]
+        except UnicodeDecodeError:
+            message = (
+                f"Those lines of {move.source.path} are not valid {source.codec}, so {target.path} cannot hold them."
+            )
+            raise WriteError("encoding", message, "Correct the stray bytes first.") from None
         while move.scope and lines and not lines[-1].strip():
             lines.pop()
         if not (move.scope and lines):
             return lines
-        indent = lines[0][: len(lines[0]) - len(lines[0].lstrip())]
+        indent = lines[0][: depth(lines[0])]
         steps = self._step(move.source.document), self._step(target.document)
         shift = Reindenter(*steps) if move.scope.kind != "section" and set(steps) <= {*_STEPS} else Reindenter()
         verbatim = syntax.surroundings(move.source.path, targets.source(move.edited)).verbatim_lines
@@ -193,6 +201,26 @@ class Rearranger:
             yield from [f"{path} now defines {listing(sorted(twice))} more than once."] * bool(twice)
 
 
+def _definition(text: Text, edit: Edit) -> ScopeRange | None:
+    return targets.definition(text, edit.target) if edit.target and edit.target.kind == "function" else None
+
+
+def _check_nothing_attaches(move: _Move, splices: Sequence[Splice]) -> None:
+    """Refuse an insert that decorates or continues a definition which goes. It would end up part of a neighbour."""
+    document = move.source.document
+    start, end = (line_offset(document, line) for line in move.lines)
+    own = depth(document.keys(move.lines[0], move.lines[0] + 1)[0])
+    for at, lines in (
+        (a, data.splitlines()) for a, b, data in splices if a == b and a in (start, end) and data.strip()
+    ):
+        is_above = at == start and lines[-1].lstrip().startswith((b"@", b"#", b"/", b"*", b"["))
+        if move.scope and (is_above or (at == end and depth(next(filter(bytes.strip, lines))) > own)):
+            raise invalid(
+                f"Another edit inserts lines that would be part of {move.scope.name}, which this edit takes out.",
+                "Make that edit in a call of its own, or as a replacement of the definition's first or last line.",
+            )
+
+
 def _step(document: Document) -> bytes:
     return step_of(document.flat())
 
@@ -204,8 +232,7 @@ def _outline(text: Text) -> Sequence[ScopeRange]:
 def _check_stays(text: Text, spot: Spot, leaving: Sequence[Range]) -> None:
     """Refuse a place inside lines that go. Without a closing line, a class is also still open after its last one."""
     for start, end in (lines for lines in leaving if lines[0] < spot.line <= lines[1]):
-        first = text.document.keys(start, start + 1)[0]
-        if spot.line < end or len(spot.indent) > len(first) - len(first.lstrip()):
+        if spot.line < end or len(spot.indent) > depth(text.document.keys(start, start + 1)[0]):
             message = f"The place in {text.path} is inside {explain.span((start, end))}, which this call takes out."
             raise invalid(message, "Give a line outside them.")
 

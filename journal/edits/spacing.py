@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import NamedTuple
 
+from ..errors import invalid
 from ..text.document import Document
 from ..text.merge import Range
 from ..text.splice import Splice, line_offset, line_splice
+from .base import Text
 
 
 class Arrival(NamedTuple):
@@ -31,10 +33,10 @@ class _Opening:
 
 
 def tidy_splices(
-    document: Document, removed: Sequence[Range], arrivals: Sequence[Arrival], others: Sequence[Splice]
+    text: Text, removed: Sequence[Range], arrivals: Sequence[Arrival], others: Sequence[Splice]
 ) -> Iterator[Splice]:
     """Yield the splices for some removals and arrivals. The blank lines that `others` touch are left as they are."""
-    lines = document.keys()
+    document, lines = text.document, text.document.keys()
     gone = {line for start, end in removed for line in range(start, end)}
     openings: dict[Range, _Opening] = {}
 
@@ -52,21 +54,27 @@ def tidy_splices(
     for arrival in sorted(arrivals, key=lambda arrival: arrival.line):
         opening(arrival.line, arrival.line).arrivals.append(arrival)
     for (start, end), found in openings.items():
+        found.arrivals.sort(key=lambda arrival: -depth(arrival.lines[0]))  # a method before what ends its class
         first, last = line_offset(document, start), line_offset(document, end)
         is_shared = any(first <= a <= last if a == b else a < last and first < b for a, b, _ in others)
+        if is_shared and found.arrivals and (end < len(lines) or depth(found.arrivals[0].lines[0])):
+            raise invalid(
+                f"A definition is moved to where another edit changes {text.path}, near line {start + 1}, and the "
+                "order of the two is not certain.",
+                "Make that edit in a call of its own, or move the definition to another line.",
+            )
         if is_shared or sum(b - a for a, b in found.removed) > len(gone.intersection(range(start, end))):
             yield from (line_splice(document, *lines_gone, []) for lines_gone in found.removed)
-            for line, new, spacing in found.arrivals:
-                yield line_splice(document, line, line, [*[b""] * (spacing if line else 0), *new])
+            yield from (line_splice(document, end, end, [*[b""] * spacing, *new]) for _, new, spacing in found.arrivals)
         else:
             yield _refilled(document, lines, start, end, found)
 
 
 def _refilled(document: Document, lines: Sequence[bytes], start: int, end: int, opening: _Opening) -> Splice:
     above, below = _blank_count(lines[start:end]), _blank_count(lines[start:end][::-1])
-    depth = _indent(opening.arrivals[0].lines[0] if opening.arrivals else lines[opening.removed[0][0]])
-    is_first = not start or lines[start - 1].rstrip().endswith(b"{") or _indent(lines[start - 1]) < depth
-    is_last = end == len(lines) or lines[end].lstrip().startswith((b"}", b"</")) or _indent(lines[end]) < depth
+    own = depth(opening.arrivals[0].lines[0] if opening.arrivals else lines[opening.removed[0][0]])
+    is_first = not start or lines[start - 1].rstrip().endswith(b"{") or depth(lines[start - 1]) < own
+    is_last = end == len(lines) or lines[end].lstrip().startswith((b"}", b"</")) or depth(lines[end]) < own
     if not opening.arrivals:
         keeps_below = is_last or (not is_first and below > above)
         return line_splice(document, *((start, end - below) if keeps_below else (start + above, end)), [])
@@ -80,5 +88,6 @@ def _blank_count(lines: Sequence[bytes]) -> int:
     return len(list(takewhile(lambda line: not line.strip(), lines)))
 
 
-def _indent(line: bytes) -> int:
+def depth(line: bytes) -> int:
+    """Count the blanks that a line starts with."""
     return len(line) - len(line.lstrip())

@@ -206,7 +206,7 @@ class TreeScan:
     def looks_private(self, path: str, file: File) -> bool:
         """Say whether a file is a secret or forgotten one under a new name, which no scan need have seen yet."""
         prints = self._fingerprints
-        is_quoting = prints.quotes_secrets(path, file) and not self._journal.last_step(path)
+        is_quoting = prints.quotes_secrets(path, file)
         return bool(
             is_quoting or prints.moved_to(path) or prints.is_copy(path, file) or prints.fills_a_sample(path, file)
         )

@@ -20,6 +20,8 @@ from .patterns import LONGEST_LINE, Pattern
 
 SECONDS = 10.0
 LIMIT = 500
+_MOST_VIEWS = 250
+"""Each may have to be stored, under the lock for which hooks wait."""
 _MOST_CONTEXT = 30
 _WIDTH = 400
 _CURSOR = re.compile(r"(.+):([0-9]{1,15})", re.DOTALL)
@@ -98,7 +100,8 @@ class _Page:
     def _spend(self, path: str, line: int, size: int) -> list[LineMatch]:
         """Take room for one more match or listed file, and return the matches of its file."""
         size += 0 if path in self._found else len(json.dumps(path)) + _PER_FILE
-        if self._found and (size > self._room or not self._left):
+        needs_view = self._pattern is not None and path not in self._found
+        if self._found and (size > self._room or not self._left or (needs_view and len(self._found) == _MOST_VIEWS)):
             raise _Full(f"{path}:{line + 1}")
         self._room, self._left = self._room - size, self._left - 1
         return self._found.setdefault(path, [])

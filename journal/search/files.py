@@ -22,6 +22,7 @@ from ..worktree.paths import inside, is_under, parents
 _LISTING_SECONDS = 20
 _MOST_GLOBS = 200
 _CHOICE = re.compile(r"(?<!\\)\{([^{}]+)\}")
+_COPIES = "since they seem to be moved or copied from secret or forgotten files"
 _UNENTERED = {
     "unreadable": "since they could not be read",
     "unreached": "since listing the workspace took too long",
@@ -48,7 +49,12 @@ class Searchable:
         paths = sorted(path for path in found if not self._is_secret(path))
         if self._top and not paths:
             self._explain_top()
-        return [path for path in paths if not self._glob or self._glob.takes(path)]
+        taken = [path for path in paths if not self._glob or self._glob.takes(path)]
+        for path in sorted(found.union(filter(self._is_there, self._policy.withheld)).difference(paths)):
+            is_wanted = is_under(path, self._top) and (not self._glob or self._glob.takes(path))
+            if is_wanted and not self._secrecy.is_named(path):
+                self._unsearched.setdefault(_COPIES, []).append(path)
+        return taken
 
     def _is_secret(self, path: str) -> bool:
         names = {path}
@@ -61,7 +67,9 @@ class Searchable:
 
     def may_show(self, path: str, file: File) -> bool:
         """Make the dearer check, for a file that matches: it may be a secret one that was moved or copied just now."""
-        return not (self._scan and self._scan.looks_private(path, file))
+        if is_private := self._scan is not None and self._scan.looks_private(path, file):
+            self._unsearched.setdefault(_COPIES, []).append(path)
+        return not is_private
 
     def _listed(self) -> tuple[set[str], set[str]]:
         """Return the files that a scan lists, and the paths that are journaled whatever the ignore rules say."""

@@ -176,3 +176,9 @@ def test_a_replay_stays_in_its_cell(project, ws):
     ws.insert("n.ipynb", target=cell(0), content="top")
     ws.replay(caught.value.chip, skip=[2])
     assert sources(project) == ["top", "a\nx", "z", "y"]
+
+
+def test_a_line_with_half_a_character_stays(project, ws):
+    project["n.ipynb"] = notebook("a\ud83d\nb", form="escaped")
+    ws.replace("n.ipynb:2", target=cell(1), content="c")
+    assert project["n.ipynb"] == notebook("a\ud83d\nc", form="escaped")

@@ -249,6 +249,7 @@ def test_the_log_gives_a_sessions_net_diff(project, ws):
 def test_a_secret_or_forgotten_file_stays_hidden_under_a_new_name(project, ws):
     project[".env"], project["id_rsa"] = b"API_KEY=needle-0123456789\n", b"needle of a private key\n"
     project["p.txt"], project[".env.local"] = b"needle of a person\n", b"TOKEN=needle-9876543210\n"
+    project["c.txt"] = b"ordinary\n"
     ws.snapshot()
     project.json("forget", "p.txt", "--yes")
     (project.root / "p.txt").rename(project.root / "q.txt")
@@ -258,7 +259,10 @@ def test_a_secret_or_forgotten_file_stays_hidden_under_a_new_name(project, ws):
         trx.move("id_rsa", "k.txt")
         trx.move("k.txt", "l.txt")
         assert trx.search("needle").results == ()
-    assert ws.search("needle").results == ()
+    project["c.txt"] = project[".env"] + b"X=1\n"
+    found = ws.search("needle")
+    assert found.results == ()
+    assert all(name in found.warnings[0] for name in ("c.txt", "copy.txt", "old.txt", "q.txt"))
 
 
 def test_a_search_says_why_it_found_nothing_in_a_file_that_was_named(project, ws):
@@ -266,3 +270,10 @@ def test_a_search_says_why_it_found_nothing_in_a_file_that_was_named(project, ws
     assert "binary" in ws.search("needle", file="x.ts").warnings[0]
     assert names(ws.search("needle", glob="app/[id]/*")) == ["app/[id]/p.tsx"]
     assert names(ws.search("needle", glob="*.{py}, *.tsx")) == ["a.py", "app/[id]/p.tsx"]
+
+
+def test_a_page_has_views_of_only_so_many_files(project, ws, monkeypatch):
+    project["a"], project["b"], project["c"] = b"x\n", b"x\nx\n", b"x\n"
+    monkeypatch.setattr(search, "_MOST_VIEWS", 2)
+    found = ws.search("x")
+    assert (hits(found), hits(ws.search("x", cursor=found.next))) == ([("a", 1), ("b", 1), ("b", 2)], [("c", 1)])

@@ -11,6 +11,10 @@ def function(name):
     return {"kind": "function", "value": name}
 
 
+def move(name, to="new.py", file="m.py"):
+    return {"op": "move", "file": file, "target": function(name), "to": to}
+
+
 # In each text, the lines that start with a minus are those that deleting `f` takes out.
 DELETIONS = {
     "middle.py": "import os\n\n\n-# Does f.\n-@cache\n-def f():\n-    pass\n-\n-\ndef g():\n    pass\n",
@@ -319,9 +323,6 @@ def test_a_move_goes_together_with_the_calls_other_edits(project, ws):
     project["m.py"], project["n.py"] = module(*"ab") + b"X = b()\n", b'class C:\n    x = """\n    """\n'
     before = project.files()
 
-    def move(name, to="new.py", file="m.py"):
-        return {"op": "move", "file": file, "target": function(name), "to": to}
-
     for wrong in (
         [move("b"), {"op": "insert", "file": "m.py:4", "content": "@cache"}],
         [move("b", "n.py:2")],
@@ -349,3 +350,47 @@ def test_a_method_is_not_moved_into_a_class_that_leaves(project, ws):
     moves = [("m.py", "f", "n.py"), ("n.py", "B", "new.py")]
     with refused("invalid", "which this call takes out"):
         ws.apply([{"op": "move", "file": file, "target": function(name), "to": to} for file, name, to in moves])
+
+
+@pytest.mark.parametrize(
+    ("edits", "changed"),
+    [
+        (
+            [move("a"), {"file": "m.py", "old": "    return 1\n", "content": "    return 2"}],
+            {"new.py": "def a():\n    return 2\n"},
+        ),
+        (
+            [move("a", "n.py"), move("Q.q", "n.py")],
+            {"n.py": "#!/bin/x\nclass K:\n    x = 1\n\n    def q(): pass\n\n\ndef a():\n    return 1\n"},
+        ),
+        ([move("a", "n.py:0")], {"n.py": "#!/bin/x\n\n\ndef a():\n    return 1\n\n\nclass K:\n    x = 1\n"}),
+        (
+            [move("a"), {"op": "write", "file": "m.py", "content": "from new import a\n"}],
+            {"m.py": "from new import a\n", "new.py": "def a():\n    return 1\n"},
+        ),
+        (
+            [move("a"), {"op": "insert", "file": "m.py:0", "content": "from new import a"}],
+            {"m.py": "from new import a\n\n\nclass Q:\n    x = 1\n    def q(): pass\n"},
+        ),
+        ([move("Q.q", "n.py"), {"op": "insert", "file": "n.py:-1", "content": "def h():\n    pass"}], None),
+        ([move("a", "n.py:1"), {"op": "insert", "file": "n.py:1", "content": "@cache"}], None),
+        ([{**move("a"), "op": "delete", "to": ""}, {"op": "insert", "file": "m.py:2", "content": "    b = 2"}], None),
+        ([move("Q"), move("Q.q", "n.py"), {"op": "remove", "file": "m.py"}], None),
+        ([{"op": "move", "file": "m.py", "to": "new.py:0"}], None),
+    ],
+)
+def test_edits_that_meet_a_move_keep_their_meaning_or_are_refused(project, ws, edits, changed):
+    project["m.py"] = b"def a():\n    return 1\n\n\nclass Q:\n    x = 1\n    def q(): pass\n"
+    project["n.py"] = b"#!/bin/x\nclass K:\n    x = 1\n"
+    if changed is None:
+        with refused("invalid"):
+            ws.apply(edits)
+    else:
+        ws.apply(edits)
+        assert {name: project[name].decode() for name in changed} == changed
+
+
+def test_stray_bytes_are_not_moved_into_another_encoding(project, ws):
+    project["a"], project["b"] = b"\xef\xbb\xbfa\nb\xff\n", "x\n".encode("utf-16")
+    with refused("encoding"):
+        ws.move("a:2", "b")
