@@ -73,7 +73,7 @@ class Rearranger:
         for path, source in {move.source.path: move.source for move in moves}.items():
             draft, own = builder.draft(path), [move for move in moves if move.source.path == path]
             in_order(source, [line_splice(source.document, *move.lines, []) for move in own])
-            if (draft.removed or path in builder.made) and not (draft.splices or path in self._removed):
+            if (draft.removed or path in builder.made) and not (draft.to or draft.splices or path in self._removed):
                 builder.forget_lines(path)  # the call removes or rewrites what is left of the file
                 continue
             self._removed[path] += (move.lines for move in own if move.scope)

@@ -372,6 +372,10 @@ def test_a_method_is_not_moved_into_a_class_that_leaves(project, ws):
             [move("a"), {"op": "insert", "file": "m.py:0", "content": "from new import a"}],
             {"m.py": "from new import a\n\n\nclass Q:\n    x = 1\n    def q(): pass\n"},
         ),
+        (
+            [move("Q"), {"op": "move", "file": "m.py", "to": "k.py"}, {"op": "write", "file": "m.py", "content": ""}],
+            {"k.py": "def a():\n    return 1\n", "m.py": ""},
+        ),
         ([move("Q.q", "n.py"), {"op": "insert", "file": "n.py:-1", "content": "def h():\n    pass"}], None),
         ([move("a", "n.py:1"), {"op": "insert", "file": "n.py:1", "content": "@cache"}], None),
         ([{**move("a"), "op": "delete", "to": ""}, {"op": "insert", "file": "m.py:2", "content": "    b = 2"}], None),

@@ -84,12 +84,6 @@ class Source:
         """Return a line with its CR, unless the header has one too: then CRLF is the patch's own ending."""
         return self.lines[at] if self.raw[header].endswith("\r") else self.raw[at]
 
-    def next_filled(self, at: int) -> int:
-        """Find the first non-empty line from `at` on, or the end."""
-        while at < len(self.lines) and not self.lines[at]:
-            at += 1
-        return at
-
     def next_text(self, at: int) -> int:
         """Find the first line from `at` on that holds more than blanks, or the end."""
         while at < len(self.lines) and not self.lines[at].strip():
