@@ -144,7 +144,7 @@ class Repacker:
     def loose(self) -> list[str]:
         paths: list[str] = []
         for folder in (name for name in self._fs.names(self._objects) if len(name) == 2):
-            with contextlib.suppress(FileNotFoundError):  # another process's checkpoint removes the empty ones
+            with contextlib.suppress(FileNotFoundError):  # another process's checkpoint replaces the empty ones
                 paths += (f"{folder}/{name}" for name in self._fs.names(f"{self._objects}/{folder}"))
         return [path.replace("/", "") for path in paths if _LOOSE.fullmatch(path)]
 

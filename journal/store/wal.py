@@ -23,6 +23,7 @@ import zlib
 from collections.abc import Generator, Iterator, Mapping
 from typing import Any, BinaryIO, Literal, NamedTuple, cast
 
+from ..worktree import platform
 from ..worktree.filesystem import FileSystem, discard
 
 FILE = "wal"
@@ -257,9 +258,24 @@ class WriteAheadLog:
                 folders.add(name)
         for name in sorted(folders, reverse=True):
             if self._fs.stat(place := self._place(name)):
-                if name.startswith("objects/") and not self._fs.names(place):
-                    self._fs.remove_folder(place)  # so that one sync of `objects` covers it
-                else:
+                is_emptied = name.startswith("objects/") and not self._fs.names(place)
+                if not (is_emptied and self._renew(place)):
                     self._fs.sync(place)
         self.forget()
         self._append({}, {}, None)
+
+    def _renew(self, folder: str) -> bool:
+        """Put a new folder in an empty one's place, so that one sync of their parent covers it. Say if that worked.
+
+        Removing it would do as well, but would trip up a program that lists the store without its lock, as a backup
+        does. Windows and some mounts cannot rename over a folder.
+        """
+        if platform.IS_WINDOWS:
+            return False
+        try:
+            if not self._fs.stat(temp := self._place("objects/folder.tmp")):
+                self._fs.make_folder(temp)
+            self._fs.rename(temp, folder)
+        except OSError:
+            return False
+        return True

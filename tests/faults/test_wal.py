@@ -135,3 +135,12 @@ def test_an_entry_that_a_crash_of_the_first_release_cut_short_is_finished(rig):
     assert tree(rig.root) not in (rig.before, rig.after)
     rig.check(landed=True)
     assert not (rig.store / "intent.armed").exists()
+
+
+def test_a_checkpoint_leaves_the_folders_of_packed_objects_in_place(ws):
+    ws.write("a", content="1\n")
+    folders = set(Path(ws.store).glob("objects/??"))
+    auto.run_auto(ws._service)
+    assert folders == set(Path(ws.store).glob("objects/??")) != set()
+    assert list(Path(ws.store).glob("objects/??/*")) == []
+    assert ws.rollback().rolled_back == 1
